@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.20)
+project(GemmOpt VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GEMM_STATIC_LLVM "Link LLVM statically, for hosts that lack it" OFF)
+option(GEMM_PRECOMPILE_HEADERS "Precompile the MLIR headers" ON)
+option(GEMM_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(GemmUpstream)
+include(GemmCuda)
+include(AddGemm)
+
+add_subdirectory(include/gemm)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(test)

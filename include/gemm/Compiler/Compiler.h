@@ -1,0 +1,64 @@
+//===- Compiler.h - From a module to binaries -------------------*- C++ -*-===//
+//
+// A function here that fails has reported an error.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_COMPILER_COMPILER_H
+#define GEMM_COMPILER_COMPILER_H
+
+#include "gemm/Conversion/EntryPoint.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace mlir::gemm {
+
+/// The dialects and extensions that inputs and schedules may use.
+DialectRegistry getCompilerDialects();
+
+struct CompileOptions {
+  /// Empty for the chip that the module names, or else the default.
+  std::string chip;
+  std::string schedulePath;
+  /// Where to print the schedule that is applied, if anywhere.
+  raw_ostream *printSchedule = nullptr;
+};
+
+/// Lowers `module` from any level to the NVVM level.
+LogicalResult lowerToNVVM(ModuleOp module, const CompileOptions &options);
+
+/// Copies of the two halves of a module at the NVVM level.
+OwningOpRef<ModuleOp> cloneKernels(ModuleOp module);
+OwningOpRef<ModuleOp> cloneHostCode(ModuleOp module);
+
+FailureOr<std::string> emitPtx(ModuleOp kernels);
+
+struct KernelUsage {
+  int64_t registers = 0;
+  int64_t spillBytes = 0;
+};
+
+struct Cubin {
+  std::string bytes;
+  llvm::StringMap<KernelUsage> usage;
+};
+
+/// Runs ptxas. A spill, or a wgmma that it had to serialise, gives a warning.
+FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx);
+
+/// Says what each kernel does and uses.
+void printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os);
+
+/// An object file that exports the entry points under their functions' names.
+FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin);
+
+/// Links `object` and the runtime archive into a shared library.
+FailureOr<std::string> linkShared(MLIRContext *context, StringRef object,
+                                  StringRef runtimeArchive);
+
+/// The C header that declares `entries`.
+FailureOr<std::string> emitHeader(ArrayRef<EntryPoint> entries);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_COMPILER_COMPILER_H

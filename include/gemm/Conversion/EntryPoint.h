@@ -1,0 +1,54 @@
+//===- EntryPoint.h - The C signature of a compiled function ----*- C++ -*-===//
+//
+// An entry point takes a stream and then, for each argument, either a scalar or
+// a pointer to the first element followed by the dynamic sizes and the dynamic
+// strides. It returns a GemmrtStatus.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_CONVERSION_ENTRYPOINT_H
+#define GEMM_CONVERSION_ENTRYPOINT_H
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace mlir::gemm {
+
+/// The `gpu.module` that holds the kernels.
+constexpr StringLiteral kKernelModuleName = "gemm_kernels";
+/// The global that holds the cubin. It is left for the compiler to define.
+constexpr StringLiteral kImageSymbol = "__gemm_image";
+/// An entry point is named after its function, with this in front.
+constexpr StringLiteral kEntryPrefix = "__gemm_entry_";
+
+/// Marks a buffer argument that the function writes.
+constexpr StringLiteral kWrittenAttrName = "gemm.written";
+/// Marks an argument that stands for a result. It lists an argument and a
+/// dimension for each dynamic size, or -1 twice where none is equal.
+constexpr StringLiteral kResultAttrName = "gemm.result";
+/// On a kernel: the shared memory that its launch asks for.
+constexpr StringLiteral kSharedBytesAttrName = "gemm.shared_bytes";
+
+struct EntryArgument {
+  /// The dimensions whose strides the caller passes.
+  SmallVector<unsigned> getPassedStrides() const;
+
+  Type type;
+  bool written = false;
+  /// Set for a result.
+  DenseI64ArrayAttr sizeSources;
+};
+
+struct EntryPoint {
+  std::string getSymbol() const { return (kEntryPrefix + name).str(); }
+
+  std::string name;
+  Location loc;
+  SmallVector<EntryArgument> arguments;
+};
+
+/// The entry points of a module at the NVVM level.
+SmallVector<EntryPoint> getEntryPoints(ModuleOp module);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_CONVERSION_ENTRYPOINT_H

@@ -1,0 +1,111 @@
+//===- Passes.td - Passes from linalg to NVVM --------------*- tablegen -*-===//
+
+#ifndef GEMM_CONVERSION_PASSES_TD
+#define GEMM_CONVERSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class GemmPass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::mlir::gemm::GemmDialect"];
+}
+
+def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {
+  let summary = "Turns contractions into kernels, as a schedule says";
+  let description = [{
+    The schedule is the file that `schedule` names, or else a
+    `@__transform_main` sequence in the input, or else the default with the
+    cost model's parameters. A sequence in the input is removed afterwards.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "", "The GPU to compile for">,
+    Option<"schedule", "schedule", "std::string", "", "A schedule file">
+  ];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::transform::TransformDialect"];
+}
+
+def GemmPrepareKernels : GemmPass<"gemm-prepare-kernels"> {
+  let summary = "Completes what a schedule left open";
+  let description = [{
+    Checks that each kernel can be lowered, gives an unscheduled one the grid
+    scheduler, and places shared tiles in plain bytes.
+  }];
+}
+
+def GemmAssignPhases : GemmPass<"gemm-assign-phases"> {
+  let summary = "Tells each ring op its slot and phase";
+  let description = [{
+    The positions become values that loops carry, so a ring runs on from one
+    work item to the next.
+  }];
+}
+
+def GemmLowerRings : GemmPass<"gemm-lower-rings"> {
+  let summary = "Turns rings into shared memory, mbarriers and loads";
+  let description = [{
+    Each stage gets a "full" and an "empty" barrier. Arrival counts follow from
+    the teams on either side, and byte counts from the slot's tiles.
+  }];
+}
+
+def GemmLowerCopies : GemmPass<"gemm-lower-copies"> {
+  let summary = "Lowers asynchronous stores and remaining plain copies";
+  let description = [{
+    A `gemm.async_store` becomes a fence and a TMA store by each warp. A
+    `linalg.copy` that no loader took becomes a loop between two barriers.
+  }];
+}
+
+def GemmLowerEpilogues : GemmPass<"gemm-lower-epilogues"> {
+  let summary = "Spreads each epilogue over the threads that hold its sums";
+  let description = [{
+    The body of the `linalg.generic` is repeated on short vectors, with the
+    loads of its other inputs and the stores of its results.
+  }];
+}
+
+def GemmLowerMma : GemmPass<"gemm-lower-mma"> {
+  let summary = "Turns accumulators into fragments and MMAs into instructions";
+}
+
+def GemmLowerRoles : GemmPass<"gemm-lower-roles"> {
+  let summary = "Turns roles into one branch on the warp's number";
+  let description = [{
+    Each arm first sets its register count. ptxas honours that only if the
+    arms never meet again.
+  }];
+}
+
+def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
+  let summary = "Gives every buffer of the host code an owner";
+  let description = [{
+    A returned buffer becomes a trailing argument, which the caller provides.
+    A temporary is freed at the end of its block. All buffers live on the GPU,
+    so an op outside a kernel that reads or writes one gets an error.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::cf::ControlFlowDialect"];
+}
+
+def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {
+  let summary = "Moves each kernel into a function of a GPU module";
+  let description = [{
+    It also lays out the kernel's shared memory, and leaves a `gemm.launch`.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::func::FuncDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
+def GemmConvertToNVVM : GemmPass<"gemm-convert-to-nvvm"> {
+  let summary = "Converts kernels to NVVM and host code to runtime calls";
+  let description = [{
+    Each public function also gets an entry point with a C signature.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::cf::ControlFlowDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::NVVM::NVVMDialect"];
+}
+
+#endif // GEMM_CONVERSION_PASSES_TD

@@ -1,0 +1,89 @@
+//===- Attrs.td - Attributes of the gemm dialect -----------*- tablegen -*-===//
+
+#ifndef GEMM_IR_ATTRS_TD
+#define GEMM_IR_ATTRS_TD
+
+include "gemm/IR/Dialect.td"
+include "gemm/IR/Interfaces.td"
+
+class Gemm_Attr<string name, string attrMnemonic, list<Trait> traits = []>
+    : AttrDef<Gemm_Dialect, name, traits> {
+  let mnemonic = attrMnemonic;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory spaces
+//===----------------------------------------------------------------------===//
+
+def Gemm_ClippedAttr : Gemm_Attr<"Clipped", "clipped"> {
+  let summary = "Memory space of a window onto global memory";
+  let description = [{
+    The window may hang over the edge of its buffer. There, reads give zero and
+    writes are dropped.
+  }];
+}
+
+def Gemm_SharedAttr : Gemm_Attr<"Shared", "shared"> {
+  let summary = "Memory space of a swizzled tile in shared memory";
+  let description = [{
+    The tile is cut into panels whose rows are `span` bytes long: 32, 64 or 128
+    for the hardware's swizzles, or 16 for none.
+
+    ```mlir
+    memref<128x64xbf16, #gemm.shared<128>>
+    ```
+  }];
+  let parameters = (ins "int64_t":$span);
+  let assemblyFormat = "`<` $span `>`";
+  let genVerifyDecl = 1;
+}
+
+def Gemm_RegistersAttr : Gemm_Attr<"Registers", "registers"> {
+  let summary = "Memory space of a tile that a team holds in its registers";
+}
+
+//===----------------------------------------------------------------------===//
+// Loaders, atoms and schedulers
+//===----------------------------------------------------------------------===//
+
+def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma",
+    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+  let summary = "Loader: the Tensor Memory Accelerator";
+  let description = [{
+    One thread issues each load. The buffer's rows must be contiguous and start
+    at multiples of 16 bytes.
+  }];
+}
+
+def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
+    [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
+  let summary = "MMA atom: Hopper's warpgroup MMA";
+  let description = [{
+    One to four warpgroups share the rows of a tile. M must be a multiple of 64
+    times `warpgroups`, N a multiple of 8 up to 256, and K a multiple of 16.
+    The operands are f16 or bf16 tiles in shared memory, either way round.
+
+    ```mlir
+    #gemm.wgmma<warpgroups = 2>
+    ```
+  }];
+  let parameters = (ins "int64_t":$warpgroups);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Gemm_GridAttr : Gemm_Attr<"Grid", "grid",
+    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+  let summary = "Scheduler: one cluster for each work item";
+}
+
+def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent",
+    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+  let summary = "Scheduler: resident clusters take the work items in turn";
+  let description = [{
+    A block lives through many tiles, so the loads of one tile overlap the
+    epilogue of the one before.
+  }];
+}
+
+#endif // GEMM_IR_ATTRS_TD

@@ -1,0 +1,45 @@
+//===- Dialect.td - The gemm dialect -----------------------*- tablegen -*-===//
+
+#ifndef GEMM_IR_DIALECT_TD
+#define GEMM_IR_DIALECT_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Gemm_Dialect : Dialect {
+  let name = "gemm";
+  let cppNamespace = "::mlir::gemm";
+  let summary = "The stages of a GEMM kernel between linalg and NVVM";
+  let description = [{
+    The dialect has ops for three levels:
+
+    - **Tile:** a kernel, and windows onto global memory that `linalg` ops
+      read and write.
+    - **Ring:** asynchronous loads, MMAs and stores, ring buffers and warp
+      roles.
+    - **NVGPU:** one op for each instruction that the `nvgpu` dialect lacks.
+
+    An op of the first two levels is a collective act of a *team*: the threads
+    of the enclosing `gemm.role`, or else the whole block. An op of the NVGPU
+    level says what one thread does.
+
+    The loader, atom and scheduler attributes appear in schedules and are
+    public. The ops and types are internal and may change in any release.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect",
+    "::mlir::gpu::GPUDialect",
+    "::mlir::memref::MemRefDialect",
+    "::mlir::nvgpu::NVGPUDialect",
+    "::mlir::scf::SCFDialect",
+    "::mlir::vector::VectorDialect"
+  ];
+  let useDefaultAttributePrinterParser = 1;
+  let useDefaultTypePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+}
+
+class Gemm_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Gemm_Dialect, mnemonic, traits>;
+
+#endif // GEMM_IR_DIALECT_TD

@@ -1,0 +1,242 @@
+//===- HardwareOps.td - Instructions that NVGPU lacks ------*- tablegen -*-===//
+
+// An instruction with no operands and no results.
+class Gemm_BareOp<string mnemonic, string text, string details>
+    : Gemm_Op<mnemonic> {
+  let summary = text;
+  let description = details # "\n\n```mlir\ngemm." # mnemonic # "\n```\n";
+  let assemblyFormat = "attr-dict";
+}
+
+//===----------------------------------------------------------------------===//
+// Threads and barriers
+//===----------------------------------------------------------------------===//
+
+def Gemm_ElectOp : Gemm_NamedOp<"elect", "elected"> {
+  let summary = "True in one thread of the warp, the same one every time";
+  let description = [{
+    The whole warp must run the op.
+
+    ```mlir
+    %elected = gemm.elect
+    ```
+  }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Gemm_SetRegistersOp : Gemm_Op<"set_registers"> {
+  let summary = "Changes the warpgroup's registers per thread";
+  let description = [{
+    An increase blocks until other warpgroups have given up enough.
+
+    ```mlir
+    gemm.set_registers 168 to 232
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Count, "the count at launch">:$from,
+    Arg<Gemm_Count, "the new count">:$to);
+  let assemblyFormat = "$from `to` $to attr-dict";
+}
+
+def Gemm_WarpBarrierOp : Gemm_BareOp<"warp_barrier",
+    "Waits for the other threads of the warp",
+    "It also orders their accesses to memory.">;
+
+def Gemm_ClusterBarrierOp : Gemm_BareOp<"cluster_barrier",
+    "Waits for every thread of the cluster",
+    "It publishes only what a `gemm.mbarrier.fence_init` has covered.">;
+
+def Gemm_FenceInitOp : Gemm_BareOp<"mbarrier.fence_init",
+    "Publishes this thread's mbarrier initialisations",
+    "TMA and other blocks may use the mbarriers after the next barrier.">;
+
+def Gemm_FenceProxyOp : Gemm_BareOp<"fence_proxy",
+    "Shows this thread's shared-memory writes to TMA and wgmma",
+    "Each writer fences, before the barrier that precedes the reader.">;
+
+def Gemm_RemoteArriveOp : Gemm_Op<"mbarrier.remote_arrive"> {
+  let summary = "Arrives on an mbarrier of any block of the cluster";
+  let description = [{
+    ```mlir
+    gemm.mbarrier.remote_arrive %empty[%slot] block %rank : !barriers
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Index, "the barrier within the group">:$index,
+    Arg<Index, "the block's rank in the cluster">:$rank);
+  let assemblyFormat = [{
+    $barriers `[` $index `]` `block` $rank attr-dict `:` type($barriers)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// TMA and stmatrix
+//===----------------------------------------------------------------------===//
+
+def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
+  let summary = "Encodes a tensor map on the host's stack";
+  let description = [{
+    Kernels receive the map by value. `nvgpu.tma.create.descriptor` allocates
+    and copies synchronously instead, which rules out CUDA graphs.
+
+    ```mlir
+    %map = gemm.tensor_map %a : memref<300x200xf16> to !map
+    ```
+  }];
+  let arguments = (ins Arg<AnyStridedMemRef, "the global buffer">:$buffer);
+  let results = (outs Gemm_TensorMap:$result);
+  let assemblyFormat =
+      "$buffer attr-dict `:` type($buffer) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemm_TmaCommitOp : Gemm_BareOp<"tma.commit",
+    "Closes a group of this thread's TMA stores",
+    "`gemm.tma.wait` counts these groups.">;
+
+def Gemm_TmaWaitOp : Gemm_Op<"tma.wait"> {
+  let summary = "Waits until this thread's TMA stores have read their source";
+  let description = [{
+    ```mlir
+    gemm.tma.wait pending 1
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Offset, "how many of the latest groups may go on">:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}
+
+def Gemm_StMatrixOp : Gemm_Op<"stmatrix"> {
+  let summary = "Stores a warp's 8x8 matrices of 16-bit elements";
+  let description = [{
+    Each thread holds two elements of each matrix. Lanes `8 * i` to `8 * i + 7`
+    give the addresses of the rows of matrix `i`.
+
+    ```mlir
+    gemm.stmatrix %values, %bytes[%offset] : vector<8xf16>, memref<8192xi8, 3>
+    ```
+  }];
+  let arguments = (ins
+    Arg<FixedVectorOfLengthAndType<[2, 4, 8], [F16, BF16]>,
+        "this thread's elements">:$values,
+    Arg<Gemm_SharedBytes, "shared memory", [MemWrite]>:$bytes,
+    Arg<Index, "the row that this lane addresses">:$offset);
+  let assemblyFormat = [{
+    $values `,` $bytes `[` $offset `]` attr-dict `:` type($values) `,`
+    type($bytes)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// wgmma
+//===----------------------------------------------------------------------===//
+
+def Gemm_FragmentZeroOp : Gemm_NamedOp<"fragment.zero", "zero", [Pure]> {
+  let summary = "A fragment of zeros";
+  let description = [{
+    ```mlir
+    %zero = gemm.fragment.zero : !gemm.fragment<128, f32>
+    ```
+  }];
+  let results = (outs Gemm_Fragment:$result);
+  let assemblyFormat = "attr-dict `:` qualified(type($result))";
+}
+
+def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
+  let summary = "Consecutive registers of a fragment";
+  let description = [{
+    ```mlir
+    %sums = gemm.fragment.extract %fragment[8]
+        : !gemm.fragment<128, f32> to vector<8xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Fragment, "finished sums">:$fragment,
+    Arg<Gemm_Offset, "the first register">:$offset);
+  let results = (outs FixedVectorOfRank<[1]>:$result);
+  let assemblyFormat = [{
+    $fragment `[` $offset `]` attr-dict `:` qualified(type($fragment))
+    `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
+  let summary = "Describes a matrix in shared memory to wgmma";
+  let description = [{
+    `leading` and `stride` are the byte offsets of those names in the PTX
+    manual. Adding `n` to the result moves its start by `16 * n` bytes.
+
+    ```mlir
+    %desc = gemm.wgmma.descriptor %bytes[%offset] span 128 leading 16
+        stride 1024 : memref<65536xi8, 3>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedBytes, "shared memory">:$bytes,
+    Arg<Index, "where the matrix starts">:$offset,
+    Arg<Gemm_Count, "the swizzle's span in bytes, or 16 for none">:$span,
+    Arg<Gemm_Offset, "the leading dimension's byte offset">:$leading,
+    Arg<Gemm_Offset, "the stride dimension's byte offset">:$stride);
+  let results = (outs I64:$result);
+  let assemblyFormat = [{
+    $bytes `[` $offset `]` `span` $span `leading` $leading `stride` $stride
+    attr-dict `:` type($bytes)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
+    "Orders earlier register accesses before later wgmmas",
+    "The whole warpgroup runs it before each batch of `gemm.wgmma`.">;
+
+def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
+    [AllTypesMatch<["acc", "result"]>]> {
+  let summary = "Starts one 64 x N x 16 MMA of a warpgroup";
+  let description = [{
+    N is twice the size of the fragment. `nvgpu.warpgroup.mma` always waits for
+    its result, whereas this op stays in flight.
+
+    ```mlir
+    %next = gemm.wgmma bf16 %a k_major, %b k_major, %acc
+        : !gemm.fragment<128, f32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<I64, "the descriptor of A">:$a,
+    Arg<I64, "the descriptor of B">:$b,
+    Arg<Gemm_Fragment, "the sums so far", [MemRead, MemWrite]>:$acc,
+    Arg<TypeAttrOf<AnyTypeOf<[F16, BF16]>>, "the operands' type">:$operand_type,
+    Arg<UnitAttr, "whether k is A's contiguous dimension">:$a_k_major,
+    Arg<UnitAttr, "whether k is B's contiguous dimension">:$b_k_major);
+  let results = (outs Gemm_Fragment:$result);
+  let assemblyFormat = [{
+    $operand_type $a (`k_major` $a_k_major^)? `,` $b (`k_major` $b_k_major^)?
+    `,` $acc attr-dict `:` qualified(type($acc))
+  }];
+}
+
+def Gemm_WgmmaCommitOp : Gemm_BareOp<"wgmma.commit",
+    "Closes a group of wgmmas", "`gemm.wgmma.wait` counts these groups.">;
+
+def Gemm_WgmmaWaitOp : Gemm_NamedOp<"wgmma.wait", "acc",
+    [RangedTypesMatchWith<"results match the fragments", "fragments", "done",
+                          "::llvm::make_range($_self.begin(), $_self.end())">]> {
+  let summary = "Waits until at most `pending` groups of wgmmas are in flight";
+  let description = [{
+    The fragments pass through the op, which keeps their readers behind it.
+
+    ```mlir
+    %done = gemm.wgmma.wait %acc pending 0 : !gemm.fragment<128, f32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Variadic<Gemm_Fragment>, "the sums in flight">:$fragments,
+    Arg<Gemm_Offset, "how many of the latest groups may go on">:$pending);
+  let results = (outs Variadic<Gemm_Fragment>:$done);
+  let assemblyFormat =
+      "$fragments `pending` $pending attr-dict `:` type($fragments)";
+}

@@ -1,0 +1,106 @@
+//===- KernelBuilder.h - Helpers that build kernel code ---------*- C++ -*-===//
+
+#ifndef GEMM_IR_KERNELBUILDER_H
+#define GEMM_IR_KERNELBUILDER_H
+
+#include "gemm/IR/Gemm.h"
+#include "mlir/IR/Builders.h"
+
+namespace mlir::gemm {
+
+/// A non-negative integer or index value, with operators that build and fold
+/// `arith` ops at the builder's current position.
+class Int {
+public:
+  /// The right side of an operator: a value, or a number of the left's type.
+  struct Operand {
+    Operand(int64_t number) : number(number) {}
+    Operand(Value value) : value(value) {}
+    Operand(Int other) : value(other.value) {}
+    Value value;
+    int64_t number = 0;
+  };
+
+  Int(ImplicitLocOpBuilder &builder, Value value)
+      : builder(&builder), value(value) {}
+  operator Value() const { return value; }
+
+  Int operator+(Operand rhs) const;
+  Int operator-(Operand rhs) const;
+  Int operator*(Operand rhs) const;
+  Int operator/(Operand rhs) const;
+  Int operator%(Operand rhs) const;
+  Int operator^(Operand rhs) const;
+  Int operator&(Operand rhs) const;
+  Int operator<<(Operand rhs) const;
+  Int operator<(Operand rhs) const;
+  Int operator==(Operand rhs) const;
+  Int min(Operand rhs) const;
+  Int ceilDiv(Operand rhs) const { return (*this + rhs - 1) / rhs; }
+  /// `*this ? ifTrue : ifFalse`.
+  Int select(Value ifTrue, Value ifFalse) const;
+  /// Converts between index and an integer type.
+  Int to(Type type) const;
+
+private:
+  Value materialize(Operand operand) const;
+  template <typename OpT, typename... Flags>
+  Int apply(Operand rhs, Flags... flags) const;
+
+  ImplicitLocOpBuilder *builder;
+  Value value;
+};
+
+/// The threads that run a collective op together.
+struct Team {
+  /// The team of the role that is or encloses `op`, or else of its kernel.
+  static Team of(Operation *op);
+  int64_t getWarps() const { return threads / kWarpThreads; }
+
+  int64_t firstThread = 0;
+  int64_t threads = 0;
+  /// Whether one elected thread stands for the team.
+  bool single = false;
+};
+
+/// A builder whose calls read like the kernel that they build.
+class KernelBuilder : public ImplicitLocOpBuilder {
+public:
+  /// Builds before `op`, with its location.
+  explicit KernelBuilder(Operation *op)
+      : ImplicitLocOpBuilder(op->getLoc(), op) {}
+  KernelBuilder(Location loc, const OpBuilder &builder)
+      : ImplicitLocOpBuilder(loc, builder) {}
+
+  Int operator()(Value value) { return {*this, value}; }
+  Int constant(Type type, int64_t number);
+  Int index(int64_t number) { return constant(getIndexType(), number); }
+  Int dim(Value buffer, int64_t dimension);
+
+  KernelOp getKernel();
+  Team getTeam();
+  /// The thread's number in its team.
+  Int thread();
+  /// The warp's number in its team, known to be the same in all its lanes.
+  Int warp();
+  Int lane();
+  /// The block's rank in its cluster.
+  Int rank();
+  Int cluster();
+  Int clusterCount();
+
+  void when(Value condition, function_ref<void()> body);
+  void loop(Value from, Value to, Value step, function_ref<void(Int)> body);
+  /// Runs `body` in the first thread of the team.
+  void asLeader(function_ref<void()> body);
+  /// Runs `body` in one thread of each warp.
+  void asElected(function_ref<void()> body);
+
+  /// The part of `window` that starts at `shift` and has `shape`.
+  Value subwindow(WindowOp window, ArrayRef<Value> shift,
+                  ArrayRef<int64_t> shape);
+};
+
+} // namespace mlir::gemm
+
+#endif // GEMM_IR_KERNELBUILDER_H

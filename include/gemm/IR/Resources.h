@@ -1,0 +1,47 @@
+//===- Resources.h - Shared memory and registers of a kernel ----*- C++ -*-===//
+
+#ifndef GEMM_IR_RESOURCES_H
+#define GEMM_IR_RESOURCES_H
+
+#include "gemm/IR/Gemm.h"
+#include "gemm/Target/Chip.h"
+
+namespace mlir::gemm {
+
+constexpr int64_t kBarrierBytes = 8;
+/// Each stage has a "full" and an "empty" barrier.
+constexpr int64_t kStageBarrierBytes = 2 * kBarrierBytes;
+
+/// The shared memory that the tiles of one slot of `ring` take.
+int64_t getSlotBytes(RingCreateOp ring);
+
+/// The shared memory that `op` itself allocates, at any level.
+int64_t getAllocatedBytes(Operation *op);
+
+/// The shared memory that `kernel` allocates.
+int64_t getSharedBytes(KernelOp kernel);
+
+/// Checks that `extraBytes` for `purpose` fit beside what `kernel` has.
+LogicalResult checkSharedBytes(KernelOp kernel, int64_t extraBytes,
+                               const Twine &purpose);
+
+struct RoleBudget {
+  int64_t threads;
+  int64_t registers;
+};
+
+/// The registers per thread that a launch needs for `roles` to get theirs.
+int64_t getLaunchRegisters(ArrayRef<RoleBudget> roles);
+
+/// Checks that the register file can serve `roles`. If it cannot, the role
+/// that asks last waits for ever.
+LogicalResult checkRoleBudgets(const Chip &chip, ArrayRef<RoleBudget> roles,
+                               EmitError emitError);
+
+/// Checks that `acc` leaves room to work in `registers` per thread.
+LogicalResult checkAccumulatorFits(AccumulatorType acc, int64_t registers,
+                                   EmitError emitError);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_IR_RESOURCES_H

@@ -1,0 +1,169 @@
+//===- RingOps.td - Rings and asynchronous copies ----------*- tablegen -*-===//
+
+def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
+    [HasParent<"KernelOp">]> {
+  let summary = "Creates a ring of slots, each with one of every tile";
+  let description = [{
+    A ring is a queue. The producer acquires a slot, starts loads that fill it
+    and commits it. The consumer waits for the slot, reads it and releases it.
+    Slots pass through these steps in order, so the ops need not name one.
+    `--gemm-assign-phases` makes the position explicit, as `at(...)`.
+
+    The slots of a `multicast` ring are filled by every block of the cluster,
+    so a slot is free only when all of them have released it.
+
+    ```mlir
+    %ring = gemm.ring.create #gemm.tma stages(4) multicast
+        [memref<128x64xf16, #gemm.shared<128>>]
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Loader, "how the slots are filled">:$loader,
+    Arg<Gemm_Count, "the number of slots">:$stages,
+    Arg<TypeArrayAttr, "the tiles of one slot">:$tiles,
+    Arg<UnitAttr, "whether the cluster shares loads">:$multicast);
+  let results = (outs Res<Gemm_Ring, "", [MemAlloc]>:$ring);
+  let assemblyFormat = [{
+    $loader `stages` `(` $stages `)` (`multicast` $multicast^)? $tiles attr-dict
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<::mlir::MemRefType> getTileTypes();
+  }];
+}
+
+defvar Gemm_RingArg = (ins
+  Arg<Gemm_Ring, "the ring", [MemRead, MemWrite]>:$ring);
+defvar Gemm_SlotArg = (ins
+  Arg<Optional<I32>, "the slot, once it is assigned">:$slot);
+defvar Gemm_PhaseArg = (ins
+  Arg<Optional<I1>, "the parity of the barrier phase to wait for">:$phase);
+
+class Gemm_RingWaitingOp<string mnemonic>
+    : Gemm_NamedOp<mnemonic, "tile", [SameVariadicOperandSize]> {
+  let arguments = !con(Gemm_RingArg, Gemm_SlotArg, Gemm_PhaseArg);
+  let results = (outs Variadic<Gemm_SharedTile>:$tiles);
+  let assemblyFormat = [{
+    $ring (`at` `(` $slot^ `,` $phase `)`)? attr-dict `:` type($tiles)
+  }];
+  let hasVerifier = 1;
+}
+
+class Gemm_RingSignalOp<string mnemonic> : Gemm_Op<mnemonic> {
+  let arguments = !con(Gemm_RingArg, Gemm_SlotArg);
+  let assemblyFormat = "$ring (`at` `(` $slot^ `)`)? attr-dict";
+}
+
+def Gemm_RingAcquireOp : Gemm_RingWaitingOp<"ring.acquire"> {
+  let summary = "Waits until the next slot is free and returns its tiles";
+  let description = [{
+    ```mlir
+    %tile = gemm.ring.acquire %ring : memref<128x64xf16, #gemm.shared<128>>
+    ```
+  }];
+}
+
+def Gemm_RingCommitOp : Gemm_RingSignalOp<"ring.commit"> {
+  let summary = "Hands the acquired slot over, once its loads have landed";
+  let description = [{
+    The op does not block. Loads must fill every tile of the slot exactly once.
+
+    ```mlir
+    gemm.ring.commit %ring
+    ```
+  }];
+}
+
+def Gemm_RingWaitOp : Gemm_RingWaitingOp<"ring.wait"> {
+  let summary = "Waits until the next slot is full and returns its tiles";
+  let description = [{
+    ```mlir
+    %tile = gemm.ring.wait %ring : memref<128x64xf16, #gemm.shared<128>>
+    ```
+  }];
+}
+
+def Gemm_RingReleaseOp : Gemm_RingSignalOp<"ring.release"> {
+  let summary = "Frees the oldest slot that the consumer holds";
+  let description = [{
+    Every MMA that reads the slot must have been waited for.
+
+    ```mlir
+    gemm.ring.release %ring
+    ```
+  }];
+}
+
+def Gemm_RingDrainOp : Gemm_Op<"ring.drain", [SameVariadicOperandSize]> {
+  let summary = "Waits, as the producer, until every slot is free";
+  let description = [{
+    A multicast ring ends with this op, because a block must not exit while
+    other blocks have yet to signal its barriers.
+
+    ```mlir
+    gemm.ring.drain %ring
+    ```
+  }];
+  let arguments = !con(Gemm_RingArg, Gemm_SlotArg, Gemm_PhaseArg);
+  let assemblyFormat = "$ring (`at` `(` $slot^ `,` $phase `)`)? attr-dict";
+}
+
+def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
+  let summary = "Starts to load a window into a tile of the acquired slot";
+  let description = [{
+    The window lands at `[row, column]` of the tile, in whole panels and in
+    multiples of 8 rows. With `multicast` it lands at that place in every block
+    whose bit is set in the mask.
+
+    ```mlir
+    gemm.async_load %window to %tile[%row, %c0] of %ring multicast(%mask)
+        : memref<64x64xf16, #gemm.clipped>
+        to memref<128x64xf16, #gemm.shared<128>>
+    ```
+  }];
+  let arguments = !con((ins
+    Arg<Gemm_Window, "the source", [MemRead]>:$window,
+    Arg<Gemm_SharedTile, "the destination", [MemWrite]>:$tile,
+    Arg<Index, "the first row of the tile to write">:$row,
+    Arg<Index, "the first column of the tile to write">:$column),
+    Gemm_RingArg, Gemm_SlotArg, (ins
+    Arg<Optional<I16>, "the blocks that receive the window">:$mask));
+  let assemblyFormat = [{
+    $window `to` $tile `[` $row `,` $column `]` `of` $ring
+    (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)? attr-dict
+    `:` type($window) `to` type($tile)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
+    [AllShapesMatch<["tile", "window"]>,
+     AllElementTypesMatch<["tile", "window"]>]> {
+  let summary = "Starts to store a shared tile to a window, by TMA";
+  let description = [{
+    Each warp stores the rows that it holds in an accumulator, and must have
+    written them itself. So warps never wait for each other.
+
+    ```mlir
+    gemm.async_store %tile to %window : memref<128x64xf16, #gemm.shared<128>>
+        to memref<128x64xf16, #gemm.clipped>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedTile, "the source", [MemRead]>:$tile,
+    Arg<Gemm_Window, "the destination", [MemWrite]>:$window);
+  let assemblyFormat =
+      "$tile `to` $window attr-dict `:` type($tile) `to` type($window)";
+}
+
+def Gemm_AsyncStoreWaitOp : Gemm_Op<"async_store.wait"> {
+  let summary = "Waits until earlier stores have read their tiles";
+  let description = [{
+    ```mlir
+    gemm.async_store.wait pending 1
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Offset, "how many of the latest stores may go on">:$pending);
+  let assemblyFormat = "`pending` $pending attr-dict";
+}

@@ -1,0 +1,125 @@
+//===- TileOps.td - Kernels, roles and tiles ---------------*- tablegen -*-===//
+
+def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
+    NoRegionArguments, AutomaticAllocationScope]> {
+  let summary = "Runs its body on the GPU";
+  let description = [{
+    The body uses values of the host function directly. Until a scheduler has
+    dealt out the work there is no `clusters` operand, and the body holds an
+    `scf.forall` over the tiles of the result.
+
+    A `persistent` kernel may be launched with fewer clusters than it asks for.
+
+    ```mlir
+    gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
+      ...
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Optional<Index>, "the number of clusters to launch">:$clusters,
+    Arg<Gemm_Count, "threads in a block">:$threads,
+    Arg<DefaultValuedAttr<Gemm_Count, "1">, "blocks in a cluster">:$cluster_size,
+    Arg<UnitAttr, "whether fewer clusters will do">:$persistent);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
+    (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
+    attr-dict-with-keyword $region
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
+    NoRegionArguments, HasParent<"KernelOp">]> {
+  let summary = "Gives some warpgroups a job of their own";
+  let description = [{
+    The roles of a kernel end its body, run at the same time and take the
+    block's threads in order. With `single`, one elected thread runs the body
+    and the role's other threads only give up their registers.
+
+    ```mlir
+    gemm.role "producer" threads(128) registers(40) single { ... }
+    gemm.role "consumer" threads(256) registers(232) { ... }
+    ```
+  }];
+  let arguments = (ins
+    Arg<StrAttr, "a name, for readers">:$label,
+    Arg<Gemm_Count, "threads, a multiple of 128">:$threads,
+    Arg<Gemm_Count, "registers for each thread">:$registers,
+    Arg<UnitAttr, "whether only one thread runs the body">:$single);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $label `threads` `(` $threads `)` `registers` `(` $registers `)`
+    (`single` $single^)? attr-dict-with-keyword $region
+  }];
+}
+
+def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
+  let summary = "A tile-sized view of a global buffer";
+  let description = [{
+    The window spans the buffer's last dimensions, starting at `offsets`. Unlike
+    a subview it keeps its size at the buffer's edge, where reads give zero and
+    writes are dropped.
+
+    ```mlir
+    %window = gemm.window %a[%m, %k]
+        : memref<300x200xf16> to memref<128x64xf16, #gemm.clipped>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyStridedMemRef, "the buffer">:$buffer,
+    Arg<Variadic<Index>, "the first element, in every dimension">:$offsets);
+  let results = (outs Gemm_Window:$result);
+  let assemblyFormat = [{
+    $buffer `[` $offsets `]` attr-dict `:` type($buffer) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_TileViewOp : Gemm_NamedOp<"tile_view", "tile", [Pure]> {
+  let summary = "A shared tile at a byte offset";
+  let description = [{
+    Lowering places every shared tile with this op, before it turns the tile's
+    users into address arithmetic.
+
+    ```mlir
+    %tile = gemm.tile_view %bytes[%offset]
+        : memref<65536xi8, 3> to memref<128x64xf16, #gemm.shared<128>>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedBytes, "shared memory">:$bytes,
+    Arg<Index, "where the tile starts, a multiple of 1024">:$offset);
+  let results = (outs Gemm_SharedTile:$result);
+  let assemblyFormat = [{
+    $bytes `[` $offset `]` attr-dict `:` type($bytes) `to` type($result)
+  }];
+}
+
+def Gemm_LaunchOp : Gemm_Op<"launch",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Launches an outlined kernel on the caller's stream";
+  let description = [{
+    What is left of a `gemm.kernel` once its body has become a function.
+
+    ```mlir
+    gemm.launch @kernels::@matmul_kernel threads(384) cluster_size(2)
+        shared_bytes(229440) clusters(%items) persistent args(%map : !map)
+    ```
+  }];
+  let arguments = (ins
+    Arg<SymbolRefAttr, "the kernel function">:$kernel,
+    Arg<Index, "the number of clusters to launch">:$clusters,
+    Arg<Variadic<AnyType>, "the kernel's arguments">:$args,
+    Arg<Gemm_Count, "threads in a block">:$threads,
+    Arg<Gemm_Count, "blocks in a cluster">:$cluster_size,
+    Arg<Gemm_Offset, "shared memory for each block">:$shared_bytes,
+    Arg<UnitAttr, "whether fewer clusters will do">:$persistent);
+  let assemblyFormat = [{
+    $kernel `threads` `(` $threads `)` `cluster_size` `(` $cluster_size `)`
+    `shared_bytes` `(` $shared_bytes `)` `clusters` `(` $clusters `)`
+    (`persistent` $persistent^)? (`args` `(` $args^ `:` type($args) `)`)?
+    attr-dict
+  }];
+}

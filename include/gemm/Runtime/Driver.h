@@ -1,0 +1,77 @@
+//===- Driver.h - The CUDA driver, behind a table (internal) ------*- C -*-===//
+
+#ifndef GEMM_RUNTIME_DRIVER_H
+#define GEMM_RUNTIME_DRIVER_H
+
+#include <cuda.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// What compiled code needs.
+#define GEMMRT_LAUNCH_FUNCTIONS(X)                                             \
+  X(cuInit)                                                                    \
+  X(cuGetErrorString)                                                          \
+  X(cuDeviceGet)                                                               \
+  X(cuDeviceGetAttribute)                                                      \
+  X(cuDeviceGetName)                                                           \
+  X(cuDevicePrimaryCtxRetain)                                                  \
+  X(cuCtxGetCurrent)                                                           \
+  X(cuCtxSetCurrent)                                                           \
+  X(cuCtxGetDevice)                                                            \
+  X(cuCtxGetId)                                                                \
+  X(cuStreamGetCtx)                                                            \
+  X(cuModuleLoadData)                                                          \
+  X(cuModuleGetFunction)                                                       \
+  X(cuFuncSetAttribute)                                                        \
+  X(cuOccupancyMaxActiveClusters)                                              \
+  X(cuTensorMapEncodeTiled)                                                    \
+  X(cuLaunchKernelEx)                                                          \
+  X(cuMemAllocAsync)                                                           \
+  X(cuMemFreeAsync)
+
+/// What gemm-run needs besides.
+#define GEMMRT_TOOL_FUNCTIONS(X)                                               \
+  X(cuMemAlloc)                                                                \
+  X(cuMemFree)                                                                 \
+  X(cuMemcpyHtoD)                                                              \
+  X(cuMemcpyDtoH)                                                              \
+  X(cuStreamCreate)                                                            \
+  X(cuStreamSynchronize)                                                       \
+  X(cuStreamBeginCapture)                                                      \
+  X(cuStreamEndCapture)                                                        \
+  X(cuGraphInstantiateWithFlags)                                               \
+  X(cuGraphLaunch)                                                             \
+  X(cuEventCreate)                                                             \
+  X(cuEventRecord)                                                             \
+  X(cuEventElapsedTime)
+
+struct GemmrtDriver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator.
+#define GEMMRT_FIELD(name) __typeof__(name) *name;
+  GEMMRT_LAUNCH_FUNCTIONS(GEMMRT_FIELD)
+  GEMMRT_TOOL_FUNCTIONS(GEMMRT_FIELD)
+#undef GEMMRT_FIELD
+};
+
+/// Puts `driver` in the place of libcuda, before any call has used that.
+void gemmrtSetDriver(const struct GemmrtDriver *driver);
+
+/// Returns the driver, with a context current on this thread. Returns null if
+/// that fails, or if the current call has already failed.
+const struct GemmrtDriver *gemmrtGetDriver(void);
+
+/// Whether the current context's GPU has compute capability `architecture`.
+/// If not, the current call fails.
+int gemmrtCheckDevice(int architecture);
+
+/// Whether `result` is a success. If not, the current call fails with a
+/// message that names `action`.
+int gemmrtCheck(CUresult result, const char *action);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // GEMM_RUNTIME_DRIVER_H

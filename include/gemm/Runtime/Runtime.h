@@ -1,0 +1,75 @@
+//===- Runtime.h - What compiled code calls -----------------------*- C -*-===//
+//
+// Users need only gemmrtLastError, which every generated header declares. The
+// rest is for generated code. Stored objects depend on it, so a function here
+// never changes its signature or meaning.
+//
+// The first error of a call sticks to the calling thread: every later function
+// does nothing, until gemmrtEnd reports it. Nothing here synchronises or exits.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_RUNTIME_RUNTIME_H
+#define GEMM_RUNTIME_RUNTIME_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// The format of compiled objects.
+enum { GEMMRT_VERSION = 1 };
+
+enum GemmrtStatus {
+  GEMMRT_SUCCESS = 0,
+  /// An argument breaks a precondition. The kernel was not launched.
+  GEMMRT_INVALID_ARGUMENT = 1,
+  /// There is no driver, no GPU, or a GPU of another kind.
+  GEMMRT_NO_DEVICE = 2,
+  GEMMRT_DRIVER_ERROR = 3,
+};
+
+/// The kernels of one compiled file.
+struct GemmrtModule {
+  int32_t version;
+  /// The compute capability that the image needs, as 10 * major + minor.
+  int32_t architecture;
+  const void *image;
+  /// The runtime's record of what it has loaded. Starts as null.
+  void *loaded;
+};
+
+/// The message of this thread's latest error.
+const char *gemmrtLastError(void);
+
+/// Starts a call whose work goes to `stream`.
+void gemmrtBegin(void *stream);
+
+/// Ends the call and returns its GemmrtStatus.
+int32_t gemmrtEnd(void);
+
+/// Fails the call with `message` if `condition` is 0.
+void gemmrtRequire(int32_t condition, const char *message);
+
+/// Device memory whose life is ordered by the call's stream.
+void *gemmrtAllocate(int64_t bytes);
+void gemmrtFree(void *pointer);
+
+/// Writes a tensor map to `map`: 128 bytes, aligned to 64. `layout` holds
+/// `rank` sizes, strides and box sides, in elements and innermost first.
+/// `swizzle` and `promotion` take the driver's values.
+void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
+                           int32_t rank, const int64_t *layout, int32_t swizzle,
+                           int32_t promotion);
+
+/// Launches `clusters` clusters of a kernel, or fewer if it is `persistent`.
+void gemmrtLaunch(struct GemmrtModule *module, const char *name,
+                  int64_t clusters, int32_t persistent, int32_t clusterSize,
+                  int32_t threads, int32_t sharedBytes, void **arguments);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // GEMM_RUNTIME_RUNTIME_H

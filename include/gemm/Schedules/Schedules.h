@@ -1,0 +1,26 @@
+//===- Schedules.h - Choosing, loading and applying schedules ---*- C++ -*-===//
+
+#ifndef GEMM_SCHEDULES_SCHEDULES_H
+#define GEMM_SCHEDULES_SCHEDULES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace mlir::gemm {
+
+/// The format of the schedules that this release prints. A schedule without
+/// the attribute counts as version 1.
+constexpr int64_t kScheduleVersion = 1;
+constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
+
+/// The schedule for `payload`, as a module with a `@__transform_main`: the file
+/// at `path` if there is one, or else the script in `payload`, or else the
+/// default. Any script in `payload` is removed from it. Null on an error.
+OwningOpRef<ModuleOp> takeSchedule(ModuleOp payload, StringRef path);
+
+/// Applies `schedule`, and fails if it leaves a contraction behind.
+LogicalResult applySchedule(ModuleOp payload, ModuleOp schedule);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_SCHEDULES_SCHEDULES_H

@@ -1,0 +1,41 @@
+//===- Float16.h - Quick conversions of 16-bit floats -----------*- C++ -*-===//
+//
+// APFloat does the same, but takes minutes over the elements of a large GEMM.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_SUPPORT_FLOAT16_H
+#define GEMM_SUPPORT_FLOAT16_H
+
+#include "llvm/ADT/bit.h"
+#include <cmath>
+#include <cstdint>
+
+namespace mlir::gemm {
+
+inline float decodeBF16(uint16_t bits) {
+  return llvm::bit_cast<float>(uint32_t(bits) << 16);
+}
+
+/// Rounds to the nearest, and ties to even.
+inline uint16_t encodeBF16(float value) {
+  auto bits = llvm::bit_cast<uint32_t>(value);
+  return std::isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+inline float decodeF16(uint16_t bits) {
+  uint32_t sign = uint32_t(bits & 0x8000) << 16, rest = uint32_t(bits & 0x7fff)
+                                                        << 13;
+  if ((bits & 0x7c00) == 0x7c00)
+    return llvm::bit_cast<float>(sign | 0x7f800000 | rest);
+  // The product corrects the exponent's bias, for subnormals too.
+  return llvm::bit_cast<float>(sign | rest) * 0x1p112F;
+}
+
+inline uint16_t encodeF16(float value) {
+  return llvm::bit_cast<uint16_t>(static_cast<_Float16>(value));
+}
+
+} // namespace mlir::gemm
+
+#endif // GEMM_SUPPORT_FLOAT16_H

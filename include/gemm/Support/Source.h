@@ -1,0 +1,31 @@
+//===- Source.h - Reading and writing files ---------------------*- C++ -*-===//
+
+#ifndef GEMM_SUPPORT_SOURCE_H
+#define GEMM_SUPPORT_SOURCE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace llvm {
+class SourceMgr;
+} // namespace llvm
+
+namespace mlir::gemm {
+
+/// Parses text or bytecode from `path`, where "-" is standard input. A
+/// byte-order mark is skipped. The text is added to `sources`, if given, so
+/// that diagnostics can quote it. Null on an error.
+OwningOpRef<ModuleOp> parseFile(StringRef path, MLIRContext *context,
+                                llvm::SourceMgr *sources = nullptr);
+
+/// Replaces `path` with `contents` in one step, or leaves it as it was. "-" is
+/// standard output.
+LogicalResult writeFile(StringRef path, StringRef contents,
+                        MLIRContext *context);
+
+/// Starts an error that belongs to no place in the input.
+InFlightDiagnostic emitToolError(MLIRContext *context);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_SUPPORT_SOURCE_H

@@ -1,0 +1,54 @@
+//===- Chip.h - The limits of each GPU --------------------------*- C++ -*-===//
+
+#ifndef GEMM_TARGET_CHIP_H
+#define GEMM_TARGET_CHIP_H
+
+#include "mlir/IR/Operation.h"
+
+namespace mlir::gemm {
+
+struct Chip {
+  StringRef name;
+  /// The compute capability, as 10 * major + minor.
+  int architecture;
+  /// The lowest PTX version that has every instruction we emit, times 10.
+  int ptxVersion;
+  /// The first CUDA release that assembles it.
+  StringRef cudaVersion;
+
+  int64_t sharedBytes;
+  int64_t registersPerBlock;
+  int64_t registersPerThread;
+  int64_t threadsPerBlock;
+  int64_t blocksPerCluster;
+
+  /// For the cost model only. The runtime asks the driver for the real count.
+  int64_t multiprocessors;
+  /// 16-bit multiply-adds that one multiprocessor does in a cycle.
+  double macsPerCycle;
+  /// Bytes that one multiprocessor reads in a cycle.
+  double sharedBytesPerCycle, l2BytesPerCycle;
+
+  /// The most registers that each of `threads` can have at launch.
+  int64_t getMaxRegisters(int64_t threads) const;
+};
+
+/// Registers are handed out in multiples of this.
+constexpr int64_t kRegisterStep = 8;
+
+constexpr StringLiteral kDefaultChip = "sm_90a";
+/// The module attribute that names the chip.
+constexpr StringLiteral kChipAttrName = "gemm.chip";
+
+/// The chip called `name`. Reports an unknown one at `loc` and returns null.
+const Chip *lookupChip(StringRef name, Location loc);
+
+/// Records `name` as the chip of `module`, unless it is empty or unknown.
+LogicalResult setChip(Operation *module, StringRef name);
+
+/// The chip that `op` is compiled for.
+const Chip &getChip(Operation *op);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_TARGET_CHIP_H

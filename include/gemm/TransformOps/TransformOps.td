@@ -1,0 +1,259 @@
+//===- TransformOps.td - The steps of a schedule -----------*- tablegen -*-===//
+
+#ifndef GEMM_TRANSFORMOPS_TRANSFORMOPS_TD
+#define GEMM_TRANSFORMOPS_TRANSFORMOPS_TD
+
+include "gemm/IR/Interfaces.td"
+include "mlir/Dialect/Transform/IR/TransformDialect.td"
+include "mlir/Dialect/Transform/IR/TransformTypes.td"
+include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class GemmTransformOp<string mnemonic, list<Trait> traits>
+    : Op<Transform_Dialect, "gemm." # mnemonic,
+         [TransformOpInterface, TransformEachOpTrait] # traits> {
+  let cppNamespace = "::mlir::gemm";
+  let extraClassDeclaration = [{
+    ::mlir::DiagnosedSilenceableFailure applyToOne(
+        ::mlir::transform::TransformRewriter &rewriter,
+        ::mlir::Operation *target,
+        ::mlir::transform::ApplyToEachResultList &results,
+        ::mlir::transform::TransformState &state);
+  }];
+}
+
+// A step that rewrites the inside of a kernel and leaves its handle valid.
+class GemmKernelStep<string mnemonic, dag options = (ins), string format = "">
+    : GemmTransformOp<mnemonic,
+        [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let arguments = !con(
+    (ins Arg<TransformHandleTypeInterface, "kernels">:$target), options);
+  let assemblyFormat = "$target " # format # " attr-dict `:` type($target)";
+  let extraClassDefinition = [{
+    void $cppClass::getEffects(
+        ::llvm::SmallVectorImpl<::mlir::MemoryEffects::EffectInstance> &list) {
+      ::mlir::transform::onlyReadsHandle(getTargetMutable(), list);
+      ::mlir::transform::modifiesPayload(list);
+    }
+  }];
+}
+
+class GemmSizes<int count>
+    : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<count>]>;
+
+def MatchContractionsOp : Op<Transform_Dialect, "gemm.match_contractions",
+    [NavigationTransformOpTrait, MemoryEffectsOpInterface,
+     DeclareOpInterfaceMethods<TransformOpInterface>]> {
+  let cppNamespace = "::mlir::gemm";
+  let summary = "Finds the contractions that no kernel holds yet";
+  let description = [{
+    Returns every linalg op under `target` that multiplies two operands and
+    reduces, in program order. It never fails.
+
+    ```mlir
+    %matmuls = transform.gemm.match_contractions %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+  let results = (outs Transform_AnyOpType:$contractions);
+  let assemblyFormat = "$target attr-dict `:` type($target)";
+}
+
+def TileToKernelOp : GemmTransformOp<"tile_to_kernel",
+    [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
+  let summary = "Turns a contraction into a kernel that works tile by tile";
+  let description = [{
+    The kernel loops over M x N tiles of the result, and within each over K. It
+    sums in f32, then adds the initial value and rounds once. A `linalg.fill`
+    that gives the initial value is folded in. Sizes need not be multiples of
+    the tile.
+
+    The op consumes `target`. It fails silenceably, with the IR untouched, on
+    anything but a sum of products of f16 or bf16 matrices.
+
+    ```mlir
+    %kernel = transform.gemm.tile_to_kernel %matmul tile [128, 256, 64]
+        : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "contractions">:$target,
+    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile);
+  let results = (outs Transform_AnyOpType:$kernel);
+  let assemblyFormat = "$target `tile` $tile attr-dict `:` type($target)";
+}
+
+def PromoteOperandsOp : GemmKernelStep<"promote_operands",
+    (ins Arg<OptionalAttr<I64Attr>, "the swizzle's span in bytes">:$swizzle),
+    "(`swizzle` $swizzle^)?"> {
+  let summary = "Passes the operands through swizzled shared tiles";
+  let description = [{
+    Each operand of the tile's `linalg.matmul` gets a shared tile and a
+    `linalg.copy`. The swizzle is 32, 64 or 128 bytes, or 16 for none. By
+    default each tile gets the widest that divides its rows.
+
+    It fails silenceably if the swizzle does not divide a tile's rows or the
+    tiles do not fit.
+
+    ```mlir
+    transform.gemm.promote_operands %kernel swizzle 64 : !transform.any_op
+    ```
+  }];
+}
+
+def CopyToAsyncOp : GemmKernelStep<"copy_to_async",
+    (ins Arg<Gemm_Loader, "the loader">:$loader), "`loader` `(` $loader `)`"> {
+  let summary = "Turns copies into asynchronous loads and their wait";
+  let description = [{
+    The copies into shared tiles become loads into a ring of one stage.
+
+    It fails silenceably if the loader cannot reach a buffer, and says why.
+
+    ```mlir
+    transform.gemm.copy_to_async %kernel loader(#gemm.tma) : !transform.any_op
+    ```
+  }];
+}
+
+def MatmulToMmaOp : GemmKernelStep<"matmul_to_mma",
+    (ins Arg<Gemm_MmaAtom, "the atom">:$atom), "`atom` `(` $atom `)`"> {
+  let summary = "Moves the tile's matmul to the tensor cores";
+  let description = [{
+    The `linalg.matmul` becomes a `gemm.mma` and its wait. The sums become a
+    value that the K loop carries, and the block gets the atom's threads.
+
+    It fails silenceably before `promote_operands`, if the atom cannot cover
+    the tile, or if the sums do not fit in registers.
+
+    ```mlir
+    transform.gemm.matmul_to_mma %kernel atom(#gemm.wgmma<warpgroups = 2>)
+        : !transform.any_op
+    ```
+  }];
+}
+
+def StageOutputOp : GemmKernelStep<"stage_output",
+    (ins Arg<DefaultValuedAttr<I64Attr, "2">, "staging tiles">:$buffers),
+    "(`buffers` $buffers^)?"> {
+  let summary = "Sends the result through shared memory and TMA stores";
+  let description = [{
+    The epilogue is cut into pieces of up to 128 bytes a row. Each piece is
+    written to the next staging tile, by stmatrix for 16-bit types, and stored
+    from there while the following piece is computed.
+
+    It fails silenceably before `matmul_to_mma`, if TMA cannot reach the
+    result, or if the tiles do not fit. Put it before `multibuffer`, which
+    takes all the shared memory that is left.
+
+    ```mlir
+    transform.gemm.stage_output %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def MultibufferOp : GemmKernelStep<"multibuffer",
+    (ins Arg<OptionalAttr<I64Attr>, "the number of slots">:$stages),
+    "(`stages` $stages^)?"> {
+  let summary = "Grows the ring to several stages";
+  let description = [{
+    By default the ring gets as many stages as fit beside the kernel's other
+    tiles and barriers, up to 32. `pipeline` or `specialize_warps` then lets
+    the loads run ahead.
+
+    It fails silenceably before `copy_to_async` or if the stages do not fit.
+
+    ```mlir
+    transform.gemm.multibuffer %kernel stages 4 : !transform.any_op
+    ```
+  }];
+}
+
+def MulticastOp : GemmKernelStep<"multicast",
+    (ins Arg<GemmSizes<2>, "blocks along M and along N">:$cluster),
+    "`cluster` $cluster"> {
+  let summary = "Lets a cluster of blocks share its loads";
+  let description = [{
+    A work item grows to a group of neighbouring tiles, one for each block.
+    Blocks that need the same operand tile each load a part of it and send
+    that part to all. A cluster of `[1, 1]` changes nothing.
+
+    It fails silenceably before `copy_to_async`, after `schedule` or
+    `specialize_warps`, if the cluster is too large, or if a tile cannot be
+    cut into equal parts.
+
+    ```mlir
+    transform.gemm.multicast %kernel cluster [2, 1] : !transform.any_op
+    ```
+  }];
+}
+
+def ScheduleOp : GemmKernelStep<"schedule",
+    (ins Arg<Gemm_Scheduler, "the scheduler">:$scheduler,
+         Arg<DefaultValuedAttr<I64Attr, "1">, "rows in a band">:$band),
+    "`scheduler` `(` $scheduler `)` (`band` $band^)?"> {
+  let summary = "Deals the work items out to the clusters";
+  let description = [{
+    Items are numbered in bands of `band` rows, column by column within a band.
+    Clusters that run at the same time then share operands in the L2 cache. A
+    kernel that is never scheduled gets `#gemm.grid` and plain row order.
+
+    It fails silenceably on a kernel that is already scheduled.
+
+    ```mlir
+    transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8
+        : !transform.any_op
+    ```
+  }];
+}
+
+def PipelineOp : GemmKernelStep<"pipeline"> {
+  let summary = "Issues loads ahead of the MMAs, in the same warps";
+  let description = [{
+    A prologue fills all stages but one, and each step of the K loop ends with
+    the loads of a later step. It is the alternative to `specialize_warps`.
+    With a ring of one stage it warns and changes nothing.
+
+    It fails silenceably unless one K loop both fills and reads the ring.
+
+    ```mlir
+    transform.gemm.pipeline %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def SpecializeWarpsOp : GemmKernelStep<"specialize_warps",
+    (ins Arg<OptionalAttr<GemmSizes<2>>,
+             "registers per producer and per consumer thread">:$registers),
+    "(`registers` $registers^)?"> {
+  let summary = "Splits the kernel into a producer and a consumer role";
+  let description = [{
+    A new warpgroup takes over the loads, and gives most of its registers to
+    the warpgroups that multiply.
+
+    It fails silenceably before `copy_to_async` or `matmul_to_mma`, or if the
+    registers do not fit.
+
+    ```mlir
+    transform.gemm.specialize_warps %kernel registers [40, 232]
+        : !transform.any_op
+    ```
+  }];
+}
+
+def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
+  let summary = "Keeps one MMA in flight while the next is issued";
+  let description = [{
+    The wait for an MMA, and the release of its slot, move one step of the K
+    loop later. That needs two stages: with one, the op warns and changes
+    nothing.
+
+    It fails silenceably before `copy_to_async` or `matmul_to_mma`.
+
+    ```mlir
+    transform.gemm.overlap_mma %kernel : !transform.any_op
+    ```
+  }];
+}
+
+#endif // GEMM_TRANSFORMOPS_TRANSFORMOPS_TD

@@ -1,0 +1,61 @@
+//===- Transforms.h - The rewrites behind transform.gemm.* ------*- C++ -*-===//
+//
+// Each function is documented with its op, in TransformOps.td. One that fails
+// has reported an error and has not changed the IR.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_TRANSFORMS_TRANSFORMS_H
+#define GEMM_TRANSFORMS_TRANSFORMS_H
+
+#include "gemm/IR/Gemm.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace mlir::gemm {
+
+struct TileSizes {
+  int64_t m, n, k;
+};
+
+struct ClusterShape {
+  int64_t m, n;
+};
+
+struct RegisterSplit {
+  int64_t producer, consumer;
+};
+
+FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter, Operation *contraction,
+                                 TileSizes tile);
+
+LogicalResult promoteOperands(RewriterBase &rewriter, KernelOp kernel,
+                              std::optional<int64_t> swizzle);
+
+LogicalResult copyToAsync(RewriterBase &rewriter, KernelOp kernel,
+                          Loader loader);
+
+LogicalResult matmulToMma(RewriterBase &rewriter, KernelOp kernel,
+                          MmaAtom atom);
+
+LogicalResult stageOutput(RewriterBase &rewriter, KernelOp kernel,
+                          int64_t buffers);
+
+LogicalResult multibuffer(RewriterBase &rewriter, KernelOp kernel,
+                          std::optional<int64_t> stages);
+
+LogicalResult multicast(RewriterBase &rewriter, KernelOp kernel,
+                        ClusterShape cluster);
+
+LogicalResult schedule(RewriterBase &rewriter, KernelOp kernel,
+                       Scheduler scheduler, int64_t band);
+
+LogicalResult pipeline(RewriterBase &rewriter, KernelOp kernel);
+
+LogicalResult specializeWarps(RewriterBase &rewriter, KernelOp kernel,
+                              std::optional<RegisterSplit> registers);
+
+LogicalResult overlapMma(RewriterBase &rewriter, KernelOp kernel);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_TRANSFORMS_TRANSFORMS_H

@@ -1,0 +1,52 @@
+//===- Lowering.cpp - From any level to the NVVM level --------------------===//
+
+#include "Report.h"
+#include "gemm/Compiler/Compiler.h"
+#include "gemm/Conversion/Passes.h"
+#include "gemm/Schedules/Schedules.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Transform/IR/TransformDialect.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+LogicalResult gemm::lowerToNVVM(ModuleOp module,
+                                const CompileOptions &options) {
+  MLIRContext *context = module.getContext();
+  context->loadDialect<GemmDialect, transform::TransformDialect>();
+  if (failed(setChip(module, options.chip)))
+    return failure();
+  OwningOpRef<ModuleOp> schedule = takeSchedule(module, options.schedulePath);
+  if (!schedule)
+    return failure();
+  if (options.printSchedule)
+    *options.printSchedule << *schedule << "\n";
+  if (failed(applySchedule(module, *schedule)))
+    return failure();
+  module.walk(summarize);
+
+  PassManager pm(context);
+  addLoweringToNVGPU(pm);
+  addLoweringToNVVM(pm);
+  return pm.run(module);
+}
+
+OwningOpRef<ModuleOp> gemm::cloneKernels(ModuleOp module) {
+  OwningOpRef<ModuleOp> copy = ModuleOp::create(module.getLoc());
+  if (Attribute chip = module->getAttr(kChipAttrName))
+    (*copy)->setAttr(kChipAttrName, chip);
+  if (auto kernels = module.lookupSymbol<gpu::GPUModuleOp>(kKernelModuleName))
+    for (Operation &op : *kernels.getBody())
+      copy->push_back(op.clone());
+  return copy;
+}
+
+OwningOpRef<ModuleOp> gemm::cloneHostCode(ModuleOp module) {
+  OwningOpRef<ModuleOp> copy = ModuleOp::create(module.getLoc());
+  for (Operation &op : *module.getBody())
+    if (!isa<gpu::GPUModuleOp>(op))
+      copy->push_back(op.clone());
+  return copy;
+}

@@ -1,0 +1,67 @@
+//===- Object.cpp - Host code as an object file or a library --------------===//
+
+#include "CodeGen.h"
+#include "Subprocess.h"
+#include "gemm/Compiler/Compiler.h"
+#include "gemm/Support/Source.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/TargetParser/Host.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static void embedImage(llvm::Module &code, StringRef cubin) {
+  llvm::GlobalVariable *image = code.getGlobalVariable(kImageSymbol);
+  if (!image)
+    return;
+  image->replaceInitializer(
+      llvm::ConstantDataArray::getString(code.getContext(), cubin, false));
+  image->setLinkage(llvm::GlobalValue::PrivateLinkage);
+  image->setAlignment(llvm::Align(16));
+}
+
+FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> code =
+      translateModuleToLLVMIR(*cloneHostCode(module), llvmContext);
+  if (!code)
+    return failure();
+  embedImage(*code, cubin.bytes);
+
+  for (llvm::Function &function : *code)
+    if (!function.isDeclaration() &&
+        !function.getName().starts_with(kEntryPrefix))
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (const EntryPoint &entry : getEntryPoints(module)) {
+    if (llvm::Function *inner = code->getFunction(entry.name))
+      inner->setName(entry.name + ".body");
+    code->getFunction(entry.getSymbol())->setName(entry.name);
+  }
+  return generateCode(*code, llvm::sys::getProcessTriple(), "generic", "",
+                      llvm::CodeGenFileType::ObjectFile, module.getLoc());
+}
+
+FailureOr<std::string> gemm::linkShared(MLIRContext *context, StringRef object,
+                                        StringRef runtimeArchive) {
+  std::string name = llvm::sys::Process::GetEnv("CC").value_or("cc");
+  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName(name);
+  if (!linker)
+    return emitToolError(context)
+           << "a shared library needs a C compiler to link it, but '" << name
+           << "' was not found; name one in CC";
+  if (!llvm::sys::fs::exists(runtimeArchive))
+    return emitToolError(context)
+           << "the runtime library is missing from " << runtimeArchive;
+  SubprocessResult result = runOnFile(
+      *linker, object, ".o", {"-shared", runtimeArchive, "-pthread", "-ldl"});
+  if (!result.succeeded)
+    return emitToolError(context) << *linker << " failed: " << result.log;
+  return std::move(result.output);
+}

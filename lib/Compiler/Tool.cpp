@@ -1,0 +1,60 @@
+//===- Tool.cpp - What gemm-compile and gemm-run share --------------------===//
+
+#include "gemm/Compiler/Tool.h"
+#include "gemm/Support/Source.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+namespace cl = llvm::cl;
+
+cl::OptionCategory &gemm::getToolFlags() {
+  static cl::OptionCategory category("Options");
+  return category;
+}
+
+/// Prints a diagnostic that has no place under the tool's name.
+static LogicalResult printUnplaced(Diagnostic &report, StringRef tool) {
+  if (!isa<UnknownLoc>(report.getLocation()) ||
+      report.getSeverity() != DiagnosticSeverity::Error)
+    return failure();
+  llvm::WithColor::error(llvm::errs(), tool) << report << "\n";
+  for (Diagnostic &note : report.getNotes())
+    llvm::WithColor::note(llvm::errs()) << note << "\n";
+  return success();
+}
+
+int gemm::runTool(int argc, char **argv, StringRef overview,
+                  function_ref<LogicalResult(ModuleOp, CompileOptions)> body) {
+  llvm::InitLLVM init(argc, argv);
+  cl::cat own(getToolFlags());
+  cl::opt<std::string> input(cl::Positional, cl::Required, cl::desc("FILE"),
+                             own);
+  cl::opt<std::string> chip("chip", cl::value_desc("name"),
+                            cl::desc("The GPU to compile for (sm_90a)"), own);
+  cl::opt<std::string> schedule(
+      "schedule", cl::value_desc("file"),
+      cl::desc("A transform script to use in place of the default"), own);
+  cl::opt<bool> printSchedule(
+      "print-schedule", cl::desc("Print the schedule that is applied"), own);
+  cl::HideUnrelatedOptions(getToolFlags());
+  cl::SetVersionPrinter(
+      [](raw_ostream &os) { os << "gemm-opt " GEMM_VERSION "\n"; });
+  cl::ParseCommandLineOptions(argc, argv, overview);
+
+  MLIRContext context(getCompilerDialects(), MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  SourceMgrDiagnosticHandler placed(sources, &context);
+  ScopedDiagnosticHandler unplaced(&context, [&](Diagnostic &report) {
+    return printUnplaced(report, llvm::sys::path::filename(argv[0]));
+  });
+
+  OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
+  return !module ||
+         failed(body(*module, {chip, schedule,
+                               printSchedule ? &llvm::outs() : nullptr}));
+}

@@ -1,0 +1,232 @@
+//===- HostToLLVM.cpp - Host ops become calls to the runtime --------------===//
+
+#include "ToLLVM.h"
+#include "gemm/Runtime/Runtime.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr StringLiteral kModuleSymbol = "__gemm_module";
+
+//===----------------------------------------------------------------------===//
+// RuntimeCalls
+//===----------------------------------------------------------------------===//
+
+Value RuntimeCalls::call(LLVMBuilder &b, StringRef name, ValueRange arguments,
+                         Type result) {
+  auto function = symbols.lookup<LLVM::LLVMFuncOp>(name);
+  if (!function) {
+    OpBuilder detached(b.getContext());
+    function = LLVM::LLVMFuncOp::create(
+        detached, b.getLoc(), name,
+        LLVM::LLVMFunctionType::get(
+            result ? result : LLVM::LLVMVoidType::get(b.getContext()),
+            llvm::to_vector(arguments.getTypes())));
+    symbols.insert(function);
+  }
+  return LLVM::CallOp::create(b, function, arguments).getResult();
+}
+
+void RuntimeCalls::require(LLVMBuilder &b, Value condition,
+                           const Twine &message) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  if (auto place = b.getLoc()->findInstanceOf<FileLineColLoc>())
+    os << llvm::sys::path::filename(place.getFilename()) << ":"
+       << place.getLine() << ":" << place.getColumn() << ": ";
+  os << message;
+  Value flag = LLVM::ZExtOp::create(b, b.getI32Type(), condition);
+  call(b, "gemmrtRequire", {flag, getString(b, text)});
+}
+
+Value RuntimeCalls::getString(LLVMBuilder &b, StringRef text) {
+  LLVM::GlobalOp &global = strings[text];
+  if (!global) {
+    OpBuilder detached(b.getContext());
+    global = LLVM::GlobalOp::create(
+        detached, b.getLoc(),
+        LLVM::LLVMArrayType::get(b.getI8Type(), text.size() + 1),
+        /*isConstant=*/true, LLVM::Linkage::Private,
+        ("__gemm_text_" + Twine(strings.size())).str(),
+        b.getStringAttr(text.str() + '\0'));
+    symbols.insert(global);
+  }
+  return LLVM::AddressOfOp::create(b, global);
+}
+
+Value RuntimeCalls::getModule(LLVMBuilder &b) {
+  auto module = symbols.lookup<LLVM::GlobalOp>(kModuleSymbol);
+  if (!module) {
+    LLVMBuilder init(b.getLoc(), OpBuilder(b.getContext()), b.types);
+    auto image = LLVM::GlobalOp::create(
+        init, b.getI8Type(), /*isConstant=*/true, LLVM::Linkage::External,
+        kImageSymbol, Attribute());
+    Type i32 = b.getI32Type(), pointer = b.getPointerType();
+    auto type = LLVM::LLVMStructType::getLiteral(b.getContext(),
+                                                 {i32, i32, pointer, pointer});
+    module = LLVM::GlobalOp::create(init, type, /*isConstant=*/false,
+                                    LLVM::Linkage::Internal, kModuleSymbol,
+                                    Attribute());
+    symbols.insert(image);
+    symbols.insert(module);
+
+    init.createBlock(&module.getInitializerRegion());
+    Value record = LLVM::ZeroOp::create(init, type);
+    Value fields[] = {init.i32(GEMMRT_VERSION),
+                      init.i32(getChip(symbols.getOp()).architecture),
+                      LLVM::AddressOfOp::create(init, image)};
+    for (auto [i, field] : llvm::enumerate(fields))
+      record = LLVM::InsertValueOp::create(init, record, field,
+                                           static_cast<int64_t>(i));
+    LLVM::ReturnOp::create(init, record);
+  }
+  return LLVM::AddressOfOp::create(b, module);
+}
+
+//===----------------------------------------------------------------------===//
+// Patterns
+//===----------------------------------------------------------------------===//
+
+/// Reserves stack space once for each call, even inside a loop.
+static Value reserve(LLVMBuilder &b, Type type, int64_t count,
+                     unsigned alignment = 0) {
+  OpBuilder::InsertionGuard guard(b);
+  Region *region = b.getInsertionBlock()->getParent();
+  while (!isa<FunctionOpInterface>(region->getParentOp()))
+    region = region->getParentRegion();
+  b.setInsertionPointToStart(&region->front());
+  return LLVM::AllocaOp::create(b, b.getPointerType(), type, b.i64(count),
+                                alignment);
+}
+
+/// Puts `values`, which have one type, on the stack.
+static Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type) {
+  Value array = reserve(b, type, static_cast<int64_t>(values.size()));
+  for (auto [i, value] : llvm::enumerate(values))
+    LLVM::StoreOp::create(b, value,
+                          b.advance(array, type, static_cast<int32_t>(i)));
+  return array;
+}
+
+static Value lowerTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
+                            TensorMapOp op, MemRefDescriptor buffer) {
+  MemRefType type = op.getBuffer().getType();
+  nvgpu::TensorMapDescriptorType mapType = op.getType();
+  auto innermostFirst = llvm::reverse(llvm::seq<unsigned>(type.getRank()));
+  SmallVector<Value> layout;
+  for (unsigned i : innermostFirst)
+    layout.push_back(buffer.size(b, b.getLoc(), i));
+  for (unsigned i : innermostFirst)
+    layout.push_back(buffer.stride(b, b.getLoc(), i));
+  for (unsigned i : innermostFirst)
+    layout.push_back(b.i64(mapType.getTensor().getDimSize(i)));
+
+  Value map = reserve(b, b.getI8Type(), kTensorMapBytes, kTensorMapAlignment);
+  // NVGPU numbers its swizzles and promotions as the driver does.
+  runtime.call(b, "gemmrtEncodeTensorMap",
+               {map, b.getData(buffer, type), b.i32(getElementBytes(type)),
+                b.i32(type.getRank()), spill(b, layout, b.getI64Type()),
+                b.i32(static_cast<int64_t>(mapType.getSwizzle())),
+                b.i32(static_cast<int64_t>(mapType.getL2promo()))});
+  return map;
+}
+
+static void lowerLaunch(LLVMBuilder &b, RuntimeCalls &runtime, LaunchOp op,
+                        LaunchOp::Adaptor adaptor) {
+  SmallVector<Value> addresses;
+  for (auto [type, argument] :
+       llvm::zip(op.getArgs().getTypes(), adaptor.getArgs())) {
+    if (isa<nvgpu::TensorMapDescriptorType>(type)) {
+      addresses.push_back(argument);
+      continue;
+    }
+    SmallVector<Value> fields;
+    if (auto memref = dyn_cast<MemRefType>(type))
+      MemRefDescriptor::unpack(b, b.getLoc(), argument, memref, fields);
+    else
+      fields.push_back(argument);
+    for (Value field : fields)
+      addresses.push_back(spill(b, field, field.getType()));
+  }
+  runtime.call(b, "gemmrtLaunch",
+               {runtime.getModule(b),
+                runtime.getString(b, op.getKernel().getLeafReference()),
+                adaptor.getClusters(), b.i32(op.getPersistent()),
+                b.i32(op.getClusterSize()), b.i32(op.getThreads()),
+                b.i32(op.getSharedBytes()),
+                spill(b, addresses, b.getPointerType())});
+}
+
+static Value lowerAlloc(LLVMBuilder &b, RuntimeCalls &runtime, MemRefType type,
+                        ValueRange dynamicSizes) {
+  Value bytes = b.i64(getElementBytes(type));
+  SmallVector<Value> sizes = buildSizes(b, type, dynamicSizes);
+  for (Value size : sizes)
+    bytes = LLVM::MulOp::create(b, bytes, size);
+  Value data = runtime.call(b, "gemmrtAllocate", bytes, b.getPointerType());
+  return buildDescriptor(b, type, data, sizes, /*dynamicStrides=*/{});
+}
+
+void gemm::populateHostPatterns(RewritePatternSet &patterns,
+                                const LLVMTypeConverter &types,
+                                RuntimeCalls &runtime) {
+  addLowering<TensorMapOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
+        return lowerTensorMap(b, runtime, op,
+                              MemRefDescriptor(adaptor.getBuffer()));
+      });
+  addLowering<LaunchOp>(patterns, types,
+                        [&](LLVMBuilder &b, auto op, auto adaptor) {
+                          lowerLaunch(b, runtime, op, adaptor);
+                        });
+  addLowering<memref::AllocOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
+        return lowerAlloc(b, runtime, op.getType(), adaptor.getDynamicSizes());
+      });
+  addLowering<memref::DeallocOp>(
+      patterns, types, [&](LLVMBuilder &b, auto, auto adaptor) {
+        runtime.call(
+            b, "gemmrtFree",
+            MemRefDescriptor(adaptor.getMemref()).allocatedPtr(b, b.getLoc()));
+      });
+  addLowering<cf::AssertOp>(patterns, types,
+                            [&](LLVMBuilder &b, auto op, auto adaptor) {
+                              runtime.require(b, adaptor.getArg(), op.getMsg());
+                            });
+}
+
+SmallVector<Value> gemm::buildSizes(LLVMBuilder &b, MemRefType type,
+                                    ValueRange dynamicSizes) {
+  auto next = dynamicSizes.begin();
+  return llvm::map_to_vector(type.getShape(), [&](int64_t size) {
+    return ShapedType::isDynamic(size) ? *next++ : b.i64(size);
+  });
+}
+
+Value gemm::buildDescriptor(LLVMBuilder &b, MemRefType type, Value base,
+                            ArrayRef<Value> sizes, ValueRange dynamicStrides) {
+  Location loc = b.getLoc();
+  auto [strides, offset] = type.getStridesAndOffset();
+  auto descriptor = MemRefDescriptor::poison(b, loc, b.types.convertType(type));
+  descriptor.setAllocatedPtr(b, loc, base);
+  descriptor.setAlignedPtr(b, loc, base);
+  descriptor.setConstantOffset(b, loc,
+                               ShapedType::isDynamic(offset) ? 0 : offset);
+  size_t unused = dynamicStrides.size();
+  Value stride;
+  for (unsigned i = type.getRank(); i-- > 0;) {
+    if (ShapedType::isStatic(strides[i]))
+      stride = b.i64(strides[i]);
+    else if (type.getLayout().isIdentity())
+      stride = LLVM::MulOp::create(b, stride, sizes[i + 1]);
+    else
+      stride = dynamicStrides[--unused];
+    descriptor.setSize(b, loc, i, sizes[i]);
+    descriptor.setStride(b, loc, i, stride);
+  }
+  return descriptor;
+}

@@ -1,0 +1,240 @@
+//===- LowerEpilogues.cpp - Epilogues spread over threads -----------------===//
+//
+// The unit is a block of 16 rows and 16 columns of one warp, or 8 columns at
+// the end. A thread has a pair of neighbours in each 8x8 quarter, in this
+// order:
+//
+//   0  2
+//   1  3
+//
+//===----------------------------------------------------------------------===//
+
+#include "KernelPass.h"
+#include "WindowElement.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWEREPILOGUES
+#include "gemm/Conversion/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Whether an even column and the next are one aligned access, which is either
+/// inside the buffer or outside.
+static bool isPaired(WindowOp window, AffineMap map) {
+  MemRefType buffer = window.getBuffer().getType();
+  auto [strides, offset] = buffer.getStridesAndOffset();
+  auto isEven = [](int64_t n) { return ShapedType::isStatic(n) && n % 2 == 0; };
+  return map.getDimPosition(map.getNumResults() - 1) == 1 &&
+         strides.back() == 1 && isEven(offset) &&
+         isEven(buffer.getShape().back()) &&
+         llvm::all_of(ArrayRef(strides).drop_back(), isEven);
+}
+
+namespace {
+class BlockLowering {
+public:
+  BlockLowering(linalg::GenericOp epilogue, AccumulatorViewOp sums,
+                int64_t slab, int64_t column, int64_t width)
+      : b(epilogue), epilogue(epilogue), sums(sums), slab(slab), column(column),
+        size(width / 2),
+        firstRow(b.warp() * kWarpRows +
+                 slab * sums.getAcc().getType().getSlabRows()) {}
+  void run();
+
+private:
+  VectorType getVectorType(Type element) const {
+    return VectorType::get(size, element);
+  }
+  /// The row and the column of element `i` of this thread's vectors.
+  SmallVector<Value> getPosition(int64_t i);
+  /// Calls `access` for each pair of `operand`, or each element if it must.
+  void
+  forEachAccess(OpOperand &operand,
+                function_ref<void(int64_t, int64_t, WindowElement)> access);
+  Value load(OpOperand &operand);
+  Value slice(Value values, int64_t first, int64_t count);
+  void storeToWindow(Value values, OpOperand &operand);
+  void storeToTile(Value values, TileViewOp tile);
+
+  KernelBuilder b;
+  linalg::GenericOp epilogue;
+  AccumulatorViewOp sums;
+  int64_t slab, column, size;
+  Int firstRow;
+};
+} // namespace
+
+SmallVector<Value> BlockLowering::getPosition(int64_t i) {
+  Int lane = b.lane();
+  return {firstRow + lane / 4 + i / 2 % 2 * 8,
+          lane % 4 * 2 + (column + i / 4 * 8 + i % 2)};
+}
+
+void BlockLowering::forEachAccess(
+    OpOperand &operand,
+    function_ref<void(int64_t, int64_t, WindowElement)> access) {
+  auto window = operand.get().getDefiningOp<WindowOp>();
+  AffineMap map = epilogue.getMatchingIndexingMap(&operand);
+  int64_t count = isPaired(window, map) ? 2 : 1;
+  for (int64_t i = 0; i < size; i += count)
+    access(i, count,
+           WindowElement(b, window,
+                         applyPermutationMap<Value>(map, getPosition(i))));
+}
+
+Value BlockLowering::load(OpOperand &operand) {
+  Type type = getElementTypeOrSelf(operand.get());
+  SmallVector<Value> elements;
+  forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
+    // A result beyond the edge is dropped, so any input will do for it. Loads
+    // that need no branch can all be in flight together.
+    element.clamp(count);
+    if (count == 1)
+      return elements.push_back(
+          memref::LoadOp::create(b, element.buffer, element.indices));
+    Value pair = vector::LoadOp::create(
+        b, VectorType::get(2, type), element.buffer, element.indices,
+        /*nontemporal=*/false, llvm::Align(type.getIntOrFloatBitWidth() / 4));
+    for (int64_t i : {0, 1})
+      elements.push_back(vector::ExtractOp::create(b, pair, i));
+  });
+  return vector::FromElementsOp::create(b, getVectorType(type), elements);
+}
+
+Value BlockLowering::slice(Value values, int64_t first, int64_t count) {
+  return vector::ShuffleOp::create(
+      b, values, values, llvm::to_vector(llvm::seq(first, first + count)));
+}
+
+static void storePair(KernelBuilder &b, Value pair, Value buffer,
+                      ValueRange indices) {
+  vector::StoreOp::create(
+      b, pair, buffer, indices, /*nontemporal=*/false,
+      llvm::Align(2 * getElementBytes(cast<ShapedType>(pair.getType()))));
+}
+
+void BlockLowering::storeToWindow(Value values, OpOperand &operand) {
+  forEachAccess(operand, [&](int64_t i, int64_t count, WindowElement element) {
+    b.when(element.isInside(), [&] {
+      if (count == 2)
+        storePair(b, slice(values, i, 2), element.buffer, element.indices);
+      else
+        memref::StoreOp::create(b, vector::ExtractOp::create(b, values, i),
+                                element.buffer, element.indices);
+    });
+  });
+}
+
+void BlockLowering::storeToTile(Value values, TileViewOp tile) {
+  TileLayout layout(tile.getType());
+  if (layout.elementBytes == 2) {
+    // Lanes 0 to 15 address the left half's rows, the others the right half's.
+    Int lane = b.lane();
+    Int half = size == 8 ? lane / 16 * 8 : b.index(0);
+    Int offset = layout.getOffset(firstRow + lane % 16, half + column);
+    StMatrixOp::create(b, values, tile.getBytes(), offset + tile.getOffset());
+    return;
+  }
+  for (int64_t i = 0; i < size; i += 2) {
+    SmallVector<Value> at = getPosition(i);
+    Value view =
+        viewTileBytes(b, tile, layout.getOffset(b(at[0]), b(at[1])), 2);
+    storePair(b, slice(values, i, 2), view, Value(b.index(0)));
+  }
+}
+
+void BlockLowering::run() {
+  IRMapping vectors;
+  Block &body = *epilogue.getBody();
+  vectors.map(body.getArgument(0),
+              AccumulatorReadOp::create(
+                  b, getVectorType(sums.getType().getElementType()),
+                  sums.getAcc(), slab, sums.getColumn() + column));
+  for (OpOperand &operand : epilogue->getOpOperands().drop_front())
+    if (epilogue.payloadUsesValueFromOperand(&operand))
+      vectors.map(epilogue.getMatchingBlockArgument(&operand), load(operand));
+
+  auto getVector = [&](Value scalar) -> Value {
+    if (Value known = vectors.lookupOrNull(scalar))
+      return known;
+    return vector::BroadcastOp::create(b, getVectorType(scalar.getType()),
+                                       scalar);
+  };
+  for (Operation &op : body.without_terminator()) {
+    if (op.hasTrait<OpTrait::ConstantLike>()) {
+      vectors.map(op.getResult(0), getVector(b.clone(op)->getResult(0)));
+      continue;
+    }
+    SmallVector<Value> operands =
+        llvm::map_to_vector(op.getOperands(), getVector);
+    Operation *copy = b.clone(op, vectors);
+    copy->setOperands(operands);
+    for (Value result : copy->getResults())
+      result.setType(getVectorType(result.getType()));
+  }
+
+  for (auto [scalar, out] : llvm::zip(body.getTerminator()->getOperands(),
+                                      epilogue.getDpsInitsMutable())) {
+    if (auto tile = out.get().getDefiningOp<TileViewOp>())
+      storeToTile(getVector(scalar), tile);
+    else
+      storeToWindow(getVector(scalar), out);
+  }
+}
+
+static bool isEpilogue(linalg::GenericOp op) {
+  auto isAccessible = [&](OpOperand &operand) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    if (op.isDpsInit(&operand) && !map.isIdentity())
+      return false;
+    if (operand.get().getDefiningOp<WindowOp>())
+      return map.isProjectedPermutation();
+    return operand.get().getDefiningOp<TileViewOp>() &&
+           !op.payloadUsesValueFromOperand(&operand);
+  };
+  return op.getNumDpsInputs() > 0 &&
+         op.getInputs()[0].getDefiningOp<AccumulatorViewOp>() &&
+         op.getIndexingMapsArray().front().isIdentity() &&
+         op.getNumReductionLoops() == 0 &&
+         llvm::all_of(op->getOpOperands().drop_front(), isAccessible) &&
+         llvm::all_of(op.getBody()->without_terminator(), [](Operation &step) {
+           return OpTrait::hasElementwiseMappableTraits(&step) ||
+                  step.hasTrait<OpTrait::ConstantLike>();
+         });
+}
+
+static LogicalResult lowerEpilogues(KernelOp kernel) {
+  for (linalg::GenericOp epilogue : collect<linalg::GenericOp>(kernel)) {
+    if (!isEpilogue(epilogue))
+      return epilogue.emitOpError(
+          "is no epilogue: expected elementwise arithmetic from a view of the "
+          "accumulator and windows to windows or placed tiles");
+    auto sums = epilogue.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
+    int64_t columns = sums.getType().getDimSize(1);
+    for (int64_t slab = 0; slab < sums.getAcc().getType().getSlabs(); ++slab)
+      for (int64_t column = 0; column < columns; column += 16)
+        BlockLowering(epilogue, sums, slab, column,
+                      std::min<int64_t>(16, columns - column))
+            .run();
+    epilogue.erase();
+    if (sums->use_empty())
+      sums.erase();
+  }
+  return success();
+}
+
+namespace {
+struct LowerEpilogues : gemm::impl::GemmLowerEpiloguesBase<LowerEpilogues> {
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), lowerEpilogues)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,194 @@
+//===- LowerRings.cpp - Rings become mbarriers and loads ------------------===//
+
+#include "KernelPass.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWERRINGS
+#include "gemm/Conversion/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+class RingLowering {
+public:
+  explicit RingLowering(RingCreateOp ring)
+      : ring(ring), loader(ring.getLoader()),
+        peers(ring.getMulticast()
+                  ? cast<KernelOp>(ring->getParentOp()).getClusterSize()
+                  : 1) {}
+  LogicalResult run();
+
+private:
+  /// The team of the ring's ops of type `OpT`, which all have the same one.
+  template <typename OpT>
+  FailureOr<Team> getTeamOf();
+  void setUp(Team producers, Team consumers);
+  void asIssuer(KernelBuilder &b, function_ref<void()> body);
+  void replaceTiles(KernelBuilder &b, Operation *op, Int slot);
+  void release(KernelBuilder &b, Int slot);
+  void drain(KernelBuilder &b, Int slot, Int phase);
+  void lower(Operation *op);
+
+  RingCreateOp ring;
+  Loader loader;
+  /// The blocks whose consumers must release a slot.
+  int64_t peers;
+  Value bytes, full, empty;
+};
+} // namespace
+
+static void await(KernelBuilder &b, Value barriers, Value slot, Value phase) {
+  // Only a hint: the op tries again until the phase has ended.
+  constexpr int64_t kSuspendNanoseconds = 10'000'000;
+  nvgpu::MBarrierTryWaitParityOp::create(b, barriers, phase,
+                                         b.index(kSuspendNanoseconds), slot);
+}
+
+template <typename OpT>
+FailureOr<Team> RingLowering::getTeamOf() {
+  std::optional<Team> team;
+  for (Operation *user : ring->getUsers()) {
+    if (!isa<OpT>(user))
+      continue;
+    if (team && team->firstThread != Team::of(user).firstThread)
+      return user->emitOpError("is not in the role of the ring's other ops of "
+                               "its kind");
+    team = Team::of(user);
+  }
+  if (!team)
+    return ring.emitOpError() << "has no " << OpT::getOperationName();
+  return *team;
+}
+
+void RingLowering::setUp(Team producers, Team consumers) {
+  KernelBuilder b(ring);
+  int64_t stages = ring.getStages();
+  bytes = allocateSharedBytes(b, stages * getSlotBytes(ring));
+  auto type = nvgpu::MBarrierGroupType::get(
+      b.getContext(), b.getI64IntegerAttr(kSharedSpace), stages);
+  full = nvgpu::MBarrierCreateOp::create(b, type);
+  empty = nvgpu::MBarrierCreateOp::create(b, type);
+
+  Value fillers = b.index(loader.isSingleThreaded() ? 1 : producers.threads);
+  Value readers = b.index(consumers.getWarps() * peers);
+  b.asLeader([&] {
+    for (int64_t slot = 0; slot < stages; ++slot) {
+      nvgpu::MBarrierInitOp::create(b, full, fillers, b.index(slot), Value());
+      nvgpu::MBarrierInitOp::create(b, empty, readers, b.index(slot), Value());
+    }
+    FenceInitOp::create(b);
+  });
+  if (peers > 1)
+    ClusterBarrierOp::create(b);
+  else
+    gpu::BarrierOp::create(b);
+}
+
+void RingLowering::asIssuer(KernelBuilder &b, function_ref<void()> body) {
+  if (loader.isSingleThreaded())
+    b.asLeader(body);
+  else
+    body();
+}
+
+void RingLowering::replaceTiles(KernelBuilder &b, Operation *op, Int slot) {
+  Int offset = slot * getSlotBytes(ring);
+  for (Value tile : op->getResults()) {
+    auto type = cast<MemRefType>(tile.getType());
+    tile.replaceAllUsesWith(TileViewOp::create(b, type, bytes, offset));
+    offset = offset + TileLayout(type).getPaddedBytes();
+  }
+}
+
+/// Each warp speaks for itself, with one lane for each block to be told.
+void RingLowering::release(KernelBuilder &b, Int slot) {
+  Int lane = b.lane();
+  b.when(lane < peers, [&] {
+    if (peers > 1)
+      RemoteArriveOp::create(b, empty, slot, lane);
+    else
+      nvgpu::MBarrierArriveOp::create(
+          b, nvgpu::MBarrierTokenType::get(b.getContext()), empty, slot);
+  });
+}
+
+void RingLowering::drain(KernelBuilder &b, Int slot, Int phase) {
+  Value first = b.index(0), count = b.index(ring.getStages());
+  // The slots before the current one are a phase ahead.
+  b.loop(first, count, b.index(1),
+         [&](Int each) { await(b, empty, each, phase ^ (each < slot)); });
+}
+
+void RingLowering::lower(Operation *user) {
+  KernelBuilder b(user);
+  auto slotOf = [&](auto op) { return b(op.getSlot()).to(b.getIndexType()); };
+  llvm::TypeSwitch<Operation *>(user)
+      .Case([&](RingAcquireOp op) {
+        Int slot = slotOf(op);
+        asIssuer(b, [&] { await(b, empty, slot, op.getPhase()); });
+        replaceTiles(b, op, slot);
+      })
+      .Case([&](AsyncLoadOp op) {
+        asIssuer(b, [&] { loader.buildLoad(b, op, full, slotOf(op)); });
+      })
+      .Case([&](RingCommitOp op) {
+        int64_t loaded = 0;
+        for (MemRefType tile : ring.getTileTypes())
+          loaded += TileLayout(tile).getBytes();
+        asIssuer(b, [&] { loader.buildCommit(b, loaded, full, slotOf(op)); });
+      })
+      .Case([&](RingWaitOp op) {
+        Int slot = slotOf(op);
+        await(b, full, slot, op.getPhase());
+        replaceTiles(b, op, slot);
+      })
+      .Case([&](RingReleaseOp op) { release(b, slotOf(op)); })
+      .Case([&](RingDrainOp op) {
+        asIssuer(b, [&] { drain(b, slotOf(op), b(op.getPhase())); });
+      });
+  user->erase();
+}
+
+LogicalResult RingLowering::run() {
+  SmallVector<Operation *> users(ring->getUsers());
+  if (!llvm::all_of(users, hasSlot))
+    return ring.emitOpError("has no phases yet; run --gemm-assign-phases");
+  FailureOr<Team> producers = getTeamOf<RingCommitOp>();
+  FailureOr<Team> consumers = getTeamOf<RingReleaseOp>();
+  if (failed(producers) || failed(consumers))
+    return failure();
+  setUp(*producers, *consumers);
+
+  // Loads go last, when their tiles have a place.
+  llvm::partition(users, [](Operation *op) { return !isa<AsyncLoadOp>(op); });
+  for (Operation *user : users) {
+    auto load = dyn_cast<AsyncLoadOp>(user);
+    if (load && failed(checkPlaced(load, load.getTile())))
+      return failure();
+    lower(user);
+  }
+  ring.erase();
+  return success();
+}
+
+static LogicalResult lowerRings(KernelOp kernel) {
+  for (RingCreateOp ring : collect<RingCreateOp>(kernel))
+    if (failed(RingLowering(ring).run()))
+      return failure();
+  return success();
+}
+
+namespace {
+struct LowerRings : gemm::impl::GemmLowerRingsBase<LowerRings> {
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), lowerRings)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,123 @@
+//===- OutlineKernels.cpp - Kernels become functions ----------------------===//
+
+#include "KernelPass.h"
+#include "ToLLVM.h"
+#include "gemm/Conversion/EntryPoint.h"
+#include "gemm/IR/Resources.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMOUTLINEKERNELS
+#include "gemm/Conversion/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Gives each allocation its offset. Tiles go first, as they need alignment.
+static int64_t layOutSharedMemory(KernelOp kernel) {
+  Builder b(kernel.getContext());
+  int64_t bytes = 0;
+  auto place = [&](Operation *op) {
+    if (int64_t size = getAllocatedBytes(op))
+      op->setAttr(kSharedOffsetAttrName,
+                  b.getI64IntegerAttr(std::exchange(bytes, bytes + size)));
+  };
+  llvm::for_each(collect<memref::AllocOp>(kernel), place);
+  llvm::for_each(collect<nvgpu::MBarrierCreateOp>(kernel), place);
+  return bytes;
+}
+
+/// The host values that `kernel` uses, tensor maps first. Constants are cloned
+/// into it instead.
+static SmallVector<Value> captureValues(KernelOp kernel) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(kernel.getRegion(), used);
+  auto b = OpBuilder::atBlockBegin(kernel.getBody());
+  SmallVector<Value> maps, others;
+  for (Value value : used) {
+    if (matchPattern(value, m_Constant()))
+      replaceAllUsesInRegionWith(value,
+                                 b.clone(*value.getDefiningOp())->getResult(0),
+                                 kernel.getRegion());
+    else if (isa<nvgpu::TensorMapDescriptorType>(value.getType()))
+      maps.push_back(value);
+    else
+      others.push_back(value);
+  }
+  maps.append(others);
+  return maps;
+}
+
+/// A name that PTX accepts, after the function that holds `kernel`.
+static std::string getKernelName(KernelOp kernel) {
+  auto host = kernel->getParentOfType<FunctionOpInterface>();
+  std::string name = host ? host.getName().str() : "gemm";
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  return (llvm::isAlpha(name.front()) ? "" : "gemm_") + name + "_kernel";
+}
+
+static void outline(KernelOp kernel, SymbolTable &kernels) {
+  int64_t sharedBytes = layOutSharedMemory(kernel);
+  SmallVector<Value> captured = captureValues(kernel);
+  KernelBuilder b(kernel);
+  auto function =
+      func::FuncOp::create(kernel.getLoc(), getKernelName(kernel),
+                           b.getFunctionType(ValueRange(captured), {}));
+  kernels.insert(function);
+
+  function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
+  using NVVM::NVVMDialect;
+  auto threads = static_cast<int32_t>(kernel.getThreads());
+  function->setAttr(NVVMDialect::getReqntidAttrName(),
+                    b.getDenseI32ArrayAttr({threads, 1, 1}));
+  function->setAttr(kSharedBytesAttrName, b.getI64IntegerAttr(sharedBytes));
+  // The roles' budgets add up only if the launch has exactly this many.
+  kernel.walk([&](SetRegistersOp op) {
+    function->setAttr(NVVMDialect::getMaxnregAttrName(), op.getFromAttr());
+  });
+
+  function.getBody().takeBody(kernel.getRegion());
+  for (Value value : captured)
+    replaceAllUsesInRegionWith(
+        value, function.front().addArgument(value.getType(), value.getLoc()),
+        function.getBody());
+  auto end = OpBuilder::atBlockEnd(&function.front());
+  func::ReturnOp::create(end, kernel.getLoc());
+
+  LaunchOp::create(
+      b,
+      SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
+                         FlatSymbolRefAttr::get(function)),
+      kernel.getClusters(), captured, kernel.getThreads(),
+      kernel.getClusterSize(), sharedBytes, kernel.getPersistent());
+  kernel.erase();
+}
+
+namespace {
+struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (collect<KernelOp>(module).empty())
+      return;
+    auto b = OpBuilder::atBlockBegin(module.getBody());
+    SymbolTable kernels(
+        gpu::GPUModuleOp::create(b, module.getLoc(), kKernelModuleName));
+    if (failed(lowerKernels(module, [&](KernelOp kernel) -> LogicalResult {
+          if (!kernel.getClusters() ||
+              kernel->getParentOfType<ModuleOp>() != module)
+            return kernel.emitOpError("must be scheduled, and lie in a "
+                                      "function of the top-level module");
+          outline(kernel, kernels);
+          return success();
+        })))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,50 @@
+//===- PrepareKernels.cpp - What a schedule left open ---------------------===//
+
+#include "KernelPass.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/Transforms/Transforms.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMPREPAREKERNELS
+#include "gemm/Conversion/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static LogicalResult prepareKernel(KernelOp kernel) {
+  if (!collect<linalg::MatmulOp>(kernel).empty()) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "the schedule leaves the kernel's matmul off the tensor cores";
+    error.attachNote() << "add promote_operands and matmul_to_mma";
+    return error;
+  }
+  if (failed(checkSharedBytes(kernel, 0, "all its tiles")))
+    return failure();
+  IRRewriter rewriter(kernel.getContext());
+  if (!kernel.getClusters() &&
+      failed(schedule(rewriter, kernel, GridAttr::get(kernel.getContext()),
+                      /*band=*/1)))
+    return failure();
+
+  for (memref::AllocOp alloc : collect<memref::AllocOp>(kernel)) {
+    if (!isSharedTile(alloc.getType()))
+      continue;
+    KernelBuilder b(alloc);
+    Value bytes = allocateSharedBytes(b, getAllocatedBytes(alloc));
+    rewriter.replaceOp(
+        alloc, TileViewOp::create(b, alloc.getType(), bytes, b.index(0)));
+  }
+  return success();
+}
+
+namespace {
+struct PrepareKernels : gemm::impl::GemmPrepareKernelsBase<PrepareKernels> {
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), prepareKernel)))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,123 @@
+//===- ToLLVM.h - The parts of the conversion to NVVM -----------*- C++ -*-===//
+
+#ifndef GEMM_LIB_CONVERSION_TOLLVM_H
+#define GEMM_LIB_CONVERSION_TOLLVM_H
+
+#include "gemm/Conversion/EntryPoint.h"
+#include "gemm/IR/Gemm.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+namespace mlir::gemm {
+
+/// On an allocation in an outlined kernel: its place in shared memory.
+constexpr StringLiteral kSharedOffsetAttrName = "gemm.offset";
+/// The kernel module's one array of dynamic shared memory.
+constexpr StringLiteral kSharedSymbol = "gemm_shared";
+
+constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+
+/// Builds LLVM-dialect code.
+class LLVMBuilder : public ImplicitLocOpBuilder {
+public:
+  LLVMBuilder(Location loc, const OpBuilder &builder,
+              const LLVMTypeConverter &types)
+      : ImplicitLocOpBuilder(loc, builder), types(types) {}
+
+  Value constant(Type type, int64_t number) {
+    return LLVM::ConstantOp::create(*this, type, number);
+  }
+  Value i32(int64_t number) { return constant(getI32Type(), number); }
+  Value i64(int64_t number) { return constant(getI64Type(), number); }
+  Value narrow(Value index) {
+    return LLVM::TruncOp::create(*this, getI32Type(), index);
+  }
+  Type getPointerType(unsigned space = 0) {
+    return LLVM::LLVMPointerType::get(getContext(), space);
+  }
+  /// `pointer` moved on by `count` values of type `element`.
+  Value advance(Value pointer, Type element, LLVM::GEPArg count) {
+    return LLVM::GEPOp::create(*this, pointer.getType(), element, pointer,
+                               ArrayRef(count));
+  }
+  /// The first element of a memref of `type`, given its descriptor.
+  Value getData(Value descriptor, MemRefType type) {
+    return MemRefDescriptor(descriptor).bufferPtr(*this, getLoc(), types, type);
+  }
+
+  const LLVMTypeConverter &types;
+};
+
+/// Adds a pattern that replaces each `OpT` with what `build(b, op, adaptor)`
+/// returns: nothing, or its results. It takes precedence over upstream's.
+template <typename OpT, typename Build>
+void addLowering(RewritePatternSet &patterns, const LLVMTypeConverter &types,
+                 Build build) {
+  struct Pattern : ConvertOpToLLVMPattern<OpT> {
+    Pattern(const LLVMTypeConverter &types, Build build)
+        : ConvertOpToLLVMPattern<OpT>(types, /*benefit=*/2), build(build) {}
+
+    LogicalResult
+    matchAndRewrite(OpT op, typename OpT::Adaptor adaptor,
+                    ConversionPatternRewriter &rewriter) const override {
+      LLVMBuilder b(op.getLoc(), rewriter, *this->getTypeConverter());
+      if constexpr (std::is_void_v<decltype(build(b, op, adaptor))>) {
+        build(b, op, adaptor);
+        rewriter.eraseOp(op);
+      } else {
+        rewriter.replaceOp(op, ValueRange(build(b, op, adaptor)));
+      }
+      return success();
+    }
+
+    Build build;
+  };
+  patterns.add<Pattern>(types, build);
+}
+
+void populateDevicePatterns(RewritePatternSet &patterns,
+                            const LLVMTypeConverter &types);
+
+/// Declares the runtime's functions and the globals that host code needs.
+class RuntimeCalls {
+public:
+  explicit RuntimeCalls(ModuleOp module) : symbols(module) {}
+
+  /// Calls the runtime function `name`, and returns its result if it has one.
+  Value call(LLVMBuilder &b, StringRef name, ValueRange arguments,
+             Type result = {});
+  /// Fails the current call with `message` unless `condition` holds.
+  void require(LLVMBuilder &b, Value condition, const Twine &message);
+  Value getString(LLVMBuilder &b, StringRef text);
+  /// The address of the GemmrtModule.
+  Value getModule(LLVMBuilder &b);
+
+private:
+  SymbolTable symbols;
+  llvm::StringMap<LLVM::GlobalOp> strings;
+};
+
+void populateHostPatterns(RewritePatternSet &patterns,
+                          const LLVMTypeConverter &types,
+                          RuntimeCalls &runtime);
+
+/// Every size of `type`, given the dynamic ones.
+SmallVector<Value> buildSizes(LLVMBuilder &b, MemRefType type,
+                              ValueRange dynamicSizes);
+
+/// The descriptor of a memref at `base`. A dynamic offset is taken to be 0, and
+/// an identity layout needs no `dynamicStrides`.
+Value buildDescriptor(LLVMBuilder &b, MemRefType type, Value base,
+                      ArrayRef<Value> sizes, ValueRange dynamicStrides);
+
+/// Describes the entry point of `function`, or reports why it can have none.
+FailureOr<EntryPoint> describeEntryPoint(func::FuncOp function);
+
+/// Builds `entry`, once its function has been converted.
+void buildEntryPoint(LLVMBuilder &b, const EntryPoint &entry,
+                     RuntimeCalls &runtime);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_CONVERSION_TOLLVM_H

@@ -1,0 +1,98 @@
+//===- Dialect.cpp - The gemm dialect, its attributes and its types -------===//
+
+#include "gemm/IR/Gemm.h"
+#include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+#include "gemm/IR/Dialect.cpp.inc"
+#include "gemm/IR/Interfaces.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "gemm/IR/Attrs.cpp.inc"
+
+#define GET_TYPEDEF_CLASSES
+#include "gemm/IR/Types.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "gemm/IR/Ops.cpp.inc"
+
+namespace {
+/// Shortens the long types that a kernel repeats on many lines.
+struct TypeAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Type type, raw_ostream &os) const override {
+    if (isa<AccumulatorType>(type))
+      os << "acc";
+    else if (isa<nvgpu::TensorMapDescriptorType>(type))
+      os << "map";
+    else if (isa<nvgpu::MBarrierGroupType>(type))
+      os << "barriers";
+    else
+      return AliasResult::NoAlias;
+    return AliasResult::OverridableAlias;
+  }
+};
+} // namespace
+
+void GemmDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "gemm/IR/Attrs.cpp.inc"
+      >();
+  addTypes<
+#define GET_TYPEDEF_LIST
+#include "gemm/IR/Types.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "gemm/IR/Ops.cpp.inc"
+      >();
+  addInterfaces<TypeAliases>();
+}
+
+LogicalResult GemmDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attr) {
+  if (attr.getName() != kChipAttrName)
+    return success();
+  auto name = dyn_cast<StringAttr>(attr.getValue());
+  if (!name)
+    return op->emitError() << kChipAttrName << " must be a string";
+  return success(lookupChip(name, op->getLoc()) != nullptr);
+}
+
+LogicalResult SharedAttr::verify(EmitError emitError, int64_t span) {
+  if (TileLayout::isSpan(span))
+    return success();
+  return emitError() << "a swizzle spans 32, 64 or 128 bytes, or 16 for none, "
+                     << "not " << span;
+}
+
+LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
+                                      int64_t columns, Type elementType,
+                                      MmaAtom atom) {
+  int64_t slabRows = atom.getThreads() / kWarpThreads * kWarpRows;
+  if (rows > 0 && columns > 0 && rows % slabRows == 0 && columns % 8 == 0 &&
+      elementType.isF32())
+    return success();
+  return emitError() << "expected an f32 accumulator in multiples of "
+                     << slabRows << "x8";
+}
+
+int64_t AccumulatorType::getSlabRows() const {
+  return getAtom().getThreads() / kWarpThreads * kWarpRows;
+}
+
+int64_t AccumulatorType::getRegisters() const {
+  return getRows() * getColumns() / getAtom().getThreads();
+}

@@ -1,0 +1,172 @@
+//===- KernelBuilder.cpp - Helpers that build kernel code -----------------===//
+
+#include "gemm/IR/KernelBuilder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+//===----------------------------------------------------------------------===//
+// Int
+//===----------------------------------------------------------------------===//
+
+static Value buildConstant(ImplicitLocOpBuilder &b, Type type, int64_t number) {
+  return arith::ConstantOp::create(b, b.getIntegerAttr(type, number));
+}
+
+Value Int::materialize(Operand operand) const {
+  return operand.value
+             ? operand.value
+             : buildConstant(*builder, value.getType(), operand.number);
+}
+
+template <typename OpT, typename... Flags>
+Int Int::apply(Operand rhs, Flags... flags) const {
+  return {*builder,
+          builder->createOrFold<OpT>(flags..., value, materialize(rhs))};
+}
+
+Int Int::operator+(Operand rhs) const { return apply<arith::AddIOp>(rhs); }
+Int Int::operator-(Operand rhs) const { return apply<arith::SubIOp>(rhs); }
+Int Int::operator*(Operand rhs) const { return apply<arith::MulIOp>(rhs); }
+Int Int::operator/(Operand rhs) const { return apply<arith::DivUIOp>(rhs); }
+Int Int::operator%(Operand rhs) const { return apply<arith::RemUIOp>(rhs); }
+Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
+Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
+Int Int::operator<<(Operand rhs) const { return apply<arith::ShLIOp>(rhs); }
+Int Int::min(Operand rhs) const { return apply<arith::MinUIOp>(rhs); }
+
+Int Int::operator<(Operand rhs) const {
+  return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::ult);
+}
+
+Int Int::operator==(Operand rhs) const {
+  return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::eq);
+}
+
+Int Int::select(Value ifTrue, Value ifFalse) const {
+  return {*builder,
+          builder->createOrFold<arith::SelectOp>(value, ifTrue, ifFalse)};
+}
+
+Int Int::to(Type type) const {
+  return {*builder, builder->createOrFold<arith::IndexCastUIOp>(type, value)};
+}
+
+//===----------------------------------------------------------------------===//
+// Team
+//===----------------------------------------------------------------------===//
+
+template <typename OpT>
+static OpT getSelfOrParent(Operation *op) {
+  auto self = dyn_cast<OpT>(op);
+  return self ? self : op->getParentOfType<OpT>();
+}
+
+Team Team::of(Operation *op) {
+  auto role = getSelfOrParent<RoleOp>(op);
+  if (!role)
+    return {0, getSelfOrParent<KernelOp>(op).getThreads(), false};
+  Team team{0, role.getThreads(), role.getSingle()};
+  for (RoleOp earlier : role->getBlock()->getOps<RoleOp>())
+    if (earlier->isBeforeInBlock(role))
+      team.firstThread += earlier.getThreads();
+  return team;
+}
+
+//===----------------------------------------------------------------------===//
+// KernelBuilder
+//===----------------------------------------------------------------------===//
+
+Int KernelBuilder::constant(Type type, int64_t number) {
+  return {*this, buildConstant(*this, type, number)};
+}
+
+Int KernelBuilder::dim(Value buffer, int64_t dimension) {
+  return {*this, createOrFold<memref::DimOp>(buffer, dimension)};
+}
+
+KernelOp KernelBuilder::getKernel() {
+  return getSelfOrParent<KernelOp>(getInsertionBlock()->getParentOp());
+}
+
+Team KernelBuilder::getTeam() {
+  return Team::of(getInsertionBlock()->getParentOp());
+}
+
+/// Reads a thread's identity at the top of the kernel, where all threads pass.
+template <typename OpT, typename... Args>
+static Int readAtEntry(KernelBuilder &b, Args... args) {
+  Block *entry = b.getKernel().getBody();
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(entry);
+  return b(OpT::create(b, args...));
+}
+
+Int KernelBuilder::thread() {
+  return readAtEntry<gpu::ThreadIdOp>(*this, gpu::Dimension::x) -
+         getTeam().firstThread;
+}
+
+Int KernelBuilder::warp() {
+  return readAtEntry<gpu::SubgroupIdOp>(*this, IntegerAttr()) -
+         getTeam().firstThread / kWarpThreads;
+}
+
+Int KernelBuilder::lane() {
+  return readAtEntry<gpu::ThreadIdOp>(*this, gpu::Dimension::x) % kWarpThreads;
+}
+
+Int KernelBuilder::rank() {
+  return readAtEntry<gpu::BlockIdOp>(*this, gpu::Dimension::x) %
+         getKernel().getClusterSize();
+}
+
+Int KernelBuilder::cluster() {
+  return readAtEntry<gpu::BlockIdOp>(*this, gpu::Dimension::x) /
+         getKernel().getClusterSize();
+}
+
+Int KernelBuilder::clusterCount() {
+  return readAtEntry<gpu::GridDimOp>(*this, gpu::Dimension::x) /
+         getKernel().getClusterSize();
+}
+
+void KernelBuilder::when(Value condition, function_ref<void()> body) {
+  auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
+  InsertionGuard guard(*this);
+  setInsertionPoint(branch.thenYield());
+  body();
+}
+
+void KernelBuilder::loop(Value from, Value to, Value step,
+                         function_ref<void(Int)> body) {
+  auto loop = scf::ForOp::create(*this, from, to, step);
+  InsertionGuard guard(*this);
+  setInsertionPoint(loop.getBody()->getTerminator());
+  body({*this, loop.getInductionVar()});
+}
+
+void KernelBuilder::asLeader(function_ref<void()> body) {
+  if (getTeam().single)
+    body();
+  else
+    when(thread() == 0, body);
+}
+
+void KernelBuilder::asElected(function_ref<void()> body) {
+  when(ElectOp::create(*this), body);
+}
+
+Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
+                               ArrayRef<int64_t> shape) {
+  SmallVector<Value> offsets = window.getOffsets();
+  for (auto [offset, by] :
+       llvm::zip(MutableArrayRef(offsets).take_back(shift.size()), shift))
+    offset = (*this)(offset) + by;
+  return WindowOp::create(*this, window.getType().clone(shape),
+                          window.getBuffer(), offsets);
+}

@@ -1,0 +1,108 @@
+//===- Resources.cpp - Shared memory and registers of a kernel ------------===//
+
+#include "gemm/IR/Resources.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The range that setmaxnreg accepts.
+constexpr int64_t kMinRoleRegisters = 24, kMaxRoleRegisters = 256;
+/// What a thread needs beside its sums: addresses, counters, descriptors.
+constexpr int64_t kWorkingRegisters = 32;
+
+int64_t gemm::getSlotBytes(RingCreateOp ring) {
+  int64_t bytes = 0;
+  for (MemRefType tile : ring.getTileTypes())
+    bytes += TileLayout(tile).getPaddedBytes();
+  return bytes;
+}
+
+int64_t gemm::getAllocatedBytes(Operation *op) {
+  if (auto ring = dyn_cast<RingCreateOp>(op))
+    return ring.getStages() * (getSlotBytes(ring) + kStageBarrierBytes);
+  if (auto barriers = dyn_cast<nvgpu::MBarrierCreateOp>(op))
+    return barriers.getType().getNumBarriers() * kBarrierBytes;
+  auto alloc = dyn_cast<memref::AllocOp>(op);
+  if (!alloc)
+    return 0;
+  MemRefType type = alloc.getType();
+  if (isSharedTile(type))
+    return TileLayout(type).getPaddedBytes();
+  if (nvgpu::NVGPUDialect::hasSharedMemoryAddressSpace(type) &&
+      type.hasStaticShape())
+    return llvm::alignTo(type.getNumElements() * getElementBytes(type),
+                         TileLayout::kAlignment);
+  return 0;
+}
+
+int64_t gemm::getSharedBytes(KernelOp kernel) {
+  int64_t bytes = 0;
+  kernel.walk([&](Operation *op) { bytes += getAllocatedBytes(op); });
+  return bytes;
+}
+
+LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,
+                                     const Twine &purpose) {
+  const Chip &chip = getChip(kernel);
+  int64_t bytes = getSharedBytes(kernel) + extraBytes;
+  if (bytes <= chip.sharedBytes)
+    return success();
+  return emitError(kernel.getLoc())
+         << "with " << purpose << " the kernel needs " << bytes
+         << " bytes of shared memory, but " << chip.name << " has "
+         << chip.sharedBytes;
+}
+
+int64_t gemm::getLaunchRegisters(ArrayRef<RoleBudget> roles) {
+  int64_t threads = 0, registers = 0;
+  for (RoleBudget role : roles) {
+    threads += role.threads;
+    registers += role.threads * role.registers;
+  }
+  return llvm::alignTo(llvm::divideCeil(registers, threads), kRegisterStep);
+}
+
+LogicalResult gemm::checkRoleBudgets(const Chip &chip,
+                                     ArrayRef<RoleBudget> roles,
+                                     EmitError emitError) {
+  int64_t threads = 0, registers = 0;
+  for (RoleBudget role : roles) {
+    if (role.registers < kMinRoleRegisters ||
+        role.registers > kMaxRoleRegisters ||
+        role.registers % kRegisterStep != 0)
+      return emitError() << "a role's registers must be a multiple of "
+                         << kRegisterStep << " from " << kMinRoleRegisters
+                         << " to " << kMaxRoleRegisters << ", not "
+                         << role.registers;
+    threads += role.threads;
+    registers += role.threads * role.registers;
+  }
+  int64_t limit = chip.getMaxRegisters(threads) / kRegisterStep * kRegisterStep;
+  if (getLaunchRegisters(roles) <= limit)
+    return success();
+  InFlightDiagnostic error = emitError() << "roles of ";
+  llvm::interleave(
+      roles,
+      [&](RoleBudget role) {
+        error << role.threads << " x " << role.registers;
+      },
+      [&] { error << " and "; });
+  return error << " registers need " << registers << ", but " << chip.name
+               << " gives " << threads << " threads at most "
+               << threads * limit;
+}
+
+LogicalResult gemm::checkAccumulatorFits(AccumulatorType acc, int64_t registers,
+                                         EmitError emitError) {
+  if (acc.getRegisters() + kWorkingRegisters <= registers)
+    return success();
+  InFlightDiagnostic error = emitError();
+  error << "a " << acc.getRows() << "x" << acc.getColumns() << " tile on "
+        << acc.getAtom().getThreads() << " threads needs " << acc.getRegisters()
+        << " registers per thread for its sums and " << kWorkingRegisters
+        << " to work with, but only " << registers << " are available";
+  error.attachNote() << "use a smaller tile or more warpgroups";
+  return error;
+}

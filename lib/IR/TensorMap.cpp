@@ -1,0 +1,97 @@
+//===- TensorMap.cpp - What TMA loads and stores share --------------------===//
+
+#include "gemm/IR/TensorMap.h"
+#include "gemm/IR/TileLayout.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr int64_t kTmaAlignment = 16;
+constexpr int64_t kTmaStrideLimit = int64_t(1) << 40;
+
+LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
+  auto refuse = [&] {
+    return emitError() << "TMA cannot reach " << buffer << ": ";
+  };
+  if (buffer.getRank() < 1 || buffer.getRank() > kMaxTMATensorDimension)
+    return refuse() << "it takes 1 to " << kMaxTMATensorDimension
+                    << " dimensions";
+  if (llvm::is_contained(buffer.getShape(), 0))
+    return success();
+
+  auto [strides, offset] = buffer.getStridesAndOffset();
+  int64_t bytes = getElementBytes(buffer);
+  if (strides.back() != 1 && buffer.getShape().back() != 1)
+    return refuse() << "its rows are not contiguous";
+  if (ShapedType::isStatic(offset) && offset * bytes % kTmaAlignment != 0)
+    return refuse() << "it starts " << offset * bytes
+                    << " bytes into its buffer, not at a multiple of 16";
+  for (auto [size, stride] :
+       llvm::zip(buffer.getShape().drop_back(), strides)) {
+    if (size == 1 || ShapedType::isDynamic(stride))
+      continue;
+    if (stride <= 0 || stride >= kTmaStrideLimit / bytes)
+      return refuse() << "a stride must be positive and under 2^40 bytes";
+    if (stride * bytes % kTmaAlignment != 0) {
+      InFlightDiagnostic error = refuse();
+      error << "its rows are " << stride * bytes
+            << " bytes apart, not a multiple of 16";
+      error.attachNote() << "pad the rows to a stride of "
+                         << llvm::alignTo(stride, kTmaAlignment / bytes)
+                         << " elements";
+      return error;
+    }
+  }
+  return success();
+}
+
+static nvgpu::TensorMapSwizzleKind getSwizzleKind(int64_t span) {
+  switch (span) {
+  case 128:
+    return nvgpu::TensorMapSwizzleKind::SWIZZLE_128B;
+  case 64:
+    return nvgpu::TensorMapSwizzleKind::SWIZZLE_64B;
+  case 32:
+    return nvgpu::TensorMapSwizzleKind::SWIZZLE_32B;
+  default:
+    return nvgpu::TensorMapSwizzleKind::SWIZZLE_NONE;
+  }
+}
+
+/// A new map is encoded before the kernel, and prefetched as it starts.
+static Value getOrCreateMap(KernelOp kernel, Value buffer,
+                            nvgpu::TensorMapDescriptorType type) {
+  for (Operation *op = kernel->getPrevNode(); isa_and_present<TensorMapOp>(op);
+       op = op->getPrevNode())
+    if (op->getOperand(0) == buffer && op->getResult(0).getType() == type)
+      return op->getResult(0);
+
+  KernelBuilder b(kernel);
+  Value map = TensorMapOp::create(b, type, buffer);
+  b.setInsertionPointToStart(kernel.getBody());
+  b.asLeader([&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
+  return map;
+}
+
+TmaBox gemm::buildTmaBox(KernelBuilder &b, WindowOp window,
+                         std::pair<Int, Int> inWindow, TileViewOp tile,
+                         std::pair<Int, Int> inTile, int64_t rows) {
+  TileLayout layout(tile.getType());
+  SmallVector<int64_t> shape(window.getOffsets().size() - 2, 1);
+  shape.append({rows, layout.getPanelColumns()});
+
+  TmaBox box;
+  box.shared = viewTileBytes(
+      b, tile, layout.getPlainOffset(inTile.first, inTile.second), shape);
+  box.coordinates = llvm::to_vector(llvm::reverse(window.getOffsets()));
+  box.coordinates[0] = inWindow.second + box.coordinates[0];
+  box.coordinates[1] = inWindow.first + box.coordinates[1];
+
+  auto mapType = nvgpu::TensorMapDescriptorType::get(
+      b.getContext(), cast<MemRefType>(box.shared.getType()),
+      getSwizzleKind(layout.span), nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
+      nvgpu::TensorMapOOBKind::OOB_ZERO,
+      nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
+  box.map = getOrCreateMap(b.getKernel(), window.getBuffer(), mapType);
+  return box;
+}

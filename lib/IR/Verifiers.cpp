@@ -1,0 +1,190 @@
+//===- Verifiers.cpp - Rules that ODS cannot state ------------------------===//
+
+#include "gemm/IR/Gemm.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/IR/TensorMap.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+//===----------------------------------------------------------------------===//
+// Kernels and tiles
+//===----------------------------------------------------------------------===//
+
+static LogicalResult verifyRoles(KernelOp kernel) {
+  SmallVector<RoleBudget> budgets;
+  int64_t threads = 0;
+  for (Operation &op : *kernel.getBody()) {
+    if (auto role = dyn_cast<RoleOp>(op)) {
+      if (role.getThreads() % kWarpgroupThreads != 0)
+        return role.emitOpError("needs whole warpgroups of 128 threads");
+      budgets.push_back({role.getThreads(), role.getRegisters()});
+      threads += role.getThreads();
+    } else if (!budgets.empty()) {
+      return op.emitOpError("follows a role, but roles must end the kernel");
+    }
+  }
+  if (budgets.empty())
+    return success();
+  if (threads != kernel.getThreads())
+    return kernel.emitOpError() << "has " << kernel.getThreads()
+                                << " threads, but its roles have " << threads;
+  return checkRoleBudgets(getChip(kernel), budgets,
+                          [&] { return kernel.emitOpError(); });
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  const Chip &chip = getChip(*this);
+  if ((*this)->getParentOfType<KernelOp>())
+    return emitOpError("cannot be nested in another kernel");
+  if (getThreads() % kWarpThreads != 0 || getThreads() > chip.threadsPerBlock)
+    return emitOpError() << "needs whole warps and at most "
+                         << chip.threadsPerBlock << " threads, not "
+                         << getThreads();
+  if (getClusterSize() > chip.blocksPerCluster)
+    return emitOpError() << "has clusters of " << getClusterSize()
+                         << " blocks, but " << chip.name << " allows "
+                         << chip.blocksPerCluster;
+  return verifyRoles(*this);
+}
+
+LogicalResult WindowOp::verify() {
+  MemRefType buffer = getBuffer().getType();
+  if (static_cast<int64_t>(getOffsets().size()) != buffer.getRank())
+    return emitOpError() << "needs " << buffer.getRank() << " offsets, not "
+                         << getOffsets().size();
+  if (getType().getRank() > buffer.getRank() ||
+      getType().getElementType() != buffer.getElementType())
+    return emitOpError("must keep the buffer's element type and add no "
+                       "dimensions");
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel()))
+    return success();
+  return emitOpError() << getKernel() << " is not a function";
+}
+
+//===----------------------------------------------------------------------===//
+// Rings
+//===----------------------------------------------------------------------===//
+
+SmallVector<MemRefType> RingCreateOp::getTileTypes() {
+  return llvm::map_to_vector(getTiles().getAsValueRange<TypeAttr>(),
+                             llvm::CastTo<MemRefType>);
+}
+
+LogicalResult RingCreateOp::verify() {
+  if (getTiles().empty() ||
+      !llvm::all_of(getTiles().getAsValueRange<TypeAttr>(), isSharedTile))
+    return emitOpError("needs one or more shared tiles");
+  for (Operation *user : getRing().getUsers())
+    if (!isa<RingAcquireOp, AsyncLoadOp, RingCommitOp, RingWaitOp,
+             RingReleaseOp, RingDrainOp>(user))
+      return user->emitOpError("cannot take a ring");
+  return success();
+}
+
+static LogicalResult verifySlotTiles(Operation *op, Value ring) {
+  auto create = ring.getDefiningOp<RingCreateOp>();
+  if (create && llvm::equal(op->getResultTypes(),
+                            create.getTiles().getAsValueRange<TypeAttr>()))
+    return success();
+  return op->emitOpError("must return the tiles that its ring was created "
+                         "with");
+}
+
+LogicalResult RingAcquireOp::verify() {
+  return verifySlotTiles(*this, getRing());
+}
+
+LogicalResult RingWaitOp::verify() { return verifySlotTiles(*this, getRing()); }
+
+LogicalResult AsyncLoadOp::verify() {
+  MemRefType window = getWindow().getType(), tile = getTile().getType();
+  TileLayout layout(tile);
+  if (window.getRank() == 2 &&
+      window.getElementType() == tile.getElementType() &&
+      window.getDimSize(0) <= layout.rows &&
+      window.getDimSize(1) <= layout.columns &&
+      window.getDimSize(0) % TileLayout::kRowPeriod == 0 &&
+      window.getDimSize(1) % layout.getPanelColumns() == 0)
+    return success();
+  return emitOpError() << "must load part of the tile, in multiples of "
+                       << TileLayout::kRowPeriod << "x"
+                       << layout.getPanelColumns() << " elements of its type";
+}
+
+//===----------------------------------------------------------------------===//
+// Accumulators
+//===----------------------------------------------------------------------===//
+
+LogicalResult MmaOp::verify() {
+  MemRefType a = getA().getType(), b = getB().getType();
+  int64_t m = a.getDimSize(getTransposeA()), n = b.getDimSize(!getTransposeB());
+  AccumulatorType acc = getType();
+  if (b.getDimSize(getTransposeB()) != getK() || m != acc.getRows() ||
+      n != acc.getColumns())
+    return emitOpError() << "cannot multiply " << m << "x" << getK() << " by "
+                         << b.getDimSize(getTransposeB()) << "x" << n
+                         << " into " << acc.getRows() << "x"
+                         << acc.getColumns();
+  return acc.getAtom().checkTile(m, n, getK(), a.getElementType(),
+                                 [&] { return emitOpError(); });
+}
+
+static LogicalResult verifyColumns(Operation *op, AccumulatorType acc,
+                                   int64_t first, int64_t count) {
+  if (first % 8 == 0 && count % 8 == 0 && first + count <= acc.getColumns() &&
+      getElementTypeOrSelf(op->getResult(0)) == acc.getElementType())
+    return success();
+  return op->emitOpError() << "must take sums from the accumulator's "
+                           << acc.getColumns() << " columns, 8 at a time";
+}
+
+LogicalResult AccumulatorViewOp::verify() {
+  AccumulatorType acc = getAcc().getType();
+  if (getType().getRank() != 2 || getType().getDimSize(0) != acc.getRows())
+    return emitOpError() << "must keep all " << acc.getRows() << " rows";
+  return verifyColumns(*this, acc, getColumn(), getType().getDimSize(1));
+}
+
+LogicalResult AccumulatorReadOp::verify() {
+  AccumulatorType acc = getAcc().getType();
+  if (getSlab() >= acc.getSlabs())
+    return emitOpError() << "reads slab " << getSlab() << " of "
+                         << acc.getSlabs();
+  return verifyColumns(*this, acc, getColumn(), 2 * getType().getNumElements());
+}
+
+//===----------------------------------------------------------------------===//
+// Instructions
+//===----------------------------------------------------------------------===//
+
+LogicalResult TensorMapOp::verify() {
+  MemRefType buffer = getBuffer().getType(), box = getType().getTensor();
+  if (!box.hasStaticShape() || box.getRank() != buffer.getRank() ||
+      box.getElementType() != buffer.getElementType())
+    return emitOpError("needs a static box of the buffer's rank and type");
+  return checkTensorMap(buffer, [&] { return emitOpError(); });
+}
+
+LogicalResult FragmentExtractOp::verify() {
+  FragmentType fragment = getFragment().getType();
+  if (getOffset() + getType().getNumElements() <= fragment.getSize() &&
+      getType().getElementType() == fragment.getElementType())
+    return success();
+  return emitOpError() << "reads outside " << fragment;
+}
+
+LogicalResult WgmmaDescriptorOp::verify() {
+  constexpr int64_t kLimit = 1 << 18;
+  for (int64_t bytes : {getLeading(), getStride()})
+    if (bytes % TileLayout::kChunkBytes != 0 || bytes >= kLimit)
+      return emitOpError() << "needs offsets that are multiples of 16 below "
+                           << kLimit << ", not " << bytes;
+  return SharedAttr::verify([&] { return emitOpError(); }, getSpan());
+}

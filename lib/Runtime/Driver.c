@@ -1,0 +1,113 @@
+//===- Driver.c - Loading the driver and finding a context ----------------===//
+
+#include "Call.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+
+static const struct GemmrtDriver *driver;
+static char loadError[256];
+static pthread_once_t loadOnce = PTHREAD_ONCE_INIT;
+
+void gemmrtSetDriver(const struct GemmrtDriver *replacement) {
+  driver = replacement;
+}
+
+const struct GemmrtDriver *gemmrtGetLoadedDriver(void) { return driver; }
+
+static const char *describe(const struct GemmrtDriver *table, CUresult result) {
+  const char *text = NULL;
+  table->cuGetErrorString(result, &text);
+  return text ? text : "unknown error";
+}
+
+static void *findFunction(void *library, const char *name) {
+  void *function = dlsym(library, name);
+  if (!function)
+    snprintf(loadError, sizeof loadError,
+             "the NVIDIA driver lacks %s; it must support CUDA %d.%d", name,
+             CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
+  return function;
+}
+
+static void loadDriver(void) {
+  static struct GemmrtDriver table;
+  if (driver)
+    return;
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!library) {
+    snprintf(loadError, sizeof loadError, "no NVIDIA driver was found: %s",
+             dlerror());
+    return;
+  }
+  // cuda.h maps some names to versioned ones, so expand before quoting.
+#define QUOTE(name) #name
+#define LOAD(name) *(void **)&table.name = findFunction(library, QUOTE(name));
+  GEMMRT_LAUNCH_FUNCTIONS(LOAD)
+  GEMMRT_TOOL_FUNCTIONS(LOAD)
+  if (loadError[0])
+    return;
+  CUresult result = table.cuInit(0);
+  if (result == CUDA_SUCCESS)
+    driver = &table;
+  else
+    snprintf(loadError, sizeof loadError,
+             "the NVIDIA driver found no usable GPU: %s",
+             describe(&table, result));
+}
+
+int gemmrtCheck(CUresult result, const char *action) {
+  if (result != CUDA_SUCCESS)
+    gemmrtFail(GEMMRT_DRIVER_ERROR, "%s failed: %s", action,
+               describe(driver, result));
+  return result == CUDA_SUCCESS;
+}
+
+/// A thread that has never used CUDA takes the context of its stream, or else
+/// the one that the CUDA runtime would give it.
+static int ensureContext(void) {
+  CUcontext context = NULL;
+  if (!gemmrtCheck(driver->cuCtxGetCurrent(&context), "finding the context"))
+    return 0;
+  if (context)
+    return 1;
+  CUdevice device = 0;
+  if (driver->cuStreamGetCtx(gemmrtGetStream(), &context) != CUDA_SUCCESS &&
+      !(gemmrtCheck(driver->cuDeviceGet(&device, 0), "finding a GPU") &&
+        gemmrtCheck(driver->cuDevicePrimaryCtxRetain(&context, device),
+                    "creating a context")))
+    return 0;
+  return gemmrtCheck(driver->cuCtxSetCurrent(context), "setting the context");
+}
+
+const struct GemmrtDriver *gemmrtGetDriver(void) {
+  if (gemmrtHasFailed())
+    return NULL;
+  pthread_once(&loadOnce, loadDriver);
+  if (!driver) {
+    gemmrtFail(GEMMRT_NO_DEVICE, "%s", loadError);
+    return NULL;
+  }
+  return ensureContext() ? driver : NULL;
+}
+
+int gemmrtCheckDevice(int architecture) {
+  CUdevice device = 0;
+  if (!gemmrtGetDriver() ||
+      !gemmrtCheck(driver->cuCtxGetDevice(&device), "finding the GPU"))
+    return 0;
+  int major = 0, minor = 0;
+  driver->cuDeviceGetAttribute(
+      &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  driver->cuDeviceGetAttribute(
+      &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  if (10 * major + minor == architecture)
+    return 1;
+  char name[128] = "";
+  driver->cuDeviceGetName(name, sizeof name, device);
+  gemmrtFail(GEMMRT_NO_DEVICE,
+             "the kernels need an sm_%d GPU, but this one is sm_%d%d (%s)",
+             architecture, major, minor, name);
+  return 0;
+}

@@ -1,0 +1,87 @@
+//===- Schedules.cpp - Choosing, loading and applying schedules -----------===//
+
+#include "gemm/Schedules/Schedules.h"
+#include "DefaultSchedule.h"
+#include "gemm/Support/Source.h"
+#include "gemm/Transforms/Contraction.h"
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using transform::NamedSequenceOp;
+using transform::TransformDialect;
+
+/// Moves the script in `source` to a module of its own. It may lie in `source`
+/// itself or in a module nested in it.
+static OwningOpRef<ModuleOp> extractScript(ModuleOp source) {
+  OwningOpRef<ModuleOp> script = ModuleOp::create(source.getLoc());
+  StringRef marker = TransformDialect::kWithNamedSequenceAttrName;
+  (*script)->setAttr(marker, UnitAttr::get(source.getContext()));
+
+  SmallVector<ModuleOp> holders{source};
+  llvm::append_range(holders, source.getOps<ModuleOp>());
+  for (ModuleOp holder : holders) {
+    if (!holder->removeAttr(marker))
+      continue;
+    if (Attribute version = holder->removeAttr(kScheduleVersionAttrName))
+      (*script)->setAttr(kScheduleVersionAttrName, version);
+    for (auto op : llvm::make_early_inc_range(holder.getOps<NamedSequenceOp>()))
+      op->moveBefore(script->getBody(), script->getBody()->end());
+    if (holder != source && holder.getBody()->empty())
+      holder.erase();
+  }
+  return script;
+}
+
+static NamedSequenceOp findMain(ModuleOp schedule) {
+  return schedule.lookupSymbol<NamedSequenceOp>(
+      TransformDialect::kTransformEntryPointSymbolName);
+}
+
+OwningOpRef<ModuleOp> gemm::takeSchedule(ModuleOp payload, StringRef path) {
+  OwningOpRef<ModuleOp> schedule = extractScript(payload);
+  if (!path.empty()) {
+    OwningOpRef<ModuleOp> file = parseFile(path, payload.getContext());
+    if (!file)
+      return nullptr;
+    schedule = extractScript(*file);
+  } else if (schedule->getBody()->empty() &&
+             failed(buildDefaultSchedule(payload, *schedule))) {
+    return nullptr;
+  }
+
+  Attribute current =
+      Builder(payload.getContext()).getI64IntegerAttr(kScheduleVersion);
+  Attribute version = (*schedule)->getAttr(kScheduleVersionAttrName);
+  if (version && version != current) {
+    emitError(schedule->getLoc())
+        << "the schedule has format version " << version
+        << ", but this release reads version " << kScheduleVersion;
+    return nullptr;
+  }
+  (*schedule)->setAttr(kScheduleVersionAttrName, current);
+  NamedSequenceOp main = findMain(*schedule);
+  if (!main || main.isExternal() || main.getNumArguments() != 1) {
+    emitError(schedule->getLoc())
+        << "a schedule needs a transform.named_sequence @__transform_main "
+           "that takes the root handle";
+    return nullptr;
+  }
+  if (failed(verify(*schedule)))
+    return nullptr;
+  return schedule;
+}
+
+LogicalResult gemm::applySchedule(ModuleOp payload, ModuleOp schedule) {
+  if (failed(transform::applyTransformNamedSequence(
+          payload, findMain(schedule), schedule,
+          transform::TransformOptions())) ||
+      failed(verify(payload)))
+    return failure();
+  for (Operation *op : findContractions(payload))
+    return emitError(op->getLoc())
+           << "the schedule does not turn this op into a kernel";
+  return success();
+}

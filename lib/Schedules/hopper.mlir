@@ -1,0 +1,17 @@
+// The default schedule for Hopper. The cost model sets the tile, the
+// warpgroups, the cluster and the band for each contraction.
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @hopper(%matmul: !transform.any_op {transform.consumed}) {
+    %kernel = transform.gemm.tile_to_kernel %matmul tile [128, 256, 64] : !transform.any_op
+    transform.gemm.promote_operands %kernel : !transform.any_op
+    transform.gemm.copy_to_async %kernel loader(#gemm.tma) : !transform.any_op
+    transform.gemm.matmul_to_mma %kernel atom(#gemm.wgmma<warpgroups = 2>) : !transform.any_op
+    transform.gemm.stage_output %kernel : !transform.any_op
+    transform.gemm.multibuffer %kernel : !transform.any_op
+    transform.gemm.multicast %kernel cluster [2, 1] : !transform.any_op
+    transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8 : !transform.any_op
+    transform.gemm.specialize_warps %kernel : !transform.any_op
+    transform.gemm.overlap_mma %kernel : !transform.any_op
+    transform.yield
+  }
+}

@@ -1,0 +1,117 @@
+//===- BarrierOps.cpp - Block and cluster barriers, and fences ------------===//
+
+#include "Instructions.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+using llvm::formatv;
+
+static Handler arriveAtNamed(bool hasId, bool hasCount, bool waits) {
+  return [=](Machine &machine, Thread &thread) {
+    uint64_t id = hasId ? thread.operands[0] : 0;
+    int count = hasCount ? static_cast<int>(thread.operands[hasId])
+                         : machine.launch.threads;
+    if (id >= 16 || count <= 0 || count % kLanes != 0)
+      throw Fault(
+          thread.getOrigin(), "invalid barrier",
+          formatv("names barrier {0} of 16 for {1} threads", id, count));
+    NamedBarrier &barrier = thread.block->namedBarriers[id];
+    thread.publish(barrier.clock);
+    if (++barrier.arrivals < count) {
+      if (waits)
+        machine.wait(thread, barrier.waiters, [&] {
+          return formatv("waits on barrier {0}, which has {1} of {2} threads",
+                         id, barrier.arrivals, count)
+              .str();
+        });
+      return;
+    }
+    for (Thread *waiter : barrier.waiters)
+      waiter->clock.join(barrier.clock);
+    if (waits)
+      thread.clock.join(barrier.clock);
+    machine.wake(barrier.waiters);
+    barrier = {};
+  };
+}
+
+static Handler arriveAtCluster(bool relaxed) {
+  return [=](Machine &machine, Thread &thread) {
+    Cluster &cluster = *thread.block->cluster;
+    if (relaxed)
+      cluster.barrier.clock.learn({thread.now.actor, thread.initFence});
+    else
+      thread.publish(cluster.barrier.clock);
+    if (++cluster.barrier.arrivals <
+        machine.launch.threads * machine.launch.clusterSize)
+      return;
+    cluster.barrier.arrivals = 0;
+    cluster.barrierReleased = cluster.barrier.clock;
+    ++cluster.barrierPhases;
+    machine.wake(cluster.barrier.waiters);
+  };
+}
+
+static void waitAtCluster(Machine &machine, Thread &thread) {
+  Cluster &cluster = *thread.block->cluster;
+  while (cluster.barrierPhases <= thread.clusterWaits)
+    machine.wait(thread, cluster.barrier.waiters, [&] {
+      return formatv(
+                 "waits on the cluster barrier, which has {0} of {1} threads",
+                 cluster.barrier.arrivals,
+                 machine.launch.threads * machine.launch.clusterSize)
+          .str();
+    });
+  ++thread.clusterWaits;
+  thread.clock.join(cluster.barrierReleased);
+}
+
+/// Either kind of fence shows this thread's new mbarriers to the async proxy.
+static Handler fence(bool isProxyFence) {
+  return [=](Machine &, Thread &thread) {
+    for (auto &[offset, barrier] : thread.block->mbarriers)
+      if (barrier.init.actor == thread.now.actor && barrier.fenceTime == 0)
+        barrier.fenceTime = thread.now.time;
+    if (isProxyFence)
+      thread.clock.fence();
+    else
+      thread.initFence = thread.now.time;
+    ++thread.now.time;
+    thread.clock.learn(thread.now);
+  };
+}
+
+Handler sim::decodeBarrierOp(Operation *op) {
+  using namespace NVVM;
+  return llvm::TypeSwitch<Operation *, Handler>(op)
+      .Case([](Barrier0Op) {
+        return arriveAtNamed(false, false, /*waits=*/true);
+      })
+      .Case([](BarrierOp op) {
+        return op.getReductionOp()
+                   ? nullptr
+                   : arriveAtNamed(op.getBarrierId() != nullptr,
+                                   op.getNumberOfThreads() != nullptr,
+                                   /*waits=*/true);
+      })
+      .Case([](BarrierArriveOp op) {
+        return arriveAtNamed(op.getBarrierId() != nullptr, true,
+                             /*waits=*/false);
+      })
+      .Case([](ClusterArriveOp) { return arriveAtCluster(/*relaxed=*/false); })
+      .Case([](ClusterArriveRelaxedOp) {
+        return arriveAtCluster(/*relaxed=*/true);
+      })
+      .Case([](ClusterWaitOp) { return waitAtCluster; })
+      .Case([](FenceMbarrierInitOp) { return fence(/*isProxyFence=*/false); })
+      .Case([](FenceProxyOp op) {
+        return op.getKind() == ProxyKind::async ||
+                       op.getKind() == ProxyKind::async_shared
+                   ? fence(/*isProxyFence=*/true)
+                   : nullptr;
+      })
+      .Default([](Operation *) { return nullptr; });
+}

@@ -1,0 +1,16 @@
+set(Boost_USE_STATIC_LIBS ${GEMM_STATIC_LLVM})
+find_package(Boost 1.69 REQUIRED CONFIG COMPONENTS context)
+
+gemm_add_library(GemmSimulator
+  BarrierOps.cpp
+  Deadlock.cpp
+  Driver.cpp
+  MBarrierOps.cpp
+  Machine.cpp
+  Memory.cpp
+  Program.cpp
+  ThreadOps.cpp
+  TmaOps.cpp
+  WgmmaOps.cpp
+  LINK_LIBS GemmSupport gemm_runtime)
+target_link_libraries(GemmSimulator PRIVATE Boost::context)

@@ -1,0 +1,272 @@
+//===- Driver.cpp - A stand-in for the CUDA driver ------------------------===//
+//
+// It refuses what the real driver's documentation says that it refuses.
+//
+//===----------------------------------------------------------------------===//
+
+#include "gemm/Runtime/Driver.h"
+#include "Program.h"
+#include "TensorMap.h"
+#include "mlir/IR/Diagnostics.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+
+// The simulated GPU is an H100.
+constexpr int kMajor = 9, kMinor = 0;
+constexpr int kMaxSharedBytes = 232448;
+constexpr unsigned kMaxThreads = 1024, kMaxClusterSize = 8;
+constexpr unsigned kRegistersPerBlock = 65536;
+
+namespace {
+struct Device : Simulator {
+  explicit Device(const Options &options);
+  ~Device() override;
+
+  Options options;
+  std::mt19937_64 random;
+  Program program;
+  GlobalMemory memory;
+  GemmrtDriver table{};
+  /// Why the latest call failed.
+  const char *problem = "";
+};
+} // namespace
+
+static Device *device = nullptr;
+
+static CUresult refuse(const char *problem) {
+  device->problem = problem;
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+static CUresult allocate(CUdeviceptr *address, size_t bytes) {
+  *address = reinterpret_cast<CUdeviceptr>(device->memory.allocate(bytes));
+  return *address ? CUDA_SUCCESS : refuse("out of memory");
+}
+
+static CUresult release(CUdeviceptr address) {
+  return device->memory.free(address) ? CUDA_SUCCESS
+                                      : refuse("no such allocation");
+}
+
+static CUresult copy(void *to, const void *from, size_t bytes,
+                     CUdeviceptr onDevice) {
+  if (!device->memory.contains(onDevice, bytes))
+    return refuse("the bytes lie in no allocation");
+  std::memcpy(to, from, bytes);
+  return CUDA_SUCCESS;
+}
+
+static uint8_t getElementBytes(CUtensorMapDataType type) {
+  switch (type) {
+  case CU_TENSOR_MAP_DATA_TYPE_UINT8:
+    return 1;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT16:
+    return 2;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT32:
+    return 4;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT64:
+    return 8;
+  default:
+    return 0;
+  }
+}
+
+static CUresult
+encodeTensorMap(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
+                void *base, const cuuint64_t *sizes, const cuuint64_t *strides,
+                const cuuint32_t *box, const cuuint32_t *steps,
+                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
+  TensorMap map{};
+  map.magic = TensorMap::kMagic;
+  map.elementBytes = getElementBytes(type);
+  map.base = reinterpret_cast<uint64_t>(base);
+  if (rank < 1 || rank > TensorMap::kMaxRank)
+    return refuse("the rank must be 1 to 5");
+  if (reinterpret_cast<uint64_t>(out) % 64 != 0 || map.base % 16 != 0)
+    return refuse("the map must be aligned to 64 bytes, and the tensor to 16");
+  if (map.elementBytes == 0 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
+      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE ||
+      swizzle > CU_TENSOR_MAP_SWIZZLE_128B ||
+      std::any_of(steps, steps + rank,
+                  [](cuuint32_t step) { return step != 1; }))
+    return refuse("the simulator does not model this kind of tensor map");
+  map.rank = rank;
+  map.span = 16 << swizzle;
+  for (unsigned i = 0; i < rank; ++i) {
+    if (sizes[i] < 1 || sizes[i] > uint64_t(1) << 32)
+      return refuse("a size must be 1 to 2^32");
+    if (i > 0 && (strides[i - 1] % 16 != 0 || strides[i - 1] >> 40))
+      return refuse("a stride must be a multiple of 16 under 2^40");
+    if (box[i] < 1 || box[i] > 256)
+      return refuse("a side of the box must be 1 to 256");
+    map.sizes[i] = static_cast<int64_t>(sizes[i]);
+    map.strideBytes[i] = i > 0 ? static_cast<int64_t>(strides[i - 1]) : 0;
+    map.box[i] = box[i];
+  }
+  unsigned rowBytes = box[0] * map.elementBytes;
+  if (rowBytes % 16 != 0 || (map.span > 16 && rowBytes > map.span))
+    return refuse(
+        "a row of the box must be a multiple of 16 bytes, within the swizzle");
+  std::memcpy(out, &map, sizeof(map));
+  return CUDA_SUCCESS;
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+static Kernel &getKernel(CUfunction function) {
+  return *reinterpret_cast<Kernel *>(function);
+}
+
+static unsigned getClusterSize(const CUlaunchConfig *config) {
+  for (const CUlaunchAttribute &attribute :
+       ArrayRef(config->attrs, config->numAttrs))
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      return attribute.value.clusterDim.x;
+  return 1;
+}
+
+static CUresult getFunction(CUfunction *function, CUmodule, const char *name) {
+  auto found = device->program.kernels.find(name);
+  if (found == device->program.kernels.end())
+    return refuse("no such kernel");
+  *function = reinterpret_cast<CUfunction>(&found->second);
+  return CUDA_SUCCESS;
+}
+
+static CUresult setAttribute(CUfunction function, CUfunction_attribute which,
+                             int value) {
+  if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
+      value > kMaxSharedBytes)
+    return refuse("a block has at most 232448 bytes of shared memory");
+  getKernel(function).sharedLimit = value;
+  return CUDA_SUCCESS;
+}
+
+static CUresult countResident(int *clusters, CUfunction,
+                              const CUlaunchConfig *config) {
+  *clusters = std::max(1, device->options.residentBlocks /
+                              static_cast<int>(getClusterSize(config)));
+  return CUDA_SUCCESS;
+}
+
+static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
+                             void **arguments, void **) {
+  const Kernel &kernel = getKernel(function);
+  unsigned clusterSize = getClusterSize(config), threads = config->blockDimX;
+  if (config->gridDimY * config->gridDimZ * config->blockDimY *
+          config->blockDimZ !=
+      1)
+    return refuse("the simulator models only one-dimensional launches");
+  if (config->gridDimX < 1 || config->gridDimX > INT32_MAX || clusterSize < 1 ||
+      clusterSize > kMaxClusterSize || config->gridDimX % clusterSize != 0)
+    return refuse("the grid must be whole clusters of at most 8 blocks");
+  if (threads < 1 || threads > kMaxThreads ||
+      (kernel.threads && static_cast<int>(threads) != kernel.threads))
+    return refuse("the block's size is not the one that the kernel requires");
+  if (threads * kernel.registers > kRegistersPerBlock ||
+      config->sharedMemBytes > kernel.sharedLimit)
+    return refuse("too many registers or too much shared memory");
+
+  auto body = [&] { kernel.function(arguments, nullptr); };
+  Launch launch{body,
+                static_cast<int32_t>(config->gridDimX),
+                static_cast<int32_t>(clusterSize),
+                static_cast<int32_t>(threads),
+                config->sharedMemBytes,
+                kernel.registers};
+  std::optional<Fault> fault =
+      Machine(launch, device->options, device->memory, device->random).run();
+  if (!fault)
+    return CUDA_SUCCESS;
+  InFlightDiagnostic error = emitError(fault->loc) << fault->message;
+  for (const auto &[loc, text] : fault->notes)
+    error.attachNote(loc) << text;
+  return refuse("the simulator found a fault");
+}
+
+//===----------------------------------------------------------------------===//
+// The table
+//===----------------------------------------------------------------------===//
+
+Device::Device(const Options &options)
+    : options(options), random(options.seed) {
+  device = this;
+  // There is one of everything, and all work is done when its call returns.
+  auto giveHandle = [](auto *handle, auto...) {
+    *handle = reinterpret_cast<std::remove_pointer_t<decltype(handle)>>(device);
+    return CUDA_SUCCESS;
+  };
+  auto giveZero = [](auto *number) {
+    *number = 0;
+    return CUDA_SUCCESS;
+  };
+  table.cuCtxGetCurrent = giveHandle;
+  table.cuModuleLoadData = giveHandle;
+  table.cuStreamCreate = giveHandle;
+  table.cuCtxGetDevice = giveZero;
+  table.cuCtxGetId = [](CUcontext, unsigned long long *id) {
+    *id = 1;
+    return CUDA_SUCCESS;
+  };
+  table.cuStreamSynchronize = [](CUstream) { return CUDA_SUCCESS; };
+  table.cuGetErrorString = [](CUresult, const char **text) {
+    *text = device->problem;
+    return CUDA_SUCCESS;
+  };
+  table.cuDeviceGetName = [](char *name, int size, CUdevice) {
+    std::snprintf(name, size, "simulator");
+    return CUDA_SUCCESS;
+  };
+  table.cuDeviceGetAttribute = [](int *value, CUdevice_attribute which,
+                                  CUdevice) {
+    bool major = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
+    *value = major ? kMajor : kMinor;
+    return major || which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+               ? CUDA_SUCCESS
+               : refuse("the simulator lacks this attribute");
+  };
+
+  table.cuMemAlloc = allocate;
+  table.cuMemFree = release;
+  table.cuMemAllocAsync = [](CUdeviceptr *address, size_t bytes, CUstream) {
+    return allocate(address, bytes);
+  };
+  table.cuMemFreeAsync = [](CUdeviceptr address, CUstream) {
+    return release(address);
+  };
+  table.cuMemcpyHtoD = [](CUdeviceptr to, const void *from, size_t bytes) {
+    return copy(reinterpret_cast<void *>(to), from, bytes, to);
+  };
+  table.cuMemcpyDtoH = [](void *to, CUdeviceptr from, size_t bytes) {
+    return copy(to, reinterpret_cast<void *>(from), bytes, from);
+  };
+  table.cuTensorMapEncodeTiled = encodeTensorMap;
+  table.cuModuleGetFunction = getFunction;
+  table.cuFuncSetAttribute = setAttribute;
+  table.cuOccupancyMaxActiveClusters = countResident;
+  table.cuLaunchKernelEx = launchKernel;
+  gemmrtSetDriver(&table);
+}
+
+Device::~Device() {
+  gemmrtSetDriver(nullptr);
+  device = nullptr;
+}
+
+std::unique_ptr<Simulator> Simulator::create(OwningOpRef<ModuleOp> kernels,
+                                             const Options &options) {
+  auto simulator = std::make_unique<Device>(options);
+  if (failed(simulator->program.compile(*kernels)))
+    return nullptr;
+  return simulator;
+}

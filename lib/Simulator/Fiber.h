@@ -1,0 +1,61 @@
+//===- Fiber.h - The stack of one GPU thread --------------------*- C++ -*-===//
+
+#ifndef GEMM_LIB_SIMULATOR_FIBER_H
+#define GEMM_LIB_SIMULATOR_FIBER_H
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include <boost/context/fiber.hpp>
+#include <memory>
+
+namespace mlir::gemm::sim {
+
+/// Runs a function again and again, as a coroutine.
+class Fiber {
+public:
+  explicit Fiber(llvm::function_ref<void()> body) : stack(new Stack) {
+    boost::context::stack_context extent;
+    extent.size = sizeof(Stack);
+    extent.sp = stack.get() + 1;
+    new (&self) boost::context::fiber(
+        std::allocator_arg,
+        boost::context::preallocated(extent.sp, extent.size, extent),
+        KeepStack(),
+        [this, body](boost::context::fiber &&first) -> boost::context::fiber {
+          caller = std::move(first);
+          while (true) {
+            finished = false;
+            body();
+            finished = true;
+            suspend();
+          }
+        });
+  }
+  /// Boost would unwind a suspended fiber with an exception, which compiled
+  /// kernels cannot pass on. So the stack is dropped as it is.
+  ~Fiber() {} // NOLINT(modernize-use-equals-default): `self` is in a union.
+
+  /// Runs until the body suspends or returns, and says whether it returned.
+  bool resume() {
+    self = std::move(self).resume();
+    return finished;
+  }
+  void suspend() { caller = std::move(caller).resume(); }
+
+private:
+  /// Only the pages that are touched take memory.
+  using Stack = std::array<char, size_t(256) << 10>;
+  struct KeepStack {
+    void deallocate(boost::context::stack_context &) {}
+  };
+
+  std::unique_ptr<Stack> stack;
+  union {
+    boost::context::fiber self;
+  };
+  boost::context::fiber caller;
+  bool finished = false;
+};
+
+} // namespace mlir::gemm::sim
+
+#endif // GEMM_LIB_SIMULATOR_FIBER_H

@@ -1,0 +1,167 @@
+//===- MBarrierOps.cpp - Phases, arrivals and byte counts -----------------===//
+
+#include "Instructions.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+using llvm::formatv;
+
+constexpr int64_t kCountLimit = 1 << 20;
+
+static std::string getName(uint32_t offset) {
+  return formatv("the mbarrier at shared byte {0}", offset);
+}
+
+/// The barrier at `place`, whose initialisation `thread` must have seen.
+static MBarrier &find(Thread &thread, SharedAddress place, bool needsFence) {
+  uint32_t offset = place.address - kSharedBase;
+  auto found = place.block->mbarriers.find(offset);
+  auto fault = [&](StringRef kind) {
+    return Fault(
+        thread.getOrigin(), kind,
+        formatv("uses {0} of block {1}", getName(offset), place.block->index));
+  };
+  if (found == place.block->mbarriers.end())
+    throw fault("uninitialised mbarrier");
+  MBarrier &barrier = found->second;
+  if (!thread.clock.covers(barrier.init))
+    throw fault("uninitialised mbarrier")
+        .note(barrier.initOrigin,
+              "initialises it, but no fence and barrier publish that");
+  if (needsFence &&
+      (barrier.fenceTime == 0 ||
+       !thread.clock.covers({barrier.init.actor, barrier.fenceTime})))
+    throw fault("missing proxy fence")
+        .note(barrier.initOrigin,
+              "initialised it, with no fence.mbarrier_init since");
+  return barrier;
+}
+
+static void completeIfDone(Machine &machine, MBarrier &barrier, uint32_t offset,
+                           Origin origin) {
+  if (barrier.pending > 0 || barrier.pendingBytes > 0)
+    return;
+  int64_t excess = barrier.bytesInFlight - barrier.pendingBytes;
+  if (excess != 0)
+    throw Fault(origin, "wrong byte count",
+                formatv("ends a phase of {0}, whose loads bring {1} bytes more "
+                        "than it expects",
+                        getName(offset), excess));
+  barrier.arrived.learn({barrier.loadActor, ++barrier.completedPhases});
+  barrier.released = barrier.arrived;
+  barrier.pending = barrier.expected;
+  machine.wake(barrier.waiters);
+}
+
+static void checkCount(Thread &thread, int64_t count, int64_t least) {
+  if (count < least || count >= kCountLimit)
+    throw Fault(thread.getOrigin(), "invalid count",
+                formatv("takes {0} to 2^20 - 1, not {1}", least, count));
+}
+
+static void initialise(Machine &, Thread &thread) {
+  uint64_t address = thread.operands[0];
+  auto count = static_cast<int64_t>(thread.operands[1]);
+  checkCount(thread, count, 1);
+  checkAlignment(thread.getOrigin(), address, 8);
+  // As a write that nothing ever follows, it races with any use as data.
+  Cluster &cluster = *thread.block->cluster;
+  thread.block->shared.access(
+      address, 8, {thread.getOrigin(), {cluster.addActor(), 1}, true, false},
+      thread.clock);
+  MBarrier &barrier = thread.block->mbarriers[address - kSharedBase];
+  barrier.initOrigin = thread.getOrigin();
+  barrier.init = thread.now;
+  barrier.loadActor = cluster.addActor();
+  barrier.expected = barrier.pending = count;
+}
+
+static void arrive(Machine &machine, Thread &thread, int64_t count,
+                   int64_t bytes) {
+  checkCount(thread, count, 1);
+  checkCount(thread, bytes, 0);
+  SharedAddress place = SharedAddress::decode(thread, thread.operands[0]);
+  if (place.block != thread.block)
+    visit(*place.block, thread.getAccess(/*writes=*/true));
+  MBarrier &barrier = find(thread, place, /*needsFence=*/false);
+  uint32_t offset = place.address - kSharedBase;
+  if (count > barrier.pending)
+    throw Fault(thread.getOrigin(), "too many arrivals",
+                formatv("arrives on {0}, which has all its {1} and still waits "
+                        "for {2} bytes",
+                        getName(offset), barrier.expected,
+                        barrier.pendingBytes));
+  thread.publish(barrier.arrived);
+  thread.operands[0] = barrier.completedPhases;
+  barrier.pendingBytes += bytes;
+  barrier.pending -= count;
+  completeIfDone(machine, barrier, offset, thread.getOrigin());
+}
+
+/// The instruction may block for a time, so here it blocks until it succeeds.
+static void waitForParity(Machine &machine, Thread &thread) {
+  auto address = static_cast<uint32_t>(thread.operands[0]);
+  MBarrier &barrier =
+      find(thread, {thread.block, address}, /*needsFence=*/false);
+  auto parity = static_cast<int32_t>(thread.operands[1] % 2);
+  while (barrier.completedPhases % 2 == parity)
+    machine.wait(thread, barrier.waiters, [&] {
+      return formatv("waits on {0}, whose phase {1} lacks {2} of {3} arrivals "
+                     "and {4} bytes",
+                     getName(address - kSharedBase), barrier.completedPhases,
+                     barrier.pending, barrier.expected, barrier.pendingBytes)
+          .str();
+    });
+  thread.clock.join(barrier.released);
+  thread.operands[0] = 1;
+}
+
+Transaction::Transaction(Thread &issuer, SharedAddress place, int64_t bytes)
+    : origin(issuer.getOrigin()), offset(place.address - kSharedBase),
+      barrier(&find(issuer, place, /*needsFence=*/true)), bytes(bytes) {
+  barrier->bytesInFlight += bytes;
+}
+
+Moment Transaction::getMoment() const {
+  return {barrier->loadActor, barrier->completedPhases + 1};
+}
+
+void Transaction::complete(Machine &machine) const {
+  barrier->bytesInFlight -= bytes;
+  barrier->pendingBytes -= bytes;
+  completeIfDone(machine, *barrier, offset, origin);
+}
+
+Handler sim::decodeMBarrierOp(Operation *op) {
+  using namespace NVVM;
+  return llvm::TypeSwitch<Operation *, Handler>(op)
+      .Case([](MBarrierInitOp op) {
+        return op.getPredicate() ? nullptr : initialise;
+      })
+      .Case([](MBarrierArriveOp op) -> Handler {
+        if (op.getRelaxed())
+          return nullptr;
+        return [counted = op.getCount() != nullptr](Machine &machine,
+                                                    Thread &thread) {
+          arrive(machine, thread,
+                 counted ? static_cast<int64_t>(thread.operands[1]) : 1, 0);
+        };
+      })
+      .Case([](MBarrierArriveExpectTxOp op) -> Handler {
+        if (op.getRelaxed() || op.getPredicate())
+          return nullptr;
+        return [](Machine &machine, Thread &thread) {
+          arrive(machine, thread, 1, static_cast<int64_t>(thread.operands[1]));
+        };
+      })
+      .Case([](MBarrierTryWaitOp op) {
+        return op.getStateOrPhase().getType().isInteger(32) && !op.getRelaxed()
+                   ? waitForParity
+                   : nullptr;
+      })
+      .Case([](MBarrierTryWaitParityOp) { return waitForParity; })
+      .Default([](Operation *) { return nullptr; });
+}

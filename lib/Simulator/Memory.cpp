@@ -1,0 +1,101 @@
+//===- Memory.cpp - Checked shared and global memory ----------------------===//
+
+#include "Memory.h"
+
+using namespace mlir;
+using namespace mlir::gemm::sim;
+using llvm::formatv;
+
+SharedMemory::SharedMemory(uint32_t size)
+    : bytes(size), chunks(llvm::divideCeil(size, kChunkBytes)) {}
+
+static StringRef getVerb(const Access &access) {
+  return access.writes ? "writes" : "reads";
+}
+
+void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
+                         const Access &access, const Clock &clock) {
+  auto describe = [&] {
+    return formatv("{0} shared byte {1}", getVerb(access), offset).str();
+  };
+  for (Record &record : chunk.records) {
+    const Access &earlier = record.access;
+    if (!(record.mask & mask))
+      continue;
+    if ((earlier.writes || access.writes) && !clock.covers(earlier.moment))
+      throw Fault(access.origin, "shared-memory race", describe())
+          .note(earlier.origin,
+                getVerb(earlier) + " it too, and nothing orders the two");
+    if (earlier.writes && !earlier.async && access.async &&
+        !clock.coversFenced(earlier.moment))
+      throw Fault(access.origin, "missing proxy fence", describe())
+          .note(earlier.origin, "wrote it, with no fence.proxy.async between");
+    // Whatever is ordered after this access is then ordered after that one.
+    if (access.writes ||
+        (!earlier.writes && earlier.moment.actor == access.moment.actor))
+      record.mask &= ~mask;
+  }
+  if (!access.writes && (mask & ~chunk.initialised))
+    throw Fault(access.origin, "uninitialised shared memory",
+                describe() + ", which nothing has written");
+  chunk.initialised |= mask;
+  llvm::erase_if(chunk.records,
+                 [](const Record &record) { return !record.mask; });
+  chunk.records.push_back({access, mask});
+}
+
+void SharedMemory::checkBounds(uint64_t address, uint32_t size,
+                               Origin origin) const {
+  uint64_t offset = address - kSharedBase;
+  if (offset > bytes.size() || size > bytes.size() - offset)
+    throw Fault(origin, "out of bounds",
+                formatv("reaches shared byte {0}, but the block has {1}",
+                        static_cast<int64_t>(offset), bytes.size()));
+}
+
+char *SharedMemory::access(uint64_t address, uint32_t size,
+                           const Access &access, const Clock &clock) {
+  checkBounds(address, size, access.origin);
+  auto first = static_cast<uint32_t>(address - kSharedBase);
+  for (uint32_t offset = first; offset < first + size;) {
+    uint32_t inChunk = offset % kChunkBytes;
+    uint32_t count = std::min(kChunkBytes - inChunk, first + size - offset);
+    touch(chunks[offset / kChunkBytes], offset, ((1U << count) - 1) << inChunk,
+          access, clock);
+    offset += count;
+  }
+  return &bytes[first];
+}
+
+char *GlobalMemory::allocate(size_t size) {
+  constexpr size_t kAlignment = 256;
+  auto *bytes = static_cast<char *>(
+      std::aligned_alloc(kAlignment, llvm::alignTo(size, kAlignment)));
+  if (!bytes)
+    return nullptr;
+  // NaN in every floating-point type, so that reading it shows.
+  std::memset(bytes, 0xff, size);
+  allocations.emplace(reinterpret_cast<uint64_t>(bytes),
+                      Allocation{{bytes, &std::free}, size});
+  return bytes;
+}
+
+bool GlobalMemory::free(uint64_t address) { return allocations.erase(address); }
+
+bool GlobalMemory::contains(uint64_t address, uint64_t size) const {
+  auto after = allocations.upper_bound(address);
+  if (after == allocations.begin())
+    return false;
+  const auto &[start, allocation] = *std::prev(after);
+  return size <= allocation.size && address - start <= allocation.size - size;
+}
+
+char *GlobalMemory::access(uint64_t address, uint64_t size,
+                           Origin origin) const {
+  if (!contains(address, size))
+    throw Fault(origin, "out of bounds",
+                formatv("reaches {0} bytes of global memory that lie in no "
+                        "allocation",
+                        size));
+  return reinterpret_cast<char *>(address);
+}

@@ -1,0 +1,242 @@
+//===- Program.cpp - Kernels compiled for the CPU -------------------------===//
+
+#include "Program.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+
+constexpr StringLiteral kExecuteSymbol = "__gemm_execute";
+constexpr int64_t kMaxOperands = 16;
+
+static void execute(const Instruction *instruction, uint64_t *operands) {
+  Machine::execute(instruction->site, operands, instruction->handler);
+}
+
+namespace {
+/// Rewrites one kernel so that it runs on the host.
+class Translator {
+public:
+  Translator(LLVM::LLVMFuncOp kernel, std::deque<Instruction> &instructions)
+      : kernel(kernel), instructions(instructions),
+        b(kernel.getLoc(), kernel.getContext()), i64(b.getI64Type()),
+        pointer(LLVM::LLVMPointerType::get(kernel.getContext())) {}
+  LogicalResult run();
+
+private:
+  Value constant(uint64_t bits) {
+    return LLVM::ConstantOp::create(b, i64, static_cast<int64_t>(bits));
+  }
+  Value getSlot(size_t index) {
+    return LLVM::GEPOp::create(
+        b, pointer, i64, slots,
+        ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(index)));
+  }
+  bool isHandle(Type type) const { return accumulatorTypes.contains(type); }
+  LogicalResult call(Operation *op, Handler handler, ValueRange operands);
+  Value readResult(Type type, size_t index = 0);
+  LogicalResult replace(Operation *op, Handler handler);
+  template <typename OpT>
+  LogicalResult checkAccess(OpT op, Type type, bool writes);
+  LogicalResult translate(Operation *op);
+
+  LLVM::LLVMFuncOp kernel;
+  std::deque<Instruction> &instructions;
+  ImplicitLocOpBuilder b;
+  Type i64, pointer;
+  /// The thread's array of operands and results.
+  Value slots;
+  DenseSet<Type> accumulatorTypes;
+};
+} // namespace
+
+static LogicalResult refuse(Operation *op) {
+  return emitError(op->getLoc()) << "the simulator does not model '"
+                                 << op->getName() << "', or not in this form";
+}
+
+LogicalResult Translator::call(Operation *op, Handler handler,
+                               ValueRange operands) {
+  if (!handler || operands.size() > kMaxOperands)
+    return refuse(op);
+  for (auto [index, operand] : llvm::enumerate(operands)) {
+    // The host is little-endian, so a narrow store into zeros widens.
+    Value slot = getSlot(index);
+    LLVM::StoreOp::create(b, constant(0), slot);
+    LLVM::StoreOp::create(b, operand, slot);
+  }
+  Instruction &instruction = instructions.emplace_back(Instruction{
+      {op->getLoc(), op->getName().getStringRef().str()}, std::move(handler)});
+  LLVM::CallOp::create(
+      b, TypeRange(), kExecuteSymbol,
+      ValueRange{constant(reinterpret_cast<uint64_t>(&instruction)), slots});
+  return success();
+}
+
+Value Translator::readResult(Type type, size_t index) {
+  auto fields = dyn_cast<LLVM::LLVMStructType>(type);
+  if (!fields || isHandle(type))
+    return LLVM::LoadOp::create(b, type, getSlot(index));
+  Value result = LLVM::PoisonOp::create(b, type);
+  for (auto [i, field] : llvm::enumerate(fields.getBody()))
+    result = LLVM::InsertValueOp::create(b, result, readResult(field, i),
+                                         static_cast<int64_t>(i));
+  return result;
+}
+
+LogicalResult Translator::replace(Operation *op, Handler handler) {
+  if (failed(call(op, std::move(handler), op->getOperands())))
+    return failure();
+  for (Value result : op->getResults())
+    result.replaceAllUsesWith(readResult(result.getType()));
+  op->erase();
+  return success();
+}
+
+template <typename OpT>
+LogicalResult Translator::checkAccess(OpT op, Type type, bool writes) {
+  Value address = op.getAddr(), base = address;
+  while (auto step = base.getDefiningOp<LLVM::GEPOp>())
+    base = step.getBase();
+  if (isHandle(type))
+    return refuse(op);
+  if (base.getDefiningOp<LLVM::AllocaOp>())
+    return success();
+  DataLayout layout;
+  unsigned space =
+      cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
+  uint32_t alignment =
+      op.getAlignment().value_or(layout.getTypeABIAlignment(type));
+  if (failed(call(
+          op, decodeAccess(space, layout.getTypeSize(type), alignment, writes),
+          address)))
+    return failure();
+  op.getAddrMutable().assign(readResult(address.getType()));
+  return success();
+}
+
+LogicalResult Translator::translate(Operation *op) {
+  b.setInsertionPoint(op);
+  b.setLoc(op->getLoc());
+  auto replaceWith = [&](Value value) {
+    op->getResult(0).replaceAllUsesWith(value);
+    op->erase();
+    return success();
+  };
+
+  if (isa<NVVM::NVVMDialect>(op->getDialect())) {
+    for (auto decode : {decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
+                        decodeTmaOp, decodeWgmmaOp})
+      if (Handler handler = decode(op))
+        return replace(op, std::move(handler));
+    return refuse(op);
+  }
+  if (auto load = dyn_cast<LLVM::LoadOp>(op))
+    return checkAccess(load, load.getType(), /*writes=*/false);
+  if (auto store = dyn_cast<LLVM::StoreOp>(op))
+    return checkAccess(store, store.getValue().getType(), /*writes=*/true);
+  if (auto address = dyn_cast<LLVM::AddressOfOp>(op)) {
+    SymbolTableCollection symbols;
+    LLVM::GlobalOp global = address.getGlobal(symbols);
+    auto array =
+        global ? dyn_cast<LLVM::LLVMArrayType>(global.getType()) : nullptr;
+    if (!array || array.getNumElements() != 0 || global.getAddrSpace() != 3)
+      return refuse(op);
+    return replaceWith(
+        LLVM::IntToPtrOp::create(b, address.getType(), constant(kSharedBase)));
+  }
+
+  if (auto read = dyn_cast<LLVM::ExtractValueOp>(op);
+      read && isHandle(read.getContainer().getType()))
+    return replace(
+        op, decodeAccumulatorRead(static_cast<int>(read.getPosition()[0])));
+  if (llvm::any_of(op->getResultTypes(),
+                   [&](Type type) { return isHandle(type); }) &&
+      !isa<LLVM::SelectOp>(op)) {
+    if (!isa<LLVM::ZeroOp, LLVM::UndefOp, LLVM::PoisonOp>(op))
+      return refuse(op);
+    LLVM::StoreOp::create(b,
+                          constant(isa<LLVM::ZeroOp>(op)
+                                       ? kZeroAccumulator
+                                       : kUndefinedAccumulator),
+                          slots);
+    return replaceWith(readResult(op->getResult(0).getType()));
+  }
+  // Anything else that touches memory would escape the checks.
+  if (isa<LLVM::InlineAsmOp>(op) ||
+      !(isMemoryEffectFree(op) || isa<LLVM::AllocaOp>(op)))
+    return refuse(op);
+  return success();
+}
+
+LogicalResult Translator::run() {
+  SmallVector<Operation *> ops;
+  kernel.getBody().walk([&](Operation *op) {
+    ops.push_back(op);
+    if (auto mma = dyn_cast<NVVM::WgmmaMmaAsyncOp>(op))
+      accumulatorTypes.insert(mma.getType());
+  });
+  b.setInsertionPointToStart(&kernel.front());
+  slots = LLVM::AllocaOp::create(b, pointer, i64, constant(kMaxOperands));
+  for (Operation *op : ops)
+    if (failed(translate(op)))
+      return failure();
+
+  // Only now, as the types told which values are accumulators.
+  auto retype = [&](ValueRange values) {
+    for (Value value : values)
+      if (isHandle(value.getType()))
+        value.setType(i64);
+  };
+  for (mlir::Block &block : kernel.getBody()) {
+    retype(block.getArguments());
+    for (Operation &op : block)
+      retype(op.getResults());
+  }
+  return success();
+}
+
+/// Reads the attributes that only a GPU understands, and removes them.
+static Kernel takeAttributes(LLVM::LLVMFuncOp function) {
+  using NVVM::NVVMDialect;
+  Kernel kernel;
+  if (auto shape = function->getAttrOfType<DenseI32ArrayAttr>(
+          NVVMDialect::getReqntidAttrName()))
+    kernel.threads = shape[0];
+  if (auto count = function->getAttrOfType<IntegerAttr>(
+          NVVMDialect::getMaxnregAttrName()))
+    kernel.registers = static_cast<int>(count.getInt());
+  function->setDiscardableAttrs(ArrayRef<NamedAttribute>());
+  for (unsigned i = 0; i < function.getNumArguments(); ++i)
+    function.removeArgAttr(i, NVVMDialect::getGridConstantAttrName());
+  return kernel;
+}
+
+LogicalResult Program::compile(ModuleOp module) {
+  for (auto function : module.getOps<LLVM::LLVMFuncOp>()) {
+    if (function.isExternal())
+      continue;
+    kernels[function.getName()] = takeAttributes(function);
+    if (failed(Translator(function, instructions).run()))
+      return failure();
+  }
+  MLIRContext *context = module.getContext();
+  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  LLVM::LLVMFuncOp::create(
+      b, kExecuteSymbol,
+      LLVM::LLVMFunctionType::get(
+          LLVM::LLVMVoidType::get(context),
+          {b.getI64Type(), LLVM::LLVMPointerType::get(context)}));
+
+  jit = Jit::create(module, {{kExecuteSymbol.str(), addressOf(execute)}});
+  if (!jit)
+    return failure();
+  for (auto &[name, kernel] : kernels) {
+    kernel.function = jit->lookup(name);
+    if (!kernel.function)
+      return failure();
+  }
+  return success();
+}

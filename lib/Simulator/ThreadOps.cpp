@@ -1,0 +1,225 @@
+//===- ThreadOps.cpp - Identity, loads, stores and warp-wide ops ----------===//
+
+#include "Instructions.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+using llvm::formatv;
+
+//===----------------------------------------------------------------------===//
+// Addresses
+//===----------------------------------------------------------------------===//
+
+/// Above this bit an address holds its block's rank plus one, or 0 for its own.
+constexpr unsigned kRankShift = 24;
+
+uint64_t SharedAddress::encode(uint64_t address, uint64_t rank) {
+  return address % (1U << kRankShift) | (rank + 1) << kRankShift;
+}
+
+SharedAddress SharedAddress::decode(Thread &thread, uint64_t address) {
+  std::deque<sim::Block> &blocks = thread.block->cluster->blocks;
+  uint64_t tag = address >> kRankShift;
+  if (tag > blocks.size())
+    throw Fault(thread.getOrigin(), "out of bounds",
+                formatv("reaches rank {0} in a cluster of {1}", tag - 1,
+                        blocks.size()));
+  return {tag == 0 ? thread.block : &blocks[tag - 1],
+          static_cast<uint32_t>(address % (1U << kRankShift))};
+}
+
+void sim::checkAlignment(Origin origin, uint64_t address, uint64_t alignment) {
+  if (address % alignment != 0)
+    throw Fault(origin, "misaligned address",
+                formatv("needs a multiple of {0}, but is off by {1}", alignment,
+                        address % alignment));
+}
+
+void sim::visit(sim::Block &block, const Access &access) {
+  if (block.liveThreads == 0)
+    throw Fault(access.origin, "access to an exited block",
+                formatv("uses the shared memory of block {0}, which has exited",
+                        block.index));
+  block.visitors.insert_or_assign(access.moment.actor, access);
+}
+
+Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
+                          bool writes) {
+  constexpr unsigned kGeneric = 0, kGlobal = 1, kShared = 3;
+  if (space != kGeneric && space != kGlobal && space != kShared)
+    return nullptr;
+  return [=](Machine &machine, Thread &thread) {
+    uint64_t address = thread.operands[0];
+    checkAlignment(thread.getOrigin(), address, alignment);
+    thread.operands[0] = reinterpret_cast<uint64_t>(
+        space == kShared
+            ? thread.block->shared.access(
+                  address, bytes, thread.getAccess(writes), thread.clock)
+            : machine.global.access(address, bytes, thread.getOrigin()));
+  };
+}
+
+//===----------------------------------------------------------------------===//
+// Warp-wide ops
+//===----------------------------------------------------------------------===//
+
+static void requireWholeWarp(Thread &thread, uint64_t mask) {
+  if (static_cast<uint32_t>(mask) != ~0U)
+    throw Fault(thread.getOrigin(), "not modelled", "names only some lanes");
+}
+
+static void shuffleByIndex(Machine &machine, Thread &thread) {
+  requireWholeWarp(thread, thread.operands[0]);
+  machine.meetWarp(thread, [](MutableArrayRef<Thread> lanes) {
+    // The result takes the mask's place, so the values stay to be read.
+    for (auto [lane, each] : llvm::enumerate(lanes)) {
+      uint64_t segment = each.operands[3] >> 8 & 31, first = lane & segment;
+      uint64_t last = first | (each.operands[3] & 31 & ~segment);
+      uint64_t source = first | (each.operands[2] & 31 & ~segment);
+      each.operands[0] = lanes[source <= last ? source : lane].operands[1];
+    }
+  });
+}
+
+static void elect(Machine &machine, Thread &thread) {
+  machine.meetWarp(thread, [](MutableArrayRef<Thread>) {});
+  // Any lane may win. One other than 0 shows up code that assumes lane 0.
+  thread.operands[0] = thread.index % kLanes == 5;
+}
+
+static void syncWarp(Machine &machine, Thread &thread) {
+  requireWholeWarp(thread, thread.operands[0]);
+  machine.meetWarp(thread, [](MutableArrayRef<Thread> lanes) {
+    Clock all;
+    for (Thread &lane : lanes)
+      lane.publish(all);
+    for (Thread &lane : lanes)
+      lane.clock.join(all);
+  });
+}
+
+/// Lane 8i + r addresses row r of matrix i. Lane l holds elements 2(l % 4) and
+/// the next of row l / 4, or of that column if the matrix is transposed.
+static Handler moveMatrices(size_t count, bool transposed, bool stores) {
+  return [=](Machine &machine, Thread &thread) {
+    machine.meetWarp(thread, [&](MutableArrayRef<Thread> lanes) {
+      std::array<char *, kLanes> rows{};
+      for (auto [row, lane] : llvm::zip(rows, lanes.take_front(8 * count))) {
+        checkAlignment(lane.getOrigin(), lane.operands[0], 16);
+        row = lane.block->shared.access(lane.operands[0], 16,
+                                        lane.getAccess(stores), lane.clock);
+      }
+      for (auto [l, lane] : llvm::enumerate(lanes)) {
+        for (size_t i = 0; i < 2 * count; ++i) {
+          size_t row = l / 4, column = 2 * (l % 4) + i % 2;
+          if (transposed)
+            std::swap(row, column);
+          char *element = rows[i / 2 * 8 + row] + 2 * column;
+          char *half =
+              reinterpret_cast<char *>(&lane.operands[i / 2 + stores]) +
+              i % 2 * 2;
+          std::memcpy(stores ? element : half, stores ? half : element, 2);
+        }
+      }
+    });
+  };
+}
+
+template <typename OpT>
+static Handler decodeMatrixOp(OpT op, size_t count, bool stores) {
+  if (op.getShape().getM() != 8 || op.getShape().getN() != 8 ||
+      op.getEltType() != NVVM::LdStMatrixEltType::B16)
+    return nullptr;
+  return moveMatrices(count, op.getLayout() == NVVM::MMALayout::col, stores);
+}
+
+//===----------------------------------------------------------------------===//
+// Registers
+//===----------------------------------------------------------------------===//
+
+static Handler setRegisters(int count, bool increases) {
+  return [=](Machine &machine, Thread &thread) {
+    machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread>) {
+      sim::Block &block = *thread.block;
+      int &owned = block.warpgroups[thread.index / kWarpgroupLanes].registers;
+      if (owned == 0)
+        throw Fault(thread.getOrigin(), "not modelled",
+                    "is in a kernel with no nvvm.maxnreg");
+      int more = count - owned;
+      if (increases ? more < 0 : more > 0)
+        throw Fault(
+            thread.getOrigin(), "invalid register count",
+            formatv("cannot go that way from {0} to {1}", owned, count));
+      while (more > block.freeRegisters)
+        machine.wait(thread, block.registerWaiters, [&] {
+          return formatv("waits for {0} more registers per thread, but the "
+                         "block's pool has {1}",
+                         more, block.freeRegisters)
+              .str();
+        });
+      block.freeRegisters -= more;
+      owned = count;
+      machine.wake(block.registerWaiters);
+    });
+  };
+}
+
+template <typename Read>
+static Handler give(Read read) {
+  return [=](Machine &machine, Thread &thread) {
+    thread.operands[0] = read(machine.launch, thread);
+  };
+}
+
+Handler sim::decodeThreadOp(Operation *op) {
+  using namespace NVVM;
+  return llvm::TypeSwitch<Operation *, Handler>(op)
+      .Case([](ThreadIdXOp) {
+        return give([](auto &, Thread &t) { return t.index; });
+      })
+      .Case([](LaneIdOp) {
+        return give([](auto &, Thread &t) { return t.index % kLanes; });
+      })
+      .Case([](BlockIdXOp) {
+        return give([](auto &, Thread &t) { return t.block->index; });
+      })
+      .Case<ClusterId, BlockInClusterIdXOp>([](auto) {
+        return give([](auto &, Thread &t) { return t.block->rank; });
+      })
+      .Case([](BlockDimXOp) {
+        return give([](auto &launch, auto &) { return launch.threads; });
+      })
+      .Case([](GridDimXOp) {
+        return give([](auto &launch, auto &) { return launch.blocks; });
+      })
+      .Case<ThreadIdYOp, ThreadIdZOp, BlockIdYOp, BlockIdZOp>(
+          [](auto) { return give([](auto &, auto &) { return 0; }); })
+      .Case<BlockDimYOp, BlockDimZOp, GridDimYOp, GridDimZOp>(
+          [](auto) { return give([](auto &, auto &) { return 1; }); })
+      .Case([](MapaOp) {
+        return give([](auto &, Thread &t) {
+          return SharedAddress::encode(t.operands[0], t.operands[1]);
+        });
+      })
+      .Case([](ShflOp op) {
+        return op.getKind() == ShflKind::idx && !op.getReturnValueAndIsValid()
+                   ? shuffleByIndex
+                   : nullptr;
+      })
+      .Case([](ElectSyncOp op) { return op.getMembermask() ? nullptr : elect; })
+      .Case([](SyncWarpOp) { return syncWarp; })
+      .Case([](StMatrixOp op) {
+        return decodeMatrixOp(op, op.getSources().size(), /*stores=*/true);
+      })
+      .Case([](LdMatrixOp op) {
+        return decodeMatrixOp(op, op.getNum(), /*stores=*/false);
+      })
+      .Case([](SetMaxRegisterOp op) {
+        return setRegisters(static_cast<int>(op.getRegCount()),
+                            op.getAction() == SetMaxRegisterAction::increase);
+      })
+      .Default([](Operation *) { return nullptr; });
+}

@@ -1,0 +1,208 @@
+//===- WgmmaOps.cpp - Warpgroup MMAs --------------------------------------===//
+//
+// A wgmma computes at once. It still counts as in flight until a wait covers
+// its group: writing its tiles or reading its sums before that is a fault.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Instructions.h"
+#include "gemm/Support/Float16.h"
+#include "gemm/Support/MultiplyAdd.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+using llvm::formatv;
+
+constexpr size_t kM = 64, kK = 16, kMaxN = 256;
+
+namespace {
+/// A matrix descriptor, as "Matrix Descriptor Format" has it.
+struct Descriptor {
+  explicit Descriptor(uint64_t bits)
+      : start((bits & 0x3fff) << 4), leading((bits >> 16 & 0x3fff) << 4),
+        stride((bits >> 32 & 0x3fff) << 4), baseOffset(bits >> 49 & 7),
+        span(std::array{16, 128, 64, 32}[bits >> 62]) {}
+
+  /// The address of the 8 contiguous elements from (mn, k) on, by the manual's
+  /// table of canonical layouts.
+  uint32_t locate(uint32_t mn, uint32_t k, bool kMajor) const {
+    uint32_t offset = 0;
+    if (kMajor)
+      offset =
+          mn / 8 * stride + mn % 8 * span + k / 8 * (span == 16 ? leading : 16);
+    else if (span == 16)
+      offset = mn / 8 * stride + k / 8 * leading + k % 8 * 16;
+    else
+      offset = 2 * mn / span * leading + 2 * mn % span + k / 8 * stride +
+               k % 8 * span;
+    return swizzle(start + offset, span);
+  }
+
+  uint32_t start, leading, stride, baseOffset, span;
+};
+
+struct Wgmma {
+  void operator()(Machine &machine, Thread &thread) const;
+
+  size_t n;
+  bool isBF16, aKMajor, bKMajor, accumulates;
+};
+} // namespace
+
+static Warpgroup &getWarpgroup(Thread &thread) {
+  return thread.block->warpgroups[thread.index / kWarpgroupLanes];
+}
+
+/// A handle holds the accumulator's number plus one, above its version.
+static Accumulator &resolve(Thread &thread, uint64_t handle) {
+  Accumulator &sums =
+      getWarpgroup(thread).accumulators[(handle >> 32) - 1].second;
+  if (sums.version != static_cast<uint32_t>(handle))
+    throw Fault(thread.getOrigin(), "not modelled",
+                "uses sums that a later wgmma has overwritten")
+        .note(sums.writer.origin, "is that wgmma");
+  return sums;
+}
+
+/// The handle of the accumulator in which this instruction starts its sums.
+static uint64_t startSums(Thread &thread, size_t columns) {
+  auto &all = getWarpgroup(thread).accumulators;
+  auto own = llvm::find_if(
+      all, [&](auto &entry) { return entry.first == thread.site; });
+  if (own == all.end())
+    own = all.insert(own, {thread.site, {}});
+  own->second.sums.assign(kM * columns, 0);
+  own->second.columns = static_cast<int>(columns);
+  return uint64_t(own - all.begin() + 1) << 32 | own->second.version;
+}
+
+void Wgmma::operator()(Machine &machine, Thread &thread) const {
+  machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
+    Origin origin = threads.front().getOrigin();
+    Warpgroup &warpgroup = getWarpgroup(thread);
+    if (!warpgroup.fenced)
+      throw Fault(origin, "missing wgmma fence",
+                  "has no wgmma.fence since its registers were last used");
+    for (Thread &other : threads)
+      if (!std::equal(thread.operands, thread.operands + 3, other.operands))
+        throw Fault(other.getOrigin(), "divergence",
+                    "has other operands than the rest of its warpgroup");
+    uint64_t handle = thread.operands[0];
+    if (handle == kUndefinedAccumulator && accumulates)
+      throw Fault(origin, "undefined accumulator",
+                  "adds to registers that hold nothing");
+    if (!accumulates || handle == kZeroAccumulator)
+      handle = startSums(thread, n);
+    Accumulator &sums = resolve(thread, handle);
+
+    // Every warp reads the tiles, so every warp must know them to be ready.
+    Clock clock = threads.front().clock;
+    for (size_t first = kLanes; first < threads.size(); first += kLanes)
+      clock.meet(threads[first].clock);
+    Access access{origin, warpgroup.group, /*writes=*/false, /*async=*/true};
+    visit(*thread.block, access);
+    auto read = [&](uint64_t bits, size_t size, bool kMajor, float *to,
+                    size_t mnStep, size_t kStep) {
+      Descriptor matrix(bits);
+      if (matrix.baseOffset != 0)
+        throw Fault(origin, "not modelled",
+                    "has a descriptor with a base offset");
+      for (size_t mn = 0; mn < size; mn += kMajor ? 1 : 8) {
+        for (size_t k = 0; k < kK; k += kMajor ? 8 : 1) {
+          std::array<uint16_t, 8> chunk{};
+          std::memcpy(chunk.data(),
+                      thread.block->shared.access(matrix.locate(mn, k, kMajor),
+                                                  16, access, clock),
+                      16);
+          for (size_t i = 0; i < 8; ++i)
+            to[mn * mnStep + k * kStep + i * (kMajor ? kStep : mnStep)] =
+                isBF16 ? decodeBF16(chunk[i]) : decodeF16(chunk[i]);
+        }
+      }
+    };
+    // Static, to keep them off the stack of every fiber.
+    static std::array<float, kM * kK> a;
+    static std::array<float, kK * kMaxN> b;
+    read(thread.operands[1], kM, aKMajor, a.data(), kK, 1);
+    read(thread.operands[2], n, bKMajor, b.data(), 1, n);
+    multiplyAdd(a.data(), b.data(), sums.sums.data(), kM, n, kK);
+    machine.multiplyAdds += kM * n * kK;
+
+    sums.writer = access;
+    handle = handle >> 32 << 32 | ++sums.version;
+    for (Thread &each : threads)
+      each.operands[0] = handle;
+  });
+}
+
+Handler sim::decodeAccumulatorRead(int index) {
+  return [=](Machine &, Thread &thread) {
+    uint64_t handle = thread.operands[0];
+    if (handle == kZeroAccumulator)
+      return;
+    if (handle == kUndefinedAccumulator)
+      throw Fault(thread.getOrigin(), "undefined accumulator",
+                  "reads a register that holds nothing");
+    Accumulator &sums = resolve(thread, handle);
+    if (!thread.clock.covers(sums.writer.moment))
+      throw Fault(thread.getOrigin(), "accumulator read in flight",
+                  formatv("reads register {0}", index))
+          .note(sums.writer.origin, "writes it, and no wait covers that");
+    getWarpgroup(thread).fenced = false;
+    // "WGMMA .m64nNk16 register fragment layout for accumulator matrix D".
+    int warp = thread.index % kWarpgroupLanes / kLanes,
+        lane = thread.index % kLanes;
+    int row = 16 * warp + lane / 4 + (index & 2) * 4;
+    int column = index / 4 * 8 + lane % 4 * 2 + (index & 1);
+    thread.operands[0] =
+        llvm::bit_cast<uint32_t>(sums.sums[row * sums.columns + column]);
+  };
+}
+
+static Handler decodeMma(NVVM::WgmmaMmaAsyncOp op) {
+  using namespace NVVM;
+  bool isBF16 = op.getTypeA() == WGMMATypes::bf16;
+  if ((!isBF16 && op.getTypeA() != WGMMATypes::f16) ||
+      op.getTypeD() != WGMMATypes::f32 || op.getScaleA() != WGMMAScaleIn::one ||
+      op.getScaleB() != WGMMAScaleIn::one)
+    return nullptr;
+  return Wgmma{static_cast<size_t>(op.getShape().getN()), isBF16,
+               op.getLayoutA() == MMALayout::row,
+               op.getLayoutB() == MMALayout::col,
+               op.getScaleD() == WGMMAScaleOut::one};
+}
+
+template <typename Action>
+static Handler together(Action action) {
+  return [=](Machine &machine, Thread &thread) {
+    machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
+      action(getWarpgroup(thread), threads);
+    });
+  };
+}
+
+Handler sim::decodeWgmmaOp(Operation *op) {
+  using namespace NVVM;
+  return llvm::TypeSwitch<Operation *, Handler>(op)
+      .Case(decodeMma)
+      .Case([](WgmmaFenceAlignedOp) {
+        return together(
+            [](Warpgroup &warpgroup, auto) { warpgroup.fenced = true; });
+      })
+      .Case([](WgmmaGroupSyncAlignedOp) {
+        return together(
+            [](Warpgroup &warpgroup, auto) { ++warpgroup.group.time; });
+      })
+      .Case([](WgmmaWaitGroupSyncOp op) {
+        auto pending = static_cast<int32_t>(op.getGroup());
+        return together([=](Warpgroup &warpgroup, auto threads) {
+          for (Thread &thread : threads)
+            thread.clock.learn(
+                {warpgroup.group.actor, warpgroup.group.time - 1 - pending});
+        });
+      })
+      .Default([](Operation *) { return nullptr; });
+}

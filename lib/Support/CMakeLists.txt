@@ -1,0 +1,1 @@
+gemm_add_library(GemmSupport Jit.cpp MultiplyAdd.cpp Source.cpp)

@@ -1,0 +1,107 @@
+//===- Jit.cpp - Running LLVM-dialect code in this process ----------------===//
+
+#include "gemm/Support/Jit.h"
+#include "gemm/Support/Float16.h"
+#include "gemm/Support/Source.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr StringLiteral kPackedPrefix = "__gemm_packed_";
+
+/// LLVM calls this to round to bf16, and libgcc has it only from GCC 13 on.
+/// The result travels in the low bits of a floating-point register.
+static float truncateToBF16(float value) {
+  return llvm::bit_cast<float>(uint32_t(encodeBF16(value)));
+}
+
+static void addPackedWrapper(llvm::Function &callee) {
+  llvm::IRBuilder<> b(callee.getContext());
+  llvm::Type *pointer = b.getPtrTy();
+  auto *wrapper = llvm::Function::Create(
+      llvm::FunctionType::get(b.getVoidTy(), {pointer, pointer}, false),
+      llvm::Function::ExternalLinkage, kPackedPrefix + callee.getName(),
+      callee.getParent());
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", wrapper));
+  SmallVector<llvm::Value *> arguments;
+  for (llvm::Argument &argument : callee.args()) {
+    llvm::Value *address =
+        b.CreateLoad(pointer, b.CreateConstGEP1_32(pointer, wrapper->getArg(0),
+                                                   argument.getArgNo()));
+    arguments.push_back(argument.hasByValAttr()
+                            ? address
+                            : b.CreateLoad(argument.getType(), address));
+    argument.removeAttr(llvm::Attribute::ByVal);
+  }
+  llvm::Value *result = b.CreateCall(&callee, arguments);
+  if (!result->getType()->isVoidTy())
+    b.CreateStore(result, wrapper->getArg(1));
+  b.CreateRetVoid();
+}
+
+static llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>>
+createEngine(llvm::orc::ThreadSafeModule code, Jit::Symbols symbols) {
+  using namespace llvm::orc;
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  auto machine = JITTargetMachineBuilder::detectHost();
+  if (!machine)
+    return machine.takeError();
+  // The bf16 instructions of some CPUs flush subnormals to zero.
+  if (machine->getTargetTriple().isX86())
+    machine->addFeatures({"-avx512bf16", "-avxneconvert"});
+  machine->setCodeGenOptLevel(llvm::CodeGenOptLevel::Less);
+  auto engine = LLJITBuilder().setJITTargetMachineBuilder(*machine).create();
+  if (!engine)
+    return engine;
+
+  symbols.emplace_back("__truncsfbf2", addressOf(truncateToBF16));
+  SymbolMap known;
+  for (const auto &[name, address] : symbols)
+    known[(*engine)->mangleAndIntern(name)] = {ExecutorAddr::fromPtr(address),
+                                               llvm::JITSymbolFlags::Exported};
+  if (llvm::Error error =
+          (*engine)->getMainJITDylib().define(absoluteSymbols(known)))
+    return error;
+  if (llvm::Error error = (*engine)->addIRModule(std::move(code)))
+    return error;
+  return engine;
+}
+
+std::unique_ptr<Jit> Jit::create(ModuleOp module, const Symbols &symbols) {
+  auto llvmContext = std::make_unique<llvm::LLVMContext>();
+  std::unique_ptr<llvm::Module> code =
+      translateModuleToLLVMIR(module, *llvmContext);
+  if (!code)
+    return nullptr;
+  for (llvm::Function *function :
+       llvm::to_vector(llvm::make_pointer_range(*code)))
+    if (!function->isDeclaration())
+      addPackedWrapper(*function);
+
+  auto engine =
+      createEngine({std::move(code), std::move(llvmContext)}, symbols);
+  if (!engine) {
+    emitToolError(module.getContext()) << toString(engine.takeError());
+    return nullptr;
+  }
+  return std::unique_ptr<Jit>(new Jit(module.getContext(), std::move(*engine)));
+}
+
+Jit::Jit(MLIRContext *context, std::unique_ptr<llvm::orc::LLJIT> engine)
+    : context(context), engine(std::move(engine)) {}
+
+Jit::~Jit() = default;
+
+Jit::Function Jit::lookup(StringRef name) {
+  auto address = engine->lookup((kPackedPrefix + name).str());
+  if (address)
+    return address->toPtr<Function>();
+  emitToolError(context) << toString(address.takeError());
+  return nullptr;
+}

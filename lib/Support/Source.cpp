@@ -1,0 +1,78 @@
+//===- Source.cpp - Reading and writing files -----------------------------===//
+
+#include "gemm/Support/Source.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+InFlightDiagnostic gemm::emitToolError(MLIRContext *context) {
+  return emitError(UnknownLoc::get(context));
+}
+
+OwningOpRef<ModuleOp> gemm::parseFile(StringRef path, MLIRContext *context,
+                                      llvm::SourceMgr *sources) {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!file) {
+    emitToolError(context) << "cannot read '" << path
+                           << "': " << file.getError().message();
+    return nullptr;
+  }
+  StringRef text = (*file)->getBuffer();
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    emitToolError(context) << "'" << path << "' is UTF-16; save it as UTF-8";
+    return nullptr;
+  }
+  text.consume_front("\xEF\xBB\xBF");
+
+  llvm::SourceMgr own;
+  llvm::SourceMgr &manager = sources ? *sources : own;
+  manager.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
+                                 text, (*file)->getBufferIdentifier()),
+                             SMLoc());
+  return parseSourceFile<ModuleOp>(manager, ParserConfig(context));
+}
+
+static std::error_code writeInPlace(StringRef path, StringRef contents) {
+  std::error_code code;
+  llvm::raw_fd_ostream os(path, code);
+  if (code)
+    return code;
+  os << contents;
+  os.flush();
+  code = os.error();
+  os.clear_error();
+  return code;
+}
+
+static std::error_code writeAtomically(StringRef path, StringRef contents) {
+  namespace fs = llvm::sys::fs;
+  SmallString<128> target, temporary;
+  // Follow a link, rather than replace it.
+  if (fs::real_path(path, target))
+    target = path;
+  std::error_code code = fs::createUniqueFile(target + ".%%%%%%", temporary);
+  if (code)
+    return code;
+  code = writeInPlace(temporary, contents);
+  if (!code)
+    code = fs::rename(temporary, target);
+  if (code)
+    std::ignore = fs::remove(temporary);
+  return code;
+}
+
+LogicalResult gemm::writeFile(StringRef path, StringRef contents,
+                              MLIRContext *context) {
+  // A device or a pipe cannot be replaced.
+  bool isStream = path == "-";
+  if (!isStream)
+    std::ignore = llvm::sys::fs::is_other(path, isStream);
+  if (std::error_code code = isStream ? writeInPlace(path, contents)
+                                      : writeAtomically(path, contents))
+    return emitToolError(context)
+           << "cannot write '" << path << "': " << code.message();
+  return success();
+}

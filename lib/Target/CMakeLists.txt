@@ -1,0 +1,1 @@
+gemm_add_library(GemmTarget Chip.cpp)

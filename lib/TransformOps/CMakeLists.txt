@@ -1,0 +1,1 @@
+gemm_add_library(GemmTransformOps TransformOps.cpp LINK_LIBS GemmTransforms)

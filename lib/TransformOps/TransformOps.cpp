@@ -1,0 +1,175 @@
+//===- TransformOps.cpp - The steps of a schedule -------------------------===//
+
+#include "gemm/TransformOps/TransformOps.h"
+#include "gemm/Transforms/Contraction.h"
+#include "gemm/Transforms/Transforms.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using transform::ApplyToEachResultList;
+using transform::TransformRewriter;
+using transform::TransformState;
+
+/// Runs `rewrite`, and makes the error that it reports a silenceable failure.
+static DiagnosedSilenceableFailure
+runSilenceably(Operation *step, function_ref<LogicalResult()> rewrite) {
+  SmallVector<Diagnostic> errors;
+  ScopedDiagnosticHandler handler(step->getContext(), [&](Diagnostic &report) {
+    if (report.getSeverity() != DiagnosticSeverity::Error)
+      return failure();
+    report.attachNote(step->getLoc()) << "while applying " << step->getName();
+    errors.push_back(std::move(report));
+    return success();
+  });
+  if (succeeded(rewrite()))
+    return DiagnosedSilenceableFailure::success();
+  return DiagnosedSilenceableFailure::silenceableFailure(std::move(errors));
+}
+
+static DiagnosedSilenceableFailure
+runOnKernel(Operation *step, Operation *target,
+            function_ref<LogicalResult(KernelOp)> rewrite) {
+  return runSilenceably(step, [&]() -> LogicalResult {
+    if (auto kernel = dyn_cast<KernelOp>(target))
+      return rewrite(kernel);
+    return emitError(target->getLoc())
+           << "expected a kernel from tile_to_kernel, but got '"
+           << target->getName() << "'";
+  });
+}
+
+DiagnosedSilenceableFailure
+MatchContractionsOp::apply(TransformRewriter &,
+                           transform::TransformResults &results,
+                           TransformState &state) {
+  SmallVector<Operation *> found;
+  for (Operation *target : state.getPayloadOps(getTarget()))
+    llvm::append_range(found, findContractions(target));
+  results.set(cast<OpResult>(getContractions()), found);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
+TileToKernelOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &results, TransformState &) {
+  return runSilenceably(*this, [&] {
+    ArrayRef<int64_t> tile = getTile();
+    FailureOr<KernelOp> kernel =
+        tileToKernel(rewriter, target, {tile[0], tile[1], tile[2]});
+    if (succeeded(kernel))
+      results.push_back(*kernel);
+    return LogicalResult(kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+PromoteOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                              ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return promoteOperands(rewriter, kernel, getSwizzle());
+  });
+}
+
+DiagnosedSilenceableFailure
+CopyToAsyncOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return copyToAsync(rewriter, kernel, getLoader());
+  });
+}
+
+DiagnosedSilenceableFailure
+MatmulToMmaOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return matmulToMma(rewriter, kernel, getAtom());
+  });
+}
+
+DiagnosedSilenceableFailure
+StageOutputOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return stageOutput(rewriter, kernel, getBuffers());
+  });
+}
+
+DiagnosedSilenceableFailure
+MultibufferOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return multibuffer(rewriter, kernel, getStages());
+  });
+}
+
+DiagnosedSilenceableFailure MulticastOp::applyToOne(TransformRewriter &rewriter,
+                                                    Operation *target,
+                                                    ApplyToEachResultList &,
+                                                    TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return multicast(rewriter, kernel, {getCluster()[0], getCluster()[1]});
+  });
+}
+
+DiagnosedSilenceableFailure ScheduleOp::applyToOne(TransformRewriter &rewriter,
+                                                   Operation *target,
+                                                   ApplyToEachResultList &,
+                                                   TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return schedule(rewriter, kernel, getScheduler(), getBand());
+  });
+}
+
+DiagnosedSilenceableFailure PipelineOp::applyToOne(TransformRewriter &rewriter,
+                                                   Operation *target,
+                                                   ApplyToEachResultList &,
+                                                   TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return pipeline(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+OverlapMmaOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                         ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return overlapMma(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+SpecializeWarpsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                              ApplyToEachResultList &, TransformState &) {
+  std::optional<RegisterSplit> split;
+  if (std::optional<ArrayRef<int64_t>> registers = getRegisters())
+    split = RegisterSplit{(*registers)[0], (*registers)[1]};
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return specializeWarps(rewriter, kernel, split);
+  });
+}
+
+#define GET_OP_CLASSES
+#include "gemm/TransformOps/TransformOps.cpp.inc"
+
+namespace {
+struct GemmExtension : transform::TransformDialectExtension<GemmExtension> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(GemmExtension)
+
+  void init() {
+    declareDependentDialect<GemmDialect>();
+    declareGeneratedDialect<bufferization::BufferizationDialect>();
+    declareGeneratedDialect<cf::ControlFlowDialect>();
+    declareGeneratedDialect<linalg::LinalgDialect>();
+    registerTransformOps<
+#define GET_OP_LIST
+#include "gemm/TransformOps/TransformOps.cpp.inc"
+        >();
+  }
+};
+} // namespace
+
+void gemm::registerTransformDialectExtension(DialectRegistry &registry) {
+  registry.addExtensions<GemmExtension>();
+}

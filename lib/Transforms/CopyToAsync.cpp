@@ -1,0 +1,72 @@
+//===- CopyToAsync.cpp - Copies become loads into a ring ------------------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Whether `copy` fills a tile that only later ops of its block read.
+static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
+  Value tile = copy.getOutputs()[0];
+  return copy->getBlock() == lastCopy->getBlock() &&
+         tile.getDefiningOp<memref::AllocOp>() &&
+         llvm::all_of(tile.getUsers(), [&](Operation *user) {
+           return user == copy || (isa<linalg::MatmulOp, MmaOp>(user) &&
+                                   user->getBlock() == copy->getBlock() &&
+                                   lastCopy->isBeforeInBlock(user));
+         });
+}
+
+LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
+                                Loader loader) {
+  SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
+  if (copies.empty()) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "copy_to_async found no linalg.copy in the kernel";
+    error.attachNote() << "promote_operands creates the copies";
+    return error;
+  }
+  SmallVector<Type> tiles;
+  for (linalg::CopyOp copy : copies) {
+    auto window = copy.getInputs()[0].getDefiningOp<WindowOp>();
+    Type tile = copy.getOutputs()[0].getType();
+    if (!window || !isSharedTile(tile) ||
+        getElementTypeOrSelf(tile) != window.getType().getElementType() ||
+        !fillsPrivateTile(copy, copies.back()))
+      return copy.emitError("expected a copy from a window to a shared tile "
+                            "that only a matmul in the same block reads");
+    if (failed(loader.checkLoad(window.getBuffer().getType(),
+                                cast<MemRefType>(tile),
+                                [&] { return emitError(copy.getLoc()); })))
+      return failure();
+    tiles.push_back(tile);
+  }
+  if (failed(checkSharedBytes(kernel, kStageBarrierBytes, "its barriers")))
+    return failure();
+
+  KernelBuilder b(&kernel.getBody()->front());
+  Value ring =
+      RingCreateOp::create(b, loader, /*stages=*/1, b.getTypeArrayAttr(tiles));
+  Value none;
+
+  b.setInsertionPoint(copies.back());
+  auto empty = RingAcquireOp::create(b, tiles, ring, none, none);
+  Value origin = b.index(0);
+  for (auto [copy, tile] : llvm::zip(copies, empty.getTiles()))
+    AsyncLoadOp::create(b, copy.getInputs()[0], tile, origin, origin, ring,
+                        /*slot=*/none, /*mask=*/none);
+  RingCommitOp::create(b, ring, none);
+  auto full = RingWaitOp::create(b, tiles, ring, none, none);
+  b.setInsertionPointAfter(getBodyOps(full->getBlock()).back());
+  RingReleaseOp::create(b, ring, none);
+
+  for (auto [copy, tile] : llvm::zip(copies, full.getTiles())) {
+    Operation *alloc = copy.getOutputs()[0].getDefiningOp();
+    rewriter.eraseOp(copy);
+    rewriter.replaceOp(alloc, tile);
+  }
+  return success();
+}

@@ -1,0 +1,95 @@
+//===- MatmulToMma.cpp - The tile's matmul moves to the tensor cores ------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The zero fill of `sums`, provided that apart from it only `matmul` writes
+/// them and only epilogues after `loop` read them.
+static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
+                                scf::ForOp loop) {
+  if (!loop || !isIn<RegistersAttr>(sums.getType()) ||
+      !sums.getDefiningOp<memref::AllocaOp>())
+    return nullptr;
+  linalg::FillOp zero;
+  for (OpOperand &use : sums.getUses()) {
+    Operation *user = use.getOwner();
+    if (user == matmul)
+      continue;
+    if (user->getBlock() != loop->getBlock())
+      return nullptr;
+    auto fill = dyn_cast<linalg::FillOp>(user);
+    if (fill && !zero && fill->isBeforeInBlock(loop) &&
+        matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
+      zero = fill;
+    else if (!isa<linalg::GenericOp>(user) || use.getOperandNumber() != 0 ||
+             user->isBeforeInBlock(loop))
+      return nullptr;
+  }
+  return zero;
+}
+
+LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
+                                MmaAtom atom) {
+  auto matmul =
+      findOne<linalg::MatmulOp>(kernel, "matmul_to_mma", "linalg.matmul",
+                                "the step can be applied only once");
+  if (!matmul)
+    return failure();
+  auto error = [&] { return emitError(matmul.getLoc()); };
+  Value lhs = matmul.getInputs()[0], rhs = matmul.getInputs()[1];
+  if (!isSharedTile(lhs.getType()) || !isSharedTile(rhs.getType())) {
+    InFlightDiagnostic diagnostic = error();
+    diagnostic << "matmul_to_mma needs its operands in shared tiles";
+    diagnostic.attachNote() << "promote_operands puts them there";
+    return diagnostic;
+  }
+  Value sums = matmul.getOutputs()[0];
+  auto sumsType = cast<MemRefType>(sums.getType());
+  auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());
+  linalg::FillOp fill = matchSums(sums, matmul, loop);
+  SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  if (!fill || !sumsType.getElementType().isF32() ||
+      maps[2].getDimPosition(0) != 0 ||
+      getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+    return error() << "expected a K loop that sums into an m x n f32 tile in "
+                      "#gemm.registers, zeroed before it and read after it";
+
+  SmallVector<int64_t> size = matmul.getStaticLoopRanges();
+  if (failed(atom.checkTile(size[0], size[1], size[2],
+                            getElementTypeOrSelf(lhs), error)))
+    return failure();
+  auto type = AccumulatorType::get(kernel.getContext(), size[0], size[1],
+                                   sumsType.getElementType(), atom);
+  if (failed(checkAccumulatorFits(
+          type, getChip(kernel).getMaxRegisters(atom.getThreads()), error)))
+    return failure();
+
+  kernel.setThreads(atom.getThreads());
+  KernelBuilder b(fill);
+  Value zero = AccumulatorZeroOp::create(b, type);
+  auto buildStep = [&](OpBuilder &, Location,
+                       ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
+    b.setInsertionPoint(matmul);
+    Value next = MmaOp::create(b, lhs, rhs, carried.back(),
+                               /*transpose_a=*/maps[0].getDimPosition(0) == 2,
+                               /*transpose_b=*/maps[1].getDimPosition(1) == 2);
+    return {MmaWaitOp::create(b, next, /*pending=*/0)};
+  };
+  Operation *newLoop = *loop.replaceWithAdditionalYields(
+      rewriter, zero, /*replaceInitOperandUsesInLoop=*/false, buildStep);
+  rewriter.eraseOp(matmul);
+  rewriter.eraseOp(fill);
+
+  b.setInsertionPointAfter(newLoop);
+  rewriter.replaceOp(
+      sums.getDefiningOp(),
+      AccumulatorViewOp::create(b, sumsType, newLoop->getResults().back(), 0));
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

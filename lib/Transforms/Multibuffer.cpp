@@ -1,0 +1,41 @@
+//===- Multibuffer.cpp - The ring grows to several stages -----------------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Far more than it takes to hide the latency of memory.
+constexpr int64_t kMaxStages = 32;
+
+LogicalResult gemm::multibuffer(RewriterBase &rewriter, KernelOp kernel,
+                                std::optional<int64_t> stages) {
+  RingCreateOp ring = findRing(kernel, "multibuffer");
+  if (!ring)
+    return failure();
+  // Later steps build the number of stages into their loops.
+  if (ring.getStages() != 1)
+    return emitError(kernel.getLoc())
+           << "the ring already has " << ring.getStages() << " stages";
+  if (stages && (*stages < 1 || *stages > kMaxStages))
+    return emitError(kernel.getLoc())
+           << "a ring has 1 to " << kMaxStages << " stages, not " << *stages;
+
+  const Chip &chip = getChip(kernel);
+  int64_t stageBytes = getAllocatedBytes(ring);
+  int64_t otherBytes = getSharedBytes(kernel) - stageBytes;
+  int64_t fit = (chip.sharedBytes - otherBytes) / stageBytes;
+  int64_t count = stages.value_or(std::clamp<int64_t>(fit, 1, kMaxStages));
+  if (count > fit) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << count << " stages of " << stageBytes << " bytes and " << otherBytes
+          << " bytes of other tiles need " << count * stageBytes + otherBytes
+          << " bytes of shared memory, but " << chip.name << " has "
+          << chip.sharedBytes;
+    error.attachNote() << "at most " << fit << " stages fit";
+    return error;
+  }
+  rewriter.modifyOpInPlace(ring, [&] { ring.setStages(count); });
+  return success();
+}

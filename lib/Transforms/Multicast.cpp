@@ -1,0 +1,147 @@
+//===- Multicast.cpp - A cluster shares its loads -------------------------===//
+//
+// Ranks run down the cluster first. In a 2x2 cluster, blocks 0 and 1 need the
+// same tile of B, and blocks 0 and 2 the same tile of A.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Utils.h"
+#include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+/// One direction of the cluster.
+struct Axis {
+  /// The loop counter that tells its blocks apart.
+  Value offset;
+  int64_t blocks;
+  /// The difference in rank between neighbours.
+  int64_t rankStride;
+
+  Int getCoordinate(KernelBuilder &b) const {
+    return b.rank() / rankStride % blocks;
+  }
+};
+
+/// A load that all blocks along `axis` have in common.
+struct SharedLoad {
+  AsyncLoadOp load;
+  Axis axis;
+  /// The dimension of the tile that is cut into one part per block.
+  unsigned cut;
+};
+} // namespace
+
+static bool dependsOn(Value value, Value source) {
+  Operation *op = value.getDefiningOp();
+  return value == source ||
+         (op && llvm::any_of(op->getOperands(), [&](Value operand) {
+            return dependsOn(operand, source);
+          }));
+}
+
+/// Prefers whole panels, which make for fewer and larger boxes.
+static FailureOr<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
+  TileLayout layout(load.getTile().getType());
+  if (layout.columns % (parts * layout.getPanelColumns()) == 0)
+    return 1;
+  if (layout.rows % (parts * TileLayout::kRowPeriod) == 0)
+    return 0;
+  return emitError(load.getLoc())
+         << parts << " blocks cannot share the load of a " << layout.rows << "x"
+         << layout.columns << " tile: parts must be multiples of "
+         << TileLayout::kRowPeriod << " rows or of " << layout.getPanelColumns()
+         << " columns";
+}
+
+static void share(SharedLoad shared) {
+  auto [load, axis, cut] = shared;
+  KernelBuilder b(load);
+  auto window = load.getWindow().getDefiningOp<WindowOp>();
+  SmallVector<int64_t> shape(window.getType().getShape());
+  shape[cut] /= axis.blocks;
+  Int part = axis.getCoordinate(b);
+  SmallVector<Value> shift(2, b.index(0));
+  shift[cut] = part * shape[cut];
+
+  int64_t peers = 0;
+  for (int64_t i = 0; i < axis.blocks; ++i)
+    peers |= int64_t(1) << (i * axis.rankStride);
+  Int firstPeer = b.rank() - part * axis.rankStride;
+
+  load.getWindowMutable().assign(b.subwindow(window, shift, shape));
+  load.getRowMutable().assign(shift[0]);
+  load.getColumnMutable().assign(shift[1]);
+  load.getMaskMutable().assign(
+      (b.index(peers) << firstPeer).to(b.getI16Type()));
+}
+
+LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
+                              ClusterShape cluster) {
+  auto error = [&] { return emitError(kernel.getLoc()); };
+  const Chip &chip = getChip(kernel);
+  if (cluster.m < 1 || cluster.n < 1 ||
+      cluster.m > chip.blocksPerCluster / cluster.n)
+    return error() << "a cluster on " << chip.name << " has 1 to "
+                   << chip.blocksPerCluster << " blocks, not " << cluster.m
+                   << "x" << cluster.n;
+  RingCreateOp ring = findRing(kernel, "multicast");
+  if (!ring)
+    return failure();
+  auto tiles = findOne<scf::ForallOp>(
+      kernel, "multicast", "loop over tiles",
+      "it must come before schedule and specialize_warps");
+  if (!tiles)
+    return failure();
+  if (kernel.getClusterSize() != 1 || !isTileLoop(tiles) ||
+      !kernel.getOps<RoleOp>().empty())
+    return error() << "multicast needs a kernel with no clusters and no roles";
+  if (cluster.m * cluster.n == 1)
+    return success();
+  if (!ring.getLoader().canMulticast())
+    return error() << ring.getLoader() << " cannot multicast";
+
+  SmallVector<Value> offsets = tiles.getInductionVars();
+  Axis axes[] = {{offsets.end()[-2], cluster.m, 1},
+                 {offsets.back(), cluster.n, cluster.m}};
+  SmallVector<SharedLoad> sharedLoads;
+  for (AsyncLoadOp load : collect<AsyncLoadOp>(tiles)) {
+    auto window = load.getWindow().getDefiningOp<WindowOp>();
+    const Axis *axis = llvm::find_if(axes, [&](const Axis &candidate) {
+      return candidate.blocks > 1 && window &&
+             !dependsOn(window, candidate.offset);
+    });
+    if (axis == std::end(axes) ||
+        window.getType().getShape() != load.getTile().getType().getShape())
+      continue;
+    FailureOr<unsigned> cut = chooseCut(load, axis->blocks);
+    if (failed(cut))
+      return failure();
+    sharedLoads.push_back({load, *axis, *cut});
+  }
+
+  kernel.setClusterSize(cluster.m * cluster.n);
+  ring.setMulticast(true);
+  KernelBuilder b(&tiles.getBody()->front());
+  SmallVector<int64_t> steps(tiles.getStaticStep());
+  for (auto [axis, step] :
+       llvm::zip(axes, MutableArrayRef(steps).take_back(2))) {
+    if (axis.blocks == 1)
+      continue;
+    auto own =
+        arith::AddIOp::create(b, axis.offset, axis.getCoordinate(b) * step);
+    rewriter.replaceAllUsesExcept(axis.offset, own, own);
+    step *= axis.blocks;
+  }
+  tiles.setStaticStep(steps);
+  llvm::for_each(sharedLoads, share);
+
+  b.setInsertionPointToEnd(kernel.getBody());
+  RingDrainOp::create(b, ring, Value(), Value());
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

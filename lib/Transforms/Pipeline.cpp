@@ -1,0 +1,53 @@
+//===- Pipeline.cpp - Loads run ahead within one role ---------------------===//
+
+#include "Utils.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
+  RingCreateOp ring = findRing(kernel, "pipeline");
+  if (!ring)
+    return failure();
+  SmallVector<RingAcquireOp> acquires = collect<RingAcquireOp>(kernel);
+  auto loop = acquires.size() == 1
+                  ? dyn_cast<scf::ForOp>(acquires[0]->getParentOp())
+                  : nullptr;
+  if (!loop || loop.getOps<RingReleaseOp>().empty()) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "pipeline needs one K loop that both fills and reads the ring";
+    error.attachNote() << "it must come before overlap_mma, and does not go "
+                          "with specialize_warps";
+    return error;
+  }
+  if (failed(checkProducerIsSeparable(loop)))
+    return failure();
+  if (ring.getStages() == 1) {
+    emitWarning(kernel.getLoc())
+        << "pipeline does nothing with one stage; put multibuffer before it";
+    return success();
+  }
+
+  KernelBuilder b(loop);
+  SmallVector<Operation *> step = getBodyOps(loop.getBody());
+  auto issueLoads = [&](Int k) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), Value(k));
+    cloneProducer(b, step, mapping);
+  };
+  Int lead = b(loop.getStep()) * (ring.getStages() - 1);
+  b.loop(loop.getLowerBound(),
+         (lead + loop.getLowerBound()).min(loop.getUpperBound()),
+         loop.getStep(), issueLoads);
+
+  // At the end of a step, the slot that these loads need has been released,
+  // even if overlap_mma delays each release by one step.
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  Int ahead = lead + loop.getInductionVar();
+  b.when(ahead < loop.getUpperBound(), [&] { issueLoads(ahead); });
+
+  for (Operation *op : llvm::reverse(step))
+    eraseProducer(rewriter, op);
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

@@ -1,0 +1,46 @@
+//===- PromoteOperands.cpp - Operands pass through shared tiles -----------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
+                                    std::optional<int64_t> swizzle) {
+  auto matmul =
+      findOne<linalg::MatmulOp>(kernel, "promote_operands", "linalg.matmul",
+                                "it must come before matmul_to_mma");
+  auto error = [&] { return emitError(kernel.getLoc()); };
+  if (!matmul || (swizzle && failed(SharedAttr::verify(error, *swizzle))))
+    return failure();
+
+  SmallVector<MemRefType> tiles;
+  int64_t bytes = 0;
+  for (Value operand : matmul.getInputs()) {
+    if (!operand.getDefiningOp<WindowOp>())
+      return error() << "the operands are already promoted";
+    auto window = cast<MemRefType>(operand.getType());
+    int64_t rowBytes = window.getShape().back() * getElementBytes(window);
+    int64_t span = swizzle.value_or(TileLayout::getWidestSpan(rowBytes));
+    tiles.push_back(
+        TileLayout::getType(window.getShape(), window.getElementType(), span));
+    if (!isSharedTile(tiles.back()))
+      return error() << "a swizzle of " << span << " bytes does not divide a "
+                     << "tile whose rows are " << rowBytes << " bytes long";
+    bytes += TileLayout(tiles.back()).getPaddedBytes();
+  }
+  if (failed(checkSharedBytes(kernel, bytes, "its operand tiles")))
+    return failure();
+
+  KernelBuilder entry(&kernel.getBody()->front()), b(matmul);
+  for (auto [operand, type] : llvm::zip(matmul.getInputsMutable(), tiles)) {
+    Value tile = memref::AllocOp::create(entry, type);
+    linalg::CopyOp::create(b, operand.get(), tile);
+    operand.set(tile);
+  }
+  return success();
+}

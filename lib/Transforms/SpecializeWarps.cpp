@@ -1,0 +1,73 @@
+//===- SpecializeWarps.cpp - A producer role and a consumer role ----------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Gives the consumers all that the producer can spare.
+static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers) {
+  int64_t warpgroups = consumers / kWarpgroupThreads;
+  int64_t producer = warpgroups <= 2 ? 40 : 32;
+  int64_t launch = llvm::alignDown(
+      chip.getMaxRegisters(consumers + kWarpgroupThreads), kRegisterStep);
+  int64_t rest = (launch * (warpgroups + 1) - producer) / warpgroups;
+  return {producer,
+          std::min<int64_t>(llvm::alignDown(rest, kRegisterStep), 232)};
+}
+
+/// Whether `op` sets something up that both roles use.
+static bool isPrologue(Operation *op) {
+  return getAllocatedBytes(op) > 0 ||
+         (op->getNumRegions() == 0 && isMemoryEffectFree(op));
+}
+
+LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
+                                    std::optional<RegisterSplit> registers) {
+  auto error = [&] { return emitError(kernel.getLoc()); };
+  if (!kernel.getOps<RoleOp>().empty())
+    return error() << "the kernel already has roles";
+  RingCreateOp ring = findRing(kernel, "specialize_warps");
+  if (!ring)
+    return failure();
+  SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
+  if (mmas.empty())
+    return error() << "specialize_warps must follow matmul_to_mma";
+
+  const Chip &chip = getChip(kernel);
+  int64_t consumers = kernel.getThreads();
+  RegisterSplit split = registers.value_or(getDefaultSplit(chip, consumers));
+  if (failed(checkRoleBudgets(
+          chip,
+          {{kWarpgroupThreads, split.producer}, {consumers, split.consumer}},
+          error)) ||
+      failed(checkAccumulatorFits(mmas[0].getType(), split.consumer, error)) ||
+      failed(checkProducerIsSeparable(kernel)))
+    return failure();
+
+  SmallVector<Operation *> work = getBodyOps(kernel.getBody());
+  work.erase(work.begin(), llvm::find_if_not(work, isPrologue));
+  KernelBuilder b(kernel);
+  auto addRole = [&](StringRef label, int64_t threads, int64_t budget,
+                     bool single) {
+    b.setInsertionPointToEnd(kernel.getBody());
+    auto role = RoleOp::create(b, label, threads, budget, single);
+    b.createBlock(&role.getRegion());
+    return role;
+  };
+
+  addRole("producer", kWarpgroupThreads, split.producer,
+          ring.getLoader().isSingleThreaded());
+  IRMapping mapping;
+  cloneProducer(b, work, mapping);
+
+  RoleOp consumer = addRole("consumer", consumers, split.consumer, false);
+  for (Operation *op : work)
+    rewriter.moveOpBefore(op, consumer.getBody(), consumer.getBody()->end());
+  eraseProducer(rewriter, consumer);
+
+  kernel.setThreads(kWarpgroupThreads + consumers);
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

@@ -1,0 +1,125 @@
+//===- Utils.cpp - What the rewrites share --------------------------------===//
+
+#include "Utils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+bool gemm::isTileLoop(scf::ForallOp loop) {
+  return loop.getRank() >= 2 && loop.getNumResults() == 0 &&
+         areAllConstantIntValue(loop.getMixedLowerBound(), 0) &&
+         llvm::all_of(loop.getStaticStep(),
+                      [](int64_t step) { return step > 0; });
+}
+
+SmallVector<Operation *> gemm::getBodyOps(Block *block) {
+  return llvm::to_vector(llvm::make_pointer_range(block->without_terminator()));
+}
+
+static bool isArithmetic(Operation *op) {
+  return op->getNumRegions() == 0 && isMemoryEffectFree(op);
+}
+
+static bool holdsProducer(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return isProducerOp(inner) ? WalkResult::interrupt()
+                                   : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// The operands that the producer's copy of `op` keeps.
+static OperandRange getProducerOperands(Operation *op) {
+  auto loop = dyn_cast<scf::ForOp>(op);
+  return loop ? op->getOperands().take_front(loop.getNumControlOperands())
+              : op->getOperands();
+}
+
+static bool isSeparable(Value value, Operation *root, DenseSet<Value> &seen) {
+  if (!seen.insert(value).second ||
+      !root->isAncestor(value.getParentBlock()->getParentOp()))
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (!op) {
+    auto loop = dyn_cast<scf::ForOp>(value.getParentBlock()->getParentOp());
+    return !loop || loop.getInductionVar() == value;
+  }
+  return isa<RingCreateOp, RingAcquireOp>(op) ||
+         (isArithmetic(op) && llvm::all_of(op->getOperands(), [&](Value input) {
+            return isSeparable(input, root, seen);
+          }));
+}
+
+LogicalResult gemm::checkProducerIsSeparable(Operation *root) {
+  DenseSet<Value> seen;
+  for (Operation *op : collect<Operation *>(root)) {
+    if (op == root || !holdsProducer(op))
+      continue;
+    if (!(isProducerOp(op) || isa<scf::ForOp, scf::ForallOp, scf::IfOp>(op)) ||
+        !llvm::all_of(getProducerOperands(op), [&](Value input) {
+          return isSeparable(input, root, seen);
+        }))
+      return op->emitError("the loads cannot run ahead, because they depend "
+                           "on more than arithmetic and loop counters");
+    if (isa<RingAcquireOp>(op) && !llvm::all_of(op->getUsers(), isProducerOp))
+      return op->emitError("only loads may use the tiles of an acquired slot");
+  }
+  return success();
+}
+
+static void cloneProducerInto(KernelBuilder &b, Block *from, Block *to,
+                              IRMapping &mapping) {
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(to->getTerminator());
+  mapping.map(from->getArguments(), to->getArguments());
+  cloneProducer(b, getBodyOps(from), mapping);
+}
+
+void gemm::cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
+                         IRMapping &mapping) {
+  auto mapped = [&](Value value) { return mapping.lookupOrDefault(value); };
+  // Arithmetic that only the consumer needs is cloned too, and is dead.
+  for (Operation *op : ops) {
+    if (isProducerOp(op) || isArithmetic(op)) {
+      b.clone(*op, mapping);
+    } else if (!holdsProducer(op)) {
+      continue;
+    } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
+      auto copy = scf::ForOp::create(b, mapped(loop.getLowerBound()),
+                                     mapped(loop.getUpperBound()),
+                                     mapped(loop.getStep()));
+      cloneProducerInto(b, loop.getBody(), copy.getBody(), mapping);
+    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      auto copy = scf::IfOp::create(b, mapped(branch.getCondition()),
+                                    branch.elseBlock() != nullptr);
+      cloneProducerInto(b, branch.thenBlock(), copy.thenBlock(), mapping);
+      if (branch.elseBlock())
+        cloneProducerInto(b, branch.elseBlock(), copy.elseBlock(), mapping);
+    } else {
+      auto tiles = cast<scf::ForallOp>(op);
+      auto copy = scf::ForallOp::create(
+          b, tiles.getMixedLowerBound(), tiles.getMixedUpperBound(),
+          tiles.getMixedStep(), ValueRange(), std::nullopt);
+      for (OpOperand &operand : copy->getOpOperands())
+        operand.set(mapped(operand.get()));
+      cloneProducerInto(b, tiles.getBody(), copy.getBody(), mapping);
+    }
+  }
+}
+
+void gemm::eraseProducer(RewriterBase &rewriter, Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (isProducerOp(op))
+      rewriter.eraseOp(op);
+  });
+}
+
+void gemm::eraseDeadOps(RewriterBase &rewriter, Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != root && isOpTriviallyDead(op))
+      rewriter.eraseOp(op);
+  });
+}

@@ -1,0 +1,60 @@
+//===- Utils.h - What the rewrites share ------------------------*- C++ -*-===//
+
+#ifndef GEMM_LIB_TRANSFORMS_UTILS_H
+#define GEMM_LIB_TRANSFORMS_UTILS_H
+
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Transforms/Transforms.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::gemm {
+
+/// Returns the one `OpT` in `kernel`. Otherwise it reports that `step` needs
+/// `what`, which `hint` says how to get, and returns null.
+template <typename OpT>
+OpT findOne(KernelOp kernel, StringRef step, StringRef what, StringRef hint) {
+  SmallVector<OpT> ops = collect<OpT>(kernel);
+  if (ops.size() == 1)
+    return ops.front();
+  InFlightDiagnostic error = emitError(kernel.getLoc());
+  error << step << " needs one " << what << ", but the kernel has "
+        << ops.size();
+  error.attachNote() << hint;
+  return nullptr;
+}
+
+inline RingCreateOp findRing(KernelOp kernel, StringRef step) {
+  return findOne<RingCreateOp>(kernel, step, "ring",
+                               "copy_to_async creates the ring");
+}
+
+/// Whether `loop` steps from 0 over two or more dimensions, in fixed tiles.
+bool isTileLoop(scf::ForallOp loop);
+
+/// Whether `op` belongs to the side of a ring that fills it.
+inline bool isProducerOp(Operation *op) {
+  return isa<RingAcquireOp, AsyncLoadOp, RingCommitOp, RingDrainOp>(op);
+}
+
+/// Checks that the producer ops in `root` and the loops around them depend on
+/// nothing but arithmetic, so that they can be cloned on their own.
+LogicalResult checkProducerIsSeparable(Operation *root);
+
+/// Clones the producer ops among `ops`, with the arithmetic and the control
+/// flow that they need.
+void cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
+                   IRMapping &mapping);
+
+/// Erases the producer ops in `root`.
+void eraseProducer(RewriterBase &rewriter, Operation *root);
+
+/// Erases the ops in `root` that have no effect and no use.
+void eraseDeadOps(RewriterBase &rewriter, Operation *root);
+
+/// The ops of `block`, less its terminator.
+SmallVector<Operation *> getBodyOps(Block *block);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_UTILS_H

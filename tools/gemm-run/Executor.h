@@ -1,0 +1,49 @@
+//===- Executor.h - Calling compiled code on a device -----------*- C++ -*-===//
+
+#ifndef GEMM_TOOLS_GEMM_RUN_EXECUTOR_H
+#define GEMM_TOOLS_GEMM_RUN_EXECUTOR_H
+
+#include "Array.h"
+#include "gemm/Conversion/EntryPoint.h"
+#include "gemm/Runtime/Driver.h"
+#include "gemm/Support/Jit.h"
+
+namespace mlir::gemm {
+
+/// Runs a function's real host code, against whichever driver the runtime has.
+class Executor {
+public:
+  /// `image` is the cubin, and must outlive the executor. Null on an error.
+  static std::unique_ptr<Executor>
+  create(ModuleOp module, const EntryPoint &entry, StringRef image);
+  ~Executor();
+
+  /// Calls the function `count` times. The last call starts from `arrays`, and
+  /// what it writes is copied back.
+  LogicalResult run(MutableArrayRef<Array> arrays, int64_t count);
+
+  /// The median seconds of a call, on inputs that are not in the L2 cache.
+  FailureOr<double> time(MutableArrayRef<Array> arrays);
+
+private:
+  /// The device's copy of each array.
+  using Buffers = SmallVector<CUdeviceptr>;
+
+  explicit Executor(const EntryPoint &entry) : entry(entry) {}
+  LogicalResult check(CUresult result, const char *action);
+  LogicalResult upload(ArrayRef<Array> arrays, Buffers &buffers);
+  LogicalResult call(MutableArrayRef<Array> arrays, const Buffers &buffers);
+  FailureOr<double> timeGraph(MutableArrayRef<Array> arrays, int64_t calls,
+                              int repeats);
+
+  const EntryPoint &entry;
+  const GemmrtDriver *driver = nullptr;
+  CUstream stream = nullptr;
+  std::unique_ptr<Jit> jit;
+  Jit::Function function = nullptr;
+  std::vector<Buffers> copies;
+};
+
+} // namespace mlir::gemm
+
+#endif // GEMM_TOOLS_GEMM_RUN_EXECUTOR_H

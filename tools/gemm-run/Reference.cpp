@@ -1,0 +1,157 @@
+//===- Reference.cpp - The input program, run on the CPU ------------------===//
+
+#include "Reference.h"
+#include "gemm/IR/Gemm.h"
+#include "gemm/Support/Jit.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
+#include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Pass/PassManager.h"
+#include <deque>
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+struct ContractionSite {
+  SmallVector<AffineMap> maps;
+  SmallVector<Codec> codecs;
+};
+} // namespace
+
+static void callContract(const ContractionSite *site, int64_t rankA,
+                         const int64_t *a, int64_t rankB, const int64_t *b,
+                         int64_t rankC, const int64_t *c) {
+  contract(site->maps, {Strided::fromDescriptor(a, rankA, site->codecs[0]),
+                        Strided::fromDescriptor(b, rankB, site->codecs[1]),
+                        Strided::fromDescriptor(c, rankC, site->codecs[2])});
+}
+
+static void replaceContractions(ModuleOp module,
+                                std::deque<ContractionSite> &sites,
+                                Jit::Symbols &symbols) {
+  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(module)) {
+    if (!linalg::isaContractionOpInterface(op))
+      continue;
+    ContractionSite &site = sites.emplace_back();
+    site.maps = op.getIndexingMapsArray();
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    SmallVector<Value> arguments{
+        arith::ConstantIntOp::create(b, reinterpret_cast<int64_t>(&site), 64)};
+    for (Value operand : op->getOperands()) {
+      Type element = getElementTypeOrSelf(operand);
+      site.codecs.push_back(*Codec::get(element));
+      arguments.push_back(memref::CastOp::create(
+          b, UnrankedMemRefType::get(element, 0), operand));
+    }
+    std::string name = "__gemm_contract_" + std::to_string(sites.size());
+    func::CallOp::create(b, name, TypeRange(), arguments);
+    b.setInsertionPointToEnd(module.getBody());
+    func::FuncOp::create(b, name, b.getFunctionType(ValueRange(arguments), {}))
+        .setPrivate();
+    symbols.emplace_back(name, addressOf(callContract));
+    op.erase();
+  }
+}
+
+static LogicalResult bufferize(ModuleOp module) {
+  for (auto script : collect<transform::NamedSequenceOp>(module))
+    script.erase();
+  for (auto inner : llvm::to_vector(module.getOps<ModuleOp>()))
+    inner.erase();
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  options.functionBoundaryTypeConversion =
+      bufferization::LayoutMapOption::IdentityLayoutMap;
+  PassManager pm(module.getContext());
+  pm.addPass(bufferization::createOneShotBufferizePass(options));
+  if (failed(pm.run(module)))
+    return failure();
+  // A strided memref.copy would need MLIR's runner library.
+  for (memref::CopyOp copy : collect<memref::CopyOp>(module)) {
+    ImplicitLocOpBuilder b(copy.getLoc(), copy);
+    linalg::CopyOp::create(b, copy.getSource(), copy.getTarget());
+    copy.erase();
+  }
+  return success();
+}
+
+static LogicalResult lowerToLLVM(ModuleOp module) {
+  PassManager pm(module.getContext());
+  pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(memref::createExpandStridedMetadataPass());
+  pm.addPass(createLowerAffinePass());
+  pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createArithToLLVMConversionPass());
+  pm.addPass(createFinalizeMemRefToLLVMConversionPass());
+  pm.addPass(createConvertFuncToLLVMPass());
+  pm.addPass(createConvertControlFlowToLLVMPass());
+  pm.addPass(createReconcileUnrealizedCastsPass());
+  return pm.run(module);
+}
+
+static void call(Jit::Function function, const EntryPoint &entry,
+                 MutableArrayRef<Array> arrays) {
+  std::deque<int64_t> fields;
+  SmallVector<void *> addresses;
+  size_t resultFields = 0;
+  for (auto [argument, array] : llvm::zip(entry.arguments, arrays)) {
+    if (argument.sizeSources) {
+      resultFields += 3 + 2 * array.sizes.size();
+    } else if (!isa<MemRefType>(argument.type)) {
+      addresses.push_back(array.getData());
+    } else {
+      auto base = reinterpret_cast<int64_t>(&array.bytes[Array::kGuardBytes]);
+      SmallVector<int64_t> descriptor{base, base, array.offset};
+      descriptor.append(array.sizes);
+      descriptor.append(array.strides);
+      for (int64_t field : descriptor)
+        addresses.push_back(&fields.emplace_back(field));
+    }
+  }
+  std::vector<int64_t> results(resultFields);
+  function(addresses.data(), results.data());
+
+  const int64_t *next = results.data();
+  for (auto [argument, array] : llvm::zip(entry.arguments, arrays)) {
+    if (!argument.sizeSources)
+      continue;
+    Strided result =
+        Strided::fromDescriptor(next, array.sizes.size(), array.codec);
+    next += 3 + 2 * array.sizes.size();
+    char *to = array.getData();
+    int64_t bytes = array.codec.getBytes();
+    forEachOffset(result.sizes, result.strides, [&](int64_t at) {
+      to = std::copy_n(result.data + at * bytes, bytes, to);
+    });
+  }
+}
+
+LogicalResult gemm::runReference(ModuleOp source, const EntryPoint &entry,
+                                 MutableArrayRef<Array> arguments) {
+  std::deque<ContractionSite> sites;
+  Jit::Symbols symbols;
+  if (failed(bufferize(source)))
+    return failure();
+  replaceContractions(source, sites, symbols);
+  if (failed(lowerToLLVM(source)))
+    return failure();
+  std::unique_ptr<Jit> jit = Jit::create(source, symbols);
+  Jit::Function function = jit ? jit->lookup(entry.name) : nullptr;
+  if (!function)
+    return failure();
+  call(function, entry, arguments);
+  return success();
+}

@@ -1,0 +1,43 @@
+//===- Reference.h - The input program, run on the CPU ----------*- C++ -*-===//
+//
+// The reference uses none of the compiler's passes. Upstream MLIR lowers the
+// program to loops, apart from the contractions, which would take hours that
+// way and would round every partial sum.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_TOOLS_GEMM_RUN_REFERENCE_H
+#define GEMM_TOOLS_GEMM_RUN_REFERENCE_H
+
+#include "Array.h"
+#include "gemm/Conversion/EntryPoint.h"
+
+namespace mlir::gemm {
+
+/// Runs `entry` as `source` defines it, on `arguments`. Lowers `source`.
+LogicalResult runReference(ModuleOp source, const EntryPoint &entry,
+                           MutableArrayRef<Array> arguments);
+
+/// A memref as MLIR's lowering passes it.
+struct Strided {
+  static Strided fromDescriptor(const int64_t *descriptor, size_t rank,
+                                Codec codec);
+
+  Codec codec;
+  char *data;
+  ArrayRef<int64_t> sizes, strides;
+};
+
+/// Adds the product of the first two operands to the third, rounding once.
+/// `maps` are the projected permutations that index them.
+void contract(ArrayRef<AffineMap> maps, ArrayRef<Strided> operands);
+
+/// Compares a result with the reference's and says how close they are. `noise`
+/// is the relative error of each term that went into an element, or 0 if the
+/// results must be equal.
+LogicalResult compare(StringRef label, const Array &actual,
+                      const Array &expected, double noise, Location loc);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_TOOLS_GEMM_RUN_REFERENCE_H

@@ -1,0 +1,279 @@
+//===- gemm-run.cpp - Compile a function, run it, check it, time it -------===//
+
+#include "Arguments.h"
+#include "Executor.h"
+#include "Npy.h"
+#include "Reference.h"
+#include "gemm/Compiler/Tool.h"
+#include "gemm/IR/Gemm.h"
+#include "gemm/Runtime/Runtime.h"
+#include "gemm/Simulator/Simulator.h"
+#include "gemm/Support/Source.h"
+#include "gemm/Target/Chip.h"
+#include "gemm/Transforms/Contraction.h"
+#include "llvm/Support/FormatVariadic.h"
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::gemm;
+using llvm::formatv;
+namespace cl = llvm::cl;
+
+/// The error that f32 sums in another order may have, relative to a typical
+/// one.
+constexpr double kSummationNoise = 5e-4;
+
+namespace {
+enum class DeviceKind : uint8_t { Auto, Gpu, Sim };
+
+struct Flags {
+  cl::cat own{getToolFlags()};
+  cl::opt<std::string> entry{
+      "entry", cl::value_desc("name"), own,
+      cl::desc("The function to run, if there are several")};
+  cl::opt<DeviceKind> device{
+      "device", cl::desc("Where to run"), own,
+      cl::values(clEnumValN(DeviceKind::Auto, "auto",
+                            "the GPU if there is one, else the simulator"),
+                 clEnumValN(DeviceKind::Gpu, "gpu", "the GPU"),
+                 clEnumValN(DeviceKind::Sim, "sim", "the simulator"))};
+  cl::list<std::string> inputs{
+      "input", cl::value_desc("a.npy|300x136xbf16"), own,
+      cl::desc("Once for each argument; random data if absent")};
+  cl::list<std::string> outputs{
+      "output", cl::value_desc("d.npy"), own,
+      cl::desc("Once for each written buffer, then for each result")};
+  cl::opt<RandomData> data{
+      "data", cl::desc("What random data to use"), own,
+      cl::values(clEnumValN(RandomData::Normal, "normal", "standard normal"),
+                 clEnumValN(RandomData::Integers, "integers",
+                            "-3 to 3; --check is then exact"))};
+  cl::opt<bool> check{"check", own,
+                      cl::desc("Compare with an independent CPU reference")};
+  cl::opt<bool> bench{"bench", own, cl::desc("Time the function on the GPU")};
+  cl::opt<unsigned> launches{"launches", cl::init(1), own,
+                             cl::desc("How many times to call the function")};
+  cl::opt<uint64_t> seed{"seed", own,
+                         cl::desc("The simulator's order of events")};
+  cl::opt<unsigned> simBlocks{
+      "sim-blocks", cl::init(sim::Options().residentBlocks), own,
+      cl::desc("How many blocks the simulator runs at once")};
+};
+
+/// The GPU or the simulator, ready for a module's kernels.
+struct Device {
+  std::unique_ptr<sim::Simulator> simulator;
+  std::string image;
+};
+} // namespace
+
+static FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name) {
+  SmallVector<EntryPoint> entries = getEntryPoints(module);
+  for (const EntryPoint &entry : entries)
+    if (name.empty() ? entries.size() == 1 : entry.name == name)
+      return entry;
+  InFlightDiagnostic error = emitError(module.getLoc());
+  if (entries.empty())
+    return error << "the input has no public function to run";
+  error << "--entry must name one of: ";
+  llvm::interleaveComma(entries, error,
+                        [&](const EntryPoint &entry) { error << entry.name; });
+  return error;
+}
+
+static FailureOr<Device> openGpu(ModuleOp kernels) {
+  FailureOr<std::string> ptx = emitPtx(kernels);
+  if (failed(ptx))
+    return failure();
+  FailureOr<Cubin> cubin = assemble(kernels, *ptx);
+  if (failed(cubin))
+    return failure();
+  const GemmrtDriver *driver = gemmrtGetDriver();
+  CUdevice device = 0;
+  std::array<char, 128> name{};
+  driver->cuCtxGetDevice(&device);
+  driver->cuDeviceGetName(name.data(), name.size(), device);
+  llvm::outs() << "device: gpu (" << name.data() << ")\n";
+  return Device{nullptr, std::move(cubin->bytes)};
+}
+
+static FailureOr<Device> openDevice(ModuleOp module, const Flags &flags) {
+  MLIRContext *context = module.getContext();
+  OwningOpRef<ModuleOp> kernels = cloneKernels(module);
+  if (flags.device != DeviceKind::Sim) {
+    gemmrtCheckDevice(getChip(module).architecture);
+    if (gemmrtEnd() == GEMMRT_SUCCESS)
+      return openGpu(*kernels);
+    if (flags.device == DeviceKind::Gpu)
+      return emitToolError(context) << gemmrtLastError();
+    llvm::errs() << "note: using the simulator, as " << gemmrtLastError()
+                 << "\n";
+  }
+  if (flags.bench)
+    return emitToolError(context)
+           << "--bench needs a GPU: the simulator does not model speed";
+  Device device{
+      sim::Simulator::create(
+          std::move(kernels),
+          {flags.seed, static_cast<int>(flags.simBlocks), &llvm::errs()}),
+      "simulated"};
+  if (!device.simulator)
+    return failure();
+  llvm::outs() << "device: sim (simulator on the CPU, seed " << flags.seed
+               << ")\n";
+  return device;
+}
+
+/// The contractions that run when `entry` is called, as the input spells them.
+static SmallVector<Operation *> getContractions(ModuleOp source,
+                                                const EntryPoint &entry) {
+  Operation *function = source.lookupSymbol(entry.name);
+  return function ? findContractions(function) : SmallVector<Operation *>();
+}
+
+/// An operand that was itself rounded from a sum may be one step off.
+static double estimateNoise(ArrayRef<Operation *> contractions,
+                            const Flags &flags) {
+  double noise = kSummationNoise;
+  if (contractions.size() > 1)
+    for (Operation *op : contractions)
+      noise = std::max(noise,
+                       2 * Codec::get(getElementTypeOrSelf(op->getOperand(0)))
+                               ->getEpsilon());
+  bool hasFiles = llvm::any_of(
+      flags.inputs, [](StringRef input) { return input.contains('.'); });
+  return flags.data == RandomData::Integers && !hasFiles &&
+                 contractions.size() == 1
+             ? 0
+             : noise;
+}
+
+/// Empty if a size is known only inside the function.
+static std::optional<double> countFlops(ArrayRef<Operation *> contractions,
+                                        ArrayRef<Array> arrays) {
+  double flops = 0;
+  for (Operation *contraction : contractions) {
+    auto op = cast<linalg::LinalgOp>(contraction);
+    SmallVector<int64_t> loops = op.getStaticLoopRanges();
+    for (OpOperand &operand : op->getOpOperands())
+      if (auto argument = dyn_cast<BlockArgument>(operand.get());
+          argument &&
+          isa<FunctionOpInterface>(argument.getOwner()->getParentOp()))
+        for (auto [i, size] :
+             llvm::enumerate(arrays[argument.getArgNumber()].sizes))
+          loops[op.getMatchingIndexingMap(&operand).getDimPosition(i)] = size;
+    if (ShapedType::isDynamicShape(loops) ||
+        !isa<FunctionOpInterface>(op->getParentOp()))
+      return std::nullopt;
+    flops += std::accumulate(loops.begin(), loops.end(), 2.0,
+                             std::multiplies<double>());
+  }
+  return contractions.empty() ? std::nullopt : std::optional(flops);
+}
+
+static LogicalResult bench(Executor &executor, MutableArrayRef<Array> arrays,
+                           std::optional<double> flops) {
+  FailureOr<double> seconds = executor.time(arrays);
+  if (failed(seconds))
+    return failure();
+  double bytes = 0;
+  for (const Array &array : arrays)
+    bytes += static_cast<double>(llvm::product_of(array.sizes) *
+                                 array.codec.getBytes());
+  llvm::outs() << formatv("time: {0:f2} us", *seconds * 1e6);
+  if (flops)
+    llvm::outs() << formatv(", {0:f1} TFLOP/s", *flops / *seconds * 1e-12);
+  llvm::outs() << formatv(", {0:f3} TB/s\n", bytes / *seconds * 1e-12);
+  return success();
+}
+
+static SmallVector<size_t> getWritten(const EntryPoint &entry) {
+  SmallVector<size_t> written;
+  for (auto [i, argument] : llvm::enumerate(entry.arguments))
+    if (argument.written)
+      written.push_back(i);
+  return written;
+}
+
+static std::string getLabel(const EntryPoint &entry, size_t index) {
+  if (!entry.arguments[index].sizeSources)
+    return formatv("argument {0}", index);
+  return formatv("result {0}",
+                 llvm::count_if(ArrayRef(entry.arguments).take_front(index),
+                                [](const EntryArgument &argument) {
+                                  return argument.sizeSources != nullptr;
+                                }));
+}
+
+static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
+                                const Flags &flags) {
+  if (flags.launches == 0 || flags.simBlocks == 0 || flags.simBlocks > 256)
+    return emitToolError(source.getContext())
+           << "--launches must be at least 1, and --sim-blocks from 1 to 256";
+  if (flags.outputs.size() > getWritten(entry).size())
+    return emitError(entry.loc)
+           << "@" << entry.name << " writes " << getWritten(entry).size()
+           << " buffer(s), but there are " << flags.outputs.size()
+           << " outputs";
+  if (flags.check &&
+      (getWritten(entry).empty() || !collect<KernelOp>(source).empty() ||
+       source.lookupSymbol(kKernelModuleName)))
+    return emitError(entry.loc)
+           << "--check needs a linalg program that writes a result, "
+              "to compute the reference from";
+  return success();
+}
+
+static LogicalResult run(ModuleOp module, const CompileOptions &options,
+                         const Flags &flags) {
+  OwningOpRef<ModuleOp> source = module.clone();
+  if (failed(lowerToNVVM(module, options)))
+    return failure();
+  FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
+  if (failed(entry) || failed(checkFlags(*source, *entry, flags)))
+    return failure();
+  FailureOr<Device> device = openDevice(module, flags);
+  if (failed(device))
+    return failure();
+  llvm::outs().flush();
+  FailureOr<std::vector<Array>> arrays =
+      makeArguments(*entry, flags.inputs, flags.data);
+  if (failed(arrays))
+    return failure();
+  std::vector<Array> expected = flags.check ? *arrays : std::vector<Array>();
+
+  std::unique_ptr<Executor> executor =
+      Executor::create(module, *entry, device->image);
+  if (!executor || failed(executor->run(*arrays, flags.launches)))
+    return failure();
+  SmallVector<size_t> written = getWritten(*entry);
+  for (size_t i : written)
+    if (!(*arrays)[i].areGuardsIntact())
+      return emitError(entry->loc)
+             << "the kernels wrote outside " << getLabel(*entry, i);
+  for (auto [path, i] : llvm::zip(flags.outputs, written))
+    if (failed(writeNpy(path, (*arrays)[i])))
+      return failure();
+
+  SmallVector<Operation *> contractions = getContractions(*source, *entry);
+  std::optional<double> flops = countFlops(contractions, *arrays);
+  if (flags.check) {
+    double noise = estimateNoise(contractions, flags);
+    if (failed(runReference(*source, *entry, expected)))
+      return failure();
+    for (size_t i : written)
+      if (failed(compare(getLabel(*entry, i), (*arrays)[i], expected[i], noise,
+                         entry->loc)))
+        return failure();
+  }
+  return flags.bench ? bench(*executor, *arrays, flops) : success();
+}
+
+int main(int argc, char **argv) {
+  Flags flags;
+  return runTool(argc, argv,
+                 "Compiles and runs a function of linalg contractions\n",
+                 [&](ModuleOp module, const CompileOptions &options) {
+                   return run(module, options, flags);
+                 });
+}
