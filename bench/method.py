@@ -1,0 +1,85 @@
+"""Checking and timing rivals, by the method of docs/performance.md."""
+
+import math
+import statistics
+import time
+from dataclasses import dataclass
+
+import torch
+from cases import Case
+from rivals import Rival, as_matrices
+
+BURST_SECONDS = 5e-3
+REST_SECONDS = 30e-3
+SUSTAINED_SECONDS = 2.0
+CACHES_COVERED = 3
+
+Operands = list[torch.Tensor]
+
+
+def make_operands(case: Case) -> list[Operands]:
+    """Enough copies of A, B and D that no call finds its inputs in the L2 cache."""
+    dtype = {"bf16": torch.bfloat16, "f16": torch.float16}[case.dtype]
+    input_bytes = 2 * sum(math.prod(shape) for shape in case.shapes[:2])
+    cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
+    return [
+        [torch.randn(shape, dtype=dtype, device="cuda") for shape in case.shapes]
+        for _ in range(math.ceil(CACHES_COVERED * cache_bytes / input_bytes))
+    ]
+
+
+def check(case: Case, name: str, rival: Rival, operands: Operands) -> None:
+    a, b, d = operands
+    d.fill_(math.nan)
+    rival(a, b, d)
+    expected = torch.matmul(*as_matrices(case, a.double(), b.double()))
+    allowed = torch.finfo(d.dtype).eps * expected.abs() + 1e-3 * math.sqrt(case.k)
+    if not bool(((d - expected).abs() <= allowed).all()):
+        raise SystemExit(f"{name} gives a wrong result on {case.label}")
+
+
+@dataclass
+class Burst:
+    """A CUDA graph of calls."""
+
+    graph: torch.cuda.CUDAGraph
+    calls: int
+
+    @staticmethod
+    def capture(rival: Rival, copies: list[Operands], calls: int) -> "Burst":
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            for i in range(calls):
+                rival(*copies[i % len(copies)])
+        graph.replay()
+        return Burst(graph, calls)
+
+    def time(self, replays: int = 1) -> float:
+        """The seconds of one call, after a rest."""
+        start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda.synchronize()
+        time.sleep(REST_SECONDS)
+        start.record()
+        for _ in range(replays):
+            self.graph.replay()
+        stop.record()
+        stop.synchronize()
+        return float(start.elapsed_time(stop)) * 1e-3 / (self.calls * replays)
+
+    def time_sustained(self) -> float:
+        return self.time(math.ceil(SUSTAINED_SECONDS / (self.time() * self.calls)))
+
+
+def capture_burst(rival: Rival, copies: list[Operands]) -> Burst:
+    rival(*copies[0])
+    estimate = Burst.capture(rival, copies, len(copies)).time()
+    return Burst.capture(rival, copies, max(len(copies), round(BURST_SECONDS / estimate)))
+
+
+def time_in_turn(bursts: dict[str, Burst], rounds: int) -> dict[str, float]:
+    """The median seconds of each rival. They alternate, so that drift hits all alike."""
+    samples: dict[str, list[float]] = {name: [] for name in bursts}
+    for _ in range(rounds):
+        for name, burst in bursts.items():
+            samples[name].append(burst.time())
+    return {name: statistics.median(times) for name, times in samples.items()}

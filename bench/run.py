@@ -1,0 +1,103 @@
+#!/usr/bin/env python3
+"""Times compiled kernels against cuBLAS and cuBLASLt. Needs a GPU and PyTorch."""
+
+import argparse
+import json
+import statistics
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import method
+import torch
+from cases import Case, load_suite
+from rivals import PEERS, make_ours, make_peer
+
+ROOT = Path(__file__).resolve().parent.parent
+Result = dict[str, Any]
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml")
+    parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
+    parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
+    parser.add_argument("--sustained", action="store_true", help="also run each rival for 2 s")
+    parser.add_argument("--rounds", type=int, default=15, help="bursts of each rival")
+    parser.add_argument("--json", type=Path, help="where to write the results")
+    parser.add_argument("--compiler", type=Path, default=ROOT / "build/bin/gemm-compile")
+    return parser.parse_args()
+
+
+def summarise(case: Case, seconds: dict[str, float], name: str) -> Result:
+    peer = min(seconds[each] for each in PEERS if each in seconds)
+    return {
+        "microseconds": round(seconds[name] * 1e6, 2),
+        "tflops": round(case.flops / seconds[name] * 1e-12, 1),
+        "peer_tflops": round(case.flops / peer * 1e-12, 1),
+        "ratio": round(peer / seconds[name], 4),
+    }
+
+
+def measure(case: Case, options: argparse.Namespace) -> list[Result]:
+    schedules = {path.stem: path for path in options.schedules or []} or {"default": None}
+    with ThreadPoolExecutor() as pool:
+        built = pool.map(lambda path: make_ours(case, options.compiler, path), schedules.values())
+        ours = dict(zip(schedules, built, strict=True))
+    copies = method.make_operands(case)
+    for name, rival in ours.items():
+        method.check(case, name, rival, copies[0])
+
+    rivals = ours | {library: make_peer(case, library) for library in PEERS}
+    bursts = {name: method.capture_burst(rival, copies) for name, rival in rivals.items()}
+    seconds = method.time_in_turn(bursts, options.rounds)
+    results = [
+        {"label": case.label, **asdict(case), "schedule": name, **summarise(case, seconds, name)}
+        for name in ours
+    ]
+    if options.sustained:
+        names = [*ours, min(PEERS, key=lambda peer: seconds[peer])]
+        sustained = {name: bursts[name].time_sustained() for name in names}
+        for result in results:
+            result["sustained"] = summarise(case, sustained, result["schedule"])
+    return results
+
+
+def format_speed(speed: Result) -> str:
+    return f"{speed['tflops']:8.1f}{speed['peer_tflops']:8.1f}{speed['ratio']:7.3f}"
+
+
+def main() -> None:
+    options = parse_arguments()
+    cases = [c for c in load_suite(options.suite) if not options.case or c.label in options.case]
+    if not cases or not torch.cuda.is_available():
+        raise SystemExit("PyTorch finds no GPU" if cases else "no case has that name")
+    device = torch.cuda.get_device_name()
+    print(f"{device}; speeds in TFLOP/s, against the faster of cuBLAS and cuBLASLt")
+    columns = f"{'ours':>8}{'peer':>8}{'ratio':>7}"
+    extra = f"  sustained:{columns}" * options.sustained
+    print(f"{'case':24}{'schedule':18}{'us':>9}{columns}{extra}")
+
+    results = []
+    for case in cases:
+        for row in measure(case, options):
+            results.append(row)
+            line = f"{case.label:24}{row['schedule']:18}{row['microseconds']:9.1f}"
+            extra = f"{'':12}{format_speed(row['sustained'])}" if options.sustained else ""
+            print(line + format_speed(row) + extra, flush=True)
+
+    means = {}
+    for name in dict.fromkeys(row["schedule"] for row in results):
+        ratios = [row["ratio"] for row in results if row["schedule"] == name]
+        means[name] = round(statistics.geometric_mean(ratios), 4)
+        print(f"{name}: geometric mean {means[name]:.3f}, lowest {min(ratios):.3f}")
+    if options.json:
+        report = {"version": 1, "suite": options.suite, "device": device}
+        report |= {"cuda": torch.version.cuda, "torch": torch.__version__}
+        report |= {"means": means, "results": results}
+        options.json.write_text(json.dumps(report, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

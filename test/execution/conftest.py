@@ -1,0 +1,57 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Problem, Tools
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=ROOT / "build", type=Path, help="the build folder")
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, with no GPU")
+    parser.addoption("--random-cases", default=60, type=int, help="cases of the random test")
+    parser.addoption("--random-seed", default=0, type=int, help="the first of their seeds")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a Hopper GPU")
+
+
+def pytest_generate_tests(metafunc):
+    if "case_seed" in metafunc.fixturenames:
+        first = metafunc.config.getoption("random_seed")
+        count = metafunc.config.getoption("random_cases")
+        metafunc.parametrize("case_seed", range(first, first + count))
+
+
+@pytest.fixture
+def tools(request, tmp_path):
+    return Tools(request.config.getoption("build").resolve(), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def gpu_problem(request, tmp_path_factory):
+    """Why GPU tests cannot run, or None."""
+    tools = Tools(request.config.getoption("build").resolve(), tmp_path_factory.mktemp("probe"))
+    result = tools.attempt("gemm-run", tools.write(Problem(8, 8, 8).mlir()), "--device=gpu")
+    return None if "device: gpu" in result.stdout else result.stderr.strip()
+
+
+@pytest.fixture(autouse=True)
+def skip_without_gpu(request, gpu_problem):
+    if request.node.get_closest_marker("gpu") and gpu_problem:
+        if request.config.getoption("require_gpu"):
+            pytest.fail(gpu_problem)
+        pytest.skip("needs a Hopper GPU")
+
+
+@pytest.fixture(params=["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def sanitizer():
+    home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    path = shutil.which("compute-sanitizer") or shutil.which(f"{home}/bin/compute-sanitizer")
+    return path or pytest.skip("needs compute-sanitizer")

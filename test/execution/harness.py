@@ -1,0 +1,171 @@
+"""Writes problems and schedules as MLIR, runs the tools, and judges results by NumPy."""
+
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLES = ROOT / "examples"
+LADDER = sorted((EXAMPLES / "schedules").glob("*.mlir"))
+LAYOUTS = ["nn", "nt", "tn", "tt"]
+
+
+def round_to(values, dtype):
+    if dtype == "f16":
+        return values.astype(np.float16)
+    values = values.astype(np.float32)
+    if dtype == "f32":
+        return values
+    bits = values.view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """C += A * B on memrefs whose rows are padded to 16 bytes, or C = fill + A * B."""
+
+    m: int
+    n: int
+    k: int
+    layout: str = "nt"
+    operand: str = "bf16"
+    result: str = "f32"
+    fill: float | None = None
+    dynamic: bool = False
+
+    def loops(self):
+        return [
+            "km" if self.layout[0] == "t" else "mk",
+            "nk" if self.layout[1] == "t" else "kn",
+            "mn",
+        ]
+
+    def shapes(self):
+        return [[getattr(self, loop) for loop in loops] for loops in self.loops()]
+
+    def memref(self, shape, dtype):
+        if self.dynamic:
+            return f"memref<?x?x{dtype}, strided<[?, 1]>>"
+        stride = -(-shape[1] // 8) * 8
+        layout = f", strided<[{stride}, 1]>" if stride != shape[1] else ""
+        return f"memref<{shape[0]}x{shape[1]}x{dtype}{layout}>"
+
+    def mlir(self):
+        a, b, c = map(self.memref, self.shapes(), [self.operand, self.operand, self.result])
+        maps = ", ".join(f"affine_map<(m, n, k) -> ({x}, {y})>" for x, y in self.loops())
+        lines = [f"func.func @gemm(%a: {a}, %b: {b}, %c: {c}) {{"]
+        if self.fill is not None:
+            lines.append(f"%value = arith.constant {self.fill:.1f} : {self.result}")
+            lines.append(f"linalg.fill ins(%value : {self.result}) outs(%c : {c})")
+        lines.append(
+            f"linalg.matmul indexing_maps = [{maps}] ins(%a, %b : {a}, {b}) outs(%c : {c})"
+        )
+        return "\n".join([*lines, "return", "}"])
+
+    def make_data(self):
+        """Small integers, so that every sum is exact. Returns the inputs and the answer."""
+        random = np.random.default_rng(0)
+        a, b, c = (random.integers(-3, 4, shape).astype(np.float32) for shape in self.shapes())
+        initial = c if self.fill is None else self.fill
+        product = (a.T if self.layout[0] == "t" else a) @ (b.T if self.layout[1] == "t" else b)
+        if self.fill is not None:
+            c = np.full_like(c, np.nan)
+        return [a, b, c], round_to(initial + product, self.result)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The default schedule's steps. A false value leaves its step out."""
+
+    tile: tuple = (128, 256, 64)
+    warpgroups: int = 2
+    swizzle: int | None = None
+    tma: bool = True
+    buffers: int = 2
+    stages: int | str = "most"
+    cluster: tuple | None = (2, 1)
+    scheduler: str | None = "persistent"
+    band: int = 8
+    ahead: str | None = "specialize_warps"
+    overlap: bool = True
+
+    def steps(self):
+        steps = {
+            "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
+            "copy_to_async": self.tma and "loader(#gemm.tma)",
+            "matmul_to_mma": f"atom(#gemm.wgmma<warpgroups = {self.warpgroups}>)",
+            "stage_output": self.buffers and f"buffers {self.buffers}",
+            "multibuffer": " "
+            if self.stages == "most"
+            else self.stages and f"stages {self.stages}",
+            "multicast": self.cluster and f"cluster {list(self.cluster)}",
+            "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) band {self.band}",
+            self.ahead: self.ahead and " ",
+            "overlap_mma": self.overlap and " ",
+        }
+        return [f"transform.gemm.{name} %kernel {how}" for name, how in steps.items() if how]
+
+    def mlir(self):
+        lines = [
+            "%matmul = transform.gemm.match_contractions %root",
+            f"%kernel = transform.gemm.tile_to_kernel %matmul tile {list(self.tile)}",
+            *self.steps(),
+        ]
+        body = "".join(f"{line} : !transform.any_op\n" for line in lines)
+        return (
+            "module attributes {transform.with_named_sequence} {\n"
+            "transform.named_sequence @__transform_main(%root: !transform.any_op) {\n"
+            f"{body}transform.yield\n}}\n}}"
+        )
+
+
+class Tools:
+    def __init__(self, build, folder):
+        self.build, self.folder, self.files = build, folder, 0
+
+    def new_path(self, suffix):
+        self.files += 1
+        return self.folder / f"{self.files}{suffix}"
+
+    def write(self, text, suffix=".mlir"):
+        path = self.new_path(suffix)
+        path.write_text(text)
+        return path
+
+    def attempt(self, tool, *arguments, under=(), **options):
+        command = [*under, self.build / "bin" / tool, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+
+    def call(self, tool, *arguments, **options):
+        result = self.attempt(tool, *arguments, **options)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result
+
+    def schedule_flags(self, schedule):
+        if isinstance(schedule, Schedule):
+            schedule = self.write(schedule.mlir())
+        return [f"--schedule={schedule}"] if schedule else []
+
+    def input_flags(self, arrays):
+        paths = [self.new_path(".npy") for _ in arrays]
+        for path, array in zip(paths, arrays, strict=True):
+            np.save(path, array)
+        return [f"--input={path}" for path in paths]
+
+    def compute(self, source, inputs, *flags):
+        output = self.new_path(".npy")
+        self.call("gemm-run", source, *self.input_flags(inputs), f"--output={output}", *flags)
+        return np.load(output)
+
+    def expect_exact(self, device, problem, schedule=None, *flags, simulate_too=True):
+        """The result must equal NumPy's, and a GPU's must have the simulator's very bits."""
+        inputs, expected = problem.make_data()
+        source = self.write(problem.mlir())
+        flags = [*self.schedule_flags(schedule), *flags]
+        actual = self.compute(source, inputs, f"--device={device}", *flags)
+        np.testing.assert_array_equal(actual, expected)
+        if device == "gpu" and simulate_too:
+            simulated = self.compute(source, inputs, "--device=sim", *flags)
+            assert simulated.tobytes() == actual.tobytes()

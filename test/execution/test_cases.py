@@ -1,0 +1,115 @@
+"""Kinds of fault that GEMM compilers are known for. gemm-run checks the guard bands."""
+
+from dataclasses import replace
+
+import pytest
+from harness import EXAMPLES, LADDER, LAYOUTS, Problem, Schedule
+
+
+@pytest.mark.parametrize("schedule", LADDER, ids=lambda path: path.stem)
+@pytest.mark.parametrize("result", ["f32", "bf16"])
+def test_ladder(tools, device, schedule, result):
+    tools.expect_exact(device, Problem(392, 520, 328, result=result), schedule, "--sim-blocks=2")
+
+
+@pytest.mark.parametrize(
+    "sizes", [(259, 250, 66), (1, 250, 66), (259, 1, 66), (259, 250, 1), (1, 1, 1)], ids=str
+)
+@pytest.mark.parametrize("layout", ["nt", "tn"])
+@pytest.mark.parametrize("result", ["f32", "bf16"])
+def test_tails(tools, device, sizes, layout, result):
+    tools.expect_exact(device, Problem(*sizes, layout, result=result))
+
+
+@pytest.mark.parametrize("sizes", [(0, 64, 64), (64, 0, 64), (64, 64, 0)], ids=str)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_empty(tools, device, sizes, dynamic):
+    tools.expect_exact(device, Problem(*sizes, dynamic=dynamic))
+
+
+@pytest.mark.parametrize("k_tiles", [1, 2, 3, 4, 5, 7])
+@pytest.mark.parametrize("ahead", ["specialize_warps", "pipeline"])
+def test_short_loop(tools, device, k_tiles, ahead):
+    tools.expect_exact(device, Problem(256, 256, 64 * k_tiles), Schedule(stages=4, ahead=ahead))
+
+
+@pytest.mark.parametrize("ahead", ["specialize_warps", "pipeline"])
+def test_ring_phase(tools, device, ahead):
+    side = 4096 if device == "gpu" else 768
+    problem = Problem(side, side, 5 * 64, result="bf16", fill=0)
+    schedule = Schedule(stages=4, ahead=ahead)
+    tools.expect_exact(device, problem, schedule, "--sim-blocks=4", simulate_too=False)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("tile", "swizzle"),
+    [((64, 128, 128), span) for span in (16, 32, 64, 128)]
+    + [((64, 8, 16), None), ((64, 24, 48), None)],
+    ids=str,
+)
+def test_swizzles(tools, device, layout, tile, swizzle):
+    schedule = Schedule(tile, warpgroups=1, swizzle=swizzle, cluster=None, stages=3)
+    tools.expect_exact(device, Problem(136, 152, 280, layout, "f16", "f16"), schedule)
+
+
+def test_cluster_exit(tools, device):
+    problem = Problem(3 * 128, 256, 64, result="bf16", fill=0)
+    launches = 10000 if device == "gpu" else 20
+    tools.expect_exact(device, problem, Schedule(), f"--launches={launches}", simulate_too=False)
+
+
+@pytest.mark.parametrize("cluster", [(1, 2), (2, 2), (4, 1), (3, 1), (2, 4)], ids=str)
+@pytest.mark.parametrize("layout", ["nt", "tn"])
+def test_clusters(tools, device, cluster, layout):
+    schedule = Schedule((64, 192, 64), warpgroups=1, cluster=cluster)
+    tools.expect_exact(device, Problem(328, 904, 200, layout), schedule)
+
+
+@pytest.mark.parametrize(
+    ("tile", "warpgroups"),
+    [((256, 128, 64), 2), ((192, 128, 64), 3), ((256, 64, 32), 4), ((320, 16, 32), 1)],
+    ids=str,
+)
+def test_tall_tiles(tools, device, tile, warpgroups):
+    tools.expect_exact(device, Problem(600, 264, 136, result="bf16"), Schedule(tile, warpgroups))
+
+
+@pytest.mark.parametrize("step", ["buffers", "stages", "cluster", "scheduler", "ahead", "overlap"])
+def test_any_step_can_be_left_out(tools, device, step):
+    tools.expect_exact(device, Problem(392, 520, 328), replace(Schedule(), **{step: None}))
+
+
+@pytest.mark.parametrize("fill", [0, 2.5])
+def test_filled_output_is_not_read(tools, device, fill):
+    tools.expect_exact(device, Problem(200, 136, 72, fill=fill))
+
+
+def test_dynamic_sizes(tools, device):
+    tools.expect_exact(device, Problem(259, 250, 66, dynamic=True))
+
+
+def test_matmul_example(tools, device):
+    result = tools.call(
+        "gemm-run", EXAMPLES / "matmul_memref.mlir", f"--device={device}", "--check"
+    )
+    assert "check passed" in result.stdout
+
+
+@pytest.mark.gpu
+def test_linear_example(tools):
+    source = EXAMPLES / "linear_tensor.mlir"
+    result = tools.call("gemm-run", source, "--device=gpu", "--check", "--bench")
+    assert "check passed" in result.stdout
+    assert "TFLOP/s" in result.stdout
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck", "initcheck"])
+@pytest.mark.parametrize("result", ["f32", "bf16"])
+@pytest.mark.parametrize("schedule", [None, LADDER[0], LADDER[-1]], ids=["default", "plain", "top"])
+def test_compute_sanitizer(tools, sanitizer, tool, result, schedule):
+    source = tools.write(Problem(259, 250, 328, result=result).mlir())
+    under = [sanitizer, f"--tool={tool}", "--error-exitcode=1"]
+    flags = ["--device=gpu", "--check", *tools.schedule_flags(schedule)]
+    assert "check passed" in tools.call("gemm-run", source, *flags, under=under).stdout

@@ -1,0 +1,57 @@
+"""Random problems and schedules. `--random-cases=2000` makes it a long run."""
+
+import random
+
+from harness import LAYOUTS, Problem, Schedule
+
+
+def draw_problem(draw):
+    operand = draw.choice(["f16", "bf16"])
+    return Problem(
+        *(draw.choice([draw.randint(1, 40), draw.randint(41, 420)]) for _ in "mnk"),
+        layout=draw.choice(LAYOUTS),
+        operand=operand,
+        result=draw.choice(["f32", operand]),
+        fill=draw.choice([None, 0, -1.5]),
+        dynamic=draw.random() < 0.25,
+    )
+
+
+def draw_schedule(draw):
+    warpgroups = draw.randint(1, 3)
+    slabs = draw.choice([1, 1, 2])
+    cluster = draw.choice([None, (2, 1), (1, 2), (2, 2)])
+    # In a cluster, both sides of a tile must split into two multiples of 8.
+    step = 16 if cluster else 8
+    widest = (96 if warpgroups == 3 else 192) // slabs
+    tile = (
+        64 * warpgroups * slabs,
+        draw.randrange(step, widest + 1, step),
+        16 * draw.randint(1, 4),
+    )
+    common = {
+        "tile": tile,
+        "warpgroups": warpgroups,
+        "swizzle": draw.choice([None, None, 16]),
+        "buffers": draw.choice([0, 1, 2, 3] if slabs == 1 else [0, 1]),
+        "scheduler": draw.choice([None, "grid", "persistent", "persistent"]),
+        "band": draw.randint(1, 4),
+    }
+    if draw.random() < 0.1:
+        return Schedule(**common, tma=False, stages=0, cluster=None, ahead=None, overlap=False)
+    return Schedule(
+        **common,
+        stages=draw.choice([0, 2, 3, "most"]),
+        cluster=cluster,
+        ahead=draw.choice([None, "pipeline", "specialize_warps", "specialize_warps"]),
+        overlap=draw.random() < 0.7,
+    )
+
+
+def test_random(tools, device, case_seed):
+    draw = random.Random(case_seed)
+    problem = draw_problem(draw)
+    schedule = draw_schedule(draw) if draw.random() < 0.8 else None
+    print(problem, schedule)
+    flags = [f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
+    tools.expect_exact(device, problem, schedule, *flags)
