@@ -1,0 +1,7 @@
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+
+find_program(GEMM_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR})
+add_custom_target(check-gemm
+  COMMAND ${GEMM_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+  DEPENDS gemm-opt gemm-compile gemm-run
+  USES_TERMINAL)

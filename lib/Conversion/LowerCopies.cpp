@@ -17,8 +17,56 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// A TMA store writes the whole of any 16-byte chunk that it touches, even past
+/// the end of a row. So it gets a view of `buffer` that ends with a whole
+/// chunk.
+static Value trimToChunks(KernelOp kernel, Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  int64_t chunk = TileLayout::kChunkBytes / getElementBytes(type);
+  if (ShapedType::isStatic(type.getShape().back()) &&
+      type.getShape().back() % chunk == 0)
+    return buffer;
+  KernelBuilder b(kernel);
+  SmallVector<OpFoldResult> sizes =
+      memref::getMixedSizes(b, b.getLoc(), buffer);
+  sizes.back() =
+      getAsOpFoldResult(b.dim(buffer, type.getRank() - 1) / chunk * chunk);
+  return memref::SubViewOp::create(
+      b, buffer, SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)),
+      sizes, SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+}
+
+/// Stores the columns from `first` to the end of the buffer's rows, in the rows
+/// of this warp, a row a lane.
+static void storeRowEnds(KernelBuilder &b, TileViewOp tile, WindowOp window,
+                         Int first) {
+  TileLayout layout(tile.getType());
+  int64_t last = window.getBuffer().getType().getRank() - 1;
+  Int from = first - window.getOffsets().back();
+  Int to = b.dim(window.getBuffer(), last) - window.getOffsets().back();
+  // If the window starts after `first`, the difference wraps around.
+  b.when((from < layout.columns) & (b.lane() < kWarpRows), [&] {
+    Int firstRow = b.warp() * kWarpRows + b.lane();
+    Value rows = b.index(layout.rows), one = b.index(1);
+    b.loop(firstRow, rows, b.index(b.getTeam().getWarps() * kWarpRows),
+           [&](Int row) {
+             b.loop(from, to, one, [&](Int column) {
+               WindowElement element(b, window, {row, column});
+               b.when(element.isInside(), [&] {
+                 Value value = memref::LoadOp::create(
+                     b,
+                     viewTileBytes(b, tile, layout.getOffset(row, column), {}));
+                 memref::StoreOp::create(b, value, element.buffer,
+                                         element.indices);
+               });
+             });
+           });
+  });
+}
+
 /// Each warp stores the rows that it wrote, so it waits only for its own lanes.
-static LogicalResult lowerStore(AsyncStoreOp store) {
+/// `trimmed` is the window's buffer, cut by `trimToChunks`.
+static LogicalResult lowerStore(AsyncStoreOp store, Value trimmed) {
   if (failed(checkPlaced(store, store.getTile())))
     return failure();
   auto tile = store.getTile().getDefiningOp<TileViewOp>();
@@ -31,7 +79,15 @@ static LogicalResult lowerStore(AsyncStoreOp store) {
 
   FenceProxyOp::create(b);
   WarpBarrierOp::create(b);
-  b.asElected([&] {
+  Value hasChunks = b.constant(b.getI1Type(), -1);
+  if (trimmed != window.getBuffer()) {
+    Int columns = b.dim(trimmed, window.getBuffer().getType().getRank() - 1);
+    storeRowEnds(b, tile, window, columns);
+    hasChunks = b.index(0) < columns;
+    window =
+        WindowOp::create(b, window.getType(), trimmed, window.getOffsets());
+  }
+  auto storeBoxes = [&] {
     for (int64_t row = 0; row < layout.rows; row += slabRows) {
       for (int64_t column = 0; column < layout.columns;
            column += layout.getPanelColumns()) {
@@ -41,6 +97,9 @@ static LogicalResult lowerStore(AsyncStoreOp store) {
                                        /*predicate=*/Value());
       }
     }
+  };
+  b.asElected([&] {
+    b.when(hasChunks, storeBoxes);
     TmaCommitOp::create(b);
   });
   store.erase();
@@ -50,7 +109,9 @@ static LogicalResult lowerStore(AsyncStoreOp store) {
 static void lowerStoreWait(AsyncStoreWaitOp wait) {
   KernelBuilder b(wait);
   b.asElected([&] { TmaWaitOp::create(b, wait.getPending()); });
-  WarpBarrierOp::create(b);
+  // The other lanes need to know only if they may write again.
+  if (wait->getNextNode())
+    WarpBarrierOp::create(b);
   wait.erase();
 }
 
@@ -107,9 +168,14 @@ static LogicalResult lowerCopies(KernelOp kernel) {
   for (linalg::CopyOp copy : copies)
     if (failed(lowerPlainCopy(copy)))
       return failure();
-  for (AsyncStoreOp store : collect<AsyncStoreOp>(kernel))
-    if (failed(lowerStore(store)))
+  DenseMap<Value, Value> trimmed;
+  for (AsyncStoreOp store : collect<AsyncStoreOp>(kernel)) {
+    Value buffer = store.getWindow().getDefiningOp<WindowOp>().getBuffer();
+    if (!trimmed.contains(buffer))
+      trimmed[buffer] = trimToChunks(kernel, buffer);
+    if (failed(lowerStore(store, trimmed[buffer])))
       return failure();
+  }
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
   return success();
 }

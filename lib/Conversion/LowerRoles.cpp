@@ -28,8 +28,8 @@ static LogicalResult lowerRoles(KernelOp kernel) {
   SmallVector<RoleOp> roles = collect<RoleOp>(kernel);
   if (roles.empty())
     return success();
-  int64_t atLaunch =
-      getLaunchRegisters(llvm::map_to_vector(roles, [](RoleOp role) {
+  int64_t atLaunch = getLaunchRegisters(
+      getChip(kernel), llvm::map_to_vector(roles, [](RoleOp role) {
         return RoleBudget{role.getThreads(), role.getRegisters()};
       }));
 

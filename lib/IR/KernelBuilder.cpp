@@ -5,6 +5,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -136,6 +137,8 @@ Int KernelBuilder::clusterCount() {
 }
 
 void KernelBuilder::when(Value condition, function_ref<void()> body) {
+  if (matchPattern(condition, m_One()))
+    return body();
   auto branch = scf::IfOp::create(*this, condition, /*withElseRegion=*/false);
   InsertionGuard guard(*this);
   setInsertionPoint(branch.thenYield());

@@ -55,13 +55,14 @@ LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,
          << chip.sharedBytes;
 }
 
-int64_t gemm::getLaunchRegisters(ArrayRef<RoleBudget> roles) {
-  int64_t threads = 0, registers = 0;
+int64_t gemm::getLaunchRegisters(const Chip &chip, ArrayRef<RoleBudget> roles) {
+  int64_t threads = 0, most = 0;
   for (RoleBudget role : roles) {
     threads += role.threads;
-    registers += role.threads * role.registers;
+    most = std::max(most, role.registers);
   }
-  return llvm::alignTo(llvm::divideCeil(registers, threads), kRegisterStep);
+  return llvm::alignDown(std::min(most, chip.getMaxRegisters(threads)),
+                         kRegisterStep);
 }
 
 LogicalResult gemm::checkRoleBudgets(const Chip &chip,
@@ -79,8 +80,8 @@ LogicalResult gemm::checkRoleBudgets(const Chip &chip,
     threads += role.threads;
     registers += role.threads * role.registers;
   }
-  int64_t limit = chip.getMaxRegisters(threads) / kRegisterStep * kRegisterStep;
-  if (getLaunchRegisters(roles) <= limit)
+  int64_t limit = getLaunchRegisters(chip, roles);
+  if (registers <= threads * limit)
     return success();
   InFlightDiagnostic error = emitError() << "roles of ";
   llvm::interleave(
@@ -105,4 +106,15 @@ LogicalResult gemm::checkAccumulatorFits(AccumulatorType acc, int64_t registers,
         << " to work with, but only " << registers << " are available";
   error.attachNote() << "use a smaller tile or more warpgroups";
   return error;
+}
+
+LogicalResult gemm::checkFragmentFits(AccumulatorType acc, int64_t registers,
+                                      EmitError emitError) {
+  int64_t needed = acc.getRegisters() / acc.getSlabs() + kWorkingRegisters;
+  if (needed <= registers)
+    return success();
+  return emitError()
+         << "an MMA of " << acc.getColumns() << " columns needs " << needed
+         << " registers per thread at launch, but the block has only "
+         << registers;
 }

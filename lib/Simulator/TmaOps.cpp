@@ -84,6 +84,9 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
           std::min<int64_t>(16, map.sizes[0] * map.elementBytes - start);
       if (!rowAddress || start < 0 || inside <= 0)
         continue;
+      // The manual is silent on this, but an H100 stores the whole chunk.
+      if (!access.writes)
+        inside = 16;
       char *outside = global.access(*rowAddress + start, inside, access.origin);
       std::memcpy(access.writes ? chunk : outside,
                   access.writes ? outside : chunk, inside);

@@ -2,6 +2,7 @@
 
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
+#include "mlir/Support/DebugStringHelper.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -29,10 +30,19 @@ LogicalResult gemm::multibuffer(RewriterBase &rewriter, KernelOp kernel,
   int64_t count = stages.value_or(std::clamp<int64_t>(fit, 1, kMaxStages));
   if (count > fit) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
-    error << count << " stages of " << stageBytes << " bytes and " << otherBytes
-          << " bytes of other tiles need " << count * stageBytes + otherBytes
-          << " bytes of shared memory, but " << chip.name << " has "
-          << chip.sharedBytes;
+    SmallVector<MemRefType> tiles = ring.getTileTypes();
+    error << count << " stages of ";
+    llvm::interleave(
+        tiles,
+        [&](MemRefType tile) {
+          error << "a " << tile.getDimSize(0) << "x" << tile.getDimSize(1);
+        },
+        [&] { error << " and "; });
+    error << " " << debugString(tiles.back().getElementType()) << " tile need "
+          << count * stageBytes << " bytes of shared memory, but " << chip.name
+          << " has " << chip.sharedBytes;
+    if (otherBytes > 0)
+      error << ", of which other tiles take " << otherBytes;
     error.attachNote() << "at most " << fit << " stages fit";
     return error;
   }

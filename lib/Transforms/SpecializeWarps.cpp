@@ -38,11 +38,12 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   const Chip &chip = getChip(kernel);
   int64_t consumers = kernel.getThreads();
   RegisterSplit split = registers.value_or(getDefaultSplit(chip, consumers));
-  if (failed(checkRoleBudgets(
-          chip,
-          {{kWarpgroupThreads, split.producer}, {consumers, split.consumer}},
-          error)) ||
+  RoleBudget budgets[] = {{kWarpgroupThreads, split.producer},
+                          {consumers, split.consumer}};
+  if (failed(checkRoleBudgets(chip, budgets, error)) ||
       failed(checkAccumulatorFits(mmas[0].getType(), split.consumer, error)) ||
+      failed(checkFragmentFits(mmas[0].getType(),
+                               getLaunchRegisters(chip, budgets), error)) ||
       failed(checkProducerIsSeparable(kernel)))
     return failure();
 

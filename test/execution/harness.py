@@ -1,5 +1,6 @@
 """Writes problems and schedules as MLIR, runs the tools, and judges results by NumPy."""
 
+import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -142,6 +143,13 @@ class Tools:
         result = self.attempt(tool, *arguments, **options)
         assert result.returncode == 0, result.stdout + result.stderr
         return result
+
+    def measure(self, tool, *arguments):
+        """The processor seconds and the peak megabytes of a run, with its children's."""
+        command = [self.build / "bin" / tool, *arguments]
+        _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, command[0], command), 0)
+        assert status == 0
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
     def schedule_flags(self, schedule):
         if isinstance(schedule, Schedule):

@@ -68,10 +68,16 @@ def test_clusters(tools, device, cluster, layout):
 
 @pytest.mark.parametrize(
     ("tile", "warpgroups"),
-    [((256, 128, 64), 2), ((192, 128, 64), 3), ((256, 64, 32), 4), ((320, 16, 32), 1)],
+    [
+        ((64, 256, 64), 1),
+        ((256, 128, 64), 2),
+        ((192, 128, 64), 3),
+        ((256, 64, 32), 4),
+        ((320, 16, 32), 1),
+    ],
     ids=str,
 )
-def test_tall_tiles(tools, device, tile, warpgroups):
+def test_warpgroups(tools, device, tile, warpgroups):
     tools.expect_exact(device, Problem(600, 264, 136, result="bf16"), Schedule(tile, warpgroups))
 
 

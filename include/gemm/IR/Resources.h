@@ -30,8 +30,8 @@ struct RoleBudget {
   int64_t registers;
 };
 
-/// The registers per thread that a launch needs for `roles` to get theirs.
-int64_t getLaunchRegisters(ArrayRef<RoleBudget> roles);
+/// The registers that each thread starts with, before `roles` trade them.
+int64_t getLaunchRegisters(const Chip &chip, ArrayRef<RoleBudget> roles);
 
 /// Checks that the register file can serve `roles`. If it cannot, the role
 /// that asks last waits for ever.
@@ -41,6 +41,11 @@ LogicalResult checkRoleBudgets(const Chip &chip, ArrayRef<RoleBudget> roles,
 /// Checks that `acc` leaves room to work in `registers` per thread.
 LogicalResult checkAccumulatorFits(AccumulatorType acc, int64_t registers,
                                    EmitError emitError);
+
+/// Checks that one MMA on `acc` fits the `registers` at launch. ptxas holds
+/// each instruction to those, however many its role has by then.
+LogicalResult checkFragmentFits(AccumulatorType acc, int64_t registers,
+                                EmitError emitError);
 
 } // namespace mlir::gemm
 

@@ -1,0 +1,20 @@
+// RUN: gemm-opt %inputs/ring.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
+
+// CHECK:      gemm.kernel threads(256)
+// CHECK:        gemm.ring.create
+// CHECK:        gemm.role "producer" threads(128) registers(24) single
+// CHECK-NOT:        gemm.{{mma|accumulator|ring.wait}}
+// CHECK:            gemm.ring.acquire
+// CHECK:            gemm.ring.commit
+// CHECK-NOT:        gemm.{{mma|ring.wait|ring.release}}
+// CHECK:        gemm.role "consumer" threads(128) registers(160)
+// CHECK-NOT:        gemm.{{window|async_load|ring.acquire}}
+// CHECK:            gemm.ring.wait
+// CHECK:            gemm.ring.release
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op) {
+    %kernel = transform.structured.match ops{["gemm.kernel"]} in %root : (!transform.any_op) -> !transform.any_op
+    transform.gemm.specialize_warps %kernel registers [24, 160] : !transform.any_op
+    transform.yield
+  }
+}
