@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 
 SUITES = Path(__file__).with_name("suites.toml")
+PROGRAMS = Path(__file__).with_name("programs")
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,21 @@ class Case:
     layout: str = "nt"
     dtype: str = "bf16"
     batch: int = 1
+    epilogue: str = ""
 
     @property
     def label(self) -> str:
         sizes = [self.batch] * (self.batch > 1) + [self.m, self.n, self.k]
-        notes = [note for note in (self.layout, self.dtype) if note not in ("nt", "bf16")]
+        notes = [
+            note
+            for note in (self.layout, self.dtype, self.epilogue)
+            if note not in ("nt", "bf16", "")
+        ]
         return " ".join(["x".join(map(str, sizes)), *notes])
 
     @property
     def flops(self) -> int:
-        return 2 * self.batch * self.m * self.n * self.k
+        return 2 * self.batch * self.m * self.n * self.k * (2 if self.epilogue == "swiglu" else 1)
 
     @property
     def loops(self) -> list[str]:
@@ -35,21 +41,26 @@ class Case:
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
+        """The shapes of A, B, the epilogue's input if it has one, and D."""
         size = {"b": self.batch, "m": self.m, "n": self.n, "k": self.k}
-        return [tuple(size[loop] for loop in loops) for loops in self.loops]
+        a, b, d = self.loops
+        extra = {"": [], "bias_gelu": ["n"], "residual": [d], "swiglu": [b]}[self.epilogue]
+        return [tuple(size[loop] for loop in loops) for loops in (a, b, *extra, d)]
 
-    def to_mlir(self) -> str:
-        a, b, d = (f"memref<{'x'.join(map(str, shape))}x{self.dtype}>" for shape in self.shapes)
+    def to_mlir(self, dynamic: bool = False) -> str:
+        """The program. With `dynamic`, it takes every size when it is called."""
+        sides = (["?" if dynamic else str(side) for side in shape] for shape in self.shapes)
+        *inputs, d = (f"tensor<{'x'.join(shape)}x{self.dtype}>" for shape in sides)
         domain = ", ".join(self.loops[2] + "k")
         maps = ", ".join(f"affine_map<({domain}) -> ({', '.join(loops)})>" for loops in self.loops)
         op = "linalg.batch_matmul" if self.batch > 1 else "linalg.matmul"
-        return f"""
-            func.func @gemm(%a: {a}, %b: {b}, %d: {d}) {{
-              %zero = arith.constant 0.0 : {self.dtype}
-              linalg.fill ins(%zero : {self.dtype}) outs(%d : {d})
-              {op} indexing_maps = [{maps}] ins(%a, %b : {a}, {b}) outs(%d : {d})
-              return
-            }}"""
+        types = dict(zip("abx", inputs, strict=False))
+        types |= {"d": d, "wide": d.replace(self.dtype, "f32"), "element": self.dtype}
+        if not self.epilogue:
+            types = {name: text.replace("tensor", "memref") for name, text in types.items()}
+        program = (PROGRAMS / f"{self.epilogue or 'plain'}.mlir.in").read_text()
+        aliases = "".join(f"!{name} = {text}\n" for name, text in types.items())
+        return aliases + program.replace("@MATMUL@", f"{op} indexing_maps = [{maps}]")
 
 
 def load_suite(name: str) -> list[Case]:

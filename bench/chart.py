@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("chart", type=Path, help="an .svg or .png file")
     options = parser.parse_args()
     report = json.loads(options.results.read_text())
-    rows = report["results"]
+    rows = [row for row in report["results"] if row["schedule"] == "default"]
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gemm-opt"})
     figure, axes = plt.subplots(figsize=(8, 1.2 + 0.42 * len(rows)), layout="constrained")

@@ -7,20 +7,18 @@ from dataclasses import dataclass
 
 import torch
 from cases import Case
-from rivals import Rival, as_matrices
+from rivals import Operands, Rival, compute
 
 BURST_SECONDS = 5e-3
 REST_SECONDS = 30e-3
 SUSTAINED_SECONDS = 2.0
 CACHES_COVERED = 3
 
-Operands = list[torch.Tensor]
-
 
 def make_operands(case: Case) -> list[Operands]:
-    """Enough copies of A, B and D that no call finds its inputs in the L2 cache."""
+    """Enough copies of the operands that no call finds its inputs in the L2 cache."""
     dtype = {"bf16": torch.bfloat16, "f16": torch.float16}[case.dtype]
-    input_bytes = 2 * sum(math.prod(shape) for shape in case.shapes[:2])
+    input_bytes = 2 * sum(math.prod(shape) for shape in case.shapes[:-1])
     cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
     return [
         [torch.randn(shape, dtype=dtype, device="cuda") for shape in case.shapes]
@@ -29,11 +27,11 @@ def make_operands(case: Case) -> list[Operands]:
 
 
 def check(case: Case, name: str, rival: Rival, operands: Operands) -> None:
-    a, b, d = operands
+    *inputs, d = operands
     d.fill_(math.nan)
-    rival(a, b, d)
-    expected = torch.matmul(*as_matrices(case, a.double(), b.double()))
-    allowed = torch.finfo(d.dtype).eps * expected.abs() + 1e-3 * math.sqrt(case.k)
+    rival(operands)
+    expected = compute(case, [each.double() for each in inputs])
+    allowed = torch.finfo(d.dtype).eps * expected.abs() + 1e-3 * expected.square().mean().sqrt()
     if not bool(((d - expected).abs() <= allowed).all()):
         raise SystemExit(f"{name} gives a wrong result on {case.label}")
 
@@ -50,7 +48,7 @@ class Burst:
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             for i in range(calls):
-                rival(*copies[i % len(copies)])
+                rival(copies[i % len(copies)])
         graph.replay()
         return Burst(graph, calls)
 
@@ -71,7 +69,7 @@ class Burst:
 
 
 def capture_burst(rival: Rival, copies: list[Operands]) -> Burst:
-    rival(*copies[0])
+    rival(copies[0])
     estimate = Burst.capture(rival, copies, len(copies)).time()
     return Burst.capture(rival, copies, max(len(copies), round(BURST_SECONDS / estimate)))
 

@@ -1,18 +1,16 @@
 #!/usr/bin/env python3
-"""Times compiled kernels against cuBLAS and cuBLASLt. Needs a GPU and PyTorch."""
+"""Times compiled kernels against their peers. Needs a GPU and PyTorch."""
 
 import argparse
 import json
 import statistics
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import method
 import torch
 from cases import Case, load_suite
-from rivals import PEERS, make_ours, make_peer
+from rivals import make_ours, make_peers
 
 ROOT = Path(__file__).resolve().parent.parent
 Result = dict[str, Any]
@@ -23,6 +21,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml")
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
+    parser.add_argument("--dynamic", action="store_true", help="also time with dynamic sizes")
     parser.add_argument("--sustained", action="store_true", help="also run each rival for 2 s")
     parser.add_argument("--rounds", type=int, default=15, help="bursts of each rival")
     parser.add_argument("--json", type=Path, help="where to write the results")
@@ -30,8 +29,8 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def summarise(case: Case, seconds: dict[str, float], name: str) -> Result:
-    peer = min(seconds[each] for each in PEERS if each in seconds)
+def summarise(case: Case, seconds: dict[str, float], name: str, best: str) -> Result:
+    peer = seconds[best]
     return {
         "microseconds": round(seconds[name] * 1e6, 2),
         "tflops": round(case.flops / seconds[name] * 1e-12, 1),
@@ -42,25 +41,32 @@ def summarise(case: Case, seconds: dict[str, float], name: str) -> Result:
 
 def measure(case: Case, options: argparse.Namespace) -> list[Result]:
     schedules = {path.stem: path for path in options.schedules or []} or {"default": None}
-    with ThreadPoolExecutor() as pool:
-        built = pool.map(lambda path: make_ours(case, options.compiler, path), schedules.values())
-        ours = dict(zip(schedules, built, strict=True))
+    ours = {
+        name: make_ours(case, options.compiler, path, False) for name, path in schedules.items()
+    }
+    if options.dynamic:
+        ours["dynamic"] = make_ours(case, options.compiler, None, True)
     copies = method.make_operands(case)
     for name, rival in ours.items():
         method.check(case, name, rival, copies[0])
 
-    rivals = ours | {library: make_peer(case, library) for library in PEERS}
-    bursts = {name: method.capture_burst(rival, copies) for name, rival in rivals.items()}
+    peers = make_peers(case)
+    bursts = {name: method.capture_burst(rival, copies) for name, rival in (ours | peers).items()}
     seconds = method.time_in_turn(bursts, options.rounds)
+    best = min(peers, key=lambda peer: seconds[peer])
     results = [
-        {"label": case.label, **asdict(case), "schedule": name, **summarise(case, seconds, name)}
+        {
+            "label": case.label,
+            "schedule": name,
+            "peer": best,
+            **summarise(case, seconds, name, best),
+        }
         for name in ours
     ]
     if options.sustained:
-        names = [*ours, min(PEERS, key=lambda peer: seconds[peer])]
-        sustained = {name: bursts[name].time_sustained() for name in names}
+        sustained = {name: bursts[name].time_sustained() for name in [*ours, best]}
         for result in results:
-            result["sustained"] = summarise(case, sustained, result["schedule"])
+            result["sustained"] = summarise(case, sustained, result["schedule"], best)
     return results
 
 
@@ -74,16 +80,16 @@ def main() -> None:
     if not cases or not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU" if cases else "no case has that name")
     device = torch.cuda.get_device_name()
-    print(f"{device}; speeds in TFLOP/s, against the faster of cuBLAS and cuBLASLt")
+    print(f"{device}; speeds in TFLOP/s, against the fastest peer")
     columns = f"{'ours':>8}{'peer':>8}{'ratio':>7}"
     extra = f"  sustained:{columns}" * options.sustained
-    print(f"{'case':24}{'schedule':18}{'us':>9}{columns}{extra}")
+    print(f"{'case':28}{'schedule':18}{'us':>9}{columns}{extra}")
 
     results = []
     for case in cases:
         for row in measure(case, options):
             results.append(row)
-            line = f"{case.label:24}{row['schedule']:18}{row['microseconds']:9.1f}"
+            line = f"{case.label:28}{row['schedule']:18}{row['microseconds']:9.1f}"
             extra = f"{'':12}{format_speed(row['sustained'])}" if options.sustained else ""
             print(line + format_speed(row) + extra, flush=True)
 

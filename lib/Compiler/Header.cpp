@@ -28,6 +28,18 @@ constexpr StringLiteral kPostamble = R"(
 #endif
 )";
 
+/// Keywords, and what the runtime itself needs of the C library.
+static bool isTaken(StringRef name) {
+  constexpr StringLiteral kNames =
+      "auto break case char const continue default do double else enum extern "
+      "float for goto if "
+      "inline int long register restrict return short signed sizeof static "
+      "struct switch typedef "
+      "union unsigned void volatile while main malloc free memcpy memset "
+      "dlopen dlsym snprintf";
+  return llvm::is_contained(llvm::split(kNames, ' '), name);
+}
+
 static StringRef getScalarType(Type type) {
   if (isa<FloatType>(type))
     return type.isF32() ? "float" : "double";
@@ -55,7 +67,7 @@ FailureOr<std::string> gemm::emitHeader(ArrayRef<EntryPoint> entries) {
   llvm::raw_string_ostream os(text);
   for (const EntryPoint &entry : entries) {
     auto isWordCharacter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-    if (entry.name.empty() || entry.name == "main" ||
+    if (entry.name.empty() || isTaken(entry.name) ||
         llvm::isDigit(entry.name[0]) ||
         !llvm::all_of(entry.name, isWordCharacter))
       return emitError(entry.loc)

@@ -6,6 +6,7 @@
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Transform/IR/TransformDialect.h"
 #include "mlir/Pass/PassManager.h"
 
@@ -17,6 +18,12 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
   MLIRContext *context = module.getContext();
   context->loadDialect<GemmDialect, transform::TransformDialect>();
   if (failed(setChip(module, options.chip)))
+    return failure();
+  if (options.tf32)
+    module->setAttr(kTf32AttrName, UnitAttr::get(context));
+  PassManager normalize(context);
+  addNormalization(normalize);
+  if (failed(normalize.run(module)))
     return failure();
   OwningOpRef<ModuleOp> schedule = takeSchedule(module, options.schedulePath);
   if (!schedule)
@@ -46,7 +53,7 @@ OwningOpRef<ModuleOp> gemm::cloneKernels(ModuleOp module) {
 OwningOpRef<ModuleOp> gemm::cloneHostCode(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = ModuleOp::create(module.getLoc());
   for (Operation &op : *module.getBody())
-    if (!isa<gpu::GPUModuleOp>(op))
+    if (isa_and_present<LLVM::LLVMDialect>(op.getDialect()))
       copy->push_back(op.clone());
   return copy;
 }

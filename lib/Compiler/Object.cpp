@@ -60,7 +60,8 @@ FailureOr<std::string> gemm::linkShared(MLIRContext *context, StringRef object,
     return emitToolError(context)
            << "the runtime library is missing from " << runtimeArchive;
   SubprocessResult result = runOnFile(
-      *linker, object, ".o", {"-shared", runtimeArchive, "-pthread", "-ldl"});
+      *linker, object, ".o",
+      {"-shared", runtimeArchive, "-pthread", "-ldl", "-lm", "-Wl,-z,defs"});
   if (!result.succeeded)
     return emitToolError(context) << *linker << " failed: " << result.log;
   return std::move(result.output);

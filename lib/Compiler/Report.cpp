@@ -2,14 +2,13 @@
 
 #include "Report.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/IR/TensorMap.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-constexpr StringLiteral kSummaryAttrName = "gemm.summary";
 
 static raw_ostream &startLine(raw_ostream &os, StringRef label) {
   return os << llvm::formatv("  {0,-15}", (label + ":").str());
@@ -19,22 +18,34 @@ void gemm::summarize(KernelOp kernel) {
   SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
   if (mmas.empty())
     return;
-  std::string text;
-  llvm::raw_string_ostream os(text);
   AccumulatorType acc = mmas.front().getType();
-  startLine(os, "tile") << acc.getRows() << "x" << acc.getColumns() << "x"
-                        << mmas.front().getK() << " on " << acc.getAtom()
-                        << "\n";
-  for (RingCreateOp ring : kernel.getOps<RingCreateOp>())
-    startLine(os, "stages")
-        << ring.getStages() << ", filled by " << ring.getLoader() << "\n";
-  startLine(os, "launch") << kernel.getThreads() << " threads, clusters of "
-                          << kernel.getClusterSize()
-                          << (kernel.getPersistent() ? ", persistent\n" : "\n");
+  addNote(kernel, "tile",
+          llvm::formatv("{0}x{1}x{2} on {3}", acc.getRows(), acc.getColumns(),
+                        mmas.front().getK(), acc.getAtom()));
+  for (RingCreateOp ring : kernel.getOps<RingCreateOp>()) {
+    addNote(kernel, "stages", Twine(ring.getStages()));
+    bool tmaReaches =
+        llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
+          auto window = load.getWindow().getDefiningOp<WindowOp>();
+          return window && passes(load.getContext(), [&](EmitError error) {
+                   return checkTensorMap(window.getBuffer().getType(), error);
+                 });
+        });
+    addNote(kernel, "loader",
+            llvm::formatv(
+                "{0}; {1}", ring.getLoader(),
+                tmaReaches
+                    ? "the rows that it reads are 16-byte aligned"
+                    : "TMA cannot reach rows that are not 16-byte aligned"));
+  }
+  addNote(kernel, "launch",
+          llvm::formatv("{0} threads, clusters of {1}{2}", kernel.getThreads(),
+                        kernel.getClusterSize(),
+                        kernel.getPersistent() ? ", persistent" : ""));
   for (RoleOp role : kernel.getOps<RoleOp>())
-    startLine(os, role.getLabel()) << role.getThreads() << " threads with "
-                                   << role.getRegisters() << " registers\n";
-  kernel->setAttr(kSummaryAttrName, StringAttr::get(kernel.getContext(), text));
+    addNote(kernel, role.getLabel(),
+            llvm::formatv("{0} threads with {1} registers", role.getThreads(),
+                          role.getRegisters()));
 }
 
 void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
@@ -44,8 +55,12 @@ void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
       os << " (" << place.getFilename().getValue() << ":" << place.getLine()
          << ")";
     os << " for " << getChip(kernel).name << "\n";
-    if (auto summary = kernel->getAttrOfType<StringAttr>(kSummaryAttrName))
-      os << summary.getValue();
+    if (auto notes = kernel->getAttrOfType<ArrayAttr>(kNotesAttrName))
+      for (size_t i = 0; i + 1 < notes.size(); i += 2)
+        if (auto label = dyn_cast<StringAttr>(notes[i]),
+            text = dyn_cast<StringAttr>(notes[i + 1]);
+            label && text)
+          startLine(os, label) << text.getValue() << "\n";
     KernelUsage usage = cubin.usage.lookup(kernel.getName());
     startLine(os, "registers") << usage.registers << " at launch, "
                                << usage.spillBytes << " bytes of spills\n";

@@ -38,6 +38,9 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   cl::opt<std::string> schedule(
       "schedule", cl::value_desc("file"),
       cl::desc("A transform script to use in place of the default"), own);
+  cl::opt<bool> tf32(
+      "tf32", cl::desc("Multiply f32 operands as tf32: faster, with 11 bits"),
+      own);
   cl::opt<bool> printSchedule(
       "print-schedule", cl::desc("Print the schedule that is applied"), own);
   cl::HideUnrelatedOptions(getToolFlags());
@@ -55,6 +58,6 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
 
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
   return !module ||
-         failed(body(*module, {chip, schedule,
+         failed(body(*module, {chip, schedule, tf32,
                                printSchedule ? &llvm::outs() : nullptr}));
 }

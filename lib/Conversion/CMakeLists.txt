@@ -4,14 +4,18 @@ gemm_add_library(GemmConversion
   ConvertToNVVM.cpp
   DeviceToNVVM.cpp
   EntryPoint.cpp
+  ExpandMath.cpp
   HostToLLVM.cpp
   KernelPass.cpp
   LowerCopies.cpp
   LowerEpilogues.cpp
   LowerMma.cpp
+  LowerOtherLinalg.cpp
   LowerRings.cpp
   LowerRoles.cpp
+  Normalize.cpp
   OutlineKernels.cpp
+  PassResults.cpp
   Pipelines.cpp
   PrepareHost.cpp
   PrepareKernels.cpp

@@ -7,6 +7,7 @@
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
@@ -35,6 +36,9 @@ static void addTypeConversions(LLVMTypeConverter &types) {
   });
   types.addConversion(
       [=](nvgpu::MBarrierTokenType) { return IntegerType::get(context, 64); });
+  types.addConversion([=](nvgpu::DeviceAsyncTokenType) {
+    return IntegerType::get(context, 32);
+  });
   types.addConversion([=](FragmentType fragment) {
     return LLVM::LLVMStructType::getLiteral(
         context,
@@ -51,6 +55,7 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget target(types.getContext());
@@ -127,6 +132,7 @@ static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
     if (failed(entry))
       return failure();
     entries.push_back(std::move(*entry));
+    function.removeArgAttrsAttr();
   }
 
   RuntimeCalls runtime(module);
@@ -134,6 +140,11 @@ static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
   populateHostPatterns(patterns, types, runtime);
   if (!functions.empty() &&
       failed(convert(functions, types, std::move(patterns))))
+    return failure();
+  SmallVector<Operation *> globals(llvm::map_to_vector(
+      module.getOps<memref::GlobalOp>(), [](Operation *op) { return op; }));
+  if (!globals.empty() &&
+      failed(convert(globals, types, RewritePatternSet(module.getContext()))))
     return failure();
   for (const EntryPoint &entry : entries) {
     LLVMBuilder b(entry.loc, OpBuilder::atBlockEnd(module.getBody()), types);

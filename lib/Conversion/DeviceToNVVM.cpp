@@ -7,10 +7,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "ToLLVM.h"
+#include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -168,6 +170,11 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
         });
       });
   addLowering<nvgpu::MBarrierTryWaitParityOp>(patterns, types, lowerWait);
+  addLowering<ArriveAfterCopiesOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
+        NVVM::CpAsyncMBarrierArriveOp::create(b, getBarrier(b, adaptor),
+                                              /*noinc=*/true);
+      });
   addLowering<RemoteArriveOp>(patterns, types, lowerRemoteArrive);
 
   addLowering<gpu::BarrierOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
@@ -292,12 +299,18 @@ static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
   bool startsAtZero = op.getAcc().getDefiningOp<FragmentZeroOp>() != nullptr;
   if (startsAtZero)
     sums = LLVM::UndefOp::create(b, sums.getType());
-  WGMMATypes type =
-      op.getOperandType().isF16() ? WGMMATypes::f16 : WGMMATypes::bf16;
+  Type operand = op.getOperandType();
+  WGMMATypes type = llvm::TypeSwitch<Type, WGMMATypes>(operand)
+                        .Case([](Float16Type) { return WGMMATypes::f16; })
+                        .Case([](BFloat16Type) { return WGMMATypes::bf16; })
+                        .Case([](Float32Type) { return WGMMATypes::tf32; })
+                        .Default(WGMMATypes::s8);
+  auto k = static_cast<int>(256 / operand.getIntOrFloatBitWidth());
   auto n = static_cast<int>(2 * op.getType().getSize());
   return WgmmaMmaAsyncOp::create(
       b, sums.getType(), sums, adaptor.getA(), adaptor.getB(),
-      MMAShapeAttr::get(b.getContext(), 64, n, 16), type, type, WGMMATypes::f32,
+      MMAShapeAttr::get(b.getContext(), 64, n, k), type, type,
+      type == WGMMATypes::s8 ? WGMMATypes::s32 : WGMMATypes::f32,
       startsAtZero ? WGMMAScaleOut::zero : WGMMAScaleOut::one,
       WGMMAScaleIn::one, WGMMAScaleIn::one,
       op.getAKMajor() ? MMALayout::row : MMALayout::col,
@@ -339,6 +352,7 @@ static void addWgmmaPatterns(RewritePatternSet &patterns,
 
 void gemm::populateDevicePatterns(RewritePatternSet &patterns,
                                   const LLVMTypeConverter &types) {
+  populateNVGPUToNVVMConversionPatterns(types, patterns);
   addThreadPatterns(patterns, types);
   addBarrierPatterns(patterns, types);
   addCopyPatterns(patterns, types);

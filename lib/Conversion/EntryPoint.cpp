@@ -25,7 +25,9 @@ static bool isPassable(Type type) {
   if (auto buffer = dyn_cast_if_present<MemRefType>(type)) {
     Type element = buffer.getElementType();
     return buffer.isStrided() && !buffer.getMemorySpace() &&
-           element.isIntOrFloat() && element.getIntOrFloatBitWidth() % 8 == 0;
+           (element.isIndex() || element.isInteger(1) ||
+            (element.isIntOrFloat() &&
+             element.getIntOrFloatBitWidth() % 8 == 0));
   }
   return type && (type.isF32() || type.isF64() || type.isIndex() ||
                   type.isInteger(32) || type.isInteger(64));
@@ -115,9 +117,12 @@ static void receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
         b.advance(data, b.getI8Type(), b.i64(-offset * getElementBytes(type)));
     address = LLVM::PtrToIntOp::create(b, b.getI64Type(), data);
   }
-  runtime.require(
-      b, isZero(LLVM::URemOp::create(b, address, b.i64(kBufferAlignment))),
-      "argument " + Twine(position) + " is not aligned to 16 bytes");
+  // With a dynamic offset, the code has made no assumption.
+  int64_t alignment =
+      ShapedType::isStatic(offset) ? kBufferAlignment : getElementBytes(type);
+  runtime.require(b, isZero(LLVM::URemOp::create(b, address, b.i64(alignment))),
+                  "argument " + Twine(position) + " is not aligned to " +
+                      Twine(alignment) + " bytes");
   MemRefDescriptor::unpack(b, b.getLoc(),
                            buildDescriptor(b, type, data, sizes, strides), type,
                            fields);

@@ -193,6 +193,18 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
             b, "gemmrtFree",
             MemRefDescriptor(adaptor.getMemref()).allocatedPtr(b, b.getLoc()));
       });
+  addLowering<memref::GetGlobalOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto) {
+        MemRefType type = op.getType();
+        Value onHost =
+            LLVM::AddressOfOp::create(b, b.getPointerType(), op.getName());
+        Value data =
+            runtime.call(b, "gemmrtGetConstant",
+                         {runtime.getModule(b), onHost,
+                          b.i64(type.getNumElements() * getElementBytes(type))},
+                         b.getPointerType());
+        return buildDescriptor(b, type, data, buildSizes(b, type, {}), {});
+      });
   addLowering<cf::AssertOp>(patterns, types,
                             [&](LLVMBuilder &b, auto op, auto adaptor) {
                               runtime.require(b, adaptor.getArg(), op.getMsg());

@@ -2,6 +2,7 @@
 
 #include "KernelPass.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -13,7 +14,7 @@ static bool hasKnownOrigin(KernelOp kernel, Value value) {
   Type type = value.getType();
   if (isIn<ClippedAttr>(type)) {
     auto window = dyn_cast_if_present<WindowOp>(origin);
-    return window && window.getType().getRank() > 0 &&
+    return window &&
            !kernel.getRegion().isAncestor(window.getBuffer().getParentRegion());
   }
   if (isIn<SharedAttr>(type))
@@ -22,14 +23,17 @@ static bool hasKnownOrigin(KernelOp kernel, Value value) {
                            RingWaitOp>(origin) &&
            kernel->isAncestor(origin);
   if (isIn<RegistersAttr>(type))
-    return isa_and_present<AccumulatorViewOp, memref::AllocaOp>(origin);
+    return isa_and_present<AccumulatorViewOp, memref::AllocaOp,
+                           memref::SubViewOp>(origin);
   return !isa<RingType>(type) || isa_and_present<RingCreateOp>(origin);
 }
 
 static LogicalResult checkOrigins(KernelOp kernel) {
   for (Operation *op : collect<Operation *>(kernel))
     for (OpOperand &operand : op->getOpOperands())
-      if (!hasKnownOrigin(kernel, operand.get()))
+      if (!hasKnownOrigin(kernel, operand.get()) &&
+          !(isa<linalg::CopyOp, linalg::MatmulOp>(op) &&
+            !getParts(operand.get()).empty()))
         return op->emitOpError()
                << "needs operand " << operand.getOperandNumber()
                << " to come straight from the op that creates it";

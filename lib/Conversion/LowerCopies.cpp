@@ -1,9 +1,9 @@
 //===- LowerCopies.cpp - Asynchronous stores and plain copies -------------===//
 
 #include "KernelPass.h"
-#include "WindowElement.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/IR/WindowElement.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -17,56 +17,74 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A TMA store writes the whole of any 16-byte chunk that it touches, even past
-/// the end of a row. So it gets a view of `buffer` that ends with a whole
-/// chunk.
-static Value trimToChunks(KernelOp kernel, Value buffer) {
-  auto type = cast<MemRefType>(buffer.getType());
-  int64_t chunk = TileLayout::kChunkBytes / getElementBytes(type);
-  if (ShapedType::isStatic(type.getShape().back()) &&
-      type.getShape().back() % chunk == 0)
-    return buffer;
+/// Loads from shared memory that a thread has in flight while it stores.
+constexpr int64_t kRowsAtOnce = 8;
+
+namespace {
+/// The columns of a buffer that TMA stores: none if it cannot reach the rows.
+/// It also writes the whole of any 16-byte chunk that it touches, even past the
+/// end of a row, so it must stop at the last whole chunk.
+struct TmaPart {
+  TmaPart(KernelOp kernel, Value buffer);
+
+  Value columns;
+  /// Null if there are never any.
+  Value view;
+};
+} // namespace
+
+TmaPart::TmaPart(KernelOp kernel, Value buffer) {
   KernelBuilder b(kernel);
-  SmallVector<OpFoldResult> sizes =
-      memref::getMixedSizes(b, b.getLoc(), buffer);
-  sizes.back() =
-      getAsOpFoldResult(b.dim(buffer, type.getRank() - 1) / chunk * chunk);
-  return memref::SubViewOp::create(
-      b, buffer, SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(0)),
-      sizes, SmallVector<OpFoldResult>(sizes.size(), b.getIndexAttr(1)));
+  int64_t chunk = TileLayout::kChunkBytes /
+                  getElementBytes(cast<ShapedType>(buffer.getType()));
+  SmallVector<Value> sizes = b.dims(buffer);
+  columns = buildTensorMapCheck(b, buffer).select(
+      b(sizes.back()) / chunk * chunk, b.index(0));
+  if (isEqualConstantIntOrValue(columns, sizes.back())) {
+    view = buffer;
+  } else if (!isZeroInteger(columns)) {
+    sizes.back() = columns;
+    view = b.prefix(buffer, sizes);
+  }
 }
 
-/// Stores the columns from `first` to the end of the buffer's rows, in the rows
-/// of this warp, a row a lane.
-static void storeRowEnds(KernelBuilder &b, TileViewOp tile, WindowOp window,
-                         Int first) {
+/// The warp's threads store its rows, from the buffer's column `first` on.
+static void storeByThreads(KernelBuilder &b, TileViewOp tile, WindowOp window,
+                           Int first) {
   TileLayout layout(tile.getType());
-  int64_t last = window.getBuffer().getType().getRank() - 1;
-  Int from = first - window.getOffsets().back();
-  Int to = b.dim(window.getBuffer(), last) - window.getOffsets().back();
-  // If the window starts after `first`, the difference wraps around.
-  b.when((from < layout.columns) & (b.lane() < kWarpRows), [&] {
-    Int firstRow = b.warp() * kWarpRows + b.lane();
-    Value rows = b.index(layout.rows), one = b.index(1);
-    b.loop(firstRow, rows, b.index(b.getTeam().getWarps() * kWarpRows),
-           [&](Int row) {
-             b.loop(from, to, one, [&](Int column) {
-               WindowElement element(b, window, {row, column});
-               b.when(element.isInside(), [&] {
-                 Value value = memref::LoadOp::create(
-                     b,
-                     viewTileBytes(b, tile, layout.getOffset(row, column), {}));
-                 memref::StoreOp::create(b, value, element.buffer,
-                                         element.indices);
-               });
-             });
-           });
+  Value start = window.getOffsets().back();
+  Int size =
+      b.dim(window.getBuffer(), window.getBuffer().getType().getRank() - 1);
+  Int from = first.max(start) - start + b.lane();
+  Int to = (size.max(start) - start).min(layout.columns);
+  b.loop(from, to, b.index(kWarpThreads), [&](Int column) {
+    for (int64_t slab = 0; slab < layout.rows;
+         slab += b.getTeam().getWarps() * kWarpRows) {
+      Int firstRow = b.warp() * kWarpRows + slab;
+      b.loop(
+          b.index(0), b.index(kWarpRows), b.index(kRowsAtOnce), [&](Int group) {
+            SmallVector<std::pair<Int, Value>> elements;
+            for (int64_t i = 0; i < kRowsAtOnce; ++i) {
+              Int row = firstRow + group + i;
+              elements.emplace_back(
+                  row, memref::LoadOp::create(
+                           b, viewTileBytes(
+                                  b, tile, layout.getOffset(row, column), {})));
+            }
+            for (const std::pair<Int, Value> &element : elements) {
+              WindowElement place(b, window, {element.first, column});
+              b.when(place.isInside(), [&] {
+                memref::StoreOp::create(b, element.second, place.buffer,
+                                        place.indices);
+              });
+            }
+          });
+    }
   });
 }
 
 /// Each warp stores the rows that it wrote, so it waits only for its own lanes.
-/// `trimmed` is the window's buffer, cut by `trimToChunks`.
-static LogicalResult lowerStore(AsyncStoreOp store, Value trimmed) {
+static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
   if (failed(checkPlaced(store, store.getTile())))
     return failure();
   auto tile = store.getTile().getDefiningOp<TileViewOp>();
@@ -77,16 +95,15 @@ static LogicalResult lowerStore(AsyncStoreOp store, Value trimmed) {
   if (layout.rows % slabRows != 0)
     return store.emitOpError() << "needs a multiple of " << slabRows << " rows";
 
-  FenceProxyOp::create(b);
+  if (part.view)
+    FenceProxyOp::create(b);
   WarpBarrierOp::create(b);
-  Value hasChunks = b.constant(b.getI1Type(), -1);
-  if (trimmed != window.getBuffer()) {
-    Int columns = b.dim(trimmed, window.getBuffer().getType().getRank() - 1);
-    storeRowEnds(b, tile, window, columns);
-    hasChunks = b.index(0) < columns;
+  bool isWhole = part.view == window.getBuffer();
+  if (!isWhole)
+    storeByThreads(b, tile, window, b(part.columns));
+  if (part.view && !isWhole)
     window =
-        WindowOp::create(b, window.getType(), trimmed, window.getOffsets());
-  }
+        WindowOp::create(b, window.getType(), part.view, window.getOffsets());
   auto storeBoxes = [&] {
     for (int64_t row = 0; row < layout.rows; row += slabRows) {
       for (int64_t column = 0; column < layout.columns;
@@ -99,7 +116,10 @@ static LogicalResult lowerStore(AsyncStoreOp store, Value trimmed) {
     }
   };
   b.asElected([&] {
-    b.when(hasChunks, storeBoxes);
+    if (isWhole)
+      storeBoxes();
+    else if (part.view)
+      b.when(b.index(0) < part.columns, storeBoxes);
     TmaCommitOp::create(b);
   });
   store.erase();
@@ -117,19 +137,13 @@ static void lowerStoreWait(AsyncStoreWaitOp wait) {
 
 /// The whole block copies, an element a thread. It is slow, but needs no
 /// alignment.
-static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
-  auto window = copy.getInputs()[0].getDefiningOp<WindowOp>();
-  auto tile = copy.getOutputs()[0].getDefiningOp<TileViewOp>();
-  if (!window || !tile || copy->getParentOfType<RoleOp>() ||
-      window.getType().getElementType() != tile.getType().getElementType())
-    return copy.emitOpError("must copy a window to a shared tile of the same "
-                            "type, in a kernel without roles");
-
-  KernelBuilder b(copy);
+static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
   TileLayout layout(tile.getType());
-  Value first = b.thread(), count = b.index(layout.rows * layout.columns);
+  WindowOp window = part.window;
+  int64_t columns = window.getType().getDimSize(1);
+  Value first = b.thread(), count = b.index(window.getType().getNumElements());
   b.loop(first, count, b.index(b.getTeam().threads), [&](Int element) {
-    Int row = element / layout.columns, column = element % layout.columns;
+    Int row = element / columns, column = element % columns;
     WindowElement source(b, window, {row, column});
     Type type = tile.getType().getElementType();
     auto value = scf::IfOp::create(b, type, source.isInside(),
@@ -143,8 +157,23 @@ static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
     b.setInsertionPointAfter(value);
     memref::StoreOp::create(
         b, value.getResult(0),
-        viewTileBytes(b, tile, layout.getOffset(row, column), {}));
+        viewTileBytes(b, tile,
+                      layout.getOffset(row + part.row, column + part.column),
+                      {}));
   });
+}
+
+static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
+  SmallVector<TilePart, 2> parts = getParts(copy.getInputs()[0]);
+  auto tile = copy.getOutputs()[0].getDefiningOp<TileViewOp>();
+  if (parts.empty() || !tile || copy->getParentOfType<RoleOp>() ||
+      getElementTypeOrSelf(copy.getInputs()[0]) !=
+          tile.getType().getElementType())
+    return copy.emitOpError("must copy a window to a shared tile of the same "
+                            "type, in a kernel without roles");
+  KernelBuilder b(copy);
+  for (TilePart part : parts)
+    copyByThreads(b, part, tile);
   copy.erase();
   return success();
 }
@@ -168,12 +197,11 @@ static LogicalResult lowerCopies(KernelOp kernel) {
   for (linalg::CopyOp copy : copies)
     if (failed(lowerPlainCopy(copy)))
       return failure();
-  DenseMap<Value, Value> trimmed;
+  DenseMap<Value, TmaPart> parts;
   for (AsyncStoreOp store : collect<AsyncStoreOp>(kernel)) {
     Value buffer = store.getWindow().getDefiningOp<WindowOp>().getBuffer();
-    if (!trimmed.contains(buffer))
-      trimmed[buffer] = trimToChunks(kernel, buffer);
-    if (failed(lowerStore(store, trimmed[buffer])))
+    if (failed(lowerStore(
+            store, parts.try_emplace(buffer, kernel, buffer).first->second)))
       return failure();
   }
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);

@@ -10,12 +10,15 @@
 //===----------------------------------------------------------------------===//
 
 #include "KernelPass.h"
-#include "WindowElement.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/IR/WindowElement.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::gemm {
 #define GEN_PASS_DEF_GEMMLOWEREPILOGUES
@@ -31,9 +34,11 @@ static bool isPaired(WindowOp window, AffineMap map) {
   MemRefType buffer = window.getBuffer().getType();
   auto [strides, offset] = buffer.getStridesAndOffset();
   auto isEven = [](int64_t n) { return ShapedType::isStatic(n) && n % 2 == 0; };
-  return map.getDimPosition(map.getNumResults() - 1) == 1 &&
-         strides.back() == 1 && isEven(offset) &&
-         isEven(buffer.getShape().back()) &&
+  return map.getNumResults() > 0 &&
+         map.getDimPosition(map.getNumResults() - 1) == 1 &&
+         getElementBytes(buffer) <= 4 &&
+         !buffer.getElementType().isInteger(1) && strides.back() == 1 &&
+         isEven(offset) && isEven(buffer.getShape().back()) &&
          llvm::all_of(ArrayRef(strides).drop_back(), isEven);
 }
 
@@ -59,6 +64,9 @@ private:
   forEachAccess(OpOperand &operand,
                 function_ref<void(int64_t, int64_t, WindowElement)> access);
   Value load(OpOperand &operand);
+  Value getVector(Value scalar);
+  void computeTogether(Operation &op);
+  void computeOneByOne(Operation &op);
   Value slice(Value values, int64_t first, int64_t count);
   void storeToWindow(Value values, OpOperand &operand);
   void storeToTile(Value values, TileViewOp tile);
@@ -68,6 +76,8 @@ private:
   AccumulatorViewOp sums;
   int64_t slab, column, size;
   Int firstRow;
+  /// This thread's values, for each scalar of the body.
+  IRMapping vectors;
 };
 } // namespace
 
@@ -101,7 +111,9 @@ Value BlockLowering::load(OpOperand &operand) {
           memref::LoadOp::create(b, element.buffer, element.indices));
     Value pair = vector::LoadOp::create(
         b, VectorType::get(2, type), element.buffer, element.indices,
-        /*nontemporal=*/false, llvm::Align(type.getIntOrFloatBitWidth() / 4));
+        /*nontemporal=*/false,
+        llvm::Align(
+            2 * getElementBytes(cast<ShapedType>(element.buffer.getType()))));
     for (int64_t i : {0, 1})
       elements.push_back(vector::ExtractOp::create(b, pair, i));
   });
@@ -150,34 +162,84 @@ void BlockLowering::storeToTile(Value values, TileViewOp tile) {
   }
 }
 
-void BlockLowering::run() {
-  IRMapping vectors;
-  Block &body = *epilogue.getBody();
-  vectors.map(body.getArgument(0),
-              AccumulatorReadOp::create(
-                  b, getVectorType(sums.getType().getElementType()),
-                  sums.getAcc(), slab, sums.getColumn() + column));
-  for (OpOperand &operand : epilogue->getOpOperands().drop_front())
-    if (epilogue.payloadUsesValueFromOperand(&operand))
-      vectors.map(epilogue.getMatchingBlockArgument(&operand), load(operand));
+Value BlockLowering::getVector(Value scalar) {
+  if (Value known = vectors.lookupOrNull(scalar))
+    return known;
+  if (Attribute number; matchPattern(scalar, m_Constant(&number)))
+    return arith::ConstantOp::create(
+        b, SplatElementsAttr::get(getVectorType(scalar.getType()), number));
+  return vector::BroadcastOp::create(b, getVectorType(scalar.getType()),
+                                     scalar);
+}
 
-  auto getVector = [&](Value scalar) -> Value {
-    if (Value known = vectors.lookupOrNull(scalar))
-      return known;
-    return vector::BroadcastOp::create(b, getVectorType(scalar.getType()),
-                                       scalar);
+/// Lets `op` use the hardware's approximation where the results are too narrow
+/// to show it: 2 steps of f32 for a division, and 2^-11 for tanh.
+static void allowApproximation(Operation *op, linalg::GenericOp epilogue) {
+  auto writesOnly = [&](auto isNarrow) {
+    return !epilogue.getOutputs().empty() &&
+           llvm::all_of(epilogue.getOutputs(), [&](Value out) {
+             return isNarrow(getElementTypeOrSelf(out));
+           });
   };
-  for (Operation &op : body.without_terminator()) {
-    if (op.hasTrait<OpTrait::ConstantLike>()) {
-      vectors.map(op.getResult(0), getVector(b.clone(op)->getResult(0)));
+  if (auto division = dyn_cast<arith::DivFOp>(op);
+      division && writesOnly(llvm::IsaPred<Float16Type, BFloat16Type>))
+    division.setFastmath(division.getFastmath() | arith::FastMathFlags::afn);
+  if (auto tanh = dyn_cast<math::TanhOp>(op);
+      tanh && writesOnly(llvm::IsaPred<BFloat16Type>))
+    tanh.setFastmath(tanh.getFastmath() | arith::FastMathFlags::afn);
+}
+
+void BlockLowering::computeTogether(Operation &op) {
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op.getOperands(), [&](Value scalar) { return getVector(scalar); });
+  Operation *copy = b.clone(op, vectors);
+  copy->setOperands(operands);
+  for (Value result : copy->getResults())
+    result.setType(getVectorType(result.getType()));
+  allowApproximation(copy, epilogue);
+}
+
+void BlockLowering::computeOneByOne(Operation &op) {
+  SetVector<Value> inputs(op.operand_begin(), op.operand_end());
+  getUsedValuesDefinedAbove(op.getRegions(), inputs);
+  SmallVector<SmallVector<Value>> results(op.getNumResults());
+  for (int64_t i = 0; i < size; ++i) {
+    if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+      results[0].push_back(getPosition(i)[index.getDim()]);
       continue;
     }
-    SmallVector<Value> operands =
-        llvm::map_to_vector(op.getOperands(), getVector);
-    Operation *copy = b.clone(op, vectors);
-    copy->setOperands(operands);
-    for (Value result : copy->getResults())
-      result.setType(getVectorType(result.getType()));
+    IRMapping scalars;
+    for (Value input : inputs)
+      if (Value all = vectors.lookupOrNull(input))
+        scalars.map(input, vector::ExtractOp::create(b, all, i));
+    for (auto [list, result] :
+         llvm::zip(results, b.clone(op, scalars)->getResults()))
+      list.push_back(result);
+  }
+  for (auto [result, list] : llvm::zip(op.getResults(), results))
+    vectors.map(result, vector::FromElementsOp::create(
+                            b, getVectorType(result.getType()), list));
+}
+
+void BlockLowering::run() {
+  for (OpOperand &operand : epilogue->getOpOperands()) {
+    if (!epilogue.payloadUsesValueFromOperand(&operand))
+      continue;
+    auto view = operand.get().getDefiningOp<AccumulatorViewOp>();
+    vectors.map(epilogue.getMatchingBlockArgument(&operand),
+                view ? AccumulatorReadOp::create(
+                           b, getVectorType(view.getType().getElementType()),
+                           view.getAcc(), slab, view.getColumn() + column)
+                     : load(operand));
+  }
+  Block &body = *epilogue.getBody();
+  for (Operation &op : body.without_terminator()) {
+    if (isa<arith::ConstantOp>(op))
+      vectors.map(op.getResult(0), getVector(op.getResult(0)));
+    else if (OpTrait::hasElementwiseMappableTraits(&op))
+      computeTogether(op);
+    else
+      computeOneByOne(op);
   }
 
   for (auto [scalar, out] : llvm::zip(body.getTerminator()->getOperands(),
@@ -196,17 +258,20 @@ static bool isEpilogue(linalg::GenericOp op) {
       return false;
     if (operand.get().getDefiningOp<WindowOp>())
       return map.isProjectedPermutation();
+    if (operand.get().getDefiningOp<AccumulatorViewOp>())
+      return map.isIdentity() && op.isDpsInput(&operand);
     return operand.get().getDefiningOp<TileViewOp>() &&
            !op.payloadUsesValueFromOperand(&operand);
   };
   return op.getNumDpsInputs() > 0 &&
          op.getInputs()[0].getDefiningOp<AccumulatorViewOp>() &&
-         op.getIndexingMapsArray().front().isIdentity() &&
+
          op.getNumReductionLoops() == 0 &&
-         llvm::all_of(op->getOpOperands().drop_front(), isAccessible) &&
+         llvm::all_of(op->getOpOperands(), isAccessible) &&
          llvm::all_of(op.getBody()->without_terminator(), [](Operation &step) {
-           return OpTrait::hasElementwiseMappableTraits(&step) ||
-                  step.hasTrait<OpTrait::ConstantLike>();
+           return llvm::all_of(step.getResultTypes(), [](Type type) {
+             return type.isIntOrIndexOrFloat();
+           });
          });
 }
 
@@ -224,9 +289,10 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
                       std::min<int64_t>(16, columns - column))
             .run();
     epilogue.erase();
-    if (sums->use_empty())
-      sums.erase();
   }
+  for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
+    if (view->use_empty())
+      view.erase();
   return success();
 }
 

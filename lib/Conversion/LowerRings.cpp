@@ -82,7 +82,8 @@ void RingLowering::setUp(Team producers, Team consumers) {
       nvgpu::MBarrierInitOp::create(b, full, fillers, b.index(slot), Value());
       nvgpu::MBarrierInitOp::create(b, empty, readers, b.index(slot), Value());
     }
-    FenceInitOp::create(b);
+    if (loader.usesAsyncProxy() || peers > 1)
+      FenceInitOp::create(b);
   });
   if (peers > 1)
     ClusterBarrierOp::create(b);
@@ -146,6 +147,8 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
         await(b, full, slot, op.getPhase());
+        if (!loader.usesAsyncProxy())
+          FenceProxyOp::create(b);
         replaceTiles(b, op, slot);
       })
       .Case([&](RingReleaseOp op) { release(b, slotOf(op)); })

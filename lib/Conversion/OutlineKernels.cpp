@@ -63,14 +63,41 @@ static std::string getKernelName(KernelOp kernel) {
   return (llvm::isAlpha(name.front()) ? "" : "gemm_") + name + "_kernel";
 }
 
-static void outline(KernelOp kernel, SymbolTable &kernels) {
+namespace {
+/// The GPU module, which holds each different kernel once.
+class KernelLibrary {
+public:
+  explicit KernelLibrary(gpu::GPUModuleOp module) : symbols(module) {}
+
+  /// Takes `function`, and returns the name of it or of its twin.
+  SymbolRefAttr add(func::FuncOp function) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    function.print(os, OpPrintingFlags().useLocalScope().assumeVerified());
+    func::FuncOp &known = byText[text];
+    if (known) {
+      function.erase();
+    } else {
+      known = function;
+      symbols.insert(function);
+    }
+    return SymbolRefAttr::get(SymbolTable::getSymbolName(symbols.getOp()),
+                              FlatSymbolRefAttr::get(known));
+  }
+
+private:
+  SymbolTable symbols;
+  llvm::StringMap<func::FuncOp> byText;
+};
+} // namespace
+
+static void outline(KernelOp kernel, KernelLibrary &kernels) {
   int64_t sharedBytes = layOutSharedMemory(kernel);
   SmallVector<Value> captured = captureValues(kernel);
   KernelBuilder b(kernel);
   auto function =
       func::FuncOp::create(kernel.getLoc(), getKernelName(kernel),
                            b.getFunctionType(ValueRange(captured), {}));
-  kernels.insert(function);
 
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
   using NVVM::NVVMDialect;
@@ -91,12 +118,9 @@ static void outline(KernelOp kernel, SymbolTable &kernels) {
   auto end = OpBuilder::atBlockEnd(&function.front());
   func::ReturnOp::create(end, kernel.getLoc());
 
-  LaunchOp::create(
-      b,
-      SymbolRefAttr::get(SymbolTable::getSymbolName(kernels.getOp()),
-                         FlatSymbolRefAttr::get(function)),
-      kernel.getClusters(), captured, kernel.getThreads(),
-      kernel.getClusterSize(), sharedBytes, kernel.getPersistent());
+  LaunchOp::create(b, kernels.add(function), kernel.getClusters(), captured,
+                   kernel.getThreads(), kernel.getClusterSize(), sharedBytes,
+                   kernel.getPersistent());
   kernel.erase();
 }
 
@@ -107,7 +131,7 @@ struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
     if (collect<KernelOp>(module).empty())
       return;
     auto b = OpBuilder::atBlockBegin(module.getBody());
-    SymbolTable kernels(
+    KernelLibrary kernels(
         gpu::GPUModuleOp::create(b, module.getLoc(), kKernelModuleName));
     if (failed(lowerKernels(module, [&](KernelOp kernel) -> LogicalResult {
           if (!kernel.getClusters() ||

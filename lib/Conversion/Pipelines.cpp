@@ -6,6 +6,7 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -24,6 +25,11 @@ static void addCleanUp(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
+void gemm::addNormalization(OpPassManager &pm) {
+  pm.addPass(createGemmNormalize());
+  pm.addPass(createConvertElementwiseToLinalgPass());
+}
+
 void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmPrepareKernels());
   pm.addPass(createGemmAssignPhases());
@@ -32,18 +38,28 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmLowerEpilogues());
   pm.addPass(createGemmLowerMma());
   pm.addPass(createGemmLowerRoles());
+  pm.addPass(memref::createResolveShapedTypeResultDimsPass());
   addCleanUp(pm);
 
+  // What is left of the tensors. The analysis cannot see into kernels, so no op
+  // may work in place.
+  pm.addPass(createLinalgElementwiseOpFusionPass());
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion =
       bufferization::LayoutMapOption::IdentityLayoutMap;
+  options.copyBeforeWrite = true;
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   pm.addPass(createCanonicalizerPass());
+  pm.addPass(createGemmPassResults());
+  pm.addPass(createGemmLowerOtherLinalg());
+  pm.addPass(createGemmExpandMath());
+  addCleanUp(pm);
   pm.addPass(createGemmPrepareHost());
 }
 
 void gemm::addLoweringToNVVM(OpPassManager &pm) {
+  pm.addPass(createSymbolDCEPass());
   pm.addPass(createGemmOutlineKernels());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
@@ -65,6 +81,7 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
 } // namespace
 
 static void buildToNVGPU(OpPassManager &pm, const PipelineOptions &options) {
+  addNormalization(pm);
   pm.addPass(createGemmApplySchedule({options.chip, options.schedule}));
   addLoweringToNVGPU(pm);
 }

@@ -5,7 +5,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -17,114 +17,77 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The buffer of which `value` is a view.
-static Value getBase(Value value) {
-  while (auto view = value.getDefiningOp<ViewLikeOpInterface>())
-    value = view.getViewSource();
-  return value;
-}
-
 static bool isBuffer(Type type) { return isa<BaseMemRefType>(type); }
 
 static bool isAllowedOnHost(Operation *op) {
-  if (isa<linalg::LinalgOp>(op))
-    return false;
-  if (isa<KernelOp, LaunchOp, TensorMapOp, func::CallOp, func::ReturnOp,
-          memref::DeallocOp, cf::AssertOp>(op))
+  if (isa<KernelOp, LaunchOp, TensorMapOp, func::ReturnOp, memref::DeallocOp,
+          cf::AssertOp, arith::SelectOp>(op))
     return true;
   if (auto alloc = dyn_cast<memref::AllocOp>(op))
     return alloc.getType().getLayout().isIdentity() &&
            !alloc.getType().getMemorySpace() &&
-           alloc.getType().getElementType().isIntOrFloat();
+           alloc.getType().getElementType().isIntOrIndexOrFloat();
+  if (auto address = dyn_cast<memref::GetGlobalOp>(op)) {
+    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
+        op, address.getNameAttr());
+    return global.getConstantInitValue() && !address.getType().getMemorySpace();
+  }
   if (isa<memref::MemRefDialect>(op->getDialect()))
-    return isMemoryEffectFree(op) && !isa<memref::GetGlobalOp>(op);
+    return isMemoryEffectFree(op);
   return isa<arith::ArithDialect, scf::SCFDialect, cf::ControlFlowDialect,
-             affine::AffineDialect>(op->getDialect()) &&
+             affine::AffineDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getOperandTypes(), isBuffer);
+}
+
+static LogicalResult checkHostOp(Operation *op) {
+  if (op->getDialect() && isAllowedOnHost(op))
+    return success();
+  InFlightDiagnostic error = emitError(op->getLoc());
+  if (isa<scf::SCFDialect>(op->getDialect()))
+    return error << "loops and branches cannot carry tensors or buffers; write "
+                    "to a memref in place";
+  error << "unsupported op '" << op->getName() << "'";
+  error.attachNote()
+      << "buffers live on the GPU, where only linalg ops can reach them";
+  return error;
 }
 
 static LogicalResult checkHostOps(func::FuncOp function) {
   WalkResult result =
-      function.getBody().walk<WalkOrder::PreOrder>(
-          [](Operation *op) {
-            if (op->getDialect() && isAllowedOnHost(op))
-              return isa<KernelOp>(op) ? WalkResult::skip()
-                                       : WalkResult::advance();
-            InFlightDiagnostic error = emitError(op->getLoc());
-            error << "unsupported op '" << op->getName() << "'";
-            error.attachNote()
-                << "buffers live on the GPU, where only contractions "
-                   "and the fills that start them can run";
-            return WalkResult::interrupt();
-          });
+      function.getBody().walk<WalkOrder::PreOrder>([](Operation *op) {
+        if (failed(checkHostOp(op)))
+          return WalkResult::interrupt();
+        return isa<KernelOp>(op) ? WalkResult::skip() : WalkResult::advance();
+      });
   return failure(result.wasInterrupted());
 }
 
-/// For each dynamic size of `alloc`, the argument and dimension that give it.
-static SmallVector<int64_t> findSizeSources(memref::AllocOp alloc) {
-  SmallVector<int64_t> sources;
-  for (Value size : alloc.getDynamicSizes()) {
-    auto dim = size.getDefiningOp<memref::DimOp>();
-    auto argument = dim ? dyn_cast<BlockArgument>(dim.getSource()) : nullptr;
-    if (argument)
-      sources.append(
-          {argument.getArgNumber(), dim.getConstantIndex().value_or(-1)});
-    else
-      sources.append({-1, -1});
-  }
-  return sources;
-}
-
-/// Makes the caller provide the buffer that `alloc` made for a result.
-static LogicalResult passResult(func::FuncOp function, memref::AllocOp alloc) {
-  KernelBuilder b(alloc);
-  unsigned position = function.getNumArguments();
-  NamedAttribute marker(kResultAttrName,
-                        b.getDenseI64ArrayAttr(findSizeSources(alloc)));
-  if (failed(function.insertArgument(position, alloc.getType(),
-                                     b.getDictionaryAttr(marker),
-                                     alloc.getLoc())))
-    return failure();
-  Value result = function.getArgument(position);
-  for (int64_t i = 0; i < alloc.getType().getRank(); ++i)
-    if (alloc.getType().isDynamicDim(i))
-      cf::AssertOp::create(
-          b, b.dim(result, i) == b.dim(alloc, i),
-          ("dimension " + Twine(i) + " of a result has the wrong size").str());
-  alloc.replaceAllUsesWith(result);
-  alloc.erase();
-  return success();
-}
-
-static LogicalResult passResults(func::FuncOp function, ModuleOp module) {
-  if (function.getNumResults() == 0)
-    return success();
-  SmallVector<func::ReturnOp> returns = collect<func::ReturnOp>(function);
-  if (returns.size() != 1 ||
-      !SymbolTable::symbolKnownUseEmpty(function, module))
-    return emitError(function.getLoc())
-           << "a function with results needs one return and no callers in the "
-              "module";
-  func::ReturnOp exit = returns.front();
-  for (OpOperand &result : exit->getOpOperands()) {
-    Value buffer = result.get();
-    while (auto cast = buffer.getDefiningOp<memref::CastOp>())
-      buffer = cast.getSource();
-    auto alloc = buffer.getDefiningOp<memref::AllocOp>();
-    if (!alloc)
-      return emitError(exit.getLoc())
-             << "result " << result.getOperandNumber()
-             << " is not the whole result of a contraction of its own";
-    if (failed(passResult(function, alloc)))
-      return failure();
-  }
-  exit->setOperands({});
-  return function.eraseResults(BitVector(function.getNumResults(), true));
+/// Moves the checks that need only the arguments ahead of every launch.
+static void hoistChecks(func::FuncOp function) {
+  Block &body = function.front();
+  auto firstEffect = llvm::find_if(body, [](Operation &op) {
+    return !isPure(&op) && !isa<cf::AssertOp>(op);
+  });
+  if (firstEffect == body.end())
+    return;
+  Operation *fence = &*firstEffect;
+  auto isAhead = [&](Value value) {
+    return !value.getDefiningOp() ||
+           value.getDefiningOp()->isBeforeInBlock(fence);
+  };
+  for (Operation &op : llvm::make_early_inc_range(
+           llvm::make_range(std::next(firstEffect), body.end())))
+    if ((isPure(&op) || isa<cf::AssertOp, memref::DimOp>(op)) &&
+        op.getNumRegions() == 0 && !isa<TensorMapOp, func::ReturnOp>(op) &&
+        llvm::all_of(op.getOperands(), isAhead))
+      op.moveBefore(fence);
 }
 
 static void markWrittenArguments(func::FuncOp function) {
-  auto mark = [&](Value buffer) {
-    auto argument = dyn_cast<BlockArgument>(getBase(buffer));
+  std::function<void(Value)> mark = [&](Value buffer) {
+    if (auto choice = getBaseBuffer(buffer).getDefiningOp<arith::SelectOp>())
+      llvm::for_each(choice->getOperands().drop_front(), mark);
+    auto argument = dyn_cast<BlockArgument>(getBaseBuffer(buffer));
     if (argument && argument.getOwner() == &function.front() &&
         isBuffer(argument.getType()))
       function.setArgAttr(argument.getArgNumber(), kWrittenAttrName,
@@ -138,19 +101,41 @@ static void markWrittenArguments(func::FuncOp function) {
       return;
     }
     for (Value operand : op->getOperands())
-      if (isa<func::CallOp>(op) || hasEffect<MemoryEffects::Write>(op, operand))
+      if (hasEffect<MemoryEffects::Write>(op, operand))
         mark(operand);
   });
 }
 
+/// The last op in the block of `alloc` that uses it or anything made from it.
+/// Null if one of them frees it.
+static Operation *findLastUse(memref::AllocOp alloc) {
+  Operation *last = alloc;
+  SetVector<Value> aliases;
+  aliases.insert(alloc);
+  for (size_t i = 0; i < aliases.size(); ++i) {
+    for (Operation *user : aliases[i].getUsers()) {
+      if (isa<memref::DeallocOp>(user))
+        return nullptr;
+      for (Value result : user->getResults())
+        if (isa<BaseMemRefType, nvgpu::TensorMapDescriptorType>(
+                result.getType()))
+          aliases.insert(result);
+      Operation *outer = alloc->getBlock()->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(outer))
+        last = outer;
+    }
+  }
+  return last;
+}
+
 static void freeTemporaries(func::FuncOp function) {
-  DenseSet<Value> freed;
-  function.walk(
-      [&](memref::DeallocOp op) { freed.insert(getBase(op.getMemref())); });
-  for (memref::AllocOp alloc : collect<memref::AllocOp>(function)) {
-    if (alloc->getParentOfType<KernelOp>() || freed.contains(alloc))
-      continue;
-    KernelBuilder b(alloc->getBlock()->getTerminator());
+  SmallVector<std::pair<memref::AllocOp, Operation *>> ends;
+  for (memref::AllocOp alloc : collect<memref::AllocOp>(function))
+    if (Operation *last =
+            alloc->getParentOfType<KernelOp>() ? nullptr : findLastUse(alloc))
+      ends.emplace_back(alloc, last);
+  for (auto [alloc, last] : ends) {
+    KernelBuilder b(last->getNextNode());
     memref::DeallocOp::create(b, alloc);
   }
 }
@@ -161,14 +146,13 @@ struct PrepareHost : gemm::impl::GemmPrepareHostBase<PrepareHost> {
     for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
       if (function.isExternal())
         continue;
-      if (!function.getBody().hasOneBlock()) {
-        emitError(function.getLoc())
-            << "a function must have one block; use scf for control flow";
+      if (function.getNumResults() != 0) {
+        function.emitOpError("still has results; run --gemm-pass-results");
         return signalPassFailure();
       }
-      if (failed(checkHostOps(function)) ||
-          failed(passResults(function, getOperation())))
+      if (failed(checkHostOps(function)))
         return signalPassFailure();
+      hoistChecks(function);
       markWrittenArguments(function);
       freeTemporaries(function);
     }

@@ -14,6 +14,29 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
+static void lowerArrange(ArrangeOp op) {
+  KernelBuilder b(op);
+  auto layout = memref::ExtractStridedMetadataOp::create(b, op.getBuffer());
+  auto [knownStrides, knownOffset] = op.getType().getStridesAndOffset();
+  auto either = [&](int64_t known, auto getValue) {
+    return ShapedType::isStatic(known) ? OpFoldResult(b.getIndexAttr(known))
+                                       : OpFoldResult(Value(getValue()));
+  };
+  SmallVector<OpFoldResult> sizes, strides;
+  for (size_t i = 0; i < knownStrides.size(); ++i) {
+    int64_t from = op.getOrder()[i];
+    sizes.push_back(either(op.getType().getDimSize(i),
+                           [&] { return b.dim(op.getBuffer(), from); }));
+    strides.push_back(
+        either(knownStrides[i], [&] { return layout.getStrides()[from]; }));
+  }
+  op.replaceAllUsesWith(Value(memref::ReinterpretCastOp::create(
+      b, op.getType(), op.getBuffer(),
+      either(knownOffset, [&] { return layout.getOffset(); }), sizes,
+      strides)));
+  op.erase();
+}
+
 static LogicalResult prepareKernel(KernelOp kernel) {
   if (!collect<linalg::MatmulOp>(kernel).empty()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
@@ -43,6 +66,7 @@ static LogicalResult prepareKernel(KernelOp kernel) {
 namespace {
 struct PrepareKernels : gemm::impl::GemmPrepareKernelsBase<PrepareKernels> {
   void runOnOperation() override {
+    llvm::for_each(collect<ArrangeOp>(getOperation()), lowerArrange);
     if (failed(lowerKernels(getOperation(), prepareKernel)))
       signalPassFailure();
   }

@@ -1,4 +1,5 @@
 gemm_add_library(GemmIR
+  CpAsyncLoader.cpp
   Dialect.cpp
   GridScheduler.cpp
   KernelBuilder.cpp
@@ -8,5 +9,6 @@ gemm_add_library(GemmIR
   TileLayout.cpp
   TmaLoader.cpp
   Verifiers.cpp
+  Views.cpp
   WgmmaAtom.cpp
   LINK_LIBS GemmTarget)

@@ -4,6 +4,7 @@
 #include "gemm/IR/TileLayout.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -83,9 +84,9 @@ LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
                                       MmaAtom atom) {
   int64_t slabRows = atom.getThreads() / kWarpThreads * kWarpRows;
   if (rows > 0 && columns > 0 && rows % slabRows == 0 && columns % 8 == 0 &&
-      elementType.isF32())
+      (elementType.isF32() || elementType.isSignlessInteger(32)))
     return success();
-  return emitError() << "expected an f32 accumulator in multiples of "
+  return emitError() << "expected an f32 or i32 accumulator in multiples of "
                      << slabRows << "x8";
 }
 
@@ -95,4 +96,22 @@ int64_t AccumulatorType::getSlabRows() const {
 
 int64_t AccumulatorType::getRegisters() const {
   return getRows() * getColumns() / getAtom().getThreads();
+}
+
+void gemm::addNote(Operation *op, StringRef label, const Twine &text) {
+  Builder b(op->getContext());
+  SmallVector<Attribute> notes;
+  if (auto old = op->getAttrOfType<ArrayAttr>(kNotesAttrName))
+    llvm::append_range(notes, old);
+  notes.append({b.getStringAttr(label), b.getStringAttr(text)});
+  op->setAttr(kNotesAttrName, b.getArrayAttr(notes));
+}
+
+bool gemm::passes(MLIRContext *context,
+                  function_ref<LogicalResult(EmitError)> check) {
+  return succeeded(check([&] {
+    InFlightDiagnostic unheard = emitError(UnknownLoc::get(context));
+    unheard.abandon();
+    return unheard;
+  }));
 }

@@ -2,8 +2,8 @@
 
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
@@ -39,6 +39,8 @@ Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
 Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
 Int Int::operator<<(Operand rhs) const { return apply<arith::ShLIOp>(rhs); }
 Int Int::min(Operand rhs) const { return apply<arith::MinUIOp>(rhs); }
+
+Int Int::max(Operand rhs) const { return apply<arith::MaxUIOp>(rhs); }
 
 Int Int::operator<(Operand rhs) const {
   return apply<arith::CmpIOp>(rhs, arith::CmpIPredicate::ult);
@@ -86,8 +88,37 @@ Int KernelBuilder::constant(Type type, int64_t number) {
   return {*this, buildConstant(*this, type, number)};
 }
 
-Int KernelBuilder::dim(Value buffer, int64_t dimension) {
-  return {*this, createOrFold<memref::DimOp>(buffer, dimension)};
+SmallVector<Value> KernelBuilder::delinearize(Int number,
+                                              ArrayRef<Value> counts) {
+  SmallVector<Value> coordinates(counts.size(), number);
+  for (size_t i = counts.size(); i-- > 1;) {
+    // An empty grid has no points, but a division by 0 would still be folded.
+    Int count = (*this)(counts[i]).max(1);
+    coordinates[i] = number % count;
+    coordinates[0] = number = number / count;
+  }
+  return coordinates;
+}
+
+void KernelBuilder::require(Value condition, const Twine &message) {
+  if (!matchPattern(condition, m_One()))
+    cf::AssertOp::create(*this, condition, message.str());
+}
+
+KernelOp KernelBuilder::flatKernel(
+    ArrayRef<Value> counts,
+    function_ref<void(KernelBuilder &, SmallVector<Value>)> body) {
+  constexpr int64_t kThreads = 256;
+  Int points = index(1);
+  for (Value count : counts)
+    points = points * count;
+  auto kernel = KernelOp::create(*this, points.ceilDiv(kThreads), kThreads);
+  KernelBuilder b(kernel);
+  b.createBlock(&kernel.getRegion());
+  Int first = b.cluster() * kThreads;
+  Int point = first + b.thread();
+  b.when(point < points, [&] { body(b, b.delinearize(point, counts)); });
+  return kernel;
 }
 
 KernelOp KernelBuilder::getKernel() {
@@ -162,14 +193,4 @@ void KernelBuilder::asLeader(function_ref<void()> body) {
 
 void KernelBuilder::asElected(function_ref<void()> body) {
   when(ElectOp::create(*this), body);
-}
-
-Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
-                               ArrayRef<int64_t> shape) {
-  SmallVector<Value> offsets = window.getOffsets();
-  for (auto [offset, by] :
-       llvm::zip(MutableArrayRef(offsets).take_back(shift.size()), shift))
-    offset = (*this)(offset) + by;
-  return WindowOp::create(*this, window.getType().clone(shape),
-                          window.getBuffer(), offsets);
 }

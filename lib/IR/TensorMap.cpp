@@ -2,6 +2,7 @@
 
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -21,7 +22,8 @@ LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
 
   auto [strides, offset] = buffer.getStridesAndOffset();
   int64_t bytes = getElementBytes(buffer);
-  if (strides.back() != 1 && buffer.getShape().back() != 1)
+  if (strides.back() != 1 && ShapedType::isStatic(strides.back()) &&
+      buffer.getShape().back() != 1)
     return refuse() << "its rows are not contiguous";
   if (ShapedType::isStatic(offset) && offset * bytes % kTmaAlignment != 0)
     return refuse() << "it starts " << offset * bytes
@@ -36,13 +38,40 @@ LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
       InFlightDiagnostic error = refuse();
       error << "its rows are " << stride * bytes
             << " bytes apart, not a multiple of 16";
-      error.attachNote() << "pad the rows to a stride of "
-                         << llvm::alignTo(stride, kTmaAlignment / bytes)
-                         << " elements";
-      return error;
+      return error << "; repack_operands copies such an operand";
     }
   }
   return success();
+}
+
+Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  bool isPossible = passes(b.getContext(), [&](EmitError error) {
+    return checkTensorMap(type, error);
+  });
+  Int usable = b.constant(b.getI1Type(), isPossible ? -1 : 0);
+  if (!isPossible || llvm::is_contained(type.getShape(), 0))
+    return usable;
+
+  auto [strides, offset] = type.getStridesAndOffset();
+  auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
+  int64_t bytes = getElementBytes(type), step = kTmaAlignment / bytes;
+  for (auto [i, stride] : llvm::enumerate(layout.getStrides())) {
+    if (ShapedType::isStatic(strides[i]) || type.getDimSize(i) == 1)
+      continue;
+    Int fits = i + 1 == strides.size()
+                   ? b(stride) == 1
+                   : (b(stride) % step == 0) &
+                         (b(stride) - 1 < kTmaStrideLimit / bytes - 1);
+    usable = fits & usable;
+  }
+  // A buffer with a static offset has an aligned base.
+  if (ShapedType::isDynamic(offset)) {
+    Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
+    usable =
+        ((b(layout.getOffset()) * bytes + base) % kTmaAlignment == 0) & usable;
+  }
+  return usable;
 }
 
 static nvgpu::TensorMapSwizzleKind getSwizzleKind(int64_t span) {

@@ -13,6 +13,8 @@ LogicalResult TmaAttr::checkLoad(MemRefType buffer, MemRefType tile,
 
 bool TmaAttr::isSingleThreaded() const { return true; }
 
+bool TmaAttr::usesAsyncProxy() const { return true; }
+
 bool TmaAttr::canMulticast() const { return true; }
 
 /// The tallest box that divides `rows` and keeps the swizzle in step.

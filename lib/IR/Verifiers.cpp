@@ -62,6 +62,25 @@ LogicalResult WindowOp::verify() {
   return success();
 }
 
+LogicalResult JoinOp::verify() {
+  MemRefType half = getFirst().getType();
+  if (half.getRank() == 2 &&
+      (getType() == half.clone({2 * half.getDimSize(0), half.getDimSize(1)}) ||
+       getType() == half.clone({half.getDimSize(0), 2 * half.getDimSize(1)})))
+    return success();
+  return emitOpError("must double one of two dimensions");
+}
+
+LogicalResult ArrangeOp::verify() {
+  MemRefType buffer = getBuffer().getType();
+  if (llvm::all_of(
+          getOrder(),
+          [&](int64_t i) { return i >= -1 && i < buffer.getRank(); }) &&
+      getType() == inferType(buffer, getOrder()))
+    return success();
+  return emitOpError("needs an order that gives its result from its buffer");
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   if (symbols.lookupNearestSymbolFrom<FunctionOpInterface>(*this, getKernel()))
     return success();
@@ -132,7 +151,11 @@ LogicalResult MmaOp::verify() {
                          << b.getDimSize(getTransposeB()) << "x" << n
                          << " into " << acc.getRows() << "x"
                          << acc.getColumns();
+  if (isa<FloatType>(a.getElementType()) !=
+      isa<FloatType>(acc.getElementType()))
+    return emitOpError("cannot mix integers and floats");
   return acc.getAtom().checkTile(m, n, getK(), a.getElementType(),
+                                 !getTransposeA() && getTransposeB(),
                                  [&] { return emitOpError(); });
 }
 

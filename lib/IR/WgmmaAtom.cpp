@@ -5,10 +5,10 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr int64_t kM = 64, kStepN = 8, kMaxN = 256, kK = 16;
+constexpr int64_t kM = 64, kStepN = 8, kMaxN = 256, kKBytes = 32;
 constexpr int64_t kMaxWarpgroups = 4;
 
-LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups) {
+LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups, bool) {
   if (warpgroups >= 1 && warpgroups <= kMaxWarpgroups)
     return success();
   return emitError() << "wgmma takes 1 to " << kMaxWarpgroups
@@ -16,11 +16,29 @@ LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups) {
 }
 
 LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
-                                   Type operandType,
+                                   Type operandType, bool bothKMajor,
                                    EmitError emitError) const {
-  if (!operandType.isF16() && !operandType.isBF16())
-    return emitError() << "wgmma needs f16 or bf16 operands, not "
+  if (operandType.isF32() && !getTf32()) {
+    InFlightDiagnostic error = emitError()
+                               << "wgmma cannot multiply f32 exactly";
+    error.attachNote() << "apply split_operands first, or accept tf32 = true";
+    return error;
+  }
+  if (!isa<Float16Type, BFloat16Type, Float32Type>(operandType) &&
+      !operandType.isSignlessInteger(8))
+    return emitError() << "wgmma needs f16, bf16, f32 or i8 operands, not "
                        << operandType;
+  int64_t bytes = operandType.getIntOrFloatBitWidth() / 8;
+  if (bytes != 2 && !bothKMajor) {
+    InFlightDiagnostic error = emitError();
+    error << "wgmma needs " << operandType << " operands with k contiguous";
+    error.attachNote() << "repack_operands transposes them";
+    return error;
+  }
+  if (bytes == 1 && n > 24 && n % 16 != 0)
+    return emitError() << "wgmma on i8 needs a tile whose N is 8, 24 or a "
+                          "multiple of 16, not "
+                       << n;
   if (m % (kM * getWarpgroups()) != 0)
     return emitError() << "wgmma with " << getWarpgroups()
                        << " warpgroup(s) needs a tile whose M is a multiple of "
@@ -28,9 +46,9 @@ LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
   if (n % kStepN != 0 || n > kMaxN)
     return emitError() << "wgmma needs a tile whose N is a multiple of "
                        << kStepN << " up to " << kMaxN << ", not " << n;
-  if (k % kK != 0)
-    return emitError() << "wgmma needs a tile whose K is a multiple of " << kK
-                       << ", not " << k;
+  if (k * bytes % kKBytes != 0)
+    return emitError() << "wgmma needs a tile whose K is a multiple of "
+                       << kKBytes / bytes << ", not " << k;
   return success();
 }
 
@@ -88,7 +106,8 @@ SmallVector<Value> WgmmaAttr::buildMma(KernelBuilder &b, MmaOp &mma,
 
   SmallVector<Value> sums = fragments;
   WgmmaFenceOp::create(b);
-  for (int64_t k = 0; k < mma.getK(); k += kK) {
+  for (int64_t k = 0; k < mma.getK();
+       k += kKBytes / getElementBytes(mma.getA().getType())) {
     Value right = rhs.at(0, k);
     for (auto [slab, sum] : llvm::enumerate(sums))
       sum = WgmmaOp::create(b, lhs.at(slab * slabRows, k), right, sum, type,

@@ -1,77 +1,46 @@
 //===- Launch.c - Loading and launching kernels ---------------------------===//
 
-#include "Call.h"
+#include "Records.h"
 
 #include <inttypes.h>
-#include <pthread.h>
-#include <stdlib.h>
 
-/// A kernel in one context. Records are never removed, and the driver frees
-/// the modules with their context.
-struct Kernel {
-  struct Kernel *next;
-  /// Unlike its address, the number of a context is never used again.
-  unsigned long long context;
-  const char *name;
-  CUmodule module;
-  CUfunction function;
-  int residentClusters;
-};
-
-static pthread_mutex_t loadLock = PTHREAD_MUTEX_INITIALIZER;
-
-static int prepareKernel(const struct GemmrtDriver *driver,
-                         const struct GemmrtModule *module,
-                         const CUlaunchConfig *config, struct Kernel *kernel) {
-  if (!kernel->module &&
-      !(gemmrtCheckDevice(module->architecture) &&
-        gemmrtCheck(driver->cuModuleLoadData(&kernel->module, module->image),
-                    "loading the kernels")))
-    return 0;
-  if (!gemmrtCheck(driver->cuModuleGetFunction(&kernel->function,
-                                               kernel->module, kernel->name),
-                   "finding the kernel") ||
-      !gemmrtCheck(driver->cuFuncSetAttribute(
-                       kernel->function,
-                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                       (int)config->sharedMemBytes),
-                   "reserving shared memory") ||
-      !gemmrtCheck(driver->cuOccupancyMaxActiveClusters(
-                       &kernel->residentClusters, kernel->function, config),
-                   "counting resident clusters"))
-    return 0;
-  if (kernel->residentClusters < 1)
-    gemmrtFail(GEMMRT_NO_DEVICE, "the GPU has no room for one cluster of %s",
-               kernel->name);
-  return !gemmrtHasFailed();
+static int loadModule(const struct GemmrtDriver *driver, const void *how,
+                      union Resource *resource) {
+  const struct GemmrtModule *module = how;
+  return gemmrtCheckDevice(module->architecture) &&
+         gemmrtCheck(driver->cuModuleLoadData(&resource->module, module->image),
+                     "loading the kernels");
 }
 
-/// Finds or loads a kernel. The caller holds the lock.
-static const struct Kernel *getKernel(const struct GemmrtDriver *driver,
-                                      struct GemmrtModule *module,
-                                      const char *name,
-                                      const CUlaunchConfig *config) {
-  struct Kernel kernel = {.next = module->loaded, .name = name};
-  if (!gemmrtCheck(driver->cuCtxGetId(NULL, &kernel.context),
-                   "identifying the context"))
-    return NULL;
-  for (const struct Kernel *old = module->loaded; old; old = old->next) {
-    if (old->context != kernel.context)
-      continue;
-    if (old->name == name)
-      return old;
-    kernel.module = old->module;
-  }
-  if (!prepareKernel(driver, module, config, &kernel))
-    return NULL;
-  struct Kernel *record = malloc(sizeof *record);
-  if (!record) {
-    gemmrtFail(GEMMRT_DRIVER_ERROR, "the host is out of memory");
-    return NULL;
-  }
-  *record = kernel;
-  module->loaded = record;
-  return record;
+struct KernelRequest {
+  CUmodule module;
+  const char *name;
+  const CUlaunchConfig *config;
+};
+
+static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
+                         union Resource *resource) {
+  const struct KernelRequest *request = how;
+  CUfunction function = NULL;
+  int resident = 0;
+  if (!gemmrtCheck(driver->cuModuleGetFunction(&function, request->module,
+                                               request->name),
+                   "finding the kernel") ||
+      !gemmrtCheck(driver->cuFuncSetAttribute(
+                       function,
+                       CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                       (int)request->config->sharedMemBytes),
+                   "reserving shared memory") ||
+      !gemmrtCheck(driver->cuOccupancyMaxActiveClusters(&resident, function,
+                                                        request->config),
+                   "counting resident clusters"))
+    return 0;
+  if (resident < 1)
+    gemmrtFail(GEMMRT_NO_DEVICE, "the GPU has no room for one cluster of %s",
+               request->name);
+  resource->kernel.function = function;
+  resource->kernel.residentClusters = resident;
+  return !gemmrtHasFailed();
 }
 
 /// The fewest clusters that need no more waves than `resident` would. The
@@ -109,17 +78,21 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
                            .hStream = gemmrtGetStream(),
                            .attrs = &cluster,
                            .numAttrs = 1};
-  pthread_mutex_lock(&loadLock);
-  const struct Kernel *kernel = getKernel(driver, module, name, &config);
-  pthread_mutex_unlock(&loadLock);
+  const union Resource *loaded =
+      gemmrtGetResource(&module->loaded, module, loadModule, module);
+  if (!loaded)
+    return;
+  struct KernelRequest request = {loaded->module, name, &config};
+  const union Resource *kernel =
+      gemmrtGetResource(&module->loaded, name, prepareKernel, &request);
   if (!kernel)
     return;
 
   if (persistent)
-    clusters = trimGrid(clusters, kernel->residentClusters);
+    clusters = trimGrid(clusters, kernel->kernel.residentClusters);
   config.gridDimX = clusters * clusterSize;
   config.numAttrs = clusterSize > 1;
-  gemmrtCheck(
-      driver->cuLaunchKernelEx(&config, kernel->function, arguments, NULL),
-      "launching the kernel");
+  gemmrtCheck(driver->cuLaunchKernelEx(&config, kernel->kernel.function,
+                                       arguments, NULL),
+              "launching the kernel");
 }

@@ -1,19 +1,73 @@
-//===- Memory.c - Temporaries and tensor maps -----------------------------===//
+//===- Memory.c - Temporaries, constants and tensor maps ------------------===//
 
-#include "Call.h"
+#include "Records.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { MAX_RANK = 5, TMA_ALIGNMENT = 16 };
 
+/// The default pool gives its memory back at every synchronisation, and mapping
+/// it again takes longer than most GEMMs. This one keeps what it has had.
+static int createPool(const struct GemmrtDriver *driver, const void *how,
+                      union Resource *resource) {
+  CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                               .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
+  cuuint64_t keep = UINT64_MAX;
+  return gemmrtCheck(driver->cuCtxGetDevice(&properties.location.id),
+                     "finding the GPU") &&
+         gemmrtCheck(driver->cuMemPoolCreate(&resource->pool, &properties),
+                     "creating a memory pool") &&
+         gemmrtCheck(
+             driver->cuMemPoolSetAttribute(
+                 resource->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep),
+             "setting up the memory pool");
+}
+
 void *gemmrtAllocate(int64_t bytes) {
-  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  static void *pools;
+  const union Resource *own =
+      bytes > 0 ? gemmrtGetResource(&pools, NULL, createPool, NULL) : NULL;
   CUdeviceptr address = 0;
-  if (driver && bytes > 0)
-    gemmrtCheck(driver->cuMemAllocAsync(&address, bytes, gemmrtGetStream()),
+  if (own)
+    gemmrtCheck(gemmrtGetLoadedDriver()->cuMemAllocFromPoolAsync(
+                    &address, bytes, own->pool, gemmrtGetStream()),
                 "allocating a temporary");
   return (void *)address;
+}
+
+struct Constant {
+  const void *data;
+  int64_t bytes;
+};
+
+/// Waits for a stream of its own, so that every stream may use the copy.
+static int upload(const struct GemmrtDriver *driver, const void *how,
+                  union Resource *resource) {
+  const struct Constant *constant = how;
+  const char *action = "uploading a constant";
+  CUstream stream = NULL;
+  if (!gemmrtCheck(driver->cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING),
+                   action))
+    return 0;
+  int done =
+      gemmrtCheck(driver->cuMemAlloc(&resource->constant, constant->bytes),
+                  action) &&
+      gemmrtCheck(driver->cuMemcpyHtoDAsync(resource->constant, constant->data,
+                                            constant->bytes, stream),
+                  action) &&
+      gemmrtCheck(driver->cuStreamSynchronize(stream), action);
+  driver->cuStreamDestroy(stream);
+  return done;
+}
+
+void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
+                        int64_t bytes) {
+  struct Constant constant = {data, bytes};
+  const union Resource *copy =
+      bytes > 0 ? gemmrtGetResource(&module->loaded, data, upload, &constant)
+                : NULL;
+  return copy ? (void *)copy->constant : NULL;
 }
 
 void gemmrtFree(void *pointer) {
@@ -52,6 +106,8 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
 
   cuuint64_t sizes[MAX_RANK], strides[MAX_RANK];
   cuuint32_t box[MAX_RANK], steps[MAX_RANK];
+  gemmrtRequire(layout[0] == 1 || layout[rank] == 1,
+                "the rows of a buffer are not contiguous");
   for (int i = 0; i < rank; ++i) {
     sizes[i] = layout[i];
     box[i] = layout[2 * rank + i];

@@ -11,8 +11,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// One 128-byte swizzle of 16-bit elements.
-constexpr int64_t kTileK = 64;
+/// A step of the K loop takes one 128-byte swizzle, whatever the type.
+constexpr int64_t kStepBytes = 128;
+/// Up to this m or n, a repacked operand would be used too little to pay.
+constexpr int64_t kCpAsyncSize = 256;
+/// The products that split_operands makes of each.
+constexpr int64_t kSplitProducts = 6;
 /// A dynamic size is taken to be large, where a wrong guess costs the most.
 constexpr int64_t kAssumedSize = 8192;
 /// Concurrent tiles share most in L2 when they cover a square of the result.
@@ -26,7 +30,7 @@ constexpr double kClusterLatency = 600;
 
 namespace {
 struct Problem {
-  int64_t batch, m, n, k, resultBytes;
+  int64_t batch, m, n, steps, resultBytes;
 };
 } // namespace
 
@@ -36,15 +40,15 @@ static double estimateCycles(const Problem &problem, const Parameters &p,
     return static_cast<double>(llvm::divideCeil(size, step));
   };
   auto m = static_cast<double>(p.tile.m), n = static_cast<double>(p.tile.n);
-  double rowBytes = 2 * kTileK;
-  double multiply = m * n * kTileK / chip.macsPerCycle;
+  double rowBytes = kStepBytes;
+  double multiply = m * n * rowBytes / 2 / chip.macsPerCycle;
   // Each 64 rows read all of B again. Blocks of a cluster split a shared tile.
   double read = (m + m / 64 * n) * rowBytes / chip.sharedBytesPerCycle;
   double load =
       (m / p.cluster.n + n / p.cluster.m) * rowBytes / chip.l2BytesPerCycle;
   // The two that hide behind the slowest still cost power, and so clock speed.
   double step = std::max({multiply, read, load}) + 0.05 * (read + load);
-  double tile = count(problem.k, kTileK) * step + kTileLatency +
+  double tile = problem.steps * step + kTileLatency +
                 m * n * problem.resultBytes / kStoreBytesPerCycle;
 
   int64_t blocks = p.cluster.m * p.cluster.n;
@@ -54,27 +58,65 @@ static double estimateCycles(const Problem &problem, const Parameters &p,
   return waves * tile + (blocks > 1 ? kClusterLatency : 0);
 }
 
-Parameters gemm::chooseParameters(const Contraction &c, const Chip &chip) {
-  auto getSize = [&](unsigned loop) {
-    int64_t size = c.getSize(loop);
-    return ShapedType::isDynamic(size) ? kAssumedSize
-                                       : std::max<int64_t>(size, 1);
+/// Whether `loader` is known to reach `operand`, with `inner` as its last loop.
+static bool reaches(Loader loader, const Indexed &operand, int inner) {
+  auto buffer = dyn_cast<MemRefType>(operand.getType());
+  if (!buffer)
+    buffer = MemRefType::get(operand.getType().getShape(),
+                             operand.getType().getElementType());
+  return operand.loops.back() == inner &&
+         passes(loader.getContext(), [&](EmitError error) {
+           return loader.checkLoad(buffer, buffer, error);
+         });
+}
+
+static bool prefersCpAsync(const Contraction &c, const Problem &problem) {
+  auto reachesBoth = [&](Loader loader) {
+    return reaches(loader, c.a, c.transposeA ? c.m : c.k) &&
+           reaches(loader, c.b, c.transposeB ? c.k : c.n);
   };
-  Problem problem{1, getSize(c.m), getSize(c.n), getSize(c.k),
-                  getElementBytes(cast<ShapedType>(c.out->get().getType()))};
-  for (unsigned loop : c.batch)
+  MLIRContext *context = c.op->getContext();
+  return std::min(problem.m, problem.n) <= kCpAsyncSize &&
+         (getElementBytes(c.a.getType()) == 2 ||
+          (!c.transposeA && c.transposeB)) &&
+         !reachesBoth(TmaAttr::get(context)) &&
+         reachesBoth(CpAsyncAttr::get(context));
+}
+
+Parameters gemm::chooseParameters(const Contraction &c, int64_t count,
+                                  const Chip &chip, bool allowsTf32) {
+  auto getSize = [&](int loop) {
+    return ShapedType::isDynamic(c.sizes[loop])
+               ? kAssumedSize
+               : std::max<int64_t>(c.sizes[loop], 1);
+  };
+  Type type = c.a.getType().getElementType();
+  bool splits = needsSplitting(c) &&
+                !(allowsTf32 && type == c.b.getType().getElementType());
+  int64_t k = kStepBytes / (splits ? 2 : getElementBytes(c.a.getType()));
+  Problem problem{1, getSize(c.m), count * getSize(c.n),
+                  llvm::divideCeilSigned(getSize(c.k), k) *
+                      (splits ? kSplitProducts : 1),
+                  getElementBytes(c.out.getType())};
+  for (int loop : c.batch)
     problem.batch = std::min(problem.batch * getSize(loop), kMaxDimension);
+  for (int loop : c.outerK)
+    problem.steps = std::min(problem.steps * getSize(loop), kMaxDimension);
+  bool usesCpAsync = !splits && prefersCpAsync(c, problem);
 
   Parameters best{};
   double fewest = std::numeric_limits<double>::infinity();
   for (int64_t warpgroups : {2, 1}) {
     for (int64_t n : {256, 192, 128, 96, 64, 32, 16}) {
       for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}}) {
+        // The blocks that share a tile of B each load 8 columns or more.
+        if ((usesCpAsync && cluster.m * cluster.n > 1) ||
+            n % (8 * count * cluster.m) != 0)
+          continue;
         int64_t m = 64 * warpgroups;
-        Parameters p{{m, n, kTileK},
-                     warpgroups,
-                     cluster,
-                     kBandElements / (m * cluster.m)};
+        Parameters p{{m, n, k}, warpgroups,
+                     cluster,   kBandElements / (m * cluster.m),
+                     splits,    usesCpAsync};
         double cycles = estimateCycles(problem, p, chip);
         if (cycles < fewest) {
           fewest = cycles;

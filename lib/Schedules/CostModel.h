@@ -14,10 +14,16 @@ struct Parameters {
   int64_t warpgroups;
   ClusterShape cluster;
   int64_t band;
+  /// Whether f32 operands are split, rather than read as tf32.
+  bool splits = false;
+  /// Whether cp.async reads misaligned operands where they are.
+  bool usesCpAsync = false;
 };
 
-/// The parameters with which `c` should take the fewest cycles on `chip`.
-Parameters chooseParameters(const Contraction &c, const Chip &chip);
+/// The parameters with which one kernel should take the fewest cycles on `chip`
+/// for `count` contractions like `c`.
+Parameters chooseParameters(const Contraction &c, int64_t count,
+                            const Chip &chip, bool allowsTf32);
 
 } // namespace mlir::gemm
 

@@ -3,6 +3,7 @@ find_package(Boost 1.69 REQUIRED CONFIG COMPONENTS context)
 
 gemm_add_library(GemmSimulator
   BarrierOps.cpp
+  CpAsyncOps.cpp
   Deadlock.cpp
   Driver.cpp
   MBarrierOps.cpp

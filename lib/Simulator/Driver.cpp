@@ -206,6 +206,7 @@ Device::Device(const Options &options)
     *handle = reinterpret_cast<std::remove_pointer_t<decltype(handle)>>(device);
     return CUDA_SUCCESS;
   };
+  auto succeed = [](auto...) { return CUDA_SUCCESS; };
   auto giveZero = [](auto *number) {
     *number = 0;
     return CUDA_SUCCESS;
@@ -218,7 +219,9 @@ Device::Device(const Options &options)
     *id = 1;
     return CUDA_SUCCESS;
   };
-  table.cuStreamSynchronize = [](CUstream) { return CUDA_SUCCESS; };
+  table.cuStreamSynchronize = succeed;
+  table.cuStreamDestroy = succeed;
+  table.cuThreadExchangeStreamCaptureMode = succeed;
   table.cuGetErrorString = [](CUresult, const char **text) {
     *text = device->problem;
     return CUDA_SUCCESS;
@@ -238,7 +241,10 @@ Device::Device(const Options &options)
 
   table.cuMemAlloc = allocate;
   table.cuMemFree = release;
-  table.cuMemAllocAsync = [](CUdeviceptr *address, size_t bytes, CUstream) {
+  table.cuMemPoolCreate = giveHandle;
+  table.cuMemPoolSetAttribute = succeed;
+  table.cuMemAllocFromPoolAsync = [](CUdeviceptr *address, size_t bytes,
+                                     CUmemoryPool, CUstream) {
     return allocate(address, bytes);
   };
   table.cuMemFreeAsync = [](CUdeviceptr address, CUstream) {
@@ -246,6 +252,10 @@ Device::Device(const Options &options)
   };
   table.cuMemcpyHtoD = [](CUdeviceptr to, const void *from, size_t bytes) {
     return copy(reinterpret_cast<void *>(to), from, bytes, to);
+  };
+  table.cuMemcpyHtoDAsync = [](CUdeviceptr to, const void *from, size_t bytes,
+                               CUstream) {
+    return device->table.cuMemcpyHtoD(to, from, bytes);
   };
   table.cuMemcpyDtoH = [](void *to, CUdeviceptr from, size_t bytes) {
     return copy(to, reinterpret_cast<void *>(from), bytes, from);

@@ -22,6 +22,7 @@ Handler decodeThreadOp(Operation *op);
 Handler decodeBarrierOp(Operation *op);
 Handler decodeMBarrierOp(Operation *op);
 Handler decodeTmaOp(Operation *op);
+Handler decodeCpAsyncOp(Operation *op);
 Handler decodeWgmmaOp(Operation *op);
 
 /// Checks an llvm.load or llvm.store, and turns its address into the host's.
@@ -49,6 +50,10 @@ void checkAlignment(Origin origin, uint64_t address, uint64_t alignment);
 /// Checks that `access` may use the shared memory of `block` from outside its
 /// threads, and holds the block to waiting for it.
 void visit(Block &block, const Access &access);
+
+/// Arrives on the mbarrier in the first operand at some later time, which
+/// publishes the end of `moment`.
+void arriveLater(Machine &machine, Thread &thread, Moment moment);
 
 /// The bytes of a TMA load on their way to an mbarrier.
 class Transaction {

@@ -101,6 +101,21 @@ static void arrive(Machine &machine, Thread &thread, int64_t count,
   completeIfDone(machine, barrier, offset, thread.getOrigin());
 }
 
+void sim::arriveLater(Machine &machine, Thread &thread, Moment moment) {
+  auto address = static_cast<uint32_t>(thread.operands[0]);
+  MBarrier &barrier =
+      find(thread, {thread.block, address}, /*needsFence=*/false);
+  machine.defer(*thread.block->cluster, [=, &machine, &barrier,
+                                         origin = thread.getOrigin()] {
+    if (barrier.pending == 0)
+      throw Fault(origin, "too many arrivals",
+                  "arrives on " + getName(address - kSharedBase));
+    barrier.arrived.learn(moment);
+    --barrier.pending;
+    completeIfDone(machine, barrier, address - kSharedBase, origin);
+  });
+}
+
 /// The instruction may block for a time, so here it blocks until it succeeds.
 static void waitForParity(Machine &machine, Thread &thread) {
   auto address = static_cast<uint32_t>(thread.operands[0]);

@@ -46,6 +46,8 @@ struct Thread {
   int32_t clusterWaits = 0;
   /// The group of TMA stores that is open, once it has used any.
   std::optional<Moment> storeGroup;
+  /// Likewise, the cp.async copies since its latest arrival for them.
+  std::optional<Moment> copyGroup;
 };
 
 using WaitList = std::vector<Thread *>;

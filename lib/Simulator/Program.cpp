@@ -128,7 +128,7 @@ LogicalResult Translator::translate(Operation *op) {
 
   if (isa<NVVM::NVVMDialect>(op->getDialect())) {
     for (auto decode : {decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
-                        decodeTmaOp, decodeWgmmaOp})
+                        decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp})
       if (Handler handler = decode(op))
         return replace(op, std::move(handler));
     return refuse(op);

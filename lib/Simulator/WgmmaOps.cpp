@@ -10,13 +10,14 @@
 #include "gemm/Support/MultiplyAdd.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 using namespace mlir::gemm::sim;
 using llvm::formatv;
 
-constexpr size_t kM = 64, kK = 16, kMaxN = 256;
+constexpr size_t kM = 64, kKBytes = 32, kMaxN = 256;
 
 namespace {
 /// A matrix descriptor, as "Matrix Descriptor Format" has it.
@@ -26,8 +27,8 @@ struct Descriptor {
         stride((bits >> 32 & 0x3fff) << 4), baseOffset(bits >> 49 & 7),
         span(std::array{16, 128, 64, 32}[bits >> 62]) {}
 
-  /// The address of the 8 contiguous elements from (mn, k) on, by the manual's
-  /// table of canonical layouts.
+  /// The address of the 16 bytes from (mn, k) on, by the manual's table of
+  /// canonical layouts. k counts pairs of bytes, whatever the type.
   uint32_t locate(uint32_t mn, uint32_t k, bool kMajor) const {
     uint32_t offset = 0;
     if (kMajor)
@@ -47,8 +48,12 @@ struct Descriptor {
 struct Wgmma {
   void operator()(Machine &machine, Thread &thread) const;
 
+  size_t getBytes() const;
+  float decode(const char *element) const;
+
   size_t n;
-  bool isBF16, aKMajor, bKMajor, accumulates;
+  NVVM::WGMMATypes type;
+  bool aKMajor, bKMajor, accumulates;
 };
 } // namespace
 
@@ -79,6 +84,35 @@ static uint64_t startSums(Thread &thread, size_t columns) {
   return uint64_t(own - all.begin() + 1) << 32 | own->second.version;
 }
 
+size_t Wgmma::getBytes() const {
+  if (type == NVVM::WGMMATypes::s8)
+    return 1;
+  return type == NVVM::WGMMATypes::tf32 ? 4 : 2;
+}
+
+float Wgmma::decode(const char *element) const {
+  using llvm::support::endian::read16le;
+  if (type == NVVM::WGMMATypes::bf16)
+    return decodeBF16(read16le(element));
+  if (type == NVVM::WGMMATypes::f16)
+    return decodeF16(read16le(element));
+  if (type == NVVM::WGMMATypes::s8)
+    return static_cast<int8_t>(*element);
+  return llvm::bit_cast<float>(llvm::support::endian::read32le(element) &
+                               ~0x1fffU);
+}
+
+/// Integer sums are kept as their bits. One instruction's share is exact in
+/// f32.
+static void multiplyAddIntegers(const float *a, const float *b,
+                                std::vector<float> &sums, size_t n) {
+  std::vector<float> share(sums.size());
+  multiplyAdd(a, b, share.data(), kM, n, kKBytes);
+  for (auto [sum, part] : llvm::zip(sums, share))
+    sum = llvm::bit_cast<float>(llvm::bit_cast<uint32_t>(sum) +
+                                static_cast<int32_t>(part));
+}
+
 void Wgmma::operator()(Machine &machine, Thread &thread) const {
   machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
     Origin origin = threads.front().getOrigin();
@@ -104,32 +138,33 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
       clock.meet(threads[first].clock);
     Access access{origin, warpgroup.group, /*writes=*/false, /*async=*/true};
     visit(*thread.block, access);
+    size_t bytes = getBytes(), depth = kKBytes / bytes, perChunk = 16 / bytes;
     auto read = [&](uint64_t bits, size_t size, bool kMajor, float *to,
                     size_t mnStep, size_t kStep) {
       Descriptor matrix(bits);
       if (matrix.baseOffset != 0)
         throw Fault(origin, "not modelled",
                     "has a descriptor with a base offset");
-      for (size_t mn = 0; mn < size; mn += kMajor ? 1 : 8) {
-        for (size_t k = 0; k < kK; k += kMajor ? 8 : 1) {
-          std::array<uint16_t, 8> chunk{};
-          std::memcpy(chunk.data(),
-                      thread.block->shared.access(matrix.locate(mn, k, kMajor),
-                                                  16, access, clock),
-                      16);
-          for (size_t i = 0; i < 8; ++i)
+      for (size_t mn = 0; mn < size; mn += kMajor ? 1 : perChunk) {
+        for (size_t k = 0; k < depth; k += kMajor ? perChunk : 1) {
+          const char *chunk = thread.block->shared.access(
+              matrix.locate(mn, k * bytes / 2, kMajor), 16, access, clock);
+          for (size_t i = 0; i < perChunk; ++i)
             to[mn * mnStep + k * kStep + i * (kMajor ? kStep : mnStep)] =
-                isBF16 ? decodeBF16(chunk[i]) : decodeF16(chunk[i]);
+                decode(chunk + i * bytes);
         }
       }
     };
     // Static, to keep them off the stack of every fiber.
-    static std::array<float, kM * kK> a;
-    static std::array<float, kK * kMaxN> b;
-    read(thread.operands[1], kM, aKMajor, a.data(), kK, 1);
+    static std::array<float, kM * kKBytes> a;
+    static std::array<float, kKBytes * kMaxN> b;
+    read(thread.operands[1], kM, aKMajor, a.data(), depth, 1);
     read(thread.operands[2], n, bKMajor, b.data(), 1, n);
-    multiplyAdd(a.data(), b.data(), sums.sums.data(), kM, n, kK);
-    machine.multiplyAdds += kM * n * kK;
+    if (type == NVVM::WGMMATypes::s8)
+      multiplyAddIntegers(a.data(), b.data(), sums.sums, n);
+    else
+      multiplyAdd(a.data(), b.data(), sums.sums.data(), kM, n, depth);
+    machine.multiplyAdds += kM * n * depth;
 
     sums.writer = access;
     handle = handle >> 32 << 32 | ++sums.version;
@@ -164,12 +199,16 @@ Handler sim::decodeAccumulatorRead(int index) {
 
 static Handler decodeMma(NVVM::WgmmaMmaAsyncOp op) {
   using namespace NVVM;
-  bool isBF16 = op.getTypeA() == WGMMATypes::bf16;
-  if ((!isBF16 && op.getTypeA() != WGMMATypes::f16) ||
-      op.getTypeD() != WGMMATypes::f32 || op.getScaleA() != WGMMAScaleIn::one ||
+  WGMMATypes type = op.getTypeA();
+  if (!llvm::is_contained(
+          {WGMMATypes::f16, WGMMATypes::bf16, WGMMATypes::tf32, WGMMATypes::s8},
+          type) ||
+      op.getTypeB() != type || op.getTypeD() == WGMMATypes::f16 ||
+      op.getSatfinite() == MMAIntOverflow::satfinite ||
+      op.getScaleA() != WGMMAScaleIn::one ||
       op.getScaleB() != WGMMAScaleIn::one)
     return nullptr;
-  return Wgmma{static_cast<size_t>(op.getShape().getN()), isBF16,
+  return Wgmma{static_cast<size_t>(op.getShape().getN()), type,
                op.getLayoutA() == MMALayout::row,
                op.getLayoutB() == MMALayout::col,
                op.getScaleD() == WGMMAScaleOut::one};

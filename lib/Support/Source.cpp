@@ -12,6 +12,21 @@ InFlightDiagnostic gemm::emitToolError(MLIRContext *context) {
   return emitError(UnknownLoc::get(context));
 }
 
+/// Adds the new spelling to an error about an op that MLIR has removed.
+static LogicalResult addHint(Diagnostic &report) {
+  std::string message = report.str();
+  bool isA = StringRef(message).contains("matmul_transpose_a");
+  if (isA || StringRef(message).contains("matmul_transpose_b"))
+    report.attachNote()
+        << "MLIR 22 writes this as linalg.matmul indexing_maps = "
+           "[affine_map<(m, n, k) -> "
+        << (isA ? "(k, m)" : "(m, k)") << ">, affine_map<(m, n, k) -> "
+        << (isA ? "(k, n)" : "(n, k)")
+        << ">, affine_map<(m, n, k) -> (m, n)>], and batch_matmul likewise";
+  // The next handler prints it.
+  return failure();
+}
+
 OwningOpRef<ModuleOp> gemm::parseFile(StringRef path, MLIRContext *context,
                                       llvm::SourceMgr *sources) {
   auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
@@ -32,6 +47,7 @@ OwningOpRef<ModuleOp> gemm::parseFile(StringRef path, MLIRContext *context,
   manager.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
                                  text, (*file)->getBufferIdentifier()),
                              SMLoc());
+  ScopedDiagnosticHandler hints(context, addHint);
   return parseSourceFile<ModuleOp>(manager, ParserConfig(context));
 }
 

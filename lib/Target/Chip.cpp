@@ -6,7 +6,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-static const Chip kChips[] = {{
+constexpr Chip kChips[] = {{
     /*name=*/"sm_90a",
     /*architecture=*/90,
     /*ptxVersion=*/80,

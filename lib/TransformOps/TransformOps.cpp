@@ -4,7 +4,6 @@
 #include "gemm/Transforms/Contraction.h"
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -52,16 +51,25 @@ MatchContractionsOp::apply(TransformRewriter &,
 }
 
 DiagnosedSilenceableFailure
-TileToKernelOp::applyToOne(TransformRewriter &rewriter, Operation *target,
-                           ApplyToEachResultList &results, TransformState &) {
-  return runSilenceably(*this, [&] {
-    ArrayRef<int64_t> tile = getTile();
-    FailureOr<KernelOp> kernel =
-        tileToKernel(rewriter, target, {tile[0], tile[1], tile[2]});
-    if (succeeded(kernel))
-      results.push_back(*kernel);
-    return LogicalResult(kernel);
+TileToKernelOp::apply(TransformRewriter &rewriter,
+                      transform::TransformResults &results,
+                      TransformState &state) {
+  SetVector<Operation *> targets(llvm::from_range,
+                                 state.getPayloadOps(getTarget()));
+  ArrayRef<int64_t> tile = getTile();
+  SmallVector<Operation *> kernels;
+  DiagnosedSilenceableFailure outcome = runSilenceably(*this, [&] {
+    for (ArrayRef<Operation *> group : pairGates(targets.getArrayRef())) {
+      FailureOr<KernelOp> kernel =
+          tileToKernel(rewriter, group, {tile[0], tile[1], tile[2]});
+      if (failed(kernel))
+        return failure();
+      kernels.push_back(*kernel);
+    }
+    return success();
   });
+  results.set(cast<OpResult>(getKernel()), kernels);
+  return outcome;
 }
 
 DiagnosedSilenceableFailure
@@ -150,6 +158,33 @@ SpecializeWarpsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
+DiagnosedSilenceableFailure
+FuseEpilogueOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return fuseEpilogue(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+RepackOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                             ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return repackOperands(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                            ApplyToEachResultList &results, TransformState &) {
+  return runSilenceably(*this, [&] {
+    FailureOr<Operation *> split = splitOperands(rewriter, target);
+    if (succeeded(split))
+      results.push_back(*split);
+    return LogicalResult(split);
+  });
+}
+
 #define GET_OP_CLASSES
 #include "gemm/TransformOps/TransformOps.cpp.inc"
 
@@ -160,7 +195,7 @@ struct GemmExtension : transform::TransformDialectExtension<GemmExtension> {
   void init() {
     declareDependentDialect<GemmDialect>();
     declareGeneratedDialect<bufferization::BufferizationDialect>();
-    declareGeneratedDialect<cf::ControlFlowDialect>();
+
     declareGeneratedDialect<linalg::LinalgDialect>();
     registerTransformOps<
 #define GET_OP_LIST

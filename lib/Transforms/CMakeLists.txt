@@ -1,14 +1,21 @@
 gemm_add_library(GemmTransforms
   Contraction.cpp
   CopyToAsync.cpp
+  Epilogue.cpp
+  Frame.cpp
+  FuseEpilogue.cpp
+  Gates.cpp
   MatmulToMma.cpp
   Multibuffer.cpp
   Multicast.cpp
   OverlapMma.cpp
   Pipeline.cpp
   PromoteOperands.cpp
+  RepackOperands.cpp
   Schedule.cpp
+  SinkExpansion.cpp
   SpecializeWarps.cpp
+  SplitOperands.cpp
   StageOutput.cpp
   TileToKernel.cpp
   Utils.cpp

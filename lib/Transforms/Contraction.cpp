@@ -3,143 +3,270 @@
 #include "gemm/Transforms/Contraction.h"
 #include "gemm/IR/Gemm.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
-SmallVector<Operation *> gemm::findContractions(Operation *root) {
-  SmallVector<Operation *> found;
-  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(root))
-    if (op.getNumDpsInputs() == 2 && op.getNumReductionLoops() > 0 &&
-        !op->getParentOfType<KernelOp>())
-      found.push_back(op);
-  return found;
+std::optional<Indexed> gemm::getIndexed(OpOperand &operand,
+                                        ArrayRef<int> loops) {
+  AffineMap map = cast<linalg::LinalgOp>(operand.getOwner())
+                      .getMatchingIndexingMap(&operand);
+  Indexed indexed{operand.get(), {}};
+  for (AffineExpr index : map.getResults()) {
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    if (loop ? llvm::count(map.getResults(), index) > 1 : index != 0)
+      return std::nullopt;
+    indexed.loops.push_back(loop ? loops[loop.getPosition()] : kNoLoop);
+  }
+  return indexed;
 }
 
-int64_t Contraction::getSize(unsigned loop) const {
-  linalg::LinalgOp linalgOp = op;
-  for (OpOperand *operand : {a, b, out}) {
-    std::optional<unsigned> position =
-        linalgOp.getMatchingIndexingMap(operand).getResultPosition(
-            getAffineDimExpr(loop, linalgOp.getContext()));
-    if (position && ShapedType::isStatic(linalgOp.getShape(operand)[*position]))
-      return linalgOp.getShape(operand)[*position];
+static SmallVector<int> getOwnLoops(linalg::LinalgOp op) {
+  return llvm::to_vector(llvm::seq<int>(static_cast<int>(op.getNumLoops())));
+}
+
+std::optional<SmallVector<int>> gemm::matchLoops(OpOperand &operand,
+                                                 ArrayRef<int> loops) {
+  auto op = cast<linalg::LinalgOp>(operand.getOwner());
+  std::optional<Indexed> own = getIndexed(operand, getOwnLoops(op));
+  if (!own)
+    return std::nullopt;
+  SmallVector<int> names(op.getNumLoops(), kNoLoop);
+  for (auto [loop, name, size] :
+       llvm::zip(own->loops, loops, op.getShape(&operand))) {
+    if (loop != kNoLoop)
+      names[loop] = name;
+    else if (size != 1)
+      return std::nullopt;
   }
-  return ShapedType::kDynamic;
+  for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (!own->uses(static_cast<int>(loop)) && size != 1)
+      return std::nullopt;
+  return names;
+}
+
+bool gemm::isContraction(Operation *candidate) {
+  auto op = dyn_cast<linalg::LinalgOp>(candidate);
+  if (!op || op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1)
+    return false;
+  // Both operands take part in a sum, and one of them is used again and again.
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  bool sums = false, reuses = false;
+  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
+    bool inA = maps[0].isFunctionOfDim(loop),
+         inB = maps[1].isFunctionOfDim(loop);
+    if (kind == utils::IteratorType::reduction)
+      sums |= inA && inB;
+    else
+      reuses |= inA != inB;
+  }
+  return sums && reuses;
+}
+
+SmallVector<Operation *> gemm::findContractions(Operation *root) {
+  return llvm::filter_to_vector(collect<Operation *>(root), [](Operation *op) {
+    return isContraction(op) && !op->getParentOfType<KernelOp>();
+  });
+}
+
+static Value skipWidening(Value value) {
+  while (isa_and_present<arith::ExtFOp, arith::ExtSIOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
 }
 
 /// Whether the body is `out + a * b`, with nothing else but widening casts.
 static bool isSumOfProducts(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   auto takes = [](Operation *user, Value x, Value y) {
-    auto narrow = [&](unsigned index) {
-      Value value = user->getOperand(index);
-      while (auto extend = value.getDefiningOp<arith::ExtFOp>())
-        value = extend.getIn();
-      return value;
-    };
-    return (narrow(0) == x && narrow(1) == y) ||
-           (narrow(0) == y && narrow(1) == x);
+    Value left = skipWidening(user->getOperand(0));
+    Value right = skipWidening(user->getOperand(1));
+    return (left == x && right == y) || (left == y && right == x);
   };
-  auto sum = body.getTerminator()->getOperand(0).getDefiningOp<arith::AddFOp>();
-  return sum &&
-         llvm::all_of(body.without_terminator(),
-                      [](Operation &step) { return isPure(&step); }) &&
-         llvm::any_of(body.getOps<arith::MulFOp>(), [&](arith::MulFOp product) {
-           return takes(sum, body.getArgument(2), product) &&
-                  takes(product, body.getArgument(0), body.getArgument(1));
-         });
+  Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
+      !llvm::all_of(body.without_terminator(),
+                    [](Operation &step) { return isPure(&step); }))
+    return false;
+  // A narrow integer product would wrap around, which the tensor cores do not.
+  return llvm::any_of(body, [&](Operation &product) {
+    return (isa<arith::MulFOp>(product) ||
+            (isa<arith::MulIOp>(product) &&
+             product.getResult(0).getType() == sum->getResult(0).getType())) &&
+           takes(sum, body.getArgument(2), product.getResult(0)) &&
+           takes(&product, body.getArgument(0), body.getArgument(1));
+  });
+}
+
+static bool isDense(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return memref ? memref.isStrided() && !memref.getMemorySpace()
+                : tensor && !tensor.getEncoding();
 }
 
 static LogicalResult checkTypes(linalg::LinalgOp op) {
-  for (Type type : op->getOperandTypes()) {
-    auto memref = dyn_cast<MemRefType>(type);
-    auto tensor = dyn_cast<RankedTensorType>(type);
-    if (memref ? !memref.isStrided() || memref.getMemorySpace()
-               : !tensor || tensor.getEncoding())
+  for (Type type : op->getOperandTypes())
+    if (!isDense(type))
       return emitError(op.getLoc())
              << "unsupported operand type " << type
              << "; expected a dense tensor, or a strided memref in the default "
                 "memory space";
-  }
   Type a = getElementTypeOrSelf(op->getOperand(0));
   Type b = getElementTypeOrSelf(op->getOperand(1));
   Type out = getElementTypeOrSelf(op->getOperand(2));
-  if (a != b || !(a.isF16() || a.isBF16()))
-    return emitError(op.getLoc())
-           << "unsupported operand types " << a << " and " << b
-           << "; both must be f16, or both bf16";
-  if (!out.isF32() && out != a)
-    return emitError(op.getLoc()) << "unsupported result type " << out
-                                  << "; it must be 'f32' or " << a;
-  return success();
+  auto isFloat = llvm::IsaPred<Float16Type, BFloat16Type, Float32Type>;
+  if (isFloat(a) && isFloat(b) ? out.isF32() || (out == a && out == b)
+                               : isa<IntegerType>(a) && isa<IntegerType>(b) &&
+                                     out.isSignlessInteger(32))
+    return success();
+  return emitError(op.getLoc())
+         << "unsupported types " << a << " * " << b << " -> " << out
+         << "; expected f16, bf16 or f32 operands with a result of their type "
+            "or f32, or i8 operands with an i32 result";
+}
+
+/// Looks through the ops that only rearrange `operand`, or widen it if
+/// `throughCasts`.
+static Indexed findSource(Indexed operand, ArrayRef<int> reductions,
+                          bool throughCasts) {
+  auto op = operand.value.getDefiningOp<linalg::LinalgOp>();
+  if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
+      op.getNumReductionLoops() != 0 || !isDense(op->getOperand(0).getType()))
+    return operand;
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  std::optional<SmallVector<int>> loops =
+      matchLoops(*op.getDpsInitOperand(0), operand.loops);
+  if (!loops || (throughCasts ? skipWidening(yielded) : yielded) !=
+                    op.getBlock()->getArgument(0))
+    return operand;
+  std::optional<Indexed> source = getIndexed(*op.getDpsInputOperand(0), *loops);
+  if (!source || llvm::any_of(reductions, [&](int loop) {
+        return operand.uses(loop) && !source->uses(loop);
+      }))
+    return operand;
+  return findSource(*source, reductions, throughCasts);
+}
+
+/// The loops of `operand`, with the one along which it is contiguous first.
+static SmallVector<int> getInnermostFirst(const Indexed &operand) {
+  SmallVector<int> loops(llvm::reverse(operand.loops));
+  if (auto buffer = dyn_cast<MemRefType>(operand.value.getType())) {
+    SmallVector<int64_t> strides = buffer.getStridesAndOffset().first;
+    auto unit = llvm::find(llvm::reverse(strides), 1);
+    if (unit != strides.rend()) {
+      auto *loop = loops.begin() + (unit - strides.rbegin());
+      std::rotate(loops.begin(), loop, loop + 1);
+    }
+  }
+  llvm::erase(loops, kNoLoop);
+  return loops;
 }
 
 /// Works out the role of each loop.
-static LogicalResult matchLoops(Contraction &c) {
-  auto getLoops = [&](OpOperand *operand) {
-    AffineMap map = c.op.getMatchingIndexingMap(operand);
-    SmallVector<unsigned> loops;
-    if (map.isProjectedPermutation())
-      for (unsigned i = 0; i < map.getNumResults(); ++i)
-        loops.push_back(map.getDimPosition(i));
-    return loops;
+static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
+  // The first of the loops that fit, unless a later one runs more than once.
+  auto choose = [&](ArrayRef<int> loops, auto fits) {
+    int chosen = kNoLoop;
+    for (int loop : llvm::make_filter_range(loops, fits))
+      if (chosen == kNoLoop || (c.sizes[chosen] == 1 && c.sizes[loop] != 1))
+        chosen = loop;
+    return chosen;
   };
-  SmallVector<unsigned> out = getLoops(c.out), reductions;
-  c.op.getReductionDims(reductions);
-  if (out.size() < 2 || reductions.size() != 1 ||
-      out.size() + 1 != c.op.getNumLoops() ||
-      llvm::is_contained(out, reductions[0]))
-    return failure();
-  c.k = reductions[0];
-  c.n = out.pop_back_val();
-  c.m = out.pop_back_val();
-  c.batch = out;
-  if (!llvm::is_contained(getLoops(c.a), c.m))
+  auto orUnit = [&](int loop) {
+    if (loop != kNoLoop)
+      return loop;
+    c.sizes.push_back(1);
+    return static_cast<int>(c.sizes.size()) - 1;
+  };
+  SmallVector<int> results = getInnermostFirst(c.out);
+  c.n = orUnit(choose(
+      results, [&](int loop) { return c.a.uses(loop) != c.b.uses(loop); }));
+  if (c.a.uses(c.n))
     std::swap(c.a, c.b);
+  c.m = orUnit(choose(
+      results, [&](int loop) { return c.a.uses(loop) && !c.b.uses(loop); }));
+  SmallVector<int> inA = getInnermostFirst(c.a), inB = getInnermostFirst(c.b);
+  c.k = choose(inA, [&](int loop) {
+    return llvm::is_contained(reductions, loop) && c.b.uses(loop);
+  });
 
-  auto endsWith = [&](OpOperand *operand, unsigned row, unsigned column) {
-    SmallVector<unsigned> loops = getLoops(operand);
-    return loops.size() >= 2 && loops.pop_back_val() == column &&
-           loops.pop_back_val() == row &&
-           llvm::all_of(loops, [&](unsigned loop) {
-             return llvm::is_contained(c.batch, loop);
-           });
+  for (int loop : getOwnLoops(c.op)) {
+    bool reduces = llvm::is_contained(reductions, loop);
+    if (reduces == c.out.uses(loop))
+      return failure();
+    if (loop != c.m && loop != c.n && loop != c.k)
+      (reduces ? c.outerK : c.batch).push_back(loop);
+  }
+  c.transposeA = llvm::find(inA, c.m) < llvm::find(inA, c.k);
+  c.transposeB = llvm::find(inB, c.k) < llvm::find(inB, c.n);
+  return success(c.k != kNoLoop);
+}
+
+static LogicalResult matchOperands(Contraction &c) {
+  SmallVector<Indexed, 3> operands;
+  c.sizes.assign(c.op.getNumLoops(), ShapedType::kDynamic);
+  for (OpOperand &operand : c.op->getOpOperands()) {
+    std::optional<Indexed> indexed = getIndexed(operand, getOwnLoops(c.op));
+    if (!indexed)
+      return failure();
+    for (auto [loop, size] : llvm::zip(indexed->loops, c.op.getShape(&operand)))
+      if (loop != kNoLoop && ShapedType::isStatic(size))
+        c.sizes[loop] = size;
+    operands.push_back(*indexed);
+  }
+  SmallVector<int> reductions;
+  for (auto [loop, kind] : llvm::enumerate(c.op.getIteratorTypesArray()))
+    if (kind == utils::IteratorType::reduction)
+      reductions.push_back(static_cast<int>(loop));
+
+  c.out = operands[2];
+  for (bool throughCasts : {true, false}) {
+    c.a = findSource(operands[0], reductions, throughCasts);
+    c.b = findSource(operands[1], reductions, throughCasts);
+    if (c.a.getType().getElementType() == c.b.getType().getElementType())
+      break;
+  }
+  return failure(c.out.uses(kNoLoop) || failed(assignRoles(c, reductions)));
+}
+
+/// Whether two views are known to have the same first element.
+static bool startTogether(Value x, Value y) {
+  auto getStart = [](Value view) {
+    while (auto cast = view.getDefiningOp<memref::CastOp>())
+      view = cast.getSource();
+    auto type = dyn_cast<MemRefType>(view.getType());
+    return type && type.isStrided() ? type.getStridesAndOffset().second
+                                    : ShapedType::kDynamic;
   };
-  c.transposeA = endsWith(c.a, c.k, c.m);
-  c.transposeB = endsWith(c.b, c.n, c.k);
-  return success((c.transposeA || endsWith(c.a, c.m, c.k)) &&
-                 (c.transposeB || endsWith(c.b, c.k, c.n)));
+  return x == y ||
+         (getBaseBuffer(x) == getBaseBuffer(y) && getStart(x) == getStart(y) &&
+          ShapedType::isStatic(getStart(x)));
 }
 
 FailureOr<Contraction> Contraction::match(Operation *op) {
   Location loc = op->getLoc();
-  auto linalgOp = dyn_cast<linalg::LinalgOp>(op);
-  if (!linalgOp || linalgOp.getNumDpsInputs() != 2 ||
-      linalgOp.getNumDpsInits() != 1)
+  if (!isContraction(op))
     return emitError(loc) << "expected a contraction such as linalg.matmul, "
                           << "but got '" << op->getName() << "'";
-  if (failed(checkTypes(linalgOp)))
+  Contraction c;
+  c.op = cast<linalg::LinalgOp>(op);
+  if (failed(checkTypes(c.op)))
     return failure();
-  if (!isSumOfProducts(linalgOp))
+  if (!isSumOfProducts(c.op))
     return emitError(loc) << "unsupported contraction: its body must add the "
                              "product of its operands to its result";
-
-  Contraction c{};
-  c.op = linalgOp;
-  c.a = linalgOp.getDpsInputOperand(0);
-  c.b = linalgOp.getDpsInputOperand(1);
-  c.out = linalgOp.getDpsInitOperand(0);
-  if (failed(matchLoops(c)))
+  if (failed(matchOperands(c)))
     return emitError(loc)
-           << "unsupported indexing maps: the operands must end in (m, k) and "
-              "(k, n) and the result in (m, n), each either way round";
-  for (unsigned loop = 0; loop < linalgOp.getNumLoops(); ++loop)
-    if (c.getSize(loop) > kMaxDimension)
-      return emitError(loc) << "a dimension of " << c.getSize(loop)
+           << "unsupported indexing maps: each index must be one "
+              "loop, and the result must have every parallel loop";
+  for (int64_t size : c.sizes)
+    if (size > kMaxDimension)
+      return emitError(loc) << "a dimension of " << size
                             << " is over the limit of " << kMaxDimension;
-  if (linalgOp.hasPureBufferSemantics() &&
-      (c.out->get() == c.a->get() || c.out->get() == c.b->get()))
+  if (c.op.hasPureBufferSemantics() && (startTogether(c.out.value, c.a.value) ||
+                                        startTogether(c.out.value, c.b.value)))
     return emitError(loc) << "the result must not overwrite an operand";
   return c;
 }

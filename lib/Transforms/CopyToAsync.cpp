@@ -31,17 +31,19 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
   }
   SmallVector<Type> tiles;
   for (linalg::CopyOp copy : copies) {
-    auto window = copy.getInputs()[0].getDefiningOp<WindowOp>();
+    SmallVector<TilePart, 2> parts = getParts(copy.getInputs()[0]);
     Type tile = copy.getOutputs()[0].getType();
-    if (!window || !isSharedTile(tile) ||
-        getElementTypeOrSelf(tile) != window.getType().getElementType() ||
+    if (parts.empty() || !isSharedTile(tile) ||
+        getElementTypeOrSelf(tile) !=
+            getElementTypeOrSelf(copy.getInputs()[0]) ||
         !fillsPrivateTile(copy, copies.back()))
       return copy.emitError("expected a copy from a window to a shared tile "
                             "that only a matmul in the same block reads");
-    if (failed(loader.checkLoad(window.getBuffer().getType(),
-                                cast<MemRefType>(tile),
-                                [&] { return emitError(copy.getLoc()); })))
-      return failure();
+    for (TilePart part : parts)
+      if (failed(loader.checkLoad(part.window.getBuffer().getType(),
+                                  cast<MemRefType>(tile),
+                                  [&] { return emitError(copy.getLoc()); })))
+        return failure();
     tiles.push_back(tile);
   }
   if (failed(checkSharedBytes(kernel, kStageBarrierBytes, "its barriers")))
@@ -54,10 +56,12 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 
   b.setInsertionPoint(copies.back());
   auto empty = RingAcquireOp::create(b, tiles, ring, none, none);
-  Value origin = b.index(0);
+
   for (auto [copy, tile] : llvm::zip(copies, empty.getTiles()))
-    AsyncLoadOp::create(b, copy.getInputs()[0], tile, origin, origin, ring,
-                        /*slot=*/none, /*mask=*/none);
+    for (TilePart part : getParts(copy.getInputs()[0]))
+      AsyncLoadOp::create(b, part.window, tile, b.index(part.row),
+                          b.index(part.column), ring,
+                          /*slot=*/none, /*mask=*/none);
   RingCommitOp::create(b, ring, none);
   auto full = RingWaitOp::create(b, tiles, ring, none, none);
   b.setInsertionPointAfter(getBodyOps(full->getBlock()).back());
@@ -68,5 +72,8 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
     rewriter.eraseOp(copy);
     rewriter.replaceOp(alloc, tile);
   }
+  for (JoinOp join : collect<JoinOp>(kernel))
+    if (join->use_empty())
+      rewriter.eraseOp(join);
   return success();
 }

@@ -9,6 +9,17 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// Whether `use` is an epilogue's input, or cuts some columns out for one.
+static bool isEpilogueInput(OpOperand &use) {
+  if (auto part = dyn_cast<memref::SubViewOp>(use.getOwner()))
+    return part.getType().getRank() == 2 && part->getNumOperands() == 1 &&
+           part.hasUnitStride() &&
+           part.getStaticSize(0) == part.getSourceType().getDimSize(0) &&
+           llvm::all_of(part->getUses(), isEpilogueInput);
+  auto epilogue = dyn_cast<linalg::GenericOp>(use.getOwner());
+  return epilogue && epilogue.isDpsInput(&use);
+}
+
 /// The zero fill of `sums`, provided that apart from it only `matmul` writes
 /// them and only epilogues after `loop` read them.
 static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
@@ -25,13 +36,18 @@ static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
       return nullptr;
     auto fill = dyn_cast<linalg::FillOp>(user);
     if (fill && !zero && fill->isBeforeInBlock(loop) &&
-        matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
+        isZeroIntegerOrFloat(fill.getInputs()[0]))
       zero = fill;
-    else if (!isa<linalg::GenericOp>(user) || use.getOperandNumber() != 0 ||
-             user->isBeforeInBlock(loop))
+    else if (!isEpilogueInput(use) || user->isBeforeInBlock(loop))
       return nullptr;
   }
   return zero;
+}
+
+static Type getSumType(Value operand) {
+  Builder b(operand.getContext());
+  return isa<FloatType>(getElementTypeOrSelf(operand)) ? Type(b.getF32Type())
+                                                       : b.getI32Type();
 }
 
 LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
@@ -54,15 +70,19 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());
   linalg::FillOp fill = matchSums(sums, matmul, loop);
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
-  if (!fill || !sumsType.getElementType().isF32() ||
+  if (!fill || sumsType.getElementType() != getSumType(lhs) ||
       maps[2].getDimPosition(0) != 0 ||
       getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
-    return error() << "expected a K loop that sums into an m x n f32 tile in "
-                      "#gemm.registers, zeroed before it and read after it";
+    return error()
+           << "expected a K loop that sums into an m x n 32-bit tile in "
+              "#gemm.registers, zeroed before it and read after it";
 
   SmallVector<int64_t> size = matmul.getStaticLoopRanges();
+  bool transposeA = maps[0].getDimPosition(0) == 2,
+       transposeB = maps[1].getDimPosition(1) == 2;
   if (failed(atom.checkTile(size[0], size[1], size[2],
-                            getElementTypeOrSelf(lhs), error)))
+                            getElementTypeOrSelf(lhs),
+                            !transposeA && transposeB, error)))
     return failure();
   auto type = AccumulatorType::get(kernel.getContext(), size[0], size[1],
                                    sumsType.getElementType(), atom);
@@ -76,9 +96,8 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   auto buildStep = [&](OpBuilder &, Location,
                        ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
     b.setInsertionPoint(matmul);
-    Value next = MmaOp::create(b, lhs, rhs, carried.back(),
-                               /*transpose_a=*/maps[0].getDimPosition(0) == 2,
-                               /*transpose_b=*/maps[1].getDimPosition(1) == 2);
+    Value next =
+        MmaOp::create(b, lhs, rhs, carried.back(), transposeA, transposeB);
     return {MmaWaitOp::create(b, next, /*pending=*/0)};
   };
   Operation *newLoop = *loop.replaceWithAdditionalYields(
@@ -86,10 +105,18 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   rewriter.eraseOp(matmul);
   rewriter.eraseOp(fill);
 
-  b.setInsertionPointAfter(newLoop);
-  rewriter.replaceOp(
-      sums.getDefiningOp(),
-      AccumulatorViewOp::create(b, sumsType, newLoop->getResults().back(), 0));
+  auto replaceWithView = [&](Operation *op, int64_t column) {
+    b.setInsertionPointAfter(newLoop);
+    Type columns =
+        sumsType.clone(cast<MemRefType>(op->getResult(0).getType()).getShape());
+    rewriter.replaceOp(
+        op, AccumulatorViewOp::create(b, columns, newLoop->getResults().back(),
+                                      column));
+  };
+  for (Operation *user : llvm::to_vector(sums.getUsers()))
+    if (auto part = dyn_cast<memref::SubViewOp>(user))
+      replaceWithView(part, part.getStaticOffset(1));
+  replaceWithView(sums.getDefiningOp(), 0);
   eraseDeadOps(rewriter, kernel);
   return success();
 }

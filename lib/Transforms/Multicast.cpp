@@ -47,6 +47,8 @@ static bool dependsOn(Value value, Value source) {
 /// Prefers whole panels, which make for fewer and larger boxes.
 static FailureOr<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
   TileLayout layout(load.getTile().getType());
+  layout.rows = load.getWindow().getType().getDimSize(0);
+  layout.columns = load.getWindow().getType().getDimSize(1);
   if (layout.columns % (parts * layout.getPanelColumns()) == 0)
     return 1;
   if (layout.rows % (parts * TileLayout::kRowPeriod) == 0)
@@ -74,8 +76,8 @@ static void share(SharedLoad shared) {
   Int firstPeer = b.rank() - part * axis.rankStride;
 
   load.getWindowMutable().assign(b.subwindow(window, shift, shape));
-  load.getRowMutable().assign(shift[0]);
-  load.getColumnMutable().assign(shift[1]);
+  load.getRowMutable().assign(b(shift[0]) + load.getRow());
+  load.getColumnMutable().assign(b(shift[1]) + load.getColumn());
   load.getMaskMutable().assign(
       (b.index(peers) << firstPeer).to(b.getI16Type()));
 }
@@ -115,8 +117,7 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
       return candidate.blocks > 1 && window &&
              !dependsOn(window, candidate.offset);
     });
-    if (axis == std::end(axes) ||
-        window.getType().getShape() != load.getTile().getType().getShape())
+    if (axis == std::end(axes))
       continue;
     FailureOr<unsigned> cut = chooseCut(load, axis->blocks);
     if (failed(cut))

@@ -21,14 +21,16 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
   SmallVector<MemRefType> tiles;
   int64_t bytes = 0;
   for (Value operand : matmul.getInputs()) {
-    if (!operand.getDefiningOp<WindowOp>())
+    SmallVector<TilePart, 2> parts = getParts(operand);
+    if (parts.empty())
       return error() << "the operands are already promoted";
     auto window = cast<MemRefType>(operand.getType());
-    int64_t rowBytes = window.getShape().back() * getElementBytes(window);
+    int64_t rowBytes =
+        parts[0].window.getType().getShape().back() * getElementBytes(window);
     int64_t span = swizzle.value_or(TileLayout::getWidestSpan(rowBytes));
     tiles.push_back(
         TileLayout::getType(window.getShape(), window.getElementType(), span));
-    if (!isSharedTile(tiles.back()))
+    if (!isSharedTile(tiles.back()) || rowBytes % span != 0)
       return error() << "a swizzle of " << span << " bytes does not divide a "
                      << "tile whose rows are " << rowBytes << " bytes long";
     bytes += TileLayout(tiles.back()).getPaddedBytes();

@@ -2,8 +2,8 @@
 
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
-#include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -21,74 +21,104 @@ static Value sliceWindow(KernelBuilder &b, linalg::GenericOp epilogue,
       applyPermutationMap<int64_t>(map, {rows, width}));
 }
 
-static bool canStage(linalg::GenericOp epilogue) {
-  return epilogue.getNumDpsInits() == 1 && !epilogue.hasIndexSemantics() &&
-         epilogue.getNumLoops() == 2 &&
-         epilogue.getIndexingMapsArray().back().isIdentity() &&
-         llvm::all_of(
-             epilogue.getIndexingMapsArray(),
-             [](AffineMap map) { return map.isProjectedPermutation(); }) &&
-         llvm::all_of(epilogue->getOperands().drop_front(), [](Value operand) {
-           return operand.getDefiningOp<WindowOp>();
+static bool canCut(linalg::GenericOp epilogue) {
+  return epilogue.getNumLoops() == 2 &&
+         llvm::all_of(epilogue->getOpOperands(), [&](OpOperand &operand) {
+           AffineMap map = epilogue.getMatchingIndexingMap(&operand);
+           if (operand.get().getDefiningOp<AccumulatorViewOp>())
+             return map.isIdentity();
+           return operand.get().getDefiningOp<WindowOp>() &&
+                  (epilogue.isDpsInit(&operand) ? map.isIdentity()
+                                                : map.isProjectedPermutation());
          });
+}
+
+/// Builds the epilogue of `width` columns from `column` on.
+static linalg::GenericOp buildPiece(KernelBuilder &b,
+                                    linalg::GenericOp epilogue, int64_t column,
+                                    int64_t width) {
+  SmallVector<Value> operands;
+  for (OpOperand &operand : epilogue->getOpOperands()) {
+    if (auto sums = operand.get().getDefiningOp<AccumulatorViewOp>())
+      operands.push_back(AccumulatorViewOp::create(
+          b, sums.getType().clone({sums.getType().getDimSize(0), width}),
+          sums.getAcc(), sums.getColumn() + column));
+    else
+      operands.push_back(sliceWindow(b, epilogue, operand, column, width));
+  }
+  auto piece = cast<linalg::GenericOp>(b.clone(*epilogue));
+  piece->setOperands(operands);
+  for (linalg::IndexOp index : collect<linalg::IndexOp>(piece)) {
+    if (index.getDim() != 1)
+      continue;
+    KernelBuilder body(index->getNextNode());
+    auto shifted = arith::AddIOp::create(body, index, body.index(column));
+    index.getResult().replaceAllUsesExcept(shifted, shifted);
+  }
+  return piece;
+}
+
+/// How many pieces back the staging tile of `piece` was last used. For the
+/// first pieces, that was in the previous work item.
+static int64_t getReuseDistance(int64_t piece, int64_t pieces,
+                                int64_t buffers) {
+  if (piece >= buffers)
+    return buffers;
+  return pieces - (pieces - 1 - piece) / buffers * buffers;
 }
 
 LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
                                 int64_t buffers) {
-  auto sums = findOne<AccumulatorViewOp>(
-      kernel, "stage_output", "view of the accumulator",
-      "it must follow matmul_to_mma, and can be applied only once");
-  if (!sums)
-    return failure();
   auto error = [&] { return emitError(kernel.getLoc()); };
-  auto epilogue = sums->hasOneUse()
-                      ? dyn_cast<linalg::GenericOp>(*sums->user_begin())
-                      : nullptr;
-  if (!epilogue || !canStage(epilogue))
-    return error() << "stage_output needs an epilogue that writes one window";
+  SmallVector<linalg::GenericOp> epilogues = collect<linalg::GenericOp>(kernel);
+  if (epilogues.size() != 1 || !canCut(epilogues[0]))
+    return error() << "stage_output must follow matmul_to_mma, and can be "
+                      "applied only once";
   if (buffers < 1)
     return error() << "stage_output needs at least 1 buffer, not " << buffers;
-  OpOperand &out = *epilogue.getDpsInitOperand(0);
-  auto window = out.get().getDefiningOp<WindowOp>();
-  if (failed(checkTensorMap(window.getBuffer().getType(), error)))
-    return failure();
+  linalg::GenericOp epilogue = epilogues[0];
+  SmallVector<int64_t> size = epilogue.getStaticLoopRanges();
 
-  MemRefType whole = window.getType();
-  int64_t rows = whole.getDimSize(0), columns = whole.getDimSize(1);
-  int64_t span = TileLayout::getWidestSpan(columns * getElementBytes(whole));
-  int64_t width = std::max<int64_t>(span / getElementBytes(whole), 8);
-  int64_t pieces = columns / width;
+  // Results of other widths are rare, and keep their direct stores.
+  SmallVector<unsigned> staged;
+  int64_t width = size[1], rowBytes = 0;
+  for (OpOperand &out : epilogue.getDpsInitsMutable()) {
+    int64_t bytes = getElementBytes(cast<ShapedType>(out.get().getType()));
+    if (bytes != 2 && bytes != 4)
+      continue;
+    staged.push_back(out.getOperandNumber());
+    width = std::min(width, TileLayout::getWidestSpan(size[1] * bytes) / bytes);
+    rowBytes += bytes;
+  }
+  if (staged.empty())
+    return success();
+  int64_t pieces = size[1] / width;
   buffers = std::min(buffers, pieces);
-  MemRefType staging =
-      TileLayout::getType({rows, width}, whole.getElementType(), span);
-  if (failed(checkSharedBytes(kernel,
-                              buffers * TileLayout(staging).getPaddedBytes(),
-                              Twine(buffers) + " staging tile(s)")))
+  if (failed(checkSharedBytes(kernel, buffers * size[0] * width * rowBytes,
+                              Twine(buffers * staged.size()) +
+                                  " staging tile(s)")))
     return failure();
 
   KernelBuilder b(&kernel.getBody()->front());
-  SmallVector<Value> tiles;
-  for (int64_t i = 0; i < buffers; ++i)
-    tiles.push_back(memref::AllocOp::create(b, staging));
+  SmallVector<SmallVector<Value>> tiles(buffers);
+  for (SmallVector<Value> &set : tiles) {
+    for (unsigned out : staged) {
+      auto window = cast<MemRefType>(epilogue->getOperand(out).getType());
+      set.push_back(memref::AllocOp::create(
+          b, TileLayout::getType({size[0], width}, window.getElementType(),
+                                 width * getElementBytes(window))));
+    }
+  }
 
   b.setInsertionPoint(epilogue);
   for (int64_t piece = 0; piece < pieces; ++piece) {
-    // Wait for the store that last used this tile. For the first pieces, that
-    // is a store of the previous work item.
-    int64_t buffer = piece % buffers;
-    int64_t lastUse = buffer + (pieces - 1 - buffer) / buffers * buffers;
-    int64_t distance = piece < buffers ? piece + pieces - lastUse : buffers;
-    AsyncStoreWaitOp::create(b, distance - 1);
-
-    int64_t column = piece * width;
-    SmallVector<Value> operands{
-        AccumulatorViewOp::create(b, sums.getType().clone({rows, width}),
-                                  sums.getAcc(), sums.getColumn() + column)};
-    for (OpOperand &operand : epilogue->getOpOperands().drop_front())
-      operands.push_back(sliceWindow(b, epilogue, operand, column, width));
-    Value destination = std::exchange(operands.back(), tiles[buffer]);
-    b.clone(*epilogue)->setOperands(operands);
-    AsyncStoreOp::create(b, tiles[buffer], destination);
+    AsyncStoreWaitOp::create(b, (getReuseDistance(piece, pieces, buffers) - 1) *
+                                    staged.size());
+    linalg::GenericOp part = buildPiece(b, epilogue, piece * width, width);
+    for (auto [out, tile] : llvm::zip(staged, tiles[piece % buffers])) {
+      AsyncStoreOp::create(b, tile, part->getOperand(out));
+      part->setOperand(out, tile);
+    }
   }
 
   // The tiles must outlive the last stores.

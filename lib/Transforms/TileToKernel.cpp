@@ -1,10 +1,9 @@
 //===- TileToKernel.cpp - From a contraction to a kernel ------------------===//
 
+#include "Epilogue.h"
 #include "Utils.h"
-#include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -14,215 +13,242 @@ using namespace mlir::gemm;
 
 constexpr int64_t kMaxTileSide = 4096;
 
-/// The fill that gives `c` its initial value, if the kernel can absorb it.
+/// The fill of `c`'s result buffer, if nothing between the two can touch that.
 static linalg::FillOp findFill(const Contraction &c) {
-  Value out = c.out->get();
-  auto fill = out.getDefiningOp<linalg::FillOp>();
-  if (isa<MemRefType>(out.getType())) {
-    // Nothing that touches memory may lie between the two.
-    for (Operation *op = c.op->getPrevNode(); op && !fill;
-         op = op->getPrevNode()) {
-      auto other = dyn_cast<linalg::FillOp>(op);
-      if (other && other.getOutputs()[0] == out)
-        fill = other;
-      else if (!isMemoryEffectFree(op) && !isa<memref::AllocOp>(op))
-        break;
-    }
+  for (Operation *op = c.op->getPrevNode(); op; op = op->getPrevNode()) {
+    auto fill = dyn_cast<linalg::FillOp>(op);
+    if (fill && fill.hasPureBufferSemantics() &&
+        fill.getOutputs()[0] == c.out.value)
+      return fill;
+    // split_operands prepares the operands in between.
+    bool isUnrelated =
+        op->hasAttr(kNotesAttrName) && isa<linalg::GenericOp>(op) &&
+        getBaseBuffer(op->getOperand(0)) != getBaseBuffer(c.out.value);
+    if (!isUnrelated && !isMemoryEffectFree(op) && !isa<memref::AllocOp>(op))
+      break;
   }
-  return fill && fill.getInputs()[0].getType() == getElementTypeOrSelf(out)
-             ? fill
-             : nullptr;
+  return nullptr;
 }
 
 namespace {
+/// Builds the kernel of one contraction or of a gate, just before the first.
 class KernelWriter {
 public:
-  KernelWriter(const Contraction &c, TileSizes tile)
-      : c(c), b(this->c.op), steps(this->c.op.getNumLoops(), 1),
-        sizes(steps.size()), position(steps.size()) {
-    steps[c.m] = tile.m;
-    steps[c.n] = tile.n;
-    steps[c.k] = tile.k;
+  KernelWriter(SmallVector<Contraction, 2> contractions, TileSizes tile)
+      : all(std::move(contractions)), c(all.front()), b(c.op),
+        fill(findFill(c)), tile(tile) {
+    frame.loops.resize(c.sizes.size());
+    frame.loops[c.m].extent = tile.m;
+    frame.loops[c.n].extent = tile.n / static_cast<int64_t>(all.size());
+    frame.loops[c.k].extent = tile.k;
   }
 
-  /// Builds the kernel before the contraction. A tensor is never overwritten:
-  /// its kernel writes a new buffer, which `getResult` wraps.
-  KernelOp build(linalg::FillOp fill);
-  Value getResult();
+  /// Replaces the contractions. A tensor is never overwritten: its kernel
+  /// writes a new buffer.
+  KernelOp run(RewriterBase &rewriter);
 
 private:
-  Value getBuffer(OpOperand *operand);
-  void readSizes(OpOperand *operand, Value buffer);
-  Value buildWindow(OpOperand *operand, Value buffer);
-  void buildTile();
+  Indexed bindOperands(Contraction &each);
+  Value buildSums();
+  void buildStep(Value sums);
+  Value addInitial(Epilogue &epilogue, const Contraction &each, Value sum);
   void buildEpilogue(Value sums);
 
-  Contraction c;
+  SmallVector<Contraction, 2> all;
+  /// They all have the same loops and the same A.
+  Contraction &c;
   KernelBuilder b;
-  /// For each loop: its step, its size and where the current tile starts.
-  SmallVector<int64_t> steps;
-  SmallVector<Value> sizes, position;
-  Value lhs, rhs, result;
-  /// What the sums are added to: a buffer, a scalar, or nothing.
-  Value initial;
+  linalg::FillOp fill;
+  TileSizes tile;
+  Frame frame;
+  SmallVector<Indexed, 2> results;
 };
 } // namespace
 
-Value KernelWriter::getBuffer(OpOperand *operand) {
-  Value buffer = operand->get();
-  if (auto tensor = dyn_cast<TensorType>(buffer.getType()))
-    buffer = bufferization::ToBufferOp::create(
-        b, MemRefType::get(tensor.getShape(), tensor.getElementType()), buffer,
-        /*read_only=*/true);
-  readSizes(operand, buffer);
-  return buffer;
+/// Returns the buffer of the result.
+Indexed KernelWriter::bindOperands(Contraction &each) {
+  each.b = frame.bind(b, each.b);
+  if (isa<MemRefType>(each.out.getType()))
+    return frame.bind(b, each.out);
+  // Take sizes from behind the initial value, which may never need to exist.
+  Value shape = each.out.value;
+  while (auto producer = shape.getDefiningOp<DestinationStyleOpInterface>())
+    shape = producer.getTiedOpOperand(cast<OpResult>(shape))->get();
+  for (auto [dimension, loop] : llvm::enumerate(each.out.loops))
+    frame.setSize(b, loop, b.createOrFold<tensor::DimOp>(shape, dimension));
+  return frame.allocate(b, each.out);
 }
 
-/// Takes loop sizes from `buffer`, and checks dynamic ones when the code runs.
-void KernelWriter::readSizes(OpOperand *operand, Value buffer) {
-  AffineMap map = c.op.getMatchingIndexingMap(operand);
-  auto require = [&](Value condition, const Twine &message) {
-    if (!matchPattern(condition, m_One()))
-      cf::AssertOp::create(b, condition, message.str());
+void KernelWriter::buildStep(Value sums) {
+  auto inOrder = [](auto row, auto column, bool transposed) {
+    return transposed ? std::array{column, row} : std::array{row, column};
   };
-  for (unsigned i = 0; i < map.getNumResults(); ++i) {
-    Value &size = sizes[map.getDimPosition(i)];
-    Int own = b(linalg::createOrFoldDimOp(b, b.getLoc(), buffer, i));
-    if (!size) {
-      size = own;
-      require(own < kMaxDimension + 1, "a dimension is over the limit of 2^30");
-    }
-    require(own == size, "dimension " + Twine(i) + " of operand " +
-                             Twine(operand->getOperandNumber()) +
-                             " disagrees with the contraction's other sizes");
-  }
+  auto buildRight = [&](const Contraction &each) {
+    return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB));
+  };
+  Value left = frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA));
+  Value right = buildRight(c);
+  if (all.size() == 2)
+    right = JoinOp::create(b,
+                           cast<MemRefType>(right.getType())
+                               .clone(inOrder(tile.k, tile.n, c.transposeB)),
+                           right, buildRight(all.back()));
+  setTransposition(linalg::MatmulOp::create(b, ValueRange{left, right}, sums),
+                   c.transposeA, c.transposeB);
 }
 
-Value KernelWriter::buildWindow(OpOperand *operand, Value buffer) {
-  AffineMap map = c.op.getMatchingIndexingMap(operand);
-  SmallVector<int64_t> shape = applyPermutationMap<int64_t>(map, steps);
-  auto type = MemRefType::get(
-      ArrayRef(shape).take_back(2), getElementTypeOrSelf(buffer),
-      MemRefLayoutAttrInterface(), ClippedAttr::get(b.getContext()));
-  return WindowOp::create(b, type, buffer,
-                          applyPermutationMap<Value>(map, position));
-}
-
-void KernelWriter::buildTile() {
+Value KernelWriter::buildSums() {
+  Type type = c.out.getType().getElementType();
+  if (isa<FloatType>(type))
+    type = b.getF32Type();
   Value sums = memref::AllocaOp::create(
-      b, MemRefType::get({steps[c.m], steps[c.n]}, b.getF32Type(),
-                         MemRefLayoutAttrInterface(),
+      b, MemRefType::get({tile.m, tile.n}, type, MemRefLayoutAttrInterface(),
                          RegistersAttr::get(b.getContext())));
-  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
   linalg::FillOp::create(b, zero, sums);
 
-  auto getMap = [&](unsigned row, unsigned column, bool transposed) {
-    if (transposed)
-      std::swap(row, column);
-    return AffineMap::getMultiDimMapWithTargets(3, {row, column},
-                                                b.getContext());
-  };
-  ArrayAttr maps = b.getAffineMapArrayAttr({getMap(0, 2, c.transposeA),
-                                            getMap(2, 1, c.transposeB),
-                                            getMap(0, 1, false)});
+  // One loop runs through every reduction, with k in whole tiles innermost.
+  Frame::Loop &k = frame.loops[c.k];
+  Int row =
+      c.outerK.empty() ? b(k.size) : b(k.size).ceilDiv(k.extent) * k.extent;
+  SmallVector<Value> counts;
+  Int end = row;
+  for (int loop : c.outerK) {
+    counts.push_back(frame.loops[loop].size);
+    end = end * counts.back();
+  }
+  counts.push_back(row);
   Value first = b.index(0);
-  b.loop(first, sizes[c.k], b.index(steps[c.k]), [&](Int k) {
-    position[c.k] = k;
-    SmallVector<Value> windows{buildWindow(c.a, lhs), buildWindow(c.b, rhs)};
-    linalg::MatmulOp::create(b, windows, sums).setIndexingMapsAttr(maps);
+  b.loop(first, end, b.index(k.extent), [&](Int step) {
+    SmallVector<Value> offsets = b.delinearize(step, counts);
+    for (auto [loop, offset] : llvm::zip(c.outerK, offsets))
+      frame.loops[loop].offset = offset;
+    k.offset = offsets.back();
+    buildStep(sums);
   });
-  buildEpilogue(sums);
+  return sums;
+}
+
+Value KernelWriter::addInitial(Epilogue &epilogue, const Contraction &each,
+                               Value sum) {
+  KernelBuilder &body = epilogue.getBuilder();
+  Value initial = fill ? epilogue.compute(fill, each.out.loops)[0]
+                       : epilogue.read(each.out);
+  Type wide = sum.getType(), narrow = initial.getType();
+  if (isa<IntegerType>(wide)) {
+    sum = body(sum) + initial;
+  } else if (!matchPattern(initial, m_AnyZeroFloat())) {
+    if (narrow != wide)
+      initial = arith::ExtFOp::create(body, wide, initial);
+    sum = arith::AddFOp::create(body, initial, sum);
+  }
+  if (narrow != wide)
+    sum = arith::TruncFOp::create(body, narrow, sum);
+  return sum;
 }
 
 void KernelWriter::buildEpilogue(Value sums) {
-  SmallVector<Value> inputs{sums};
-  bool readsInitial = initial && isa<MemRefType>(initial.getType());
-  if (readsInitial)
-    inputs.push_back(buildWindow(c.out, initial));
-  linalg::GenericOp::create(
-      b, inputs, buildWindow(c.out, result),
-      SmallVector<AffineMap>(inputs.size() + 1, b.getMultiDimIdentityMap(2)),
+  SmallVector<Value> parts(all.size(), sums);
+  int64_t width = frame.loops[c.n].extent;
+  if (all.size() > 1)
+    for (auto [i, part] : llvm::enumerate(parts))
+      part = memref::SubViewOp::create(
+          b, sums, ArrayRef<int64_t>{0, static_cast<int64_t>(i) * width},
+          ArrayRef<int64_t>{tile.m, width}, ArrayRef<int64_t>{1, 1});
+  auto op = linalg::GenericOp::create(
+      b, parts, ValueRange(),
+      SmallVector<AffineMap>(parts.size(), b.getMultiDimIdentityMap(2)),
       SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
-      [&](OpBuilder &body, Location loc, ValueRange args) {
-        Value sum = args.front();
-        Type wide = sum.getType(), narrow = args.back().getType();
-        if (Value addend = readsInitial ? args[1] : initial) {
-          if (narrow != wide)
-            addend = arith::ExtFOp::create(body, loc, wide, addend);
-          sum = arith::AddFOp::create(body, loc, addend, sum);
-        }
-        if (narrow != wide)
-          sum = arith::TruncFOp::create(body, loc, narrow, sum);
-        linalg::YieldOp::create(body, loc, sum);
+      [](OpBuilder &body, Location loc, ValueRange) {
+        linalg::YieldOp::create(body, loc);
       });
+  Epilogue epilogue(op, frame, c.m, c.n);
+  for (auto [i, each] : llvm::enumerate(all))
+    epilogue.addResult(
+        results[i], addInitial(epilogue, each, op.getBody()->getArgument(i)));
 }
 
-KernelOp KernelWriter::build(linalg::FillOp fill) {
-  lhs = getBuffer(c.a);
-  rhs = getBuffer(c.b);
-  Value out = c.out->get();
-  if (!fill && !out.getDefiningOp<tensor::EmptyOp>()) {
-    initial = getBuffer(c.out);
-  } else {
-    readSizes(c.out, fill ? fill.getOutputs()[0] : out);
-    if (fill && !matchPattern(fill.getInputs()[0], m_AnyZeroFloat()))
-      initial = fill.getInputs()[0];
-  }
+/// Moves the definition of `value` ahead of `op`, which `pairGates` has
+/// allowed.
+static void moveAhead(RewriterBase &rewriter, Value value, Operation *op) {
+  Operation *source = value.getDefiningOp();
+  if (!source || source->getBlock() != op->getBlock() ||
+      source->isBeforeInBlock(op))
+    return;
+  for (Value input : source->getOperands())
+    moveAhead(rewriter, input, op);
+  rewriter.moveOpBefore(source, op);
+}
 
-  SmallVector<unsigned> loops = c.batch;
+KernelOp KernelWriter::run(RewriterBase &rewriter) {
+  for (auto [loop, size] : llvm::zip(frame.loops, c.sizes))
+    if (ShapedType::isStatic(size))
+      loop.size = b.index(size);
+  c.a = frame.bind(b, c.a);
+  for (Contraction &each : all) {
+    moveAhead(rewriter, each.b.value, c.op);
+    moveAhead(rewriter, each.out.value, c.op);
+    results.push_back(bindOperands(each));
+  }
+  SmallVector<int> loops = c.batch;
   loops.append({c.m, c.n});
   SmallVector<OpFoldResult> from(loops.size(), b.getIndexAttr(0)), to, by;
-  SmallVector<Value> dynamicSizes;
-  for (auto [loop, size] : llvm::zip(loops, c.op.getShape(c.out))) {
-    to.push_back(getAsOpFoldResult(sizes[loop]));
-    by.push_back(b.getIndexAttr(steps[loop]));
-    if (ShapedType::isDynamic(size))
-      dynamicSizes.push_back(sizes[loop]);
+  for (int loop : loops) {
+    to.push_back(getAsOpFoldResult(frame.loops[loop].size));
+    by.push_back(b.getIndexAttr(frame.loops[loop].extent));
   }
-  result = out;
-  if (auto tensor = dyn_cast<TensorType>(out.getType()))
-    result = memref::AllocOp::create(
-        b, MemRefType::get(tensor.getShape(), tensor.getElementType()),
-        dynamicSizes);
 
   auto kernel = KernelOp::create(b, /*clusters=*/Value(), kWarpgroupThreads);
-  OpBuilder::InsertionGuard guard(b);
   b.createBlock(&kernel.getRegion());
   auto tiles =
       scf::ForallOp::create(b, from, to, by, ValueRange(), std::nullopt);
   for (auto [loop, offset] : llvm::zip(loops, tiles.getInductionVars()))
-    position[loop] = offset;
+    frame.loops[loop].offset = offset;
   b.setInsertionPointToStart(tiles.getBody());
-  buildTile();
+  buildEpilogue(buildSums());
+
+  b.setInsertionPointAfter(kernel);
+  for (auto [each, result] : llvm::zip(all, results))
+    for (Value tensor : each.op->getResults())
+      rewriter.replaceAllUsesWith(tensor, wrapInTensor(b, result.value));
+  if (all.size() > 1)
+    addNote(kernel, "fused", "a second contraction with the same A");
+  for (Contraction &each : all)
+    eraseWithProducers(rewriter, each.op);
+  if (fill)
+    rewriter.eraseOp(fill);
   return kernel;
 }
 
-Value KernelWriter::getResult() {
-  return bufferization::ToTensorOp::create(b, c.out->get().getType(), result,
-                                           /*restrict=*/true,
-                                           /*writable=*/true);
-}
-
-FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter, Operation *op,
+FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
+                                       ArrayRef<Operation *> group,
                                        TileSizes tile) {
+  Operation *op = group.front();
   if (op->getParentOfType<KernelOp>())
     return emitError(op->getLoc()) << "the op is already inside a kernel";
   FailureOr<Contraction> c = Contraction::match(op);
   if (failed(c))
     return failure();
+  if (c->a.getType().getElementType() != c->b.getType().getElementType()) {
+    InFlightDiagnostic error = emitError(op->getLoc());
+    error << "the operands must have one type, not "
+          << c->a.getType().getElementType() << " and "
+          << c->b.getType().getElementType();
+    error.attachNote() << "split_operands takes floats of any two types";
+    return error;
+  }
   for (int64_t side : {tile.m, tile.n, tile.k})
     if (side < 8 || side > kMaxTileSide || side % 8 != 0)
       return emitError(op->getLoc())
              << "each side of a tile must be a multiple of 8 from 8 to "
              << kMaxTileSide << ", not " << side;
-
-  linalg::FillOp fill = findFill(*c);
-  KernelWriter writer(*c, tile);
-  KernelOp kernel = writer.build(fill);
-  if (op->getNumResults() == 1)
-    rewriter.replaceAllUsesWith(op->getResult(0), writer.getResult());
-  rewriter.eraseOp(op);
-  if (fill && fill->use_empty())
-    rewriter.eraseOp(fill);
-  return kernel;
+  SmallVector<Contraction, 2> all{*c};
+  if (group.size() > 1) {
+    if (tile.n % 16 != 0)
+      return emitError(op->getLoc())
+             << "a gate needs a tile whose N is a multiple of 16, not "
+             << tile.n;
+    all.push_back(*Contraction::match(group.back()));
+  }
+  return KernelWriter(std::move(all), tile).run(rewriter);
 }

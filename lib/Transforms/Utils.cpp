@@ -1,6 +1,7 @@
 //===- Utils.cpp - What the rewrites share --------------------------------===//
 
 #include "Utils.h"
+#include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Iterators.h"
 
@@ -122,4 +123,36 @@ void gemm::eraseDeadOps(RewriterBase &rewriter, Operation *root) {
     if (op != root && isOpTriviallyDead(op))
       rewriter.eraseOp(op);
   });
+}
+
+void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
+  SetVector<Operation *> dead;
+  dead.insert(root);
+  while (!dead.empty()) {
+    Operation *op = dead.pop_back_val();
+    SmallVector<Value> operands = op->getOperands();
+    rewriter.eraseOp(op);
+    for (Value operand : operands) {
+      Operation *producer = operand.getDefiningOp();
+      if (isa_and_present<linalg::LinalgOp, tensor::EmptyOp,
+                          tensor::CollapseShapeOp>(producer) &&
+          !isContraction(producer) && isOpTriviallyDead(producer))
+        dead.insert(producer);
+    }
+  }
+}
+
+void gemm::setTransposition(linalg::MatmulOp matmul, bool transposeA,
+                            bool transposeB) {
+  auto getMap = [&](unsigned row, unsigned column, bool transposed) {
+    if (transposed)
+      std::swap(row, column);
+    return AffineMap::getMultiDimMapWithTargets(3, {row, column},
+                                                matmul.getContext());
+  };
+  matmul.setIndexingMapsAttr(
+      Builder(matmul.getContext())
+          .getAffineMapArrayAttr({getMap(0, 2, transposeA),
+                                  getMap(2, 1, transposeB),
+                                  getMap(0, 1, false)}));
 }

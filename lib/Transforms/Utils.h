@@ -5,7 +5,9 @@
 
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Transforms/Transforms.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::gemm {
@@ -51,6 +53,18 @@ void eraseProducer(RewriterBase &rewriter, Operation *root);
 
 /// Erases the ops in `root` that have no effect and no use.
 void eraseDeadOps(RewriterBase &rewriter, Operation *root);
+
+/// Erases `op`, and the tensor ops that only it needed.
+void eraseWithProducers(RewriterBase &rewriter, Operation *op);
+
+/// Says whether A is stored k x m, and whether B is stored n x k.
+void setTransposition(linalg::MatmulOp matmul, bool transposeA,
+                      bool transposeB);
+
+/// Moves `reshape` behind the elementwise op that uses it. On failure that op
+/// may have become a `linalg.generic`.
+LogicalResult sinkExpansion(RewriterBase &rewriter,
+                            tensor::ExpandShapeOp reshape);
 
 /// The ops of `block`, less its terminator.
 SmallVector<Operation *> getBodyOps(Block *block);

@@ -1,7 +1,7 @@
 // RUN: gemm-opt %s --gemm-to-nvvm --split-input-file --verify-diagnostics=only-expected
 
 func.func @f(%a: memref<8x8xf64>, %c: memref<8x8xf64>) {
-  // expected-error @below {{unsupported operand types 'f64' and 'f64'}}
+  // expected-error @below {{unsupported types 'f64' * 'f64' -> 'f64'}}
   linalg.matmul ins(%a, %a : memref<8x8xf64>, memref<8x8xf64>) outs(%c : memref<8x8xf64>)
   return
 }
@@ -10,7 +10,7 @@ func.func @f(%a: memref<8x8xf64>, %c: memref<8x8xf64>) {
 
 !a = memref<16x16xf8E4M3FNUZ>
 func.func @f(%a: !a, %c: memref<16x16xf32>) {
-  // expected-error @below {{unsupported operand types 'f8E4M3FNUZ'}}
+  // expected-error @below {{unsupported types 'f8E4M3FNUZ'}}
   linalg.matmul ins(%a, %a : !a, !a) outs(%c : memref<16x16xf32>)
   return
 }

@@ -10,7 +10,7 @@ func.func @f(%tile: !tile, %acc: !acc) {
 
 // -----
 
-// expected-error @below {{expected an f32 accumulator in multiples of 128x8}}
+// expected-error @below {{expected an f32 or i32 accumulator in multiples of 128x8}}
 !acc = !gemm.accumulator<64, 64, f32, #gemm.wgmma<warpgroups = 2>>
 
 // -----

@@ -49,7 +49,7 @@ func.func @keeps_overwritten_fill(%a: memref<64x64xf16>, %c: memref<64x64xf32>, 
 }
 
 // CHECK-LABEL: func @dynamic_and_transposed
-// CHECK:      cf.assert {{.*}} "dimension 0 of operand 1 disagrees
+// CHECK:      cf.assert {{.*}} "the operands' sizes disagree"
 // CHECK:      linalg.matmul indexing_maps = [#[[KM]],
 func.func @dynamic_and_transposed(%a: memref<?x64xf16>, %b: memref<?x64xf16>, %c: memref<64x64xf32>) {
   linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (k, m)>, affine_map<(m, n, k) -> (k, n)>,

@@ -14,6 +14,8 @@ LAYOUTS = ["nn", "nt", "tn", "tt"]
 
 
 def round_to(values, dtype):
+    if dtype == "i32":
+        return values.astype(np.int32)
     if dtype == "f16":
         return values.astype(np.float16)
     values = values.astype(np.float32)
@@ -25,7 +27,7 @@ def round_to(values, dtype):
 
 @dataclass(frozen=True)
 class Problem:
-    """C += A * B on memrefs whose rows are padded to 16 bytes, or C = fill + A * B."""
+    """C += A * B on memrefs, or C = fill + A * B."""
 
     m: int
     n: int
@@ -35,6 +37,8 @@ class Problem:
     result: str = "f32"
     fill: float | None = None
     dynamic: bool = False
+    # Whether rows are padded to multiples of 16 bytes.
+    padded: bool = True
 
     def loops(self):
         return [
@@ -48,8 +52,9 @@ class Problem:
 
     def memref(self, shape, dtype):
         if self.dynamic:
-            return f"memref<?x?x{dtype}, strided<[?, 1]>>"
-        stride = -(-shape[1] // 8) * 8
+            return f"memref<?x?x{dtype}{', strided<[?, 1]>' * self.padded}>"
+        step = (16 if dtype == "i8" else 8) if self.padded else 1
+        stride = -(-shape[1] // step) * step
         layout = f", strided<[{stride}, 1]>" if stride != shape[1] else ""
         return f"memref<{shape[0]}x{shape[1]}x{dtype}{layout}>"
 
@@ -58,7 +63,8 @@ class Problem:
         maps = ", ".join(f"affine_map<(m, n, k) -> ({x}, {y})>" for x, y in self.loops())
         lines = [f"func.func @gemm(%a: {a}, %b: {b}, %c: {c}) {{"]
         if self.fill is not None:
-            lines.append(f"%value = arith.constant {self.fill:.1f} : {self.result}")
+            value = int(self.fill) if self.result == "i32" else float(self.fill)
+            lines.append(f"%value = arith.constant {value} : {self.result}")
             lines.append(f"linalg.fill ins(%value : {self.result}) outs(%c : {c})")
         lines.append(
             f"linalg.matmul indexing_maps = [{maps}] ins(%a, %b : {a}, {b}) outs(%c : {c})"
@@ -83,7 +89,8 @@ class Schedule:
     tile: tuple = (128, 256, 64)
     warpgroups: int = 2
     swizzle: int | None = None
-    tma: bool = True
+    repack: bool = False
+    loader: str | None = "tma"
     buffers: int = 2
     stages: int | str = "most"
     cluster: tuple | None = (2, 1)
@@ -94,8 +101,9 @@ class Schedule:
 
     def steps(self):
         steps = {
+            "repack_operands": self.repack and " ",
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
-            "copy_to_async": self.tma and "loader(#gemm.tma)",
+            "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",
             "matmul_to_mma": f"atom(#gemm.wgmma<warpgroups = {self.warpgroups}>)",
             "stage_output": self.buffers and f"buffers {self.buffers}",
             "multibuffer": " "

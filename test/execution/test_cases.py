@@ -119,3 +119,58 @@ def test_compute_sanitizer(tools, sanitizer, tool, result, schedule):
     under = [sanitizer, f"--tool={tool}", "--error-exitcode=1"]
     flags = ["--device=gpu", "--check", *tools.schedule_flags(schedule)]
     assert "check passed" in tools.call("gemm-run", source, *flags, under=under).stdout
+
+
+@pytest.mark.parametrize(
+    "sizes", [(259, 250, 66), (300, 261, 131), (1, 1, 1), (130, 12, 68)], ids=str
+)
+@pytest.mark.parametrize("layout", ["nt", "tn"])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_unaligned_rows(tools, device, sizes, layout, dynamic):
+    tools.expect_exact(
+        device, Problem(*sizes, layout, result="bf16", dynamic=dynamic, padded=False)
+    )
+
+
+@pytest.mark.parametrize("k", [136, 132, 130], ids=["16 bytes", "8 bytes", "4 bytes"])
+@pytest.mark.parametrize("ahead", ["specialize_warps", "pipeline"])
+def test_cp_async(tools, device, k, ahead):
+    schedule = Schedule(loader="cp_async", cluster=None, ahead=ahead, stages=2)
+    tools.expect_exact(device, Problem(259, 250, k, padded=False), schedule, "--sim-blocks=1")
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(
+    ("operand", "result", "flags"),
+    [("i8", "i32", []), ("f32", "f32", ["--tf32"]), ("f32", "f32", [])],
+    ids=["i8", "tf32", "f32"],
+)
+def test_layouts_that_wgmma_lacks(tools, device, layout, operand, result, flags):
+    tools.expect_exact(device, Problem(136, 200, 264, layout, operand, result), None, *flags)
+
+
+@pytest.mark.gpu
+def test_grid_limit(tools):
+    x = "memref<65537x16x16xf16>"
+    source = f"""func.func @f(%a: {x}, %b: {x}, %c: {x}) {{
+      linalg.batch_matmul ins(%a, %b : {x}, {x}) outs(%c : {x})
+      return
+    }}"""
+    result = tools.call(
+        "gemm-run", tools.write(source), "--device=gpu", "--check", "--data=integers"
+    )
+    assert "check passed" in result.stdout
+
+
+@pytest.mark.gpu
+def test_offsets_beyond_32_bits(tools):
+    """The second batch of A and of C lies past element 2^31."""
+    far = "memref<2x70x64xf16, strided<[2200000000, 64, 1]>>"
+    source = f"""func.func @f(%a: {far}, %b: memref<2x64x64xf16>, %c: {far}) {{
+      linalg.batch_matmul ins(%a, %b : {far}, memref<2x64x64xf16>) outs(%c : {far})
+      return
+    }}"""
+    result = tools.call(
+        "gemm-run", tools.write(source), "--device=gpu", "--check", "--data=integers"
+    )
+    assert "check passed" in result.stdout

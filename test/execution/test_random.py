@@ -1,6 +1,7 @@
 """Random problems and schedules. `--random-cases=2000` makes it a long run."""
 
 import random
+from dataclasses import replace
 
 from harness import LAYOUTS, Problem, Schedule
 
@@ -12,12 +13,13 @@ def draw_problem(draw):
         layout=draw.choice(LAYOUTS),
         operand=operand,
         result=draw.choice(["f32", operand]),
-        fill=draw.choice([None, 0, -1.5]),
+        fill=draw.choice([None, 0, -2]),
         dynamic=draw.random() < 0.25,
+        padded=draw.random() < 0.6,
     )
 
 
-def draw_schedule(draw):
+def draw_schedule(draw, is_padded):
     warpgroups = draw.randint(1, 3)
     slabs = draw.choice([1, 1, 2])
     cluster = draw.choice([None, (2, 1), (1, 2), (2, 2)])
@@ -30,6 +32,7 @@ def draw_schedule(draw):
         16 * draw.randint(1, 4),
     )
     common = {
+        "repack": True,
         "tile": tile,
         "warpgroups": warpgroups,
         "swizzle": draw.choice([None, None, 16]),
@@ -38,7 +41,9 @@ def draw_schedule(draw):
         "band": draw.randint(1, 4),
     }
     if draw.random() < 0.1:
-        return Schedule(**common, tma=False, stages=0, cluster=None, ahead=None, overlap=False)
+        return Schedule(**common, loader=None, stages=0, cluster=None, ahead=None, overlap=False)
+    if is_padded and not cluster and draw.random() < 0.5:
+        common["loader"] = "cp_async"
     return Schedule(
         **common,
         stages=draw.choice([0, 2, 3, "most"]),
@@ -51,7 +56,12 @@ def draw_schedule(draw):
 def test_random(tools, device, case_seed):
     draw = random.Random(case_seed)
     problem = draw_problem(draw)
-    schedule = draw_schedule(draw) if draw.random() < 0.8 else None
+    schedule = draw_schedule(draw, problem.padded and not problem.dynamic)
+    if draw.random() < 0.35:
+        types = draw.choice(
+            [{}, {"operand": "i8", "result": "i32"}, {"operand": "f32", "result": "f32"}]
+        )
+        problem, schedule = replace(problem, **types), None
     print(problem, schedule)
     flags = [f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
     tools.expect_exact(device, problem, schedule, *flags)

@@ -9,9 +9,12 @@ from harness import LADDER, Problem, Schedule
 PROBLEM = Problem(384, 256, 256, result="bf16", fill=0)
 SMALL = {"tile": (128, 128, 64), "stages": 2, "buffers": 1}
 KERNELS = {
-    "plain": Schedule(**SMALL | {"stages": 0}, tma=False, cluster=None, ahead=None, overlap=False),
+    "plain": Schedule(
+        **SMALL | {"stages": 0}, loader=None, cluster=None, ahead=None, overlap=False
+    ),
     "pipelined": Schedule(**SMALL, cluster=None, ahead="pipeline", overlap=False),
     "default": Schedule(**SMALL),
+    "cp_async": Schedule(**SMALL, loader="cp_async", cluster=None, overlap=False),
 }
 SYNCHRONISATION = (
     r"try_wait|wait_group|wait\.group|fence|barrier0|bar\.warp|cluster\.|commit|\.arrive"

@@ -67,9 +67,12 @@ static LogicalResult writeHostCode(ModuleOp module, const Cubin &cubin,
   FailureOr<std::string> binary = emitObject(module, cubin);
   if (succeeded(binary) && format == Format::Shared)
     binary = linkShared(context, *binary, findRuntimeArchive());
-  if (failed(binary) || failed(writeFile(headerPath, *header, context)))
+  if (llvm::sys::fs::is_directory(headerPath))
+    return emitToolError(context)
+           << "cannot write the header, as '" << headerPath << "' is a folder";
+  if (failed(binary) || failed(writeFile(output, *binary, context)))
     return failure();
-  return writeFile(output, *binary, context);
+  return writeFile(headerPath, *header, context);
 }
 
 static LogicalResult compile(ModuleOp module, const CompileOptions &options,
@@ -84,12 +87,16 @@ static LogicalResult compile(ModuleOp module, const CompileOptions &options,
     output = "-";
   }
 
+  if (path::extension(output) == ".mlir")
+    return emitToolError(context)
+           << "-o names a .mlir file; use gemm-opt to write IR";
+
   if (failed(lowerToNVVM(module, options)))
     return failure();
   OwningOpRef<ModuleOp> kernels = cloneKernels(module);
   if (kernels->getOps<LLVM::LLVMFuncOp>().empty())
     return emitError(module.getLoc())
-           << "the input has no contraction to compile";
+           << "the input has no linalg op to compile";
   FailureOr<std::string> ptx = emitPtx(*kernels);
   if (failed(ptx))
     return failure();

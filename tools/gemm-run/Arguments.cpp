@@ -108,7 +108,8 @@ LogicalResult ArgumentMaker::addResult(MemRefType type,
         static_cast<size_t>(sources[0]) >= arrays.size() ||
         static_cast<size_t>(sources[1]) >= arrays[sources[0]].sizes.size())
       return emitError(entry.loc) << "a result of @" << entry.name
-                                  << " has a size that no argument has";
+                                  << " has a size that no argument has; give "
+                                     "its shape as one more --input";
     size = arrays[sources[0]].sizes[sources[1]];
     sources = sources.drop_front(2);
   }
@@ -116,14 +117,11 @@ LogicalResult ArgumentMaker::addResult(MemRefType type,
 }
 
 FailureOr<std::vector<Array>> ArgumentMaker::run(ArrayRef<std::string> inputs) {
-  size_t count =
-      llvm::count_if(entry.arguments, [](const EntryArgument &argument) {
-        return !argument.sizeSources;
-      });
+  size_t count = entry.arguments.size();
   if (inputs.size() > count)
-    return emitError(entry.loc)
-           << "@" << entry.name << " takes " << count
-           << " arguments, but there are " << inputs.size() << " inputs";
+    return emitError(entry.loc) << "@" << entry.name << " has " << count
+                                << " arguments and results, but there are "
+                                << inputs.size() << " inputs";
   for (auto [i, argument] : llvm::enumerate(entry.arguments)) {
     auto type = dyn_cast<MemRefType>(argument.type);
     if (!type)
@@ -131,7 +129,7 @@ FailureOr<std::vector<Array>> ArgumentMaker::run(ArrayRef<std::string> inputs) {
     if (!Codec::get(type.getElementType()))
       return refuse() << "has elements of " << type.getElementType()
                       << ", which gemm-run cannot handle";
-    if (argument.sizeSources) {
+    if (argument.sizeSources && i >= inputs.size()) {
       if (failed(addResult(type, argument.sizeSources)))
         return failure();
     } else if (failed(i < inputs.size() ? addInput(type, inputs[i])

@@ -15,6 +15,8 @@ std::optional<Codec> Codec::get(Type type) {
     return Codec(Kind::BFloat, 2);
   if (type.isF16() || type.isF32() || type.isF64())
     return Codec(Kind::Float, type.getIntOrFloatBitWidth() / 8);
+  if (type.isInteger(1))
+    return Codec(Kind::Boolean, 1);
   if (type.isIndex())
     return Codec(Kind::Signed, 8);
   if (type.isInteger() &&
@@ -43,6 +45,8 @@ double Codec::load(const char *from) const {
     return decodeF16(read<uint16_t>(from));
   if (kind == Kind::Float)
     return bytes == 4 ? read<float>(from) : read<double>(from);
+  if (kind == Kind::Boolean)
+    return *from & 1;
   uint64_t bits = 0;
   std::memcpy(&bits, from, bytes);
   return kind == Kind::Signed
@@ -52,6 +56,8 @@ double Codec::load(const char *from) const {
 
 void Codec::store(char *to, double value) const {
   auto single = static_cast<float>(value);
+  if (kind == Kind::Boolean)
+    return write(to, value != 0);
   if (kind == Kind::BFloat)
     return write(to, encodeBF16(single));
   if (kind == Kind::Float && bytes == 2)

@@ -21,7 +21,7 @@ public:
   double getEpsilon() const;
 
 private:
-  enum class Kind : uint8_t { BFloat, Float, Signed, Unsigned };
+  enum class Kind : uint8_t { BFloat, Boolean, Float, Signed, Unsigned };
   Codec(Kind kind, int64_t bytes) : kind(kind), bytes(bytes) {}
 
   Kind kind;

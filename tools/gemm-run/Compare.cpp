@@ -17,10 +17,10 @@ static std::string describeIndex(int64_t number, ArrayRef<int64_t> sizes) {
 
 LogicalResult gemm::compare(StringRef label, const Array &actual,
                             const Array &expected, double noise, Location loc) {
-  std::vector<float> wanted;
+  std::vector<double> wanted;
   double squares = 0;
   expected.forEach([&](double value) {
-    wanted.push_back(static_cast<float>(value));
+    wanted.push_back(value);
     squares += std::isfinite(value) ? value * value : 0;
   });
   // An element may be one step off, and carries its terms' noise even where

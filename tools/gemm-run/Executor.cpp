@@ -27,6 +27,7 @@ Executor::create(ModuleOp module, const EntryPoint &entry, StringRef image) {
                    {"gemmrtEnd", addressOf(gemmrtEnd)},
                    {"gemmrtRequire", addressOf(gemmrtRequire)},
                    {"gemmrtAllocate", addressOf(gemmrtAllocate)},
+                   {"gemmrtGetConstant", addressOf(gemmrtGetConstant)},
                    {"gemmrtFree", addressOf(gemmrtFree)},
                    {"gemmrtEncodeTensorMap", addressOf(gemmrtEncodeTensorMap)},
                    {"gemmrtLaunch", addressOf(gemmrtLaunch)}});

@@ -21,6 +21,11 @@
 #include "mlir/Pass/PassManager.h"
 #include <deque>
 
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+
 using namespace mlir;
 using namespace mlir::gemm;
 
@@ -39,11 +44,24 @@ static void callContract(const ContractionSite *site, int64_t rankA,
                         Strided::fromDescriptor(c, rankC, site->codecs[2])});
 }
 
+static bool isPlainContraction(linalg::LinalgOp op) {
+  return linalg::isaContractionOpInterface(op) &&
+         llvm::all_of(op->getOperandTypes(),
+                      [](Type type) {
+                        return isa<MemRefType>(type) &&
+                               Codec::get(getElementTypeOrSelf(type));
+                      }) &&
+         llvm::all_of(op.getBlock()->without_terminator(), [](Operation &step) {
+           return isa<arith::MulFOp, arith::AddFOp, arith::ExtFOp,
+                      arith::MulIOp, arith::AddIOp, arith::ExtSIOp>(step);
+         });
+}
+
 static void replaceContractions(ModuleOp module,
                                 std::deque<ContractionSite> &sites,
                                 Jit::Symbols &symbols) {
   for (linalg::LinalgOp op : collect<linalg::LinalgOp>(module)) {
-    if (!linalg::isaContractionOpInterface(op))
+    if (!isPlainContraction(op))
       continue;
     ContractionSite &site = sites.emplace_back();
     site.maps = op.getIndexingMapsArray();
@@ -76,9 +94,19 @@ static LogicalResult bufferize(ModuleOp module) {
   options.functionBoundaryTypeConversion =
       bufferization::LayoutMapOption::IdentityLayoutMap;
   PassManager pm(module.getContext());
+  options.copyBeforeWrite = true;
+
+  pm.addPass(createSymbolDCEPass());
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   if (failed(pm.run(module)))
     return failure();
+  // The compiler reads an empty tensor as zeros.
+  for (memref::AllocOp alloc : collect<memref::AllocOp>(module)) {
+    ImplicitLocOpBuilder b(alloc.getLoc(), alloc->getNextNode());
+    Value zero = arith::ConstantOp::create(
+        b, b.getZeroAttr(alloc.getType().getElementType()));
+    linalg::FillOp::create(b, zero, alloc.getResult());
+  }
   // A strided memref.copy would need MLIR's runner library.
   for (memref::CopyOp copy : collect<memref::CopyOp>(module)) {
     ImplicitLocOpBuilder b(copy.getLoc(), copy);
@@ -94,6 +122,9 @@ static LogicalResult lowerToLLVM(ModuleOp module) {
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createConvertMathToLLVMPass());
+  pm.addPass(createConvertMathToLibmPass());
+  pm.addPass(arith::createArithExpandOpsPass());
   pm.addPass(createArithToLLVMConversionPass());
   pm.addPass(createFinalizeMemRefToLLVMConversionPass());
   pm.addPass(createConvertFuncToLLVMPass());

@@ -5,12 +5,14 @@
 #include "Npy.h"
 #include "Reference.h"
 #include "gemm/Compiler/Tool.h"
+#include "gemm/Conversion/Passes.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/Runtime/Runtime.h"
 #include "gemm/Simulator/Simulator.h"
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Contraction.h"
+#include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <numeric>
 
@@ -22,6 +24,8 @@ namespace cl = llvm::cl;
 /// The error that f32 sums in another order may have, relative to a typical
 /// one.
 constexpr double kSummationNoise = 5e-4;
+/// Likewise, with operands that are cut to tf32.
+constexpr double kTf32Noise = 1e-2;
 
 namespace {
 enum class DeviceKind : uint8_t { Auto, Gpu, Sim };
@@ -131,21 +135,29 @@ static SmallVector<Operation *> getContractions(ModuleOp source,
   return function ? findContractions(function) : SmallVector<Operation *>();
 }
 
-/// An operand that was itself rounded from a sum may be one step off.
-static double estimateNoise(ArrayRef<Operation *> contractions,
-                            const Flags &flags) {
-  double noise = kSummationNoise;
-  if (contractions.size() > 1)
-    for (Operation *op : contractions)
-      noise = std::max(noise,
-                       2 * Codec::get(getElementTypeOrSelf(op->getOperand(0)))
-                               ->getEpsilon());
+/// A value that was rounded on the way may be one step off, and may be several
+/// times as large as a typical one.
+static double estimateNoise(ModuleOp source, const EntryPoint &entry,
+                            const Flags &flags, bool tf32) {
+  SmallVector<linalg::LinalgOp> ops = llvm::filter_to_vector(
+      collect<linalg::LinalgOp>(source.lookupSymbol(entry.name)),
+      [](linalg::LinalgOp op) {
+        return isContraction(op) || op.getBlock()->getOperations().size() > 1;
+      });
+  bool isSingle = ops.size() == 1 && isContraction(ops[0]);
   bool hasFiles = llvm::any_of(
       flags.inputs, [](StringRef input) { return input.contains('.'); });
-  return flags.data == RandomData::Integers && !hasFiles &&
-                 contractions.size() == 1
-             ? 0
-             : noise;
+  if (isSingle &&
+      ((flags.data == RandomData::Integers && !hasFiles) ||
+       isa<IntegerType>(getElementTypeOrSelf(ops[0]->getOperand(2)))))
+    return 0;
+  double noise = tf32 ? kTf32Noise : kSummationNoise;
+  for (linalg::LinalgOp op : ArrayRef(ops).drop_back(isSingle))
+    for (Operation &step : op.getBlock()->without_terminator())
+      for (Type type : step.getResultTypes())
+        if (std::optional<Codec> codec = Codec::get(type))
+          noise = std::max(noise, 4 * codec->getEpsilon());
+  return noise;
 }
 
 /// Empty if a size is known only inside the function.
@@ -161,7 +173,9 @@ static std::optional<double> countFlops(ArrayRef<Operation *> contractions,
           isa<FunctionOpInterface>(argument.getOwner()->getParentOp()))
         for (auto [i, size] :
              llvm::enumerate(arrays[argument.getArgNumber()].sizes))
-          loops[op.getMatchingIndexingMap(&operand).getDimPosition(i)] = size;
+          if (auto loop = dyn_cast<AffineDimExpr>(
+                  op.getMatchingIndexingMap(&operand).getResult(i)))
+            loops[loop.getPosition()] = size;
     if (ShapedType::isDynamicShape(loops) ||
         !isa<FunctionOpInterface>(op->getParentOp()))
       return std::nullopt;
@@ -227,7 +241,9 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
 static LogicalResult run(ModuleOp module, const CompileOptions &options,
                          const Flags &flags) {
   OwningOpRef<ModuleOp> source = module.clone();
-  if (failed(lowerToNVVM(module, options)))
+  PassManager normalize(module.getContext());
+  addNormalization(normalize);
+  if (failed(lowerToNVVM(module, options)) || failed(normalize.run(*source)))
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
   if (failed(entry) || failed(checkFlags(*source, *entry, flags)))
@@ -258,7 +274,7 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   SmallVector<Operation *> contractions = getContractions(*source, *entry);
   std::optional<double> flops = countFlops(contractions, *arrays);
   if (flags.check) {
-    double noise = estimateNoise(contractions, flags);
+    double noise = estimateNoise(*source, *entry, flags, options.tf32);
     if (failed(runReference(*source, *entry, expected)))
       return failure();
     for (size_t i : written)

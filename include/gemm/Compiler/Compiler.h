@@ -20,6 +20,7 @@ struct CompileOptions {
   /// Empty for the chip that the module names, or else the default.
   std::string chip;
   std::string schedulePath;
+  bool tf32 = false;
   /// Where to print the schedule that is applied, if anywhere.
   raw_ostream *printSchedule = nullptr;
 };

@@ -11,6 +11,9 @@ namespace mlir::gemm {
 #define GEN_PASS_DECL
 #include "gemm/Conversion/Passes.h.inc"
 
+/// Adds the passes that come before the schedule.
+void addNormalization(OpPassManager &pm);
+
 /// Adds the passes that take scheduled IR to the NVGPU level.
 void addLoweringToNVGPU(OpPassManager &pm);
 

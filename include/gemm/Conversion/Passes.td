@@ -9,6 +9,16 @@ class GemmPass<string name> : Pass<name, "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::gemm::GemmDialect"];
 }
 
+def GemmNormalize : GemmPass<"gemm-normalize"> {
+  let summary = "Inlines calls and spells out softmax";
+  let description = [{
+    A schedule then sees whole functions of plain linalg ops.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::math::MathDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {
   let summary = "Turns contractions into kernels, as a schedule says";
   let description = [{
@@ -76,15 +86,39 @@ def GemmLowerRoles : GemmPass<"gemm-lower-roles"> {
   }];
 }
 
+def GemmLowerOtherLinalg : GemmPass<"gemm-lower-other-linalg"> {
+  let summary = "Runs the remaining linalg ops as plain kernels";
+  let description = [{
+    Upstream's loops become the body of a kernel with one thread for each point
+    of the parallel loops. Each op gets a remark, as such a kernel is slow.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::affine::AffineDialect",
+                           "::mlir::linalg::LinalgDialect"];
+}
+
+def GemmPassResults : GemmPass<"gemm-pass-results"> {
+  let summary = "Turns returned buffers into trailing arguments";
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::linalg::LinalgDialect"];
+}
+
+def GemmExpandMath : GemmPass<"gemm-expand-math"> {
+  let summary = "Expands the math ops that the GPU lacks";
+  let description = [{
+    They become polynomials and `exp2`, in f32, so no device library is needed.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::math::MathDialect"];
+}
+
 def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
   let summary = "Gives every buffer of the host code an owner";
   let description = [{
-    A returned buffer becomes a trailing argument, which the caller provides.
-    A temporary is freed at the end of its block. All buffers live on the GPU,
-    so an op outside a kernel that reads or writes one gets an error.
+    A temporary is freed after its last use, and checks move ahead of the first
+    launch. All buffers live on the GPU, so an op outside a kernel that reads or
+    writes one gets an error.
   }];
-  let dependentDialects = ["::mlir::gemm::GemmDialect",
-                           "::mlir::cf::ControlFlowDialect"];
 }
 
 def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {

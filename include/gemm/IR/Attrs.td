@@ -55,19 +55,31 @@ def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma",
   }];
 }
 
+def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async",
+    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+  let summary = "Loader: cp.async from every producer thread";
+  let description = [{
+    Slower than TMA, but the buffer's rows need only be known to start at
+    multiples of 4 bytes. It cannot multicast.
+  }];
+}
+
 def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
     [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
   let summary = "MMA atom: Hopper's warpgroup MMA";
   let description = [{
     One to four warpgroups share the rows of a tile. M must be a multiple of 64
-    times `warpgroups`, N a multiple of 8 up to 256, and K a multiple of 16.
-    The operands are f16 or bf16 tiles in shared memory, either way round.
+    times `warpgroups`, N a multiple of 8 up to 256, and K a multiple of 32
+    bytes. The operands are tiles in shared memory: f16 or bf16 either way round,
+    or i8 with k contiguous. With `tf32 = true` they may also be f32 with k
+    contiguous, of which only the first 10 bits of the fraction count.
 
     ```mlir
     #gemm.wgmma<warpgroups = 2>
     ```
   }];
-  let parameters = (ins "int64_t":$warpgroups);
+  let parameters = (ins "int64_t":$warpgroups,
+                        DefaultValuedParameter<"bool", "false">:$tf32);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

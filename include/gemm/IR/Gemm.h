@@ -13,6 +13,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
 
 namespace mlir::gemm {
 
@@ -40,8 +41,21 @@ bool isIn(Type type) {
 bool isSharedTile(Type type);
 
 inline int64_t getElementBytes(ShapedType type) {
-  return llvm::divideCeil(type.getElementTypeBitWidth(), 8);
+  return type.getElementType().isIndex()
+             ? 8
+             : llvm::divideCeil(type.getElementTypeBitWidth(), 8);
 }
+
+/// Runs a check for its answer alone, and reports nothing.
+bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
+
+/// The buffer of which `value` is a view.
+Value getBaseBuffer(Value value);
+
+/// On a kernel, or an op that will become one: pairs of a label and a text,
+/// which say what the schedule did and why.
+constexpr StringLiteral kNotesAttrName = "gemm.notes";
+void addNote(Operation *op, StringRef label, const Twine &text);
 
 } // namespace mlir::gemm
 
@@ -58,6 +72,15 @@ inline int64_t getElementBytes(ShapedType type) {
 #include "gemm/IR/Ops.h.inc"
 
 namespace mlir::gemm {
+
+/// A window, and where it lies in a tile.
+struct TilePart {
+  WindowOp window;
+  int64_t row = 0, column = 0;
+};
+
+/// The windows that make up `tile`. Empty unless it is one, or a join of two.
+SmallVector<TilePart, 2> getParts(Value tile);
 
 /// The ops of type `OpT` in `root`, itself included, in program order.
 template <typename OpT>

@@ -56,6 +56,19 @@ def Gemm_FenceProxyOp : Gemm_BareOp<"fence_proxy",
     "Shows this thread's shared-memory writes to TMA and wgmma",
     "Each writer fences, before the barrier that precedes the reader.">;
 
+def Gemm_ArriveAfterCopiesOp : Gemm_Op<"mbarrier.arrive_after_copies"> {
+  let summary = "Arrives once this thread's cp.async copies have landed";
+  let description = [{
+    ```mlir
+    gemm.mbarrier.arrive_after_copies %full[%slot] : !barriers
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Index, "the barrier within the group">:$mbarId);
+  let assemblyFormat = "$barriers `[` $mbarId `]` attr-dict `:` type($barriers)";
+}
+
 def Gemm_RemoteArriveOp : Gemm_Op<"mbarrier.remote_arrive"> {
   let summary = "Arrives on an mbarrier of any block of the cluster";
   let description = [{
@@ -120,7 +133,7 @@ def Gemm_StMatrixOp : Gemm_Op<"stmatrix"> {
     ```
   }];
   let arguments = (ins
-    Arg<FixedVectorOfLengthAndType<[2, 4, 8], [F16, BF16]>,
+    Arg<FixedVectorOfLengthAndType<[2, 4, 8], [F16, BF16, I16]>,
         "this thread's elements">:$values,
     Arg<Gemm_SharedBytes, "shared memory", [MemWrite]>:$bytes,
     Arg<Index, "the row that this lane addresses">:$offset);
@@ -195,7 +208,7 @@ def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
 
 def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
-  let summary = "Starts one 64 x N x 16 MMA of a warpgroup";
+  let summary = "Starts a warpgroup's 64 x N MMA over 32 bytes of k";
   let description = [{
     N is twice the size of the fragment. `nvgpu.warpgroup.mma` always waits for
     its result, whereas this op stays in flight.
@@ -209,7 +222,8 @@ def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     Arg<I64, "the descriptor of A">:$a,
     Arg<I64, "the descriptor of B">:$b,
     Arg<Gemm_Fragment, "the sums so far", [MemRead, MemWrite]>:$acc,
-    Arg<TypeAttrOf<AnyTypeOf<[F16, BF16]>>, "the operands' type">:$operand_type,
+    Arg<TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8]>>,
+        "the operands' type, with f32 read as tf32">:$operand_type,
     Arg<UnitAttr, "whether k is A's contiguous dimension">:$a_k_major,
     Arg<UnitAttr, "whether k is B's contiguous dimension">:$b_k_major);
   let results = (outs Gemm_Fragment:$result);

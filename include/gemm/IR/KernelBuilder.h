@@ -36,6 +36,7 @@ public:
   Int operator<(Operand rhs) const;
   Int operator==(Operand rhs) const;
   Int min(Operand rhs) const;
+  Int max(Operand rhs) const;
   Int ceilDiv(Operand rhs) const { return (*this + rhs - 1) / rhs; }
   /// `*this ? ifTrue : ifFalse`.
   Int select(Value ifTrue, Value ifFalse) const;
@@ -75,7 +76,22 @@ public:
   Int operator()(Value value) { return {*this, value}; }
   Int constant(Type type, int64_t number);
   Int index(int64_t number) { return constant(getIndexType(), number); }
+  /// The coordinates of `number` in a row-major grid of `counts`.
+  SmallVector<Value> delinearize(Int number, ArrayRef<Value> counts);
+
   Int dim(Value buffer, int64_t dimension);
+  SmallVector<Value> dims(Value buffer);
+  /// The view of `buffer` that starts where it does and has `sizes`.
+  Value prefix(Value buffer, ArrayRef<Value> sizes);
+  /// A `gemm.arrange`, unless `order` changes nothing.
+  Value arrange(Value buffer, ArrayRef<int64_t> order);
+
+  /// On the host: fails the call unless `condition` holds.
+  void require(Value condition, const Twine &message);
+  /// On the host: a kernel that runs `body` once for each point of `counts`.
+  KernelOp
+  flatKernel(ArrayRef<Value> counts,
+             function_ref<void(KernelBuilder &, SmallVector<Value>)> body);
 
   KernelOp getKernel();
   Team getTeam();

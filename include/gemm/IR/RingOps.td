@@ -139,10 +139,11 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
 def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
     [AllShapesMatch<["tile", "window"]>,
      AllElementTypesMatch<["tile", "window"]>]> {
-  let summary = "Starts to store a shared tile to a window, by TMA";
+  let summary = "Starts to store a shared tile to a window";
   let description = [{
     Each warp stores the rows that it holds in an accumulator, and must have
-    written them itself. So warps never wait for each other.
+    written them itself. So warps never wait for each other. TMA moves what
+    it can reach, and the warp's threads move the rest.
 
     ```mlir
     gemm.async_store %tile to %window : memref<128x64xf16, #gemm.shared<128>>

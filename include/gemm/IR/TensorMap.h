@@ -11,6 +11,10 @@ namespace mlir::gemm {
 /// checks whatever is dynamic.
 LogicalResult checkTensorMap(MemRefType buffer, EmitError emitError);
 
+/// Builds the test of whether a tensor map can describe `buffer`. It is a
+/// constant wherever the type decides.
+Int buildTensorMapCheck(KernelBuilder &b, Value buffer);
+
 /// The operands of one TMA instruction.
 struct TmaBox {
   Value map;

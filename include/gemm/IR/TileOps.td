@@ -77,6 +77,52 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {
+  let summary = "Two windows side by side, as one";
+  let description = [{
+    The result is twice as large in the dimension along which they are joined.
+    One MMA can then multiply an operand with two others.
+
+    ```mlir
+    %both = gemm.join %gate, %up : memref<64x128xf16, #gemm.clipped>
+        to memref<64x256xf16, #gemm.clipped>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Window, "the first half">:$first,
+    Arg<Gemm_Window, "the second half">:$second);
+  let results = (outs Gemm_Window:$result);
+  let assemblyFormat =
+      "$first `,` $second attr-dict `:` type($first) `to` type($result)";
+  let hasVerifier = 1;
+}
+
+def Gemm_ArrangeOp : Gemm_NamedOp<"arrange", "view",
+    [Pure, ViewLikeOpInterface]> {
+  let summary = "A view of a buffer with its dimensions in another order";
+  let description = [{
+    `order` names a dimension of the buffer for each of the result, or -1 for a
+    new one of size 1. A dimension that it leaves out is read at 0.
+
+    ```mlir
+    %view = gemm.arrange %x [-1, 0]
+        : memref<8xf16> to memref<1x8xf16, strided<[1, 1]>>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyStridedMemRef, "the buffer">:$buffer,
+    Arg<DenseI64ArrayAttr, "where each dimension comes from">:$order);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat =
+      "$buffer $order attr-dict `:` type($buffer) `to` type($result)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    static ::mlir::MemRefType inferType(::mlir::MemRefType buffer,
+                                        ::llvm::ArrayRef<int64_t> order);
+    ::mlir::Value getViewSource() { return getBuffer(); }
+  }];
+}
+
 def Gemm_TileViewOp : Gemm_NamedOp<"tile_view", "tile", [Pure]> {
   let summary = "A shared tile at a byte offset";
   let description = [{

@@ -28,17 +28,22 @@ extern "C" {
   X(cuOccupancyMaxActiveClusters)                                              \
   X(cuTensorMapEncodeTiled)                                                    \
   X(cuLaunchKernelEx)                                                          \
-  X(cuMemAllocAsync)                                                           \
+  X(cuStreamCreate)                                                            \
+  X(cuStreamSynchronize)                                                       \
+  X(cuStreamDestroy)                                                           \
+  X(cuThreadExchangeStreamCaptureMode)                                         \
+  X(cuMemAlloc)                                                                \
+  X(cuMemcpyHtoDAsync)                                                         \
+  X(cuMemPoolCreate)                                                           \
+  X(cuMemPoolSetAttribute)                                                     \
+  X(cuMemAllocFromPoolAsync)                                                   \
   X(cuMemFreeAsync)
 
 /// What gemm-run needs besides.
 #define GEMMRT_TOOL_FUNCTIONS(X)                                               \
-  X(cuMemAlloc)                                                                \
   X(cuMemFree)                                                                 \
   X(cuMemcpyHtoD)                                                              \
   X(cuMemcpyDtoH)                                                              \
-  X(cuStreamCreate)                                                            \
-  X(cuStreamSynchronize)                                                       \
   X(cuStreamBeginCapture)                                                      \
   X(cuStreamEndCapture)                                                        \
   X(cuGraphInstantiateWithFlags)                                               \

@@ -5,7 +5,8 @@
 // never changes its signature or meaning.
 //
 // The first error of a call sticks to the calling thread: every later function
-// does nothing, until gemmrtEnd reports it. Nothing here synchronises or exits.
+// does nothing, until gemmrtEnd reports it. Nothing here exits, or waits for
+// the caller's stream.
 //
 //===----------------------------------------------------------------------===//
 
@@ -55,6 +56,10 @@ void gemmrtRequire(int32_t condition, const char *message);
 /// Device memory whose life is ordered by the call's stream.
 void *gemmrtAllocate(int64_t bytes);
 void gemmrtFree(void *pointer);
+
+/// The device's copy of a constant of `module`, made on first use in a context.
+void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
+                        int64_t bytes);
 
 /// Writes a tensor map to `map`: 128 bytes, aligned to 64. `layout` holds
 /// `rank` sizes, strides and box sides, in elements and innermost first.

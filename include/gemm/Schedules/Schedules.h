@@ -13,6 +13,10 @@ namespace mlir::gemm {
 constexpr int64_t kScheduleVersion = 1;
 constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 
+/// On a contraction or an op around it: the default schedule may read f32 as
+/// tf32.
+constexpr StringLiteral kTf32AttrName = "gemm.tf32";
+
 /// The schedule for `payload`, as a module with a `@__transform_main`: the file
 /// at `path` if there is one, or else the script in `payload`, or else the
 /// default. Any script in `payload` is removed from it. Null on an error.

@@ -60,17 +60,45 @@ def MatchContractionsOp : Op<Transform_Dialect, "gemm.match_contractions",
   let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
-def TileToKernelOp : GemmTransformOp<"tile_to_kernel",
+def SplitOperandsOp : GemmTransformOp<"split_operands",
     [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
+  let summary = "Rewrites an f32 contraction as one on bf16 terms";
+  let description = [{
+    Each operand is split into three bf16 terms, and six of their products are
+    summed. That keeps f32's accuracy. It takes a workspace three times the
+    size of the operands. Floats of two different types go the same way, and
+    any other contraction is returned as it is.
+
+    The op consumes `target`. It fails silenceably as `tile_to_kernel` does.
+
+    ```mlir
+    %split = transform.gemm.split_operands %matmul : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "contractions">:$target);
+  let results = (outs Transform_AnyOpType:$contraction);
+  let assemblyFormat = "$target attr-dict `:` type($target)";
+}
+
+def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
+    [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface,
+     DeclareOpInterfaceMethods<TransformOpInterface>]> {
+  let cppNamespace = "::mlir::gemm";
   let summary = "Turns a contraction into a kernel that works tile by tile";
   let description = [{
     The kernel loops over M x N tiles of the result, and within each over K. It
-    sums in f32, then adds the initial value and rounds once. A `linalg.fill`
-    that gives the initial value is folded in. Sizes need not be multiples of
-    the tile.
+    sums in 32 bits, then adds the initial value and rounds once. Transposes,
+    broadcasts and widening casts of the operands are folded in, and so is a
+    fill or a broadcast that gives the initial value. Sizes need not be
+    multiples of the tile.
+
+    Two contractions of `target` share a kernel if they have the same A and
+    elementwise ops combine their results, as in SwiGLU. Each then gets half of
+    the tile's N.
 
     The op consumes `target`. It fails silenceably, with the IR untouched, on
-    anything but a sum of products of f16 or bf16 matrices.
+    anything but a sum of products.
 
     ```mlir
     %kernel = transform.gemm.tile_to_kernel %matmul tile [128, 256, 64]
@@ -82,6 +110,37 @@ def TileToKernelOp : GemmTransformOp<"tile_to_kernel",
     Arg<GemmSizes<3>, "the tile's M, N and K">:$tile);
   let results = (outs Transform_AnyOpType:$kernel);
   let assemblyFormat = "$target `tile` $tile attr-dict `:` type($target)";
+}
+
+def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
+  let summary = "Moves elementwise consumers behind the accumulator";
+  let description = [{
+    The kernel takes in each elementwise linalg op that uses its results, up to
+    the first user of another kind. Their other operands become side inputs, and
+    a result that nothing else needs is never stored.
+
+    It fails silenceably after `stage_output`.
+
+    ```mlir
+    transform.gemm.fuse_epilogue %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
+  let summary = "Copies the operands that TMA and the MMAs cannot take";
+  let description = [{
+    An operand whose rows are not contiguous and 16-byte aligned is first copied
+    to a workspace, by a kernel of its own. So is an i8 or f32 operand in which
+    k is not contiguous. Where strides are dynamic, each call decides. A
+    schedule without this step never uses such a workspace.
+
+    It fails silenceably after `promote_operands`.
+
+    ```mlir
+    transform.gemm.repack_operands %kernel : !transform.any_op
+    ```
+  }];
 }
 
 def PromoteOperandsOp : GemmKernelStep<"promote_operands",
@@ -142,9 +201,8 @@ def StageOutputOp : GemmKernelStep<"stage_output",
     written to the next staging tile, by stmatrix for 16-bit types, and stored
     from there while the following piece is computed.
 
-    It fails silenceably before `matmul_to_mma`, if TMA cannot reach the
-    result, or if the tiles do not fit. Put it before `multibuffer`, which
-    takes all the shared memory that is left.
+    It fails silenceably before `matmul_to_mma`, or if the tiles do not fit. Put
+    it before `multibuffer`, which takes all the shared memory that is left.
 
     ```mlir
     transform.gemm.stage_output %kernel : !transform.any_op

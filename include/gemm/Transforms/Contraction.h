@@ -11,28 +11,59 @@ namespace mlir::gemm {
 /// numbers, and tiles may hang over the edge.
 constexpr int64_t kMaxDimension = int64_t(1) << 30;
 
-/// A linalg op seen as `out[..., m, n] += a[..., m, k] * b[..., k, n]`.
+/// Stands for the loop of a dimension that is only ever read at 0.
+constexpr int kNoLoop = -1;
+
+/// A tensor or a buffer, with the loop that runs along each of its dimensions.
+struct Indexed {
+  ShapedType getType() const { return cast<ShapedType>(value.getType()); }
+  bool uses(int loop) const { return llvm::is_contained(loops, loop); }
+
+  Value value;
+  SmallVector<int> loops;
+};
+
+/// `operand` as its op indexes it, where `loops` renames the op's loops. Empty
+/// unless each index is a different loop, or 0.
+std::optional<Indexed> getIndexed(OpOperand &operand, ArrayRef<int> loops);
+
+/// The names for the loops of `operand`'s op under which it is indexed by
+/// `loops`. Empty unless that covers every loop that runs more than once.
+std::optional<SmallVector<int>> matchLoops(OpOperand &operand,
+                                           ArrayRef<int> loops);
+
+/// A linalg op seen as `out[batch, m, n] += a[batch, m, k] * b[batch, k, n]`.
 ///
-/// The roles come from the indexing maps alone, with `n` as the result's last
-/// dimension. So a transposed result simply swaps `a` and `b`.
+/// The roles come from the indexing maps alone, with `n` along the result's
+/// rows. So a transposed result simply swaps `a` and `b`. A vector product gets
+/// an `m` of size 1 that no operand has.
 struct Contraction {
   /// Recognises `op`, or reports why it is not supported.
   static FailureOr<Contraction> match(Operation *op);
 
-  /// The size of a loop, or `ShapedType::kDynamic`.
-  int64_t getSize(unsigned loop) const;
-
   linalg::LinalgOp op;
-  OpOperand *a, *b, *out;
-  /// The numbers of the loops.
-  unsigned m, n, k;
-  SmallVector<unsigned> batch;
+  /// What the op really reads, behind any transposes, broadcasts and casts.
+  Indexed a, b;
+  Indexed out;
+  /// The size of each loop, or `ShapedType::kDynamic`.
+  SmallVector<int64_t> sizes;
+  int m = kNoLoop, n = kNoLoop, k = kNoLoop;
+  /// The other loops of the result, and the other reductions.
+  SmallVector<int> batch, outerK;
   /// Whether `a` is stored k x m, and whether `b` is stored n x k.
-  bool transposeA, transposeB;
+  bool transposeA = false, transposeB = false;
 };
 
-/// The ops in `root` and outside any kernel that are meant as contractions,
-/// supported or not.
+/// Sorts `contractions` into those that get a kernel each. Two share one if
+/// they form a gate: they have the same A, and elementwise ops combine their
+/// results.
+SmallVector<SmallVector<Operation *, 2>>
+pairGates(ArrayRef<Operation *> contractions);
+
+/// Whether `op` is meant as a contraction, supported or not.
+bool isContraction(Operation *op);
+
+/// The contractions in `root` and outside any kernel.
 SmallVector<Operation *> findContractions(Operation *root);
 
 } // namespace mlir::gemm

@@ -25,8 +25,21 @@ struct RegisterSplit {
   int64_t producer, consumer;
 };
 
-FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter, Operation *contraction,
-                                 TileSizes tile);
+struct Contraction;
+
+/// Whether the tensor cores cannot multiply the operands of `c` as they are.
+bool needsSplitting(const Contraction &c);
+
+FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
+                                     Operation *contraction);
+
+/// `group` is one of those that `pairGates` returns.
+FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
+                                 ArrayRef<Operation *> group, TileSizes tile);
+
+LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
+
+LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult promoteOperands(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<int64_t> swizzle);

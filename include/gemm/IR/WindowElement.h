@@ -1,7 +1,7 @@
 //===- WindowElement.h - A thread's access to a window ----------*- C++ -*-===//
 
-#ifndef GEMM_LIB_CONVERSION_WINDOWELEMENT_H
-#define GEMM_LIB_CONVERSION_WINDOWELEMENT_H
+#ifndef GEMM_IR_WINDOWELEMENT_H
+#define GEMM_IR_WINDOWELEMENT_H
 
 #include "gemm/IR/KernelBuilder.h"
 
@@ -39,4 +39,4 @@ struct WindowElement {
 
 } // namespace mlir::gemm
 
-#endif // GEMM_LIB_CONVERSION_WINDOWELEMENT_H
+#endif // GEMM_IR_WINDOWELEMENT_H

@@ -1,0 +1,93 @@
+//===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
+
+#include "gemm/Conversion/Passes.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWEROTHERLINALG
+#include "gemm/Conversion/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Leaves one trip of each parallel loop of `loops`, the one at `point`.
+static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
+                         ArrayRef<unsigned> parallel, ArrayRef<Value> point) {
+  for (auto [dimension, index] : llvm::zip(parallel, point)) {
+    auto loop = cast<scf::ForOp>(loops[dimension]);
+    rewriter.eraseOp(loop.getBody()->getTerminator());
+    rewriter.inlineBlockBefore(loop.getBody(), loop, index);
+    rewriter.eraseOp(loop);
+  }
+}
+
+static LogicalResult lowerToKernel(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics())
+    return emitError(op.getLoc())
+           << "'" << op->getName() << "' must be bufferized first";
+  KernelBuilder host(op);
+  SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
+  // Threads must not share an element of a result.
+  SmallVector<unsigned> parallel;
+  SmallVector<Value> counts;
+  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
+    AffineExpr index = host.getAffineDimExpr(loop);
+    if (!linalg::isParallelIterator(kind) ||
+        llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &out) {
+          return !op.getMatchingIndexingMap(&out).getResultPosition(index);
+        }))
+      continue;
+    parallel.push_back(loop);
+    counts.push_back(
+        getValueOrCreateConstantIndexOp(host, op.getLoc(), ranges[loop].size));
+  }
+
+  IRRewriter rewriter(op.getContext());
+  FailureOr<linalg::LinalgLoops> loops = failure();
+  KernelOp kernel = host.flatKernel(
+      counts, [&](KernelBuilder &b, const SmallVector<Value> &point) {
+        rewriter.restoreInsertionPoint(b.saveInsertionPoint());
+        loops = linalg::linalgOpToLoops(rewriter, op);
+        if (succeeded(loops))
+          keepOnePoint(rewriter, *loops, parallel, point);
+      });
+  if (failed(loops))
+    return emitError(op.getLoc())
+           << "cannot lower '" << op->getName() << "' to loops";
+
+  if (Attribute notes = op->getAttr(kNotesAttrName)) {
+    kernel->setAttr(kNotesAttrName, notes);
+  } else {
+    addNote(kernel, "purpose",
+            "runs " + op->getName().getStringRef() + ", which was not fused");
+    emitRemark(op.getLoc())
+        << "'" << op->getName()
+        << "' is not fused with a contraction, and runs as a plain kernel";
+  }
+  op.erase();
+  return success();
+}
+
+namespace {
+struct LowerOtherLinalg
+    : gemm::impl::GemmLowerOtherLinalgBase<LowerOtherLinalg> {
+  void runOnOperation() override {
+    for (memref::CopyOp copy : collect<memref::CopyOp>(getOperation())) {
+      if (!isa<MemRefType>(copy.getSource().getType()) ||
+          !isa<MemRefType>(copy.getTarget().getType()))
+        continue;
+      KernelBuilder b(copy);
+      linalg::CopyOp::create(b, copy.getSource(), copy.getTarget());
+      copy.erase();
+    }
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
+      if (!op->getParentOfType<KernelOp>() && failed(lowerToKernel(op)))
+        return signalPassFailure();
+  }
+};
+} // namespace

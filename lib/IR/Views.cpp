@@ -1,0 +1,81 @@
+//===- Views.cpp - Views of global buffers --------------------------------===//
+
+#include "gemm/IR/KernelBuilder.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+Value gemm::getBaseBuffer(Value value) {
+  if (auto view = value.getDefiningOp<ViewLikeOpInterface>())
+    return getBaseBuffer(view.getViewSource());
+  if (auto view = value.getDefiningOp<memref::TransposeOp>())
+    return getBaseBuffer(view.getIn());
+  return value;
+}
+
+SmallVector<TilePart, 2> gemm::getParts(Value tile) {
+  if (auto window = tile.getDefiningOp<WindowOp>())
+    return {{window}};
+  auto join = tile.getDefiningOp<JoinOp>();
+  if (!join)
+    return {};
+  auto first = join.getFirst().getDefiningOp<WindowOp>(),
+       second = join.getSecond().getDefiningOp<WindowOp>();
+  if (!first || !second)
+    return {};
+  auto getShift = [&](unsigned i) {
+    return join.getType().getDimSize(i) - first.getType().getDimSize(i);
+  };
+  return {{first}, {second, getShift(0), getShift(1)}};
+}
+
+MemRefType ArrangeOp::inferType(MemRefType buffer, ArrayRef<int64_t> order) {
+  auto [oldStrides, offset] = buffer.getStridesAndOffset();
+  SmallVector<int64_t> shape, strides;
+  for (int64_t from : order) {
+    shape.push_back(from < 0 ? 1 : buffer.getDimSize(from));
+    strides.push_back(from < 0 ? 1 : oldStrides[from]);
+  }
+  return MemRefType::get(
+      shape, buffer.getElementType(),
+      StridedLayoutAttr::get(buffer.getContext(), offset, strides));
+}
+
+Int KernelBuilder::dim(Value buffer, int64_t dimension) {
+  if (auto view = buffer.getDefiningOp<ArrangeOp>();
+      view && view.getOrder()[dimension] >= 0)
+    return dim(view.getBuffer(), view.getOrder()[dimension]);
+  return {*this, createOrFold<memref::DimOp>(buffer, dimension)};
+}
+
+SmallVector<Value> KernelBuilder::dims(Value buffer) {
+  return llvm::map_to_vector(
+      llvm::seq(cast<MemRefType>(buffer.getType()).getRank()),
+      [&](int64_t i) -> Value { return dim(buffer, i); });
+}
+
+Value KernelBuilder::prefix(Value buffer, ArrayRef<Value> sizes) {
+  return memref::SubViewOp::create(
+      *this, buffer, SmallVector<OpFoldResult>(sizes.size(), getIndexAttr(0)),
+      getAsOpFoldResult(sizes),
+      SmallVector<OpFoldResult>(sizes.size(), getIndexAttr(1)));
+}
+
+Value KernelBuilder::arrange(Value buffer, ArrayRef<int64_t> order) {
+  auto type = cast<MemRefType>(buffer.getType());
+  if (llvm::equal(order, llvm::seq(type.getRank())))
+    return buffer;
+  return ArrangeOp::create(*this, ArrangeOp::inferType(type, order), buffer,
+                           order);
+}
+
+Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
+                               ArrayRef<int64_t> shape) {
+  SmallVector<Value> offsets = window.getOffsets();
+  for (auto [offset, by] :
+       llvm::zip(MutableArrayRef(offsets).take_back(shift.size()), shift))
+    offset = (*this)(offset) + by;
+  return WindowOp::create(*this, window.getType().clone(shape),
+                          window.getBuffer(), offsets);
+}

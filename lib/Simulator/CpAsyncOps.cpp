@@ -1,0 +1,53 @@
+//===- CpAsyncOps.cpp - A thread's asynchronous copies --------------------===//
+//
+// The data moves at once, but the write stays open to races until an arrival on
+// an mbarrier has covered it.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Instructions.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+
+static Moment &getCopyGroup(Thread &thread) {
+  if (!thread.copyGroup)
+    thread.copyGroup = {thread.block->cluster->addActor(), 1};
+  return *thread.copyGroup;
+}
+
+/// Operands: the destination, the source, and how many bytes to read.
+static Handler copy(uint32_t bytes, bool fillsZeros) {
+  return [=](Machine &machine, Thread &thread) {
+    Access access{thread.getOrigin(), getCopyGroup(thread), /*writes=*/true,
+                  /*async=*/false};
+    uint64_t read = fillsZeros ? thread.operands[2] : bytes;
+    if (read > bytes)
+      throw Fault(access.origin, "invalid count",
+                  llvm::formatv("reads {0} bytes of {1}", read, bytes));
+    checkAlignment(access.origin, thread.operands[0], bytes);
+    checkAlignment(access.origin, thread.operands[1], bytes);
+    visit(*thread.block, access);
+    char *to = thread.block->shared.access(thread.operands[0], bytes, access,
+                                           thread.clock);
+    std::memset(to, 0, bytes);
+    if (read > 0)
+      std::memcpy(
+          to, machine.global.access(thread.operands[1], read, access.origin),
+          read);
+  };
+}
+
+static void arriveAfterCopies(Machine &machine, Thread &thread) {
+  arriveLater(machine, thread, getCopyGroup(thread));
+  ++getCopyGroup(thread).time;
+}
+
+Handler sim::decodeCpAsyncOp(Operation *op) {
+  if (auto load = dyn_cast<NVVM::CpAsyncOp>(op))
+    return copy(load.getSize(), load.getCpSize() != nullptr);
+  auto arrive = dyn_cast<NVVM::CpAsyncMBarrierArriveOp>(op);
+  return arrive && arrive.getNoinc() ? arriveAfterCopies : nullptr;
+}

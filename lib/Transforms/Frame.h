@@ -1,0 +1,46 @@
+//===- Frame.h - Where a kernel's tile lies in each buffer ------*- C++ -*-===//
+
+#ifndef GEMM_LIB_TRANSFORMS_FRAME_H
+#define GEMM_LIB_TRANSFORMS_FRAME_H
+
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Transforms/Contraction.h"
+
+namespace mlir::gemm {
+
+/// The loops of one kernel, by the numbers that an `Indexed` uses.
+struct Frame {
+  struct Loop {
+    /// Known to the host.
+    Value size;
+    /// Where the current tile starts, and how far it reaches.
+    Value offset;
+    int64_t extent = 1;
+  };
+
+  /// Recovers the loops along which `window` moves, as loops 0, 1 and so on of
+  /// its buffer. Returns the frame and the buffer.
+  static std::pair<Frame, Indexed> around(WindowOp window);
+
+  /// Gives `loop` its size, or checks when the code runs that it has that one.
+  void setSize(KernelBuilder &host, int loop, Value size);
+
+  /// Turns a tensor into a buffer, and sets its loops' sizes.
+  Indexed bind(KernelBuilder &host, Indexed operand);
+
+  /// Allocates a buffer with the shape of a tensor.
+  Indexed allocate(KernelBuilder &host, Indexed tensor) const;
+
+  /// The tile of `buffer` that spans the loops `tile`, in that order.
+  WindowOp buildWindow(KernelBuilder &b, const Indexed &buffer,
+                       ArrayRef<int> tile) const;
+
+  SmallVector<Loop> loops;
+};
+
+/// The tensor that a kernel has written to `buffer`.
+Value wrapInTensor(KernelBuilder &b, Value buffer);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_FRAME_H

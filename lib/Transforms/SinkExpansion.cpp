@@ -1,0 +1,95 @@
+//===- SinkExpansion.cpp - A reshape moves behind its consumer ------------===//
+//
+// Front ends flatten the batch for a matmul, and restore it before the bias and
+// the activation. Those can be fused only once they work on the flat shape.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Epilogue.h"
+#include "Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static FailureOr<linalg::GenericOp> generalize(RewriterBase &rewriter,
+                                               linalg::LinalgOp op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op.getOperation()))
+    return generic;
+  rewriter.setInsertionPoint(op);
+  return linalg::generalizeNamedOp(rewriter, op);
+}
+
+/// Reads a broadcast's input in place of its result, which a reshape would
+/// hide.
+static void skipBroadcasts(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    auto producer = operand->get().getDefiningOp<linalg::LinalgOp>();
+    if (!Epilogue::isElementwise(producer) || producer->getNumOperands() != 2 ||
+        producer.getNumDpsInputs() != 1 ||
+        producer.getBlock()->getTerminator()->getOperand(0) !=
+            producer.getBlock()->getArgument(0))
+      continue;
+    SmallVector<AffineMap> own = producer.getIndexingMapsArray();
+    AffineMap &map = maps[operand->getOperandNumber()];
+    map = own[0].compose(inversePermutation(own[1])).compose(map);
+    operand->set(producer->getOperand(0));
+  }
+  op.setIndexingMapsAttr(Builder(op.getContext()).getAffineMapArrayAttr(maps));
+}
+
+LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
+                                  tensor::ExpandShapeOp reshape) {
+  if (reshape->use_empty()) {
+    rewriter.eraseOp(reshape);
+    return success();
+  }
+  OpOperand &use = *reshape->use_begin();
+  auto named = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  if (!llvm::all_equal(reshape->getUsers()) ||
+      !Epilogue::isElementwise(named) ||
+      !named.getMatchingIndexingMap(&use).isPermutation())
+    return failure();
+  AffineMap map = named.getMatchingIndexingMap(&use);
+  SmallVector<ReassociationIndices> groups = reshape.getReassociationIndices();
+  for (ReassociationIndices &group : groups)
+    for (int64_t &dimension : group)
+      dimension = map.getDimPosition(dimension);
+
+  FailureOr<linalg::GenericOp> op = generalize(rewriter, named);
+  if (failed(op))
+    return failure();
+  skipBroadcasts(*op);
+  if (!llvm::all_of(
+          op->getIndexingMapsArray(),
+          [](AffineMap each) { return each.isProjectedPermutation(); }) ||
+      !linalg::areDimSequencesPreserved(op->getIndexingMapsArray(), groups))
+    return failure();
+  rewriter.setInsertionPoint(*op);
+  FailureOr<linalg::CollapseResult> flat =
+      linalg::collapseOpIterationDims(*op, groups, rewriter);
+  if (failed(flat))
+    return failure();
+  rewriter.replaceOp(*op, flat->results);
+
+  for (Operation *user : llvm::to_vector(reshape->getUsers())) {
+    if (isa<tensor::CollapseShapeOp>(user) &&
+        user->getResult(0).getType() == reshape.getSrcType()) {
+      rewriter.replaceOp(user, reshape.getSrc());
+    } else if (auto size = dyn_cast<tensor::DimOp>(user);
+               size && size.getConstantIndex()) {
+      rewriter.setInsertionPoint(size);
+      rewriter.replaceOp(
+          size, getValueOrCreateConstantIndexOp(
+                    rewriter, size.getLoc(),
+                    reshape.getMixedOutputShape()[*size.getConstantIndex()]));
+    }
+  }
+  if (!reshape->use_empty())
+    return failure();
+  rewriter.eraseOp(reshape);
+  return success();
+}

@@ -1,0 +1,69 @@
+"""Programs as front ends write them. Comments in each say what to expect of it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import EXAMPLES, Problem
+
+PROGRAMS = {
+    re.findall(r"func.func @(\w+)", text)[0]: text
+    for path in sorted(Path(__file__).with_name("programs").glob("*.mlir"))
+    for text in path.read_text().split("// -----")
+}
+PROGRAMS["linear_bias_relu_dynamic"] = (
+    "// kernels: 1\n// flags: --input=300x136xbf16\n"
+    + (EXAMPLES / "linear_bias_relu_dynamic.mlir").read_text()
+)
+PROGRAMS["generic_transposed_square"] = (
+    "// kernels: 1\n" + (EXAMPLES / "generic_transposed_square.mlir").read_text()
+)
+
+
+def setting(name, key):
+    found = re.search(rf"// {key}: (.*)", PROGRAMS[name])
+    return found[1] if found else ""
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_result(tools, device, name):
+    flags = [f"--device={device}", "--check", *setting(name, "flags").split()]
+    assert "check passed" in tools.call("gemm-run", tools.write(PROGRAMS[name]), *flags).stdout
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_kernels(tools, name):
+    result = tools.call("gemm-compile", tools.write(PROGRAMS[name]), "--report")
+    assert "warning" not in result.stderr
+    if setting(name, "remark"):
+        assert setting(name, "remark") in result.stderr
+    else:
+        assert result.stderr == ""
+        assert result.stdout.count(" for sm_90a") == int(setting(name, "kernels")), result.stdout
+
+
+def test_sizes_that_disagree(tools):
+    source = tools.write(Problem(1, 1, 1, dynamic=True).mlir())
+    shapes = ["--input=8x16xbf16", "--input=8x24xbf16", "--input=8x8xf32"]
+    result = tools.attempt("gemm-run", source, "--device=sim", *shapes)
+    assert result.returncode == 1
+    assert "sizes disagree" in result.stderr
+
+
+@pytest.mark.parametrize(("flags", "least", "most"), [([], 0, 3e-6), (["--tf32"], 1e-4, 2e-3)])
+def test_f32_accuracy(tools, device, flags, least, most):
+    problem = Problem(72, 136, 1000, "nn", "f32", fill=0)
+    a, b, c = (np.random.default_rng(0).standard_normal(s, np.float32) for s in problem.shapes())
+    actual = tools.compute(tools.write(problem.mlir()), [a, b, c], f"--device={device}", *flags)
+    exact = a.astype(np.float64) @ b
+    assert least <= np.linalg.norm(actual - exact) / np.linalg.norm(exact) <= most
+
+
+def test_f32_infinity_stays_infinite(tools, device):
+    a, b = np.ones((8, 8), np.float32), np.ones((8, 8), np.float32)
+    a[1, 2], a[3, 4] = np.inf, 3.4e38
+    source = tools.write(Problem(8, 8, 8, "nn", "f32", fill=0).mlir())
+    np.testing.assert_allclose(
+        tools.compute(source, [a, b], f"--device={device}"), a @ b, rtol=1e-6
+    )
