@@ -166,11 +166,15 @@ static SmallVector<int> getInnermostFirst(const Indexed &operand) {
 
 /// Works out the role of each loop.
 static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
-  // The first of the loops that fit, unless a later one runs more than once.
+  // The first of the loops that fit, unless it would leave most of a tile empty
+  // and a later one is longer. As unsigned, a dynamic size is the longest.
+  constexpr uint64_t kShortLoop = 16;
+  auto getSize = [&](int loop) { return static_cast<uint64_t>(c.sizes[loop]); };
   auto choose = [&](ArrayRef<int> loops, auto fits) {
     int chosen = kNoLoop;
     for (int loop : llvm::make_filter_range(loops, fits))
-      if (chosen == kNoLoop || (c.sizes[chosen] == 1 && c.sizes[loop] != 1))
+      if (chosen == kNoLoop ||
+          (getSize(chosen) < kShortLoop && getSize(loop) > getSize(chosen)))
         chosen = loop;
     return chosen;
   };

@@ -67,3 +67,23 @@ def test_f32_infinity_stays_infinite(tools, device):
     np.testing.assert_allclose(
         tools.compute(source, [a, b], f"--device={device}"), a @ b, rtol=1e-6
     )
+
+
+def make_layers(count):
+    t = "tensor<256x256xbf16>"
+    lines = [f"func.func @f(%x0: {t}, %w: {t}, %init: {t}) -> {t} {{"]
+    for i in range(count):
+        lines.append(f"%y{i} = linalg.matmul ins(%x{i}, %w : {t}, {t}) outs(%init : {t}) -> {t}")
+        lines.append(f"%x{i + 1} = math.tanh %y{i} : {t}")
+    return "\n".join([*lines, f"return %x{count} : {t}", "}"])
+
+
+def test_compile_time_grows_in_step(tools):
+    few, many = (
+        tools.measure("gemm-compile", tools.write(make_layers(count)), "-o", tools.new_path(".o"))[
+            0
+        ]
+        for count in (10, 100)
+    )
+    print(f"10 layers: {few:.2f} s, 100 layers: {many:.2f} s")
+    assert many <= 12 * few

@@ -65,3 +65,54 @@ def test_random(tools, device, case_seed):
     print(problem, schedule)
     flags = [f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
     tools.expect_exact(device, problem, schedule, *flags)
+
+
+def draw_front_end(draw):
+    """A batched layer on tensors: random storage orders, dynamic sizes and an epilogue."""
+    size = {"b": draw.randint(1, 3)} | {loop: draw.randint(1, 150) for loop in "mnk"}
+    dynamic = {loop for loop in size if draw.random() < 0.25}
+    arguments, shapes = [], []
+
+    def tensor(loops, element):
+        sides = "".join(f"{'?' if loop in dynamic else size[loop]}x" for loop in loops)
+        return f"tensor<{sides}{element}>"
+
+    def argument(loops, element):
+        loops = draw.sample(loops, len(loops))
+        arguments.append(f"%v{len(arguments)}: {tensor(loops, element)}")
+        shapes.append("--input=" + "".join(f"{size[loop]}x" for loop in loops) + element)
+        return f"%v{len(arguments) - 1}", tensor(loops, element), loops
+
+    def maps(domain, *operands):
+        listed = (f"affine_map<({', '.join(domain)}) -> ({', '.join(x[2])})>" for x in operands)
+        return f"indexing_maps = [{', '.join(listed)}]"
+
+    def operands(x, y, out):
+        return f"ins({x[0]}, {y[0]} : {x[1]}, {y[1]}) outs({out[0]} : {out[1]})"
+
+    a, b, last = (
+        argument("bmk", "f16"),
+        argument(draw.choice(["bnk", "nk"]), "f16"),
+        argument("bmn", "f32"),
+    )
+    lines = [f"%y = linalg.contract {maps('bmnk', a, b, last)} {operands(a, b, last)} -> {last[1]}"]
+    last = ("%y", *last[1:])
+    for i in range(draw.randint(0, 3)):
+        side = argument(draw.choice(["n", "m", "b", "mn", "bmn"]), "f32")
+        out = draw.choice([last, last, argument("bmn", "f32")])
+        kind = draw.choice(["add", "sub", "mul", "max_signed"])
+        lines.append(
+            f"%z{i} = linalg.elementwise kind=#linalg.elementwise_kind<{kind}> "
+            f"{maps('bmn', last, side, out)} {operands(last, side, out)} -> {out[1]}"
+        )
+        last = (f"%z{i}", *out[1:])
+    header = f"func.func @f({', '.join(arguments)}) -> {last[1]} {{"
+    return "\n".join([header, *lines, f"return {last[0]} : {last[1]}", "}"]), shapes
+
+
+def test_random_front_end(tools, device, case_seed):
+    source, shapes = draw_front_end(random.Random(case_seed))
+    flags = [f"--device={device}", f"--seed={case_seed}", "--data=integers", "--check", *shapes]
+    result = tools.call("gemm-run", tools.write(source), *flags)
+    assert "largest error 0.0e+00" in result.stdout
+    assert "remark" not in result.stderr
