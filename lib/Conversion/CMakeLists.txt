@@ -9,6 +9,7 @@ gemm_add_library(GemmConversion
   KernelPass.cpp
   LowerCopies.cpp
   LowerEpilogues.cpp
+  LowerExpansions.cpp
   LowerMma.cpp
   LowerOtherLinalg.cpp
   LowerRings.cpp

@@ -8,6 +8,7 @@
 
 #include "ToLLVM.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -84,6 +85,13 @@ static void addThreadPatterns(RewritePatternSet &patterns,
       patterns, types,
       lowerIndex<gpu::GridDimOp, GridDimXOp, GridDimYOp, GridDimZOp>);
   addLowering<gpu::SubgroupIdOp>(patterns, types, lowerWarpId);
+  // A call that printed the message would make ptxas serialise the MMAs.
+  addLowering<cf::AssertOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
+        Value fails = LLVM::XOrOp::create(b, adaptor.getArg(),
+                                          b.constant(b.getI1Type(), -1));
+        buildPredicated(b, fails, [&] { LLVM::Trap::create(b); });
+      });
   addLowering<ElectOp>(patterns, types,
                        [](LLVMBuilder &b, auto, auto) -> Value {
                          return ElectSyncOp::create(b, b.getI1Type(), Value());

@@ -32,6 +32,15 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
            << "'" << op->getName() << "' must be bufferized first";
   KernelBuilder host(op);
   SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [i, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        host.require(
+            host.dim(operand.get(), static_cast<int64_t>(i)) ==
+                getValueOrCreateConstantIndexOp(
+                    host, op.getLoc(), ranges[loop.getPosition()].size),
+            "the operands' sizes disagree");
   // Threads must not share an element of a result.
   SmallVector<unsigned> parallel;
   SmallVector<Value> counts;

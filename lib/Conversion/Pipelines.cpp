@@ -28,6 +28,7 @@ static void addCleanUp(OpPassManager &pm) {
 void gemm::addNormalization(OpPassManager &pm) {
   pm.addPass(createGemmNormalize());
   pm.addPass(createConvertElementwiseToLinalgPass());
+  pm.addPass(createCSEPass());
 }
 
 void gemm::addLoweringToNVGPU(OpPassManager &pm) {
@@ -61,6 +62,7 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
 void gemm::addLoweringToNVVM(OpPassManager &pm) {
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createGemmOutlineKernels());
+  pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createSCFToControlFlowPass());

@@ -133,6 +133,10 @@ LogicalResult Translator::translate(Operation *op) {
         return replace(op, std::move(handler));
     return refuse(op);
   }
+  if (isa<LLVM::Trap>(op))
+    return replace(op, [](Machine &, Thread &thread) {
+      throw Fault(thread.getOrigin(), "failed assertion", "stops the kernel");
+    });
   if (auto load = dyn_cast<LLVM::LoadOp>(op))
     return checkAccess(load, load.getType(), /*writes=*/false);
   if (auto store = dyn_cast<LLVM::StoreOp>(op))

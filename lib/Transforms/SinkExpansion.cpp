@@ -41,18 +41,17 @@ static void skipBroadcasts(linalg::GenericOp op) {
   op.setIndexingMapsAttr(Builder(op.getContext()).getAffineMapArrayAttr(maps));
 }
 
-LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
-                                  tensor::ExpandShapeOp reshape) {
-  if (reshape->use_empty()) {
-    rewriter.eraseOp(reshape);
-    return success();
-  }
-  OpOperand &use = *reshape->use_begin();
-  auto named = dyn_cast<linalg::LinalgOp>(use.getOwner());
-  if (!llvm::all_equal(reshape->getUsers()) ||
-      !Epilogue::isElementwise(named) ||
-      !named.getMatchingIndexingMap(&use).isPermutation())
+/// Makes `user` work on the shape from before `reshape`.
+static LogicalResult flatten(RewriterBase &rewriter,
+                             tensor::ExpandShapeOp reshape, Operation *user) {
+  auto named = dyn_cast<linalg::LinalgOp>(user);
+  auto *found = llvm::find_if(user->getOpOperands(), [&](OpOperand &operand) {
+    return operand.get() == reshape.getResult();
+  });
+  if (!Epilogue::isElementwise(named) || found == user->getOpOperands().end() ||
+      !named.getMatchingIndexingMap(found).isPermutation())
     return failure();
+  OpOperand &use = *found;
   AffineMap map = named.getMatchingIndexingMap(&use);
   SmallVector<ReassociationIndices> groups = reshape.getReassociationIndices();
   for (ReassociationIndices &group : groups)
@@ -74,22 +73,42 @@ LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
   if (failed(flat))
     return failure();
   rewriter.replaceOp(*op, flat->results);
+  return success();
+}
 
+LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
+                                  tensor::ExpandShapeOp reshape) {
+  Operation *first = nullptr;
   for (Operation *user : llvm::to_vector(reshape->getUsers())) {
+    auto size = dyn_cast<tensor::DimOp>(user);
     if (isa<tensor::CollapseShapeOp>(user) &&
+        user->getAttr("reassociation") == reshape.getReassociation() &&
         user->getResult(0).getType() == reshape.getSrcType()) {
       rewriter.replaceOp(user, reshape.getSrc());
-    } else if (auto size = dyn_cast<tensor::DimOp>(user);
-               size && size.getConstantIndex()) {
+    } else if (size && size.getConstantIndex()) {
       rewriter.setInsertionPoint(size);
       rewriter.replaceOp(
           size, getValueOrCreateConstantIndexOp(
                     rewriter, size.getLoc(),
                     reshape.getMixedOutputShape()[*size.getConstantIndex()]));
+    } else {
+      user = reshape->getBlock()->findAncestorOpInBlock(*user);
+      if (user && (!first || user->isBeforeInBlock(first)))
+        first = user;
     }
   }
-  if (!reshape->use_empty())
+  if (reshape->use_empty()) {
+    rewriter.eraseOp(reshape);
+    return success();
+  }
+  if (!first)
     return failure();
-  rewriter.eraseOp(reshape);
-  return success();
+  // Let the ops in between have their turn first.
+  if (!std::all_of(
+          reshape->getIterator(), first->getIterator(),
+          [](Operation &op) { return isa<tensor::ExpandShapeOp>(op); })) {
+    rewriter.moveOpBefore(reshape, first);
+    return success();
+  }
+  return flatten(rewriter, reshape, first);
 }

@@ -61,8 +61,8 @@ void eraseWithProducers(RewriterBase &rewriter, Operation *op);
 void setTransposition(linalg::MatmulOp matmul, bool transposeA,
                       bool transposeB);
 
-/// Moves `reshape` behind the elementwise op that uses it. On failure that op
-/// may have become a `linalg.generic`.
+/// Moves `reshape` a step towards the end of its elementwise users. On failure
+/// the first of them may have become a `linalg.generic`.
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 

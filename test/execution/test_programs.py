@@ -87,3 +87,14 @@ def test_compile_time_grows_in_step(tools):
     )
     print(f"10 layers: {few:.2f} s, 100 layers: {many:.2f} s")
     assert many <= 12 * few
+
+
+def test_plain_kernels_check_sizes(tools):
+    source = """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
+      linalg.abs ins(%a : memref<?xf32>) outs(%b : memref<?xf32>)
+      return
+    }"""
+    shapes = ["--input=400xf32", "--input=8xf32"]
+    result = tools.attempt("gemm-run", tools.write(source), "--device=sim", *shapes)
+    assert result.returncode == 1
+    assert "sizes disagree" in result.stderr

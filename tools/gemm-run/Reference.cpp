@@ -21,6 +21,7 @@
 #include "mlir/Pass/PassManager.h"
 #include <deque>
 
+#include "gemm/Conversion/Passes.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -119,6 +120,7 @@ static LogicalResult bufferize(ModuleOp module) {
 static LogicalResult lowerToLLVM(ModuleOp module) {
   PassManager pm(module.getContext());
   pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createSCFToControlFlowPass());

@@ -1,8 +1,9 @@
 //===- Reference.h - The input program, run on the CPU ----------*- C++ -*-===//
 //
-// The reference uses none of the compiler's passes. Upstream MLIR lowers the
-// program to loops, apart from the contractions, which would take hours that
-// way and would round every partial sum.
+// The reference shares nothing with the compiler but the inlining of calls and
+// the lowering of reshapes. Upstream MLIR lowers the program to loops, apart
+// from the contractions, which would take hours that way and would round every
+// partial sum.
 //
 //===----------------------------------------------------------------------===//
 

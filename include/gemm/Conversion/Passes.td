@@ -121,6 +121,14 @@ def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
   }];
 }
 
+def GemmLowerExpansions : GemmPass<"gemm-lower-expansions"> {
+  let summary = "Lowers reshapes that split a dimension into dynamic ones";
+  let description = [{
+    Upstream's `expand-strided-metadata` crashes on a `memref.expand_shape` with
+    two dynamic sizes in one group.
+  }];
+}
+
 def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {
   let summary = "Moves each kernel into a function of a GPU module";
   let description = [{

@@ -152,3 +152,29 @@ func.func @swiglu(%x: tensor<136x72xbf16>, %wg: tensor<72x200xbf16>, %wu: tensor
   %y = arith.truncf %gated : !t to tensor<136x200xbf16>
   return %y : tensor<136x200xbf16>
 }
+
+// -----
+// kernels: 1
+// flags: --input=3x23x64xf16 --input=64x64xf16 --input=64x64xf16 --input=3x23x64xf16
+!t = tensor<?x?x64xf16>
+!flat = tensor<?x64xf16>
+func.func @gate_between_dynamic_reshapes(%x: !t, %wg: tensor<64x64xf16>, %wu: tensor<64x64xf16>) -> !t {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %zero = arith.constant 0.0 : f16
+  %b = tensor.dim %x, %c0 : !t
+  %s = tensor.dim %x, %c1 : !t
+  %m = arith.muli %b, %s : index
+  %e = tensor.empty(%m) : !flat
+  %init = linalg.fill ins(%zero : f16) outs(%e : !flat) -> !flat
+  %x0 = tensor.collapse_shape %x [[0, 1], [2]] : !t into !flat
+  %g = linalg.matmul ins(%x0, %wg : !flat, tensor<64x64xf16>) outs(%init : !flat) -> !flat
+  %gate = tensor.expand_shape %g [[0, 1], [2]] output_shape [%b, %s, 64] : !flat into !t
+  %tanh = math.tanh %gate : !t
+  %active = arith.mulf %gate, %tanh : !t
+  %x1 = tensor.collapse_shape %x [[0, 1], [2]] : !t into !flat
+  %u = linalg.matmul ins(%x1, %wu : !flat, tensor<64x64xf16>) outs(%init : !flat) -> !flat
+  %up = tensor.expand_shape %u [[0, 1], [2]] output_shape [%b, %s, 64] : !flat into !t
+  %y = arith.addf %active, %up : !t
+  return %y : !t
+}
