@@ -19,6 +19,11 @@ void gemm::summarize(KernelOp kernel) {
   if (mmas.empty())
     return;
   AccumulatorType acc = mmas.front().getType();
+  if (auto variants = dyn_cast<VariantsOp>(kernel->getParentOp()))
+    addNote(kernel, "variant",
+            llvm::formatv("{0} of {1}; the cost model picks one for each call",
+                          kernel->getParentRegion()->getRegionNumber() + 1,
+                          variants->getNumRegions()));
   addNote(kernel, "tile",
           llvm::formatv("{0}x{1}x{2} on {3}", acc.getRows(), acc.getColumns(),
                         mmas.front().getK(), acc.getAtom()));

@@ -14,6 +14,7 @@ gemm_add_library(GemmConversion
   LowerOtherLinalg.cpp
   LowerRings.cpp
   LowerRoles.cpp
+  LowerVariants.cpp
   Normalize.cpp
   OutlineKernels.cpp
   PassResults.cpp

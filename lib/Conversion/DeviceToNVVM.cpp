@@ -271,6 +271,17 @@ static void addCopyPatterns(RewritePatternSet &patterns,
                                    /*tensormap=*/true);
         });
       });
+  addLowering<memref::PrefetchOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
+        Value address = LLVM::getStridedElementPtr(
+            b, b.getLoc(), b.types, op.getMemRefType(), adaptor.getMemref(),
+            adaptor.getIndices());
+        NVVM::PrefetchOp::create(
+            b,
+            NVVM::PrefetchCacheLevelAttr::get(b.getContext(),
+                                              NVVM::PrefetchCacheLevel::L2),
+            nullptr, address, Value());
+      });
   addLowering<TmaCommitOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::CpAsyncBulkCommitGroupOp::create(b);
   });

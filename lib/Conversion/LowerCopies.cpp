@@ -135,6 +135,25 @@ static void lowerStoreWait(AsyncStoreWaitOp wait) {
   wait.erase();
 }
 
+static void lowerPrefetch(PrefetchOp prefetch) {
+  constexpr int64_t kLineBytes = 128;
+  KernelBuilder b(prefetch);
+  auto window = prefetch.getWindow().getDefiningOp<WindowOp>();
+  ArrayRef<int64_t> shape = window.getType().getShape();
+  int64_t width = kLineBytes / getElementBytes(window.getType());
+  int64_t perRow = llvm::divideCeilSigned(shape[1], width);
+  Value first = b.thread(), lines = b.index(shape[0] * perRow);
+  b.loop(first, lines, b.index(b.getTeam().threads), [&](Int line) {
+    WindowElement start(b, window, {line / perRow, line % perRow * width});
+    b.when(start.isInside(), [&] {
+      memref::PrefetchOp::create(b, start.buffer, start.indices,
+                                 /*isWrite=*/false, /*localityHint=*/2,
+                                 /*isDataCache=*/true);
+    });
+  });
+  prefetch.erase();
+}
+
 /// The whole block copies, an element a thread. It is slow, but needs no
 /// alignment.
 static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
@@ -204,6 +223,7 @@ static LogicalResult lowerCopies(KernelOp kernel) {
             store, parts.try_emplace(buffer, kernel, buffer).first->second)))
       return failure();
   }
+  llvm::for_each(collect<PrefetchOp>(kernel), lowerPrefetch);
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
   return success();
 }

@@ -33,6 +33,7 @@ void gemm::addNormalization(OpPassManager &pm) {
 
 void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmPrepareKernels());
+  pm.addPass(createGemmLowerVariants());
   pm.addPass(createGemmAssignPhases());
   pm.addPass(createGemmLowerRings());
   pm.addPass(createGemmLowerCopies());

@@ -73,10 +73,14 @@ static int ensureContext(void) {
   if (context)
     return 1;
   CUdevice device = 0;
-  if (driver->cuStreamGetCtx(gemmrtGetStream(), &context) != CUDA_SUCCESS &&
-      !(gemmrtCheck(driver->cuDeviceGet(&device, 0), "finding a GPU") &&
-        gemmrtCheck(driver->cuDevicePrimaryCtxRetain(&context, device),
-                    "creating a context")))
+  CUstream stream = gemmrtGetStream();
+  if (stream && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD)
+    gemmrtCheck(driver->cuStreamGetCtx(stream, &context),
+                "finding the stream's context");
+  else if (gemmrtCheck(driver->cuDeviceGet(&device, 0), "finding a GPU"))
+    gemmrtCheck(driver->cuDevicePrimaryCtxRetain(&context, device),
+                "creating a context");
+  if (!context)
     return 0;
   return gemmrtCheck(driver->cuCtxSetCurrent(context), "setting the context");
 }

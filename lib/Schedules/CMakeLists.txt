@@ -6,6 +6,7 @@ file(CONFIGURE OUTPUT hopper.mlir.inc CONTENT "R\"mlir(@text@)mlir\"" @ONLY)
 gemm_add_library(GemmSchedules
   CostModel.cpp
   DefaultSchedule.cpp
+  Parameters.cpp
   Schedules.cpp
   LINK_LIBS GemmSupport GemmTransformOps)
 target_include_directories(GemmSchedules PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,7 +1,7 @@
 //===- DefaultSchedule.cpp - The schedule that needs no tuning ------------===//
 
 #include "DefaultSchedule.h"
-#include "CostModel.h"
+#include "Parameters.h"
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/TransformOps/TransformOps.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
@@ -19,37 +19,70 @@ static bool allowsTf32(Operation *op) {
   return op && (op->hasAttr(kTf32AttrName) || allowsTf32(op->getParentOp()));
 }
 
+/// Sets the numbers of a step that finishes one variant.
+static void specializeStep(Operation *step, const Variant &v,
+                           const Parameters &p, Operation *payload) {
+  MLIRContext *context = step->getContext();
+  llvm::TypeSwitch<Operation *>(step)
+      .Case([&](CopyToAsyncOp op) {
+        if (p.usesCpAsync)
+          op.setLoaderAttr(CpAsyncAttr::get(context));
+      })
+      .Case([&](MatmulToMmaOp op) {
+        op.setAtomAttr(
+            WgmmaAttr::get(context, v.warpgroups, allowsTf32(payload)));
+      })
+      .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
+      .Case([&](ScheduleOp op) { op.setBand(v.band); });
+}
+
+static SmallVector<Value> buildVariants(ImplicitLocOpBuilder &b, Value kernel,
+                                        ArrayRef<Variant> variants) {
+  if (variants.size() == 1)
+    return {kernel};
+  SmallVector<Attribute> tiles;
+  for (const Variant &variant : variants)
+    tiles.push_back(b.getI64ArrayAttr({variant.tile.m, variant.tile.n}));
+  return MakeVariantsOp::create(
+             b, SmallVector<Type>(tiles.size(), kernel.getType()), kernel,
+             b.getArrayAttr(tiles))
+      .getVariants();
+}
+
+template <typename OpT>
+static OpT getStep(transform::NamedSequenceOp sequence) {
+  return *sequence.getOps<OpT>().begin();
+}
+
 /// Writes `p` into a copy of the sequence, which then stands for `payload`.
 static void specialize(transform::NamedSequenceOp sequence, const Parameters &p,
                        Operation *payload) {
-  sequence.walk([&](Operation *step) {
-    step->setLoc(payload->getLoc());
-    llvm::TypeSwitch<Operation *>(step)
-        .Case([&](SplitOperandsOp op) {
-          if (p.splits)
-            return;
-          op.replaceAllUsesWith(op.getTarget());
-          op.erase();
-        })
-        .Case([&](RepackOperandsOp op) {
-          if (p.usesCpAsync)
-            op.erase();
-        })
-        .Case([&](CopyToAsyncOp op) {
-          if (p.usesCpAsync)
-            op.setLoaderAttr(CpAsyncAttr::get(op.getContext()));
-        })
-        .Case([&](TileToKernelOp op) {
-          op.setTile({p.tile.m, p.tile.n, p.tile.k});
-        })
-        .Case([&](MatmulToMmaOp op) {
-          op.setAtomAttr(WgmmaAttr::get(op.getContext(), p.warpgroups,
-                                        allowsTf32(payload)));
-        })
-        .Case(
-            [&](MulticastOp op) { op.setCluster({p.cluster.m, p.cluster.n}); })
-        .Case([&](ScheduleOp op) { op.setBand(p.band); });
-  });
+  sequence.walk([&](Operation *step) { step->setLoc(payload->getLoc()); });
+  if (auto split = getStep<SplitOperandsOp>(sequence); !p.splits) {
+    split.replaceAllUsesWith(split.getTarget());
+    split.erase();
+  }
+  if (p.usesCpAsync)
+    getStep<RepackOperandsOp>(sequence).erase();
+  auto kernel = getStep<TileToKernelOp>(sequence);
+  auto [m, n, k] = p.variants.front().tile;
+  kernel.setTile({m, n, k});
+
+  Operation *end = sequence.front().getTerminator();
+  SmallVector<Operation *> steps;
+  for (Operation *step = getStep<PrefetchInputsOp>(sequence); step != end;
+       step = step->getNextNode())
+    steps.push_back(step);
+  ImplicitLocOpBuilder b(payload->getLoc(), end);
+  for (auto [handle, variant] :
+       llvm::zip(buildVariants(b, kernel, p.variants), p.variants)) {
+    IRMapping mapping;
+    mapping.map(kernel.getKernel(), handle);
+    for (Operation *step : steps)
+      specializeStep(b.clone(*step, mapping), variant, p, payload);
+  }
+  for (Operation *step : steps)
+    step->erase();
 }
 
 /// Applies each sequence to its group of `contractions`.

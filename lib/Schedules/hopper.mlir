@@ -1,11 +1,13 @@
 // The default schedule for Hopper. For each contraction, the cost model sets the
-// numbers and the loader, and drops the steps that it does not need.
+// numbers and the loader, and drops the steps that it does not need. With dynamic
+// sizes it repeats the steps from prefetch_inputs on, for each variant.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @hopper(%matmul: !transform.any_op {transform.consumed}) {
     %split = transform.gemm.split_operands %matmul : !transform.any_op
     %kernel = transform.gemm.tile_to_kernel %split tile [128, 256, 64] : !transform.any_op
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
     transform.gemm.repack_operands %kernel : !transform.any_op
+    transform.gemm.prefetch_inputs %kernel : !transform.any_op
     transform.gemm.promote_operands %kernel : !transform.any_op
     transform.gemm.copy_to_async %kernel loader(#gemm.tma) : !transform.any_op
     transform.gemm.matmul_to_mma %kernel atom(#gemm.wgmma<warpgroups = 2>) : !transform.any_op

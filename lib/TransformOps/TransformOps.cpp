@@ -175,6 +175,38 @@ RepackOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
 }
 
 DiagnosedSilenceableFailure
+PrefetchInputsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                             ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return prefetchInputs(rewriter, kernel);
+  });
+}
+
+LogicalResult MakeVariantsOp::verify() {
+  if (!getTiles().empty() && getTiles().size() == getNumResults() &&
+      llvm::all_of(getTiles().getAsRange<ArrayAttr>(),
+                   [](ArrayAttr tile) { return tile.size() == 2; }))
+    return success();
+  return emitOpError("needs one tile [M, N] for each of its results");
+}
+
+DiagnosedSilenceableFailure
+MakeVariantsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &results, TransformState &) {
+  SmallVector<ResultTile> tiles;
+  for (ArrayAttr tile : getTiles().getAsRange<ArrayAttr>())
+    tiles.push_back({cast<IntegerAttr>(tile[0]).getInt(),
+                     cast<IntegerAttr>(tile[1]).getInt()});
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    FailureOr<SmallVector<KernelOp>> variants =
+        makeVariants(rewriter, kernel, tiles);
+    for (KernelOp variant : variants.value_or(SmallVector<KernelOp>()))
+      results.push_back(variant);
+    return LogicalResult(variants);
+  });
+}
+
+DiagnosedSilenceableFailure
 SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                             ApplyToEachResultList &results, TransformState &) {
   return runSilenceably(*this, [&] {

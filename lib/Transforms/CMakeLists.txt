@@ -5,11 +5,13 @@ gemm_add_library(GemmTransforms
   Frame.cpp
   FuseEpilogue.cpp
   Gates.cpp
+  MakeVariants.cpp
   MatmulToMma.cpp
   Multibuffer.cpp
   Multicast.cpp
   OverlapMma.cpp
   Pipeline.cpp
+  PrefetchInputs.cpp
   PromoteOperands.cpp
   RepackOperands.cpp
   Schedule.cpp

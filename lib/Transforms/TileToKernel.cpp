@@ -220,6 +220,19 @@ KernelOp KernelWriter::run(RewriterBase &rewriter) {
   return kernel;
 }
 
+LogicalResult gemm::checkTileSizes(Location loc, TileSizes tile,
+                                   int64_t contractions) {
+  for (int64_t side : {tile.m, tile.n, tile.k})
+    if (side < 8 || side > kMaxTileSide || side % 8 != 0)
+      return emitError(loc)
+             << "each side of a tile must be a multiple of 8 from 8 to "
+             << kMaxTileSide << ", not " << side;
+  if (tile.n % (8 * contractions) != 0)
+    return emitError(loc)
+           << "a gate needs a tile whose N is a multiple of 16, not " << tile.n;
+  return success();
+}
+
 FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
                                        ArrayRef<Operation *> group,
                                        TileSizes tile) {
@@ -237,18 +250,11 @@ FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
     error.attachNote() << "split_operands takes floats of any two types";
     return error;
   }
-  for (int64_t side : {tile.m, tile.n, tile.k})
-    if (side < 8 || side > kMaxTileSide || side % 8 != 0)
-      return emitError(op->getLoc())
-             << "each side of a tile must be a multiple of 8 from 8 to "
-             << kMaxTileSide << ", not " << side;
+  if (failed(checkTileSizes(op->getLoc(), tile,
+                            static_cast<int64_t>(group.size()))))
+    return failure();
   SmallVector<Contraction, 2> all{*c};
-  if (group.size() > 1) {
-    if (tile.n % 16 != 0)
-      return emitError(op->getLoc())
-             << "a gate needs a tile whose N is a multiple of 16, not "
-             << tile.n;
+  if (group.size() > 1)
     all.push_back(*Contraction::match(group.back()));
-  }
   return KernelWriter(std::move(all), tile).run(rewriter);
 }

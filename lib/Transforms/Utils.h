@@ -31,6 +31,11 @@ inline RingCreateOp findRing(KernelOp kernel, StringRef step) {
                                "copy_to_async creates the ring");
 }
 
+/// Checks `tile` for a kernel that serves one contraction, or the two of a
+/// gate.
+LogicalResult checkTileSizes(Location loc, TileSizes tile,
+                             int64_t contractions);
+
 /// Whether `loop` steps from 0 over two or more dimensions, in fixed tiles.
 bool isTileLoop(scf::ForallOp loop);
 

@@ -95,6 +95,26 @@ def test_dynamic_sizes(tools, device):
     tools.expect_exact(device, Problem(259, 250, 66, dynamic=True))
 
 
+def test_each_call_picks_a_variant(tools):
+    """A variant is spoiled by a trap, which shows the sizes that run it."""
+    source = tools.write(Problem(1, 1, 1, dynamic=True).mlir())
+    lowered = tools.call("gemm-opt", source, "--gemm-to-nvvm").stdout
+    parts = lowered.split("llvm.func @gemm_kernel")
+    trapped = []
+    for sizes in [(8, 2048, 64), (1536, 2560, 64)]:
+        flags = tools.input_flags(Problem(*sizes).make_data()[0])
+        for i, part in enumerate(parts):
+            if "nvvm.wgmma" in part:
+                spoiled = [*parts[:i], part.replace("{\n", '{\n"llvm.intr.trap"() : () -> ()\n', 1)]
+                path = tools.write("llvm.func @gemm_kernel".join(spoiled + parts[i + 1 :]))
+                if (
+                    "failed assertion"
+                    in tools.attempt("gemm-run", path, "--device=sim", *flags).stderr
+                ):
+                    trapped.append(i)
+    assert len(trapped) == len(set(trapped)) == 2
+
+
 def test_matmul_example(tools, device):
     result = tools.call(
         "gemm-run", EXAMPLES / "matmul_memref.mlir", f"--device={device}", "--check"

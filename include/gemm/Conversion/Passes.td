@@ -42,6 +42,14 @@ def GemmPrepareKernels : GemmPass<"gemm-prepare-kernels"> {
   }];
 }
 
+def GemmLowerVariants : GemmPass<"gemm-lower-variants"> {
+  let summary = "Lets each call choose among a kernel's variants";
+  let description = [{
+    The cost model's formula for each variant becomes host arithmetic on the
+    call's sizes, and a switch runs the cheapest.
+  }];
+}
+
 def GemmAssignPhases : GemmPass<"gemm-assign-phases"> {
   let summary = "Tells each ring op its slot and phase";
   let description = [{

@@ -5,6 +5,7 @@
 
 #include "gemm/IR/Gemm.h"
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::gemm {
 
@@ -64,6 +65,9 @@ struct Team {
   bool single = false;
 };
 
+/// Whether `KernelBuilder::recompute` would succeed.
+bool canRecompute(Value value, Operation *scope, const IRMapping &known = {});
+
 /// A builder whose calls read like the kernel that they build.
 class KernelBuilder : public ImplicitLocOpBuilder {
 public:
@@ -85,6 +89,11 @@ public:
   Value prefix(Value buffer, ArrayRef<Value> sizes);
   /// A `gemm.arrange`, unless `order` changes nothing.
   Value arrange(Value buffer, ArrayRef<int64_t> order);
+
+  /// Computes `value` here, by cloning the pure ops inside `scope` that lead to
+  /// it. `known` says what stands for other values of `scope`. Null, with
+  /// nothing built, if that is not enough.
+  Value recompute(Value value, Operation *scope, IRMapping known = {});
 
   /// On the host: fails the call unless `condition` holds.
   void require(Value condition, const Twine &message);

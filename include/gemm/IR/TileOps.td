@@ -55,6 +55,21 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
   }];
 }
 
+def Gemm_VariantsOp : Gemm_Op<"variants", [SingleBlock, NoTerminator,
+    NoRegionArguments]> {
+  let summary = "Runs one of several kernels that have the same effect";
+  let description = [{
+    Each region holds one kernel and its host code. Every call runs the one for
+    which the cost model expects the least time at that call's sizes.
+
+    ```mlir
+    gemm.variants { gemm.kernel ... }, { gemm.kernel ... }
+    ```
+  }];
+  let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
+  let assemblyFormat = "attr-dict-with-keyword $variants";
+}
+
 def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
   let summary = "A tile-sized view of a global buffer";
   let description = [{
@@ -75,6 +90,19 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
     $buffer `[` $offsets `]` attr-dict `:` type($buffer) `to` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {
+  let summary = "Asks for a window to be brought into the L2 cache";
+  let description = [{
+    ```mlir
+    gemm.prefetch %window : memref<128x256xbf16, #gemm.clipped>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AllOfType<[Gemm_Window, MemRefRankOf<[AnyType], [2]>], "2-D window",
+                  "::mlir::MemRefType">, "what will soon be read">:$window);
+  let assemblyFormat = "$window attr-dict `:` type($window)";
 }
 
 def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {

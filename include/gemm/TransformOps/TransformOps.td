@@ -143,6 +143,46 @@ def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
   }];
 }
 
+def MakeVariantsOp : GemmTransformOp<"make_variants",
+    [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
+  let summary = "Copies a kernel with other tiles, of which each call runs one";
+  let description = [{
+    There is one result for each tile, which the rest of the schedule finishes
+    in its own way. When the function is called, the cost model picks the
+    variant that suits the call's sizes.
+
+    The op consumes `target`. It fails silenceably after `promote_operands`.
+
+    ```mlir
+    %large, %small = transform.gemm.make_variants %kernel tiles [[128, 256], [64, 32]]
+        : !transform.any_op -> !transform.any_op, !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "kernels">:$target,
+    Arg<TypedArrayAttrBase<I64ArrayAttr, "pairs of numbers">,
+        "each variant's M and N">:$tiles);
+  let results = (outs Variadic<Transform_AnyOpType>:$variants);
+  let assemblyFormat = [{
+    $target `tiles` $tiles attr-dict `:` type($target) `->` type($variants)
+  }];
+  let hasVerifier = 1;
+}
+
+def PrefetchInputsOp : GemmKernelStep<"prefetch_inputs"> {
+  let summary = "Fetches the epilogue's matrices into L2 during the K loop";
+  let description = [{
+    Without it, every block waits for its tile of a residual at the same time.
+    A kernel whose epilogue reads no matrix stays as it is.
+
+    It fails silenceably after `matmul_to_mma`.
+
+    ```mlir
+    transform.gemm.prefetch_inputs %kernel : !transform.any_op
+    ```
+  }];
+}
+
 def PromoteOperandsOp : GemmKernelStep<"promote_operands",
     (ins Arg<OptionalAttr<I64Attr>, "the swizzle's span in bytes">:$swizzle),
     "(`swizzle` $swizzle^)?"> {

@@ -17,6 +17,10 @@ struct TileSizes {
   int64_t m, n, k;
 };
 
+struct ResultTile {
+  int64_t m, n;
+};
+
 struct ClusterShape {
   int64_t m, n;
 };
@@ -41,6 +45,10 @@ LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 
+FailureOr<SmallVector<KernelOp>> makeVariants(RewriterBase &rewriter,
+                                              KernelOp kernel,
+                                              ArrayRef<ResultTile> tiles);
+LogicalResult prefetchInputs(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult promoteOperands(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<int64_t> swizzle);
 

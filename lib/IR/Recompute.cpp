@@ -1,0 +1,37 @@
+//===- Recompute.cpp - Computing a value at another place -----------------===//
+
+#include "gemm/IR/KernelBuilder.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Appends the ops that lead to `value` to `slice`, each after its operands'.
+static bool findSlice(Value value, Operation *scope, const IRMapping &known,
+                      SetVector<Operation *> &slice) {
+  Operation *op = value.getDefiningOp();
+  if (known.contains(value) || slice.contains(op) ||
+      !scope->isAncestor(value.getParentBlock()->getParentOp()))
+    return true;
+  if (!op || op->getNumRegions() != 0 || !isMemoryEffectFree(op) ||
+      !llvm::all_of(op->getOperands(), [&](Value operand) {
+        return findSlice(operand, scope, known, slice);
+      }))
+    return false;
+  slice.insert(op);
+  return true;
+}
+
+bool gemm::canRecompute(Value value, Operation *scope, const IRMapping &known) {
+  SetVector<Operation *> slice;
+  return findSlice(value, scope, known, slice);
+}
+
+Value KernelBuilder::recompute(Value value, Operation *scope, IRMapping known) {
+  SetVector<Operation *> slice;
+  if (!findSlice(value, scope, known, slice))
+    return nullptr;
+  for (Operation *op : slice)
+    clone(*op, known);
+  return known.lookupOrDefault(value);
+}

@@ -1,0 +1,77 @@
+//===- MakeVariants.cpp - Copies of a kernel with other tiles -------------===//
+
+#include "Utils.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Gives a kernel that still works on windows another tile.
+static void retile(KernelOp kernel, ResultTile tile) {
+  auto tiles = collect<scf::ForallOp>(kernel).front();
+  SmallVector<int64_t> steps(tiles.getStaticStep());
+  Value sums = collect<linalg::MatmulOp>(kernel).front().getOutputs()[0];
+  // The contractions of a gate each take a part of the tile's columns.
+  int64_t oldWidth = steps.back();
+  int64_t width =
+      tile.n * oldWidth / cast<MemRefType>(sums.getType()).getDimSize(1);
+  steps.end()[-2] = tile.m;
+  steps.back() = width;
+  tiles.setStaticStep(steps);
+
+  auto resize = [](Value value, ArrayRef<int64_t> shape) {
+    value.setType(cast<MemRefType>(value.getType()).clone(shape));
+  };
+  for (JoinOp join : collect<JoinOp>(kernel))
+    resize(join,
+           join.getType().getDimSize(0) ==
+                   join.getFirst().getType().getDimSize(0)
+               ? ArrayRef<int64_t>({join.getType().getDimSize(0), tile.n})
+               : ArrayRef<int64_t>({tile.n, join.getType().getDimSize(1)}));
+  for (WindowOp window : collect<WindowOp>(kernel)) {
+    SmallVector<int64_t> shape(window.getType().getShape());
+    for (auto [side, offset] :
+         llvm::zip(shape, window.getOffsets().take_back(shape.size())))
+      for (auto [counter, step] : llvm::zip(tiles.getInductionVars(), steps))
+        if (offset == counter)
+          side = step;
+    resize(window, shape);
+  }
+  resize(sums, {tile.m, tile.n});
+  for (memref::SubViewOp part : collect<memref::SubViewOp>(kernel)) {
+    KernelBuilder b(part);
+    part.replaceAllUsesWith(Value(memref::SubViewOp::create(
+        b, sums,
+        ArrayRef<int64_t>{0, part.getStaticOffset(1) / oldWidth * width},
+        ArrayRef<int64_t>{tile.m, width}, ArrayRef<int64_t>{1, 1})));
+    part.erase();
+  }
+}
+
+FailureOr<SmallVector<KernelOp>>
+gemm::makeVariants(RewriterBase &rewriter, KernelOp kernel,
+                   ArrayRef<ResultTile> tiles) {
+  SmallVector<linalg::MatmulOp> matmuls = collect<linalg::MatmulOp>(kernel);
+  SmallVector<scf::ForallOp> loops = collect<scf::ForallOp>(kernel);
+  if (matmuls.size() != 1 || getParts(matmuls[0].getInputs()[0]).empty() ||
+      loops.size() != 1 || !isTileLoop(loops[0]) ||
+      isa<VariantsOp>(kernel->getParentOp()))
+    return emitError(kernel.getLoc())
+           << "make_variants must come before promote_operands and schedule, "
+              "and can be applied only once";
+  auto parts = static_cast<int64_t>(getParts(matmuls[0].getInputs()[1]).size());
+  int64_t k = matmuls[0].getStaticLoopRanges()[2];
+  for (ResultTile tile : tiles)
+    if (failed(checkTileSizes(kernel.getLoc(), {tile.m, tile.n, k}, parts)))
+      return failure();
+
+  KernelBuilder b(kernel);
+  auto variants = VariantsOp::create(b, tiles.size());
+  SmallVector<KernelOp> copies;
+  for (auto [region, tile] : llvm::zip(variants.getVariants(), tiles)) {
+    b.createBlock(&region);
+    copies.push_back(cast<KernelOp>(b.clone(*kernel)));
+    retile(copies.back(), tile);
+  }
+  rewriter.eraseOp(kernel);
+  return copies;
+}
