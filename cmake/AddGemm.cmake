@@ -6,9 +6,11 @@ if(GEMM_WERROR)
 endif()
 
 function(gemm_set_options target)
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:include>)
   target_include_directories(${target} SYSTEM PUBLIC
-    ${PROJECT_BINARY_DIR}/include)
+    $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   target_compile_options(${target} PRIVATE ${GEMM_WARNINGS})
   target_link_libraries(${target} PUBLIC GemmUpstream)
 endfunction()
@@ -40,19 +42,34 @@ function(gemm_configure_target name)
   endif()
 endfunction()
 
-# gemm_add_library(<name> <source>... [LINK_LIBS <library>...])
-function(gemm_add_library name)
-  cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
-  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  gemm_configure_target(${name} ${ARG_LINK_LIBS})
+# Installs a target, and gives it the same name for find_package and for
+# add_subdirectory.
+function(gemm_export target name)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL EXECUTABLE)
+    add_executable(GemmOpt::${name} ALIAS ${target})
+  else()
+    add_library(GemmOpt::${name} ALIAS ${target})
+  endif()
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS ${target} EXPORT GemmOptTargets
+    RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
 endfunction()
 
-# gemm_add_tool(<name> <source>... [LINK_LIBS <library>...])
-function(gemm_add_tool name)
+gemm_export(GemmUpstream Upstream)
+
+# gemm_add_library(Gemm<name> <source>... [LINK_LIBS <library>...])
+function(gemm_add_library target)
   cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
-  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
-  gemm_configure_target(${name} ${ARG_LINK_LIBS})
-  # A precompiled header serves only code of its own kind, PIC rather than PIE.
-  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-  target_compile_options(${name} PRIVATE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
+  add_library(${target} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  gemm_configure_target(${target} ${ARG_LINK_LIBS})
+  string(REGEX REPLACE ^Gemm "" name ${target})
+  gemm_export(${target} ${name})
+endfunction()
+
+# gemm_add_objects(<target> <source>... [LINK_LIBS <library>...])
+function(gemm_add_objects target)
+  cmake_parse_arguments(ARG "" "" "LINK_LIBS" ${ARGN})
+  add_library(${target} OBJECT ${ARG_UNPARSED_ARGUMENTS})
+  gemm_configure_target(${target} ${ARG_LINK_LIBS})
 endfunction()

@@ -15,6 +15,7 @@ add_library(GemmUpstream INTERFACE)
 target_include_directories(GemmUpstream SYSTEM INTERFACE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
 target_link_libraries(GemmUpstream INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_features(GemmUpstream INTERFACE cxx_std_17)
 if(NOT LLVM_ENABLE_RTTI)
   target_compile_options(GemmUpstream INTERFACE -fno-rtti)
 endif()
@@ -23,6 +24,8 @@ if(TARGET MLIR AND TARGET LLVM AND NOT GEMM_STATIC_LLVM)
   target_link_libraries(GemmUpstream INTERFACE MLIR LLVM)
   return()
 endif()
+
+set(GEMM_IS_LLVM_STATIC ON)
 
 # Name the archives as files. In a distribution's build their CMake targets
 # depend on libLLVM.so, which is the very thing to avoid.
@@ -34,6 +37,6 @@ if(LLVM_ENABLE_ZLIB)
   target_link_libraries(GemmUpstream INTERFACE z)
 endif()
 if(LLVM_ENABLE_ZSTD)
-  target_link_libraries(GemmUpstream INTERFACE zstd)
+  target_link_libraries(GemmUpstream INTERFACE -l:libzstd.a)
 endif()
 target_link_options(GemmUpstream INTERFACE -Wl,--gc-sections)

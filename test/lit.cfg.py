@@ -20,6 +20,10 @@ for name in ("CUDA_HOME", "GEMM_PTXAS"):
         config.environment[name] = os.environ[name]
 config.substitutions.append(("%examples", str(source.parent / "examples")))
 config.substitutions.append(("%inputs", str(source / "Inputs")))
+config.substitutions.append(("%libs", os.path.join(config.gemm_build, "lib")))
+config.substitutions.append(("%llvm_libs", str(Path(config.llvm_tools).with_name("lib"))))
+if Path(config.gemm_build, "lib/libGemmPlugin.so").exists():
+    config.available_features.add("plugin")
 
 probe = [tools / "gemm-run", source.parent / "examples/matmul_memref.mlir", "--device=gpu"]
 if subprocess.run(probe, capture_output=True).returncode == 0:

@@ -3,6 +3,7 @@
 #include "Report.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/Conversion/Passes.h"
+#include "gemm/Copies/Copies.h"
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,23 +22,37 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
     return failure();
   if (options.tf32)
     module->setAttr(kTf32AttrName, UnitAttr::get(context));
-  PassManager normalize(context);
-  addNormalization(normalize);
-  if (failed(normalize.run(module)))
+  auto reach = [&](StringRef level, function_ref<void(OpPassManager &)> add) {
+    PassManager pm(context);
+    add(pm);
+    LogicalResult outcome = pm.run(module);
+    if (succeeded(outcome) && options.onLevel)
+      options.onLevel(level);
+    return outcome;
+  };
+  if (failed(reach("input", [](OpPassManager &pm) {
+        pm.addPass(createGemmNormalize({/*everything=*/true}));
+      })))
     return failure();
-  OwningOpRef<ModuleOp> schedule = takeSchedule(module, options.schedulePath);
+
+  OwningOpRef<ModuleOp> schedule =
+      takeSchedule(module, options.schedulePath, options.scheduleText);
   if (!schedule)
     return failure();
   if (options.printSchedule)
     *options.printSchedule << *schedule << "\n";
-  if (failed(applySchedule(module, *schedule)))
+  if (options.plainCopies) {
+    IRRewriter rewriter(context);
+    lowerBlockCopies(rewriter, findBlockCopies(module), /*isPlain=*/true);
+    schedule = takeSchedule(module, "");
+  }
+  if (!schedule || failed(applySchedule(module, *schedule)))
     return failure();
   module.walk(summarize);
-
-  PassManager pm(context);
-  addLoweringToNVGPU(pm);
-  addLoweringToNVVM(pm);
-  return pm.run(module);
+  if (options.onLevel)
+    options.onLevel("ring");
+  return failure(failed(reach("nvgpu", addLoweringToNVGPU)) ||
+                 failed(reach("nvvm", addLoweringToNVVM)));
 }
 
 OwningOpRef<ModuleOp> gemm::cloneKernels(ModuleOp module) {

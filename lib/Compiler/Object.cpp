@@ -3,6 +3,7 @@
 #include "CodeGen.h"
 #include "Subprocess.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/Support/Jit.h"
 #include "gemm/Support/Source.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Constants.h"
@@ -25,9 +26,9 @@ static void embedImage(llvm::Module &code, StringRef cubin) {
   image->setAlignment(llvm::Align(16));
 }
 
-FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
+FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin,
+                                        bool isForJit) {
+  initializeHostTarget();
   llvm::LLVMContext llvmContext;
   std::unique_ptr<llvm::Module> code =
       translateModuleToLLVMIR(*cloneHostCode(module), llvmContext);
@@ -40,6 +41,10 @@ FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
         !function.getName().starts_with(kEntryPrefix))
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
   for (const EntryPoint &entry : getEntryPoints(module)) {
+    if (isForJit) {
+      Jit::addWrapper(*code->getFunction(entry.getSymbol()));
+      continue;
+    }
     if (llvm::Function *inner = code->getFunction(entry.name))
       inner->setName(entry.name + ".body");
     code->getFunction(entry.getSymbol())->setName(entry.name);

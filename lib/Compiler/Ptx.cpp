@@ -6,6 +6,7 @@
 
 #include "CodeGen.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/Support/Jit.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -34,10 +35,15 @@ static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
 }
 
 FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
-  LLVMInitializeNVPTXTargetInfo();
-  LLVMInitializeNVPTXTarget();
-  LLVMInitializeNVPTXTargetMC();
-  LLVMInitializeNVPTXAsmPrinter();
+  // LLVM's list of targets must not grow while another thread reads it.
+  initializeHostTarget();
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
 
   OwningOpRef<ModuleOp> copy = kernels.clone();
   if (failed(convertToInlineAssembly(*copy)))

@@ -19,11 +19,14 @@ using namespace mlir;
 using namespace mlir::gemm;
 namespace sys = llvm::sys;
 
-static FailureOr<std::string> findPtxas(MLIRContext *context,
-                                        const Chip &chip) {
+static FailureOr<std::string> findPtxas(MLIRContext *context, const Chip &chip,
+                                        StringRef chosen) {
   SmallVector<std::string> candidates;
-  if (std::optional<std::string> chosen = sys::Process::GetEnv("GEMM_PTXAS")) {
-    candidates.push_back(*chosen);
+  if (!chosen.empty()) {
+    candidates.emplace_back(chosen);
+  } else if (std::optional<std::string> named =
+                 sys::Process::GetEnv("GEMM_PTXAS")) {
+    candidates.push_back(*named);
   } else {
     if (std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME"))
       candidates.push_back(*home + "/bin/ptxas");
@@ -88,9 +91,10 @@ static LogicalResult checkUsage(LLVM::LLVMFuncOp kernel, KernelUsage usage) {
   return success();
 }
 
-FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx) {
+FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
+                                StringRef chosen) {
   const Chip &chip = getChip(kernels);
-  FailureOr<std::string> ptxas = findPtxas(kernels.getContext(), chip);
+  FailureOr<std::string> ptxas = findPtxas(kernels.getContext(), chip, chosen);
   if (failed(ptxas))
     return failure();
   SubprocessResult result =

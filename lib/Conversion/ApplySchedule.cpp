@@ -1,5 +1,6 @@
 //===- ApplySchedule.cpp - Contractions become kernels --------------------===//
 
+#include "KernelPass.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/Target/Chip.h"
@@ -24,15 +25,19 @@ struct ApplySchedule : gemm::impl::GemmApplyScheduleBase<ApplySchedule> {
     ModuleOp module = getOperation();
     if (failed(setChip(module, chip)))
       return signalPassFailure();
+    SetVector<Operation *> functions = findFunctionsWithCopies(module);
     OwningOpRef<ModuleOp> script = takeSchedule(module, schedule);
     if (!script || failed(applySchedule(module, *script)))
       return signalPassFailure();
 
     // Fold and merge the arithmetic, so that the result is fit to read.
-    std::ignore = applyPatternsGreedily(module, FrozenRewritePatternSet());
     IRRewriter rewriter(&getContext());
-    DominanceInfo dominance(module);
-    eliminateCommonSubExpressions(rewriter, dominance, module);
+    functions.set_union(findFunctionsWithKernels(module));
+    for (Operation *function : functions) {
+      std::ignore = applyPatternsGreedily(function, FrozenRewritePatternSet());
+      DominanceInfo dominance(function);
+      eliminateCommonSubExpressions(rewriter, dominance, function);
+    }
   }
 };
 } // namespace

@@ -1,12 +1,17 @@
 gemm_add_library(GemmConversion
+  AdoptKernels.cpp
   ApplySchedule.cpp
   AssignPhases.cpp
+  CleanUp.cpp
   ConvertToNVVM.cpp
   DeviceToNVVM.cpp
   EntryPoint.cpp
   ExpandMath.cpp
+  GpuHostToLLVM.cpp
   HostToLLVM.cpp
+  InitAll.cpp
   KernelPass.cpp
+  LowerBlockCopies.cpp
   LowerCopies.cpp
   LowerEpilogues.cpp
   LowerExpansions.cpp
@@ -21,4 +26,7 @@ gemm_add_library(GemmConversion
   Pipelines.cpp
   PrepareHost.cpp
   PrepareKernels.cpp
+  Safeguards.cpp
+  SharedLayout.cpp
+  UserOpsToNVVM.cpp
   LINK_LIBS GemmSchedules)

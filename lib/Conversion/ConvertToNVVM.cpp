@@ -2,10 +2,13 @@
 
 #include "KernelPass.h"
 #include "ToLLVM.h"
+#include "gemm/IR/Placement.h"
 #include "gemm/IR/TileLayout.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/GPUCommon/GPUCommonPass.h"
+#include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
@@ -36,9 +39,30 @@ static void addTypeConversions(LLVMTypeConverter &types) {
   });
   types.addConversion(
       [=](nvgpu::MBarrierTokenType) { return IntegerType::get(context, 64); });
-  types.addConversion([=](nvgpu::DeviceAsyncTokenType) {
-    return IntegerType::get(context, 32);
+  types.addConversion([=](Type type) -> std::optional<Type> {
+    if (isa<nvgpu::DeviceAsyncTokenType, gpu::AsyncTokenType>(type))
+      return IntegerType::get(context, 32);
+    if (isa<nvgpu::WarpgroupMatrixDescriptorType>(type))
+      return IntegerType::get(context, 64);
+    return std::nullopt;
   });
+  // One fragment for each 64 rows, as upstream's patterns expect.
+  types.addConversion([=, &types](nvgpu::WarpgroupAccumulatorType type) {
+    VectorType sums = type.getFragmented();
+    int64_t perRegister = 32 / sums.getElementTypeBitWidth();
+    Type fragment = types.convertType(FragmentType::get(
+        context, sums.getDimSize(1) / 2 / perRegister, sums.getElementType()));
+    return LLVM::LLVMStructType::getLiteral(
+        context, SmallVector<Type>(sums.getDimSize(0) / kWgmmaSizeM, fragment));
+  });
+  // Global memory is generic memory to us, so that the host can name it.
+  types.addTypeAttributeConversion([](BaseMemRefType, IntegerAttr space) {
+    return space.getInt() == 1 ? IntegerAttr::get(space.getType(), 0) : space;
+  });
+  populateGpuMemorySpaceAttributeConversions(
+      types, [](gpu::AddressSpace space) {
+        return space == gpu::AddressSpace::Workgroup ? kSharedSpace : 0;
+      });
   types.addConversion([=](FragmentType fragment) {
     return LLVM::LLVMStructType::getLiteral(
         context,
@@ -53,6 +77,7 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  index::populateIndexToLLVMConversionPatterns(types, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);
   populateMathToLLVMConversionPatterns(types, patterns);
@@ -67,6 +92,16 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   return applyFullConversion(ops, target, std::move(patterns));
 }
 
+static LogicalResult convertGlobals(Operation *module,
+                                    LLVMTypeConverter &types) {
+  SmallVector<Operation *> globals(
+      llvm::map_to_vector(module->getRegion(0).getOps<memref::GlobalOp>(),
+                          [](Operation *op) { return op; }));
+  return success(globals.empty() ||
+                 succeeded(convert(globals, types,
+                                   RewritePatternSet(module->getContext()))));
+}
+
 static LogicalResult convertKernel(func::FuncOp kernel,
                                    LLVMTypeConverter &types) {
   for (Operation *op : collect<Operation *>(kernel))
@@ -76,10 +111,17 @@ static LogicalResult convertKernel(func::FuncOp kernel,
 
   Operation *parent = kernel->getParentOp();
   StringAttr name = kernel.getNameAttr();
-  unsigned maps = llvm::count_if(kernel.getArgumentTypes(),
-                                 llvm::IsaPred<nvgpu::TensorMapDescriptorType>);
+  SmallVector<unsigned> maps;
+  unsigned position = 0;
+  for (Type type : kernel.getArgumentTypes()) {
+    if (isa<nvgpu::TensorMapDescriptorType>(type))
+      maps.push_back(position);
+    auto buffer = dyn_cast<MemRefType>(type);
+    position += buffer ? MemRefDescriptor::getNumUnpackedValues(buffer) : 1;
+  }
   RewritePatternSet patterns(&types.getContext());
   populateDevicePatterns(patterns, types);
+  populateUserOpPatterns(patterns, types);
   if (failed(convert(kernel.getOperation(), types, std::move(patterns))))
     return failure();
 
@@ -89,7 +131,7 @@ static LogicalResult convertKernel(func::FuncOp kernel,
   Builder b(function.getContext());
   function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
                     b.getUnitAttr());
-  for (unsigned i = 0; i < maps; ++i) {
+  for (unsigned i : maps) {
     function.setArgAttr(i, LLVM::LLVMDialect::getByValAttrName(),
                         TypeAttr::get(LLVM::LLVMArrayType::get(
                             b.getI8Type(), kTensorMapBytes)));
@@ -114,18 +156,21 @@ static LogicalResult convertKernels(gpu::GPUModuleOp module,
   for (auto kernel : llvm::to_vector(module.getOps<func::FuncOp>()))
     if (failed(convertKernel(kernel, types)))
       return failure();
-  return success();
+  return convertGlobals(module, types);
 }
 
 static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
-  SmallVector<Operation *> functions;
+  if (module.walk([](Operation *op) { return WalkResult(checkGpuHostOp(op)); })
+          .wasInterrupted())
+    return failure();
+  SmallVector<Operation *> functions, programs;
   SmallVector<EntryPoint> entries;
   for (auto function : module.getOps<func::FuncOp>()) {
     if (function.getName().starts_with("gemmrt") ||
         function.getName().starts_with("__gemm"))
       return emitError(function.getLoc())
              << "names that start with gemmrt or __gemm are reserved";
-    functions.push_back(function);
+    (isHostProgram(function) ? programs : functions).push_back(function);
     if (function.isPrivate() || function.getNumResults() != 0)
       continue;
     FailureOr<EntryPoint> entry = describeEntryPoint(function);
@@ -136,16 +181,18 @@ static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
   }
 
   RuntimeCalls runtime(module);
-  RewritePatternSet patterns(module.getContext());
-  populateHostPatterns(patterns, types, runtime);
-  if (!functions.empty() &&
-      failed(convert(functions, types, std::move(patterns))))
+  for (const SmallVector<Operation *> *group : {&programs, &functions}) {
+    RewritePatternSet patterns(module.getContext());
+    populateHostPatterns(patterns, types, runtime);
+    populateGpuHostPatterns(patterns, types, runtime);
+    if (group == &functions)
+      populateDeviceMemoryPatterns(patterns, types, runtime);
+    if (!group->empty() && failed(convert(*group, types, std::move(patterns))))
+      return failure();
+  }
+  if (failed(convertGlobals(module, types)))
     return failure();
-  SmallVector<Operation *> globals(llvm::map_to_vector(
-      module.getOps<memref::GlobalOp>(), [](Operation *op) { return op; }));
-  if (!globals.empty() &&
-      failed(convert(globals, types, RewritePatternSet(module.getContext()))))
-    return failure();
+
   for (const EntryPoint &entry : entries) {
     LLVMBuilder b(entry.loc, OpBuilder::atBlockEnd(module.getBody()), types);
     buildEntryPoint(b, entry, runtime);

@@ -2,6 +2,7 @@
 
 #include "gemm/Conversion/EntryPoint.h"
 #include "ToLLVM.h"
+#include "gemm/IR/Placement.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -24,7 +25,7 @@ SmallVector<unsigned> EntryArgument::getPassedStrides() const {
 static bool isPassable(Type type) {
   if (auto buffer = dyn_cast_if_present<MemRefType>(type)) {
     Type element = buffer.getElementType();
-    return buffer.isStrided() && !buffer.getMemorySpace() &&
+    return buffer.isStrided() && !isInSharedMemory(buffer) &&
            (element.isIndex() || element.isInteger(1) ||
             (element.isIntOrFloat() &&
              element.getIntOrFloatBitWidth() % 8 == 0));

@@ -3,6 +3,7 @@
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -69,7 +70,7 @@ static bool isNative(Operation *op) {
              math::TruncOp>(op);
 }
 
-static SmallVector<Operation *> findForeignMath(KernelOp kernel) {
+static SmallVector<Operation *> findForeignMath(Operation *kernel) {
   return llvm::filter_to_vector(
       collect<Operation *>(kernel), [](Operation *op) {
         return isa_and_present<math::MathDialect>(op->getDialect()) &&
@@ -106,12 +107,12 @@ static LogicalResult expandExponential(OpT op, PatternRewriter &rewriter) {
   return success();
 }
 
-static LogicalResult expandMath(KernelOp kernel) {
+static LogicalResult expandMath(Operation *kernel) {
   llvm::for_each(findForeignMath(kernel), widen);
   if (findForeignMath(kernel).empty())
     return success();
-  RewritePatternSet exact(kernel.getContext()),
-      approximate(kernel.getContext());
+  RewritePatternSet exact(kernel->getContext()),
+      approximate(kernel->getContext());
   populateMathAlgebraicSimplificationPatterns(exact);
   math::populateExpansionPatterns(exact, {"cosh", "fpowi", "sinh", "tan"});
   approximate.add(expandExponential<math::ExpOp>)
@@ -135,7 +136,12 @@ static LogicalResult expandMath(KernelOp kernel) {
 namespace {
 struct ExpandMath : gemm::impl::GemmExpandMathBase<ExpandMath> {
   void runOnOperation() override {
-    for (KernelOp kernel : collect<KernelOp>(getOperation()))
+    SmallVector<Operation *> kernels;
+    getOperation().walk([&](Operation *op) {
+      if (isa<KernelOp, gpu::LaunchOp, gpu::GPUFuncOp>(op))
+        kernels.push_back(op);
+    });
+    for (Operation *kernel : kernels)
       if (failed(expandMath(kernel)))
         return signalPassFailure();
   }

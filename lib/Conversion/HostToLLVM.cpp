@@ -112,18 +112,17 @@ static Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type) {
   return array;
 }
 
-static Value lowerTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
-                            TensorMapOp op, MemRefDescriptor buffer) {
-  MemRefType type = op.getBuffer().getType();
-  nvgpu::TensorMapDescriptorType mapType = op.getType();
+Value gemm::buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
+                           nvgpu::TensorMapDescriptorType mapType,
+                           MemRefType type, MemRefDescriptor buffer,
+                           ArrayRef<Value> box) {
   auto innermostFirst = llvm::reverse(llvm::seq<unsigned>(type.getRank()));
   SmallVector<Value> layout;
   for (unsigned i : innermostFirst)
     layout.push_back(buffer.size(b, b.getLoc(), i));
   for (unsigned i : innermostFirst)
     layout.push_back(buffer.stride(b, b.getLoc(), i));
-  for (unsigned i : innermostFirst)
-    layout.push_back(b.i64(mapType.getTensor().getDimSize(i)));
+  llvm::append_range(layout, llvm::reverse(box));
 
   Value map = reserve(b, b.getI8Type(), kTensorMapBytes, kTensorMapAlignment);
   // NVGPU numbers its swizzles and promotions as the driver does.
@@ -135,11 +134,11 @@ static Value lowerTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
   return map;
 }
 
-static void lowerLaunch(LLVMBuilder &b, RuntimeCalls &runtime, LaunchOp op,
-                        LaunchOp::Adaptor adaptor) {
+/// The array of addresses from which the driver takes a kernel's arguments.
+static Value packArguments(LLVMBuilder &b, TypeRange types,
+                           ValueRange arguments) {
   SmallVector<Value> addresses;
-  for (auto [type, argument] :
-       llvm::zip(op.getArgs().getTypes(), adaptor.getArgs())) {
+  for (auto [type, argument] : llvm::zip(types, arguments)) {
     if (isa<nvgpu::TensorMapDescriptorType>(type)) {
       addresses.push_back(argument);
       continue;
@@ -152,22 +151,32 @@ static void lowerLaunch(LLVMBuilder &b, RuntimeCalls &runtime, LaunchOp op,
     for (Value field : fields)
       addresses.push_back(spill(b, field, field.getType()));
   }
+  return spill(b, addresses, b.getPointerType());
+}
+
+static void lowerLaunch(LLVMBuilder &b, RuntimeCalls &runtime, LaunchOp op,
+                        LaunchOp::Adaptor adaptor) {
   runtime.call(b, "gemmrtLaunch",
                {runtime.getModule(b),
                 runtime.getString(b, op.getKernel().getLeafReference()),
                 adaptor.getClusters(), b.i32(op.getPersistent()),
                 b.i32(op.getClusterSize()), b.i32(op.getThreads()),
                 b.i32(op.getSharedBytes()),
-                spill(b, addresses, b.getPointerType())});
+                packArguments(b, op.getArgs().getTypes(), adaptor.getArgs())});
+}
+
+Value gemm::buildBytes(LLVMBuilder &b, MemRefType type, ArrayRef<Value> sizes) {
+  Value bytes = b.i64(getElementBytes(type));
+  for (Value size : sizes)
+    bytes = LLVM::MulOp::create(b, bytes, size);
+  return bytes;
 }
 
 static Value lowerAlloc(LLVMBuilder &b, RuntimeCalls &runtime, MemRefType type,
                         ValueRange dynamicSizes) {
-  Value bytes = b.i64(getElementBytes(type));
   SmallVector<Value> sizes = buildSizes(b, type, dynamicSizes);
-  for (Value size : sizes)
-    bytes = LLVM::MulOp::create(b, bytes, size);
-  Value data = runtime.call(b, "gemmrtAllocate", bytes, b.getPointerType());
+  Value data = runtime.call(b, "gemmrtAllocate", buildBytes(b, type, sizes),
+                            b.getPointerType());
   return buildDescriptor(b, type, data, sizes, /*dynamicStrides=*/{});
 }
 
@@ -176,13 +185,33 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
                                 RuntimeCalls &runtime) {
   addLowering<TensorMapOp>(
       patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
-        return lowerTensorMap(b, runtime, op,
-                              MemRefDescriptor(adaptor.getBuffer()));
+        return buildTensorMap(b, runtime, op.getType(),
+                              op.getBuffer().getType(),
+                              MemRefDescriptor(adaptor.getBuffer()),
+                              buildSizes(b, op.getType().getTensor(), {}));
       });
   addLowering<LaunchOp>(patterns, types,
                         [&](LLVMBuilder &b, auto op, auto adaptor) {
                           lowerLaunch(b, runtime, op, adaptor);
                         });
+  addLowering<LaunchGridOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
+        runtime.call(
+            b, "gemmrtLaunchGrid",
+            {runtime.getModule(b),
+             runtime.getString(b, op.getKernel().getLeafReference()),
+             spill(b, llvm::to_vector(adaptor.getShape()), b.getI64Type()),
+             packArguments(b, op.getArgs().getTypes(), adaptor.getArgs())});
+      });
+  addLowering<cf::AssertOp>(patterns, types,
+                            [&](LLVMBuilder &b, auto op, auto adaptor) {
+                              runtime.require(b, adaptor.getArg(), op.getMsg());
+                            });
+}
+
+void gemm::populateDeviceMemoryPatterns(RewritePatternSet &patterns,
+                                        const LLVMTypeConverter &types,
+                                        RuntimeCalls &runtime) {
   addLowering<memref::AllocOp>(
       patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
         return lowerAlloc(b, runtime, op.getType(), adaptor.getDynamicSizes());
@@ -205,10 +234,6 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
                          b.getPointerType());
         return buildDescriptor(b, type, data, buildSizes(b, type, {}), {});
       });
-  addLowering<cf::AssertOp>(patterns, types,
-                            [&](LLVMBuilder &b, auto op, auto adaptor) {
-                              runtime.require(b, adaptor.getArg(), op.getMsg());
-                            });
 }
 
 SmallVector<Value> gemm::buildSizes(LLVMBuilder &b, MemRefType type,

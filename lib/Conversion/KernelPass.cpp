@@ -1,6 +1,7 @@
 //===- KernelPass.cpp - What the passes over kernels share ----------------===//
 
 #include "KernelPass.h"
+#include "gemm/Copies/Copies.h"
 #include "gemm/IR/TileLayout.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -67,4 +68,19 @@ LogicalResult gemm::lowerKernels(ModuleOp module,
     if (failed(checkOrigins(kernel)) || failed(lower(kernel)))
       return failure();
   return success();
+}
+
+SetVector<Operation *> gemm::findFunctionsWithKernels(ModuleOp module) {
+  SetVector<Operation *> functions;
+  for (KernelOp kernel : collect<KernelOp>(module))
+    functions.insert(
+        kernel->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+  return functions;
+}
+
+SetVector<Operation *> gemm::findFunctionsWithCopies(ModuleOp module) {
+  SetVector<Operation *> functions;
+  for (linalg::CopyOp copy : findBlockCopies(module))
+    functions.insert(copy->getParentWithTrait<OpTrait::IsIsolatedFromAbove>());
+  return functions;
 }

@@ -23,6 +23,10 @@ Value allocateSharedBytes(KernelBuilder &b, int64_t bytes);
 LogicalResult lowerKernels(ModuleOp module,
                            function_ref<LogicalResult(KernelOp)> lower);
 
+/// Any other function is left as it is until the whole module is compiled.
+SetVector<Operation *> findFunctionsWithKernels(ModuleOp module);
+SetVector<Operation *> findFunctionsWithCopies(ModuleOp module);
+
 } // namespace mlir::gemm
 
 #endif // GEMM_LIB_CONVERSION_KERNELPASS_H

@@ -2,6 +2,7 @@
 
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -27,9 +28,6 @@ static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
 }
 
 static LogicalResult lowerToKernel(linalg::LinalgOp op) {
-  if (!op.hasPureBufferSemantics())
-    return emitError(op.getLoc())
-           << "'" << op->getName() << "' must be bufferized first";
   KernelBuilder host(op);
   SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
   for (OpOperand &operand : op->getOpOperands())
@@ -82,6 +80,28 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
   return success();
 }
 
+static LogicalResult lower(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics())
+    return emitError(op.getLoc())
+           << "'" << op->getName() << "' must be bufferized first";
+  if (needsKernel(op))
+    return lowerToKernel(op);
+
+  if (getUserKernel(op))
+    emitRemark(op.getLoc()) << "each thread that reaches this '"
+                            << op->getName() << "' runs all of it";
+  else if (op.getNumReductionLoops() > 0)
+    emitRemark(op.getLoc())
+        << "'" << op->getName()
+        << "' runs on the CPU, as its buffers do not come from gpu.alloc";
+  IRRewriter rewriter(op);
+  if (failed(linalg::linalgOpToLoops(rewriter, op)))
+    return emitError(op.getLoc())
+           << "cannot lower '" << op->getName() << "' to loops";
+  op.erase();
+  return success();
+}
+
 namespace {
 struct LowerOtherLinalg
     : gemm::impl::GemmLowerOtherLinalgBase<LowerOtherLinalg> {
@@ -95,7 +115,7 @@ struct LowerOtherLinalg
       copy.erase();
     }
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
-      if (!op->getParentOfType<KernelOp>() && failed(lowerToKernel(op)))
+      if (!op->getParentOfType<KernelOp>() && failed(lower(op)))
         return signalPassFailure();
   }
 };

@@ -44,8 +44,6 @@ private:
 } // namespace
 
 static void await(KernelBuilder &b, Value barriers, Value slot, Value phase) {
-  // Only a hint: the op tries again until the phase has ended.
-  constexpr int64_t kSuspendNanoseconds = 10'000'000;
   nvgpu::MBarrierTryWaitParityOp::create(b, barriers, phase,
                                          b.index(kSuspendNanoseconds), slot);
 }

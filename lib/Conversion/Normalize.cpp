@@ -1,11 +1,16 @@
 //===- Normalize.cpp - Calls and softmax are spelled out ------------------===//
 
 #include "gemm/Conversion/Passes.h"
+#include "gemm/IR/Placement.h"
+#include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
 
 namespace mlir::gemm {
 #define GEN_PASS_DEF_GEMMNORMALIZE
@@ -18,22 +23,41 @@ using namespace mlir::gemm;
 /// Bounds both recursion and a call graph that multiplies out.
 constexpr int64_t kMaxInlinedCalls = 10000;
 
+/// The functions of `module` that hold a contraction or call one that does.
+static SetVector<Operation *> findOwnFunctions(ModuleOp module) {
+  SetVector<Operation *> own;
+  for (Operation *op : findContractions(module))
+    if (auto function = op->getParentOfType<func::FuncOp>())
+      own.insert(function);
+  SymbolTableCollection symbols;
+  SymbolUserMap users(symbols, module);
+  for (size_t i = 0; i < own.size(); ++i)
+    for (Operation *user : users.getUsers(own[i]))
+      if (auto caller = user->getParentOfType<func::FuncOp>())
+        own.insert(caller);
+  return own;
+}
+
 /// Upstream's inliner would also take apart a transform script in the module.
-static LogicalResult inlineCalls(ModuleOp module) {
-  SymbolTable symbols(module);
-  DenseSet<Operation *> called;
-  SmallVector<func::CallOp> calls = collect<func::CallOp>(module);
+static LogicalResult inlineCalls(Operation *function, bool mustInline,
+                                 SymbolTableCollection &symbols,
+                                 SetVector<Operation *> &called) {
+  SmallVector<func::CallOp> calls = collect<func::CallOp>(function);
   for (int64_t done = 0; !calls.empty(); ++done) {
     func::CallOp call = calls.pop_back_val();
-    auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
-    if (!callee || !callee.getBody().hasOneBlock())
+    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
+        call, call.getCalleeAttr());
+    if (callee.isExternal() || (!mustInline && !callee.getBody().hasOneBlock()))
+      continue;
+    if (!callee.getBody().hasOneBlock())
       return emitError(call.getLoc())
              << "@" << call.getCallee()
-             << " must be defined in this module, with one block";
+             << " must have one block; use scf for control flow";
     if (callee->isAncestor(call) || done == kMaxInlinedCalls)
       return emitError(call.getLoc())
              << "calls must not be recursive, or number more than "
              << kMaxInlinedCalls;
+
     called.insert(callee);
     OpBuilder b(call);
     IRMapping mapping;
@@ -45,15 +69,11 @@ static LogicalResult inlineCalls(ModuleOp module) {
       result.replaceAllUsesWith(mapping.lookup(value));
     call.erase();
   }
-  for (auto function :
-       llvm::make_early_inc_range(module.getOps<func::FuncOp>()))
-    if (function.isPrivate() && called.contains(function))
-      function.erase();
   return success();
 }
 
-static LogicalResult decomposeSoftmax(ModuleOp module) {
-  for (linalg::SoftmaxOp op : collect<linalg::SoftmaxOp>(module)) {
+static LogicalResult decomposeSoftmax(Operation *function) {
+  for (linalg::SoftmaxOp op : collect<linalg::SoftmaxOp>(function)) {
     if (!op.hasPureTensorSemantics())
       return emitError(op.getLoc())
              << "linalg.softmax is supported on tensors only";
@@ -69,9 +89,43 @@ static LogicalResult decomposeSoftmax(ModuleOp module) {
 
 namespace {
 struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
+  using Base::Base;
+
+  LogicalResult normalize(ModuleOp module) {
+    SetVector<Operation *> functions = findOwnFunctions(module), called;
+    if (everything) {
+      functions.insert_range(collect<func::FuncOp>(module));
+      functions.insert_range(collect<gpu::GPUFuncOp>(module));
+    }
+    SymbolTableCollection symbols;
+    for (Operation *function : functions)
+      if (failed(inlineCalls(function, everything, symbols, called)))
+        return failure();
+
+    // What a program calls may take host memory, so it is no entry point.
+    bool isProgram = everything && isHostProgram(module.lookupSymbol("main"));
+    SymbolUserMap users(symbols, module);
+    called.remove_if([&](Operation *callee) {
+      return !users.useEmpty(callee) ||
+             !(cast<func::FuncOp>(callee).isPrivate() || isProgram ||
+               getUserKernel(callee));
+    });
+    functions.set_subtract(called);
+    for (Operation *callee : called)
+      callee->erase();
+
+    OpPassManager pm;
+    pm.addPass(createConvertElementwiseToLinalgPass());
+    pm.addPass(createCSEPass());
+    for (Operation *function : functions)
+      if (failed(decomposeSoftmax(function)) ||
+          failed(runPipeline(pm, function)))
+        return failure();
+    return success();
+  }
+
   void runOnOperation() override {
-    if (failed(inlineCalls(getOperation())) ||
-        failed(decomposeSoftmax(getOperation())))
+    if (failed(normalize(getOperation())))
       signalPassFailure();
   }
 };

@@ -54,9 +54,14 @@ static SmallVector<Value> captureValues(KernelOp kernel) {
   return maps;
 }
 
-/// A name that PTX accepts, after the function that holds `kernel`.
-static std::string getKernelName(KernelOp kernel) {
-  auto host = kernel->getParentOfType<FunctionOpInterface>();
+gpu::GPUModuleOp gemm::getKernelModule(ModuleOp module) {
+  if (auto known = module.lookupSymbol<gpu::GPUModuleOp>(kKernelModuleName))
+    return known;
+  auto b = OpBuilder::atBlockBegin(module.getBody());
+  return gpu::GPUModuleOp::create(b, module.getLoc(), kKernelModuleName);
+}
+
+std::string gemm::getKernelName(FunctionOpInterface host) {
   std::string name = host ? host.getName().str() : "gemm";
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
@@ -95,9 +100,10 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
   int64_t sharedBytes = layOutSharedMemory(kernel);
   SmallVector<Value> captured = captureValues(kernel);
   KernelBuilder b(kernel);
-  auto function =
-      func::FuncOp::create(kernel.getLoc(), getKernelName(kernel),
-                           b.getFunctionType(ValueRange(captured), {}));
+  auto function = func::FuncOp::create(
+      kernel.getLoc(),
+      getKernelName(kernel->getParentOfType<FunctionOpInterface>()),
+      b.getFunctionType(ValueRange(captured), {}));
 
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
   using NVVM::NVVMDialect;
@@ -130,9 +136,7 @@ struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
     ModuleOp module = getOperation();
     if (collect<KernelOp>(module).empty())
       return;
-    auto b = OpBuilder::atBlockBegin(module.getBody());
-    KernelLibrary kernels(
-        gpu::GPUModuleOp::create(b, module.getLoc(), kKernelModuleName));
+    KernelLibrary kernels(getKernelModule(module));
     if (failed(lowerKernels(module, [&](KernelOp kernel) -> LogicalResult {
           if (!kernel.getClusters() ||
               kernel->getParentOfType<ModuleOp>() != module)

@@ -3,6 +3,7 @@
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -101,6 +102,8 @@ static LogicalResult passResult(func::FuncOp function, OpOperand &returned) {
 }
 
 static LogicalResult passResults(func::FuncOp function) {
+  if (function.getNumResults() == 0 && isHostProgram(function))
+    return success();
   if (!function.getBody().hasOneBlock())
     return emitError(function.getLoc())
            << "a function must have one block; use scf for control flow";

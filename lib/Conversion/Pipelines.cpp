@@ -1,6 +1,7 @@
 //===- Pipelines.cpp - The order of the passes ----------------------------===//
 
 #include "gemm/Conversion/Passes.h"
+#include "gemm/InitAll.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
@@ -19,19 +20,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-static void addCleanUp(OpPassManager &pm) {
-  pm.addPass(createCSEPass());
-  pm.addPass(createCanonicalizerPass());
-  pm.addPass(createCSEPass());
-}
-
-void gemm::addNormalization(OpPassManager &pm) {
-  pm.addPass(createGemmNormalize());
-  pm.addPass(createConvertElementwiseToLinalgPass());
-  pm.addPass(createCSEPass());
-}
-
 void gemm::addLoweringToNVGPU(OpPassManager &pm) {
+  pm.addPass(createGemmLowerBlockCopies());
   pm.addPass(createGemmPrepareKernels());
   pm.addPass(createGemmLowerVariants());
   pm.addPass(createGemmAssignPhases());
@@ -40,9 +30,13 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmLowerEpilogues());
   pm.addPass(createGemmLowerMma());
   pm.addPass(createGemmLowerRoles());
-  pm.addPass(memref::createResolveShapedTypeResultDimsPass());
-  addCleanUp(pm);
+  pm.addPass(createGemmCleanUp());
+}
 
+/// Turns every function into buffers, kernels and the host code between them.
+static void addHostPreparation(OpPassManager &pm) {
+  pm.addPass(memref::createResolveShapedTypeResultDimsPass());
+  pm.addPass(createCanonicalizerPass());
   // What is left of the tensors. The analysis cannot see into kernels, so no op
   // may work in place.
   pm.addPass(createLinalgElementwiseOpFusionPass());
@@ -56,13 +50,15 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmPassResults());
   pm.addPass(createGemmLowerOtherLinalg());
   pm.addPass(createGemmExpandMath());
-  addCleanUp(pm);
+  addSimplification(pm);
   pm.addPass(createGemmPrepareHost());
 }
 
 void gemm::addLoweringToNVVM(OpPassManager &pm) {
-  pm.addPass(createSymbolDCEPass());
+  addHostPreparation(pm);
   pm.addPass(createGemmOutlineKernels());
+  pm.addPass(createGemmAdoptKernels());
+  pm.addPass(createSymbolDCEPass());
   pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
@@ -71,11 +67,29 @@ void gemm::addLoweringToNVVM(OpPassManager &pm) {
   pm.addPass(createSCFToControlFlowPass());
   pm.addPass(createConvertControlFlowToLLVMPass());
   pm.addPass(createReconcileUnrealizedCastsPass());
-  addCleanUp(pm);
+  addSimplification(pm);
+}
+
+static void buildToNVGPU(OpPassManager &pm, const PipelineOptions &options,
+                         bool goesOn) {
+  pm.addPass(createGemmNormalize({/*everything=*/goesOn}));
+  pm.addPass(createGemmApplySchedule({options.chip, options.schedule}));
+  addLoweringToNVGPU(pm);
+}
+
+void gemm::buildToNVGPUPipeline(OpPassManager &pm,
+                                const PipelineOptions &options) {
+  buildToNVGPU(pm, options, /*goesOn=*/false);
+}
+
+void gemm::buildToNVVMPipeline(OpPassManager &pm,
+                               const PipelineOptions &options) {
+  buildToNVGPU(pm, options, /*goesOn=*/true);
+  addLoweringToNVVM(pm);
 }
 
 namespace {
-struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
+struct Flags : PassPipelineOptions<Flags> {
   Option<std::string> chip{*this, "chip",
                            llvm::cl::desc("The GPU to compile for")};
   Option<std::string> schedule{*this, "schedule",
@@ -83,21 +97,17 @@ struct PipelineOptions : PassPipelineOptions<PipelineOptions> {
 };
 } // namespace
 
-static void buildToNVGPU(OpPassManager &pm, const PipelineOptions &options) {
-  addNormalization(pm);
-  pm.addPass(createGemmApplySchedule({options.chip, options.schedule}));
-  addLoweringToNVGPU(pm);
-}
-
 void gemm::registerPassesAndPipelines() {
   registerGemmPasses();
-  PassPipelineRegistration<PipelineOptions>(
-      "gemm-to-nvgpu", "Lower linalg contractions to the NVGPU level",
-      buildToNVGPU);
-  PassPipelineRegistration<PipelineOptions>(
+  PassPipelineRegistration<Flags>(
+      "gemm-to-nvgpu",
+      "Lower linalg contractions and copies to the NVGPU level",
+      [](OpPassManager &pm, const Flags &flags) {
+        buildToNVGPUPipeline(pm, {flags.chip, flags.schedule});
+      });
+  PassPipelineRegistration<Flags>(
       "gemm-to-nvvm", "Lower any level to NVVM kernels and host code",
-      [](OpPassManager &pm, const PipelineOptions &options) {
-        buildToNVGPU(pm, options);
-        addLoweringToNVVM(pm);
+      [](OpPassManager &pm, const Flags &flags) {
+        buildToNVVMPipeline(pm, {flags.chip, flags.schedule});
       });
 }

@@ -2,9 +2,11 @@
 
 #include "KernelPass.h"
 #include "gemm/Conversion/EntryPoint.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Index/IR/IndexDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -19,9 +21,20 @@ using namespace mlir::gemm;
 
 static bool isBuffer(Type type) { return isa<BaseMemRefType>(type); }
 
+static bool isForTheGpu(Operation *op) {
+  return isa_and_present<GemmDialect, gpu::GPUDialect, nvgpu::NVGPUDialect>(
+      op->getDialect());
+}
+
+/// Shared memory may be named ahead of the launch that uses it.
+static bool namesSharedMemory(Operation *op) {
+  return isa<memref::GetGlobalOp>(op) &&
+         isInSharedMemory(op->getResultTypes()[0]);
+}
+
 static bool isAllowedOnHost(Operation *op) {
-  if (isa<KernelOp, LaunchOp, TensorMapOp, func::ReturnOp, memref::DeallocOp,
-          cf::AssertOp, arith::SelectOp>(op))
+  if (isForTheGpu(op) ||
+      isa<func::ReturnOp, memref::DeallocOp, cf::AssertOp, arith::SelectOp>(op))
     return true;
   if (auto alloc = dyn_cast<memref::AllocOp>(op))
     return alloc.getType().getLayout().isIdentity() &&
@@ -35,15 +48,19 @@ static bool isAllowedOnHost(Operation *op) {
   if (isa<memref::MemRefDialect>(op->getDialect()))
     return isMemoryEffectFree(op);
   return isa<arith::ArithDialect, scf::SCFDialect, cf::ControlFlowDialect,
-             affine::AffineDialect, math::MathDialect>(op->getDialect()) &&
+             affine::AffineDialect, index::IndexDialect, math::MathDialect>(
+             op->getDialect()) &&
          llvm::none_of(op->getOperandTypes(), isBuffer);
 }
 
 static LogicalResult checkHostOp(Operation *op) {
-  if (op->getDialect() && isAllowedOnHost(op))
+  if (op->getDialect() && (namesSharedMemory(op) || isAllowedOnHost(op)))
     return success();
   InFlightDiagnostic error = emitError(op->getLoc());
-  if (isa<scf::SCFDialect>(op->getDialect()))
+  if (auto call = dyn_cast<func::CallOp>(op))
+    return error << "@" << call.getCallee()
+                 << " must be defined in this module, unless @main calls it";
+  if (isa_and_present<scf::SCFDialect>(op->getDialect()))
     return error << "loops and branches cannot carry tensors or buffers; write "
                     "to a memref in place";
   error << "unsupported op '" << op->getName() << "'";
@@ -52,12 +69,37 @@ static LogicalResult checkHostOp(Operation *op) {
   return error;
 }
 
-static LogicalResult checkHostOps(func::FuncOp function) {
+/// In a host program the CPU may do anything but touch the GPU's memory.
+static LogicalResult checkProgramOp(Operation *op) {
+  if (isForTheGpu(op) || op->getNumRegions() != 0 || isMemoryEffectFree(op))
+    return success();
+  for (Value operand : op->getOperands()) {
+    Value base = getBaseBuffer(operand);
+    auto alloc = base.getDefiningOp<gpu::AllocOp>();
+    bool isArgument = isa<BlockArgument>(base) &&
+                      isa<func::FuncOp>(base.getParentBlock()->getParentOp()) &&
+                      base.getParentBlock()->isEntryBlock();
+    if (!isBuffer(base.getType()) ||
+        !(isArgument || (alloc && !alloc.getHostShared())))
+      continue;
+    InFlightDiagnostic error = emitError(op->getLoc());
+    error << "the CPU cannot reach this buffer, which lives on the GPU";
+    error.attachNote()
+        << "copy it with gpu.memcpy, or allocate it as host_shared";
+    return error;
+  }
+  return success();
+}
+
+static LogicalResult
+checkHostOps(func::FuncOp function,
+             function_ref<LogicalResult(Operation *)> check) {
   WalkResult result =
-      function.getBody().walk<WalkOrder::PreOrder>([](Operation *op) {
-        if (failed(checkHostOp(op)))
+      function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+        if (failed(check(op)))
           return WalkResult::interrupt();
-        return isa<KernelOp>(op) ? WalkResult::skip() : WalkResult::advance();
+        return isa<KernelOp, gpu::LaunchOp>(op) ? WalkResult::skip()
+                                                : WalkResult::advance();
       });
   return failure(result.wasInterrupted());
 }
@@ -83,43 +125,45 @@ static void hoistChecks(func::FuncOp function) {
       op.moveBefore(fence);
 }
 
-static void markWrittenArguments(func::FuncOp function) {
-  std::function<void(Value)> mark = [&](Value buffer) {
-    if (auto choice = getBaseBuffer(buffer).getDefiningOp<arith::SelectOp>())
-      llvm::for_each(choice->getOperands().drop_front(), mark);
-    auto argument = dyn_cast<BlockArgument>(getBaseBuffer(buffer));
-    if (argument && argument.getOwner() == &function.front() &&
-        isBuffer(argument.getType()))
-      function.setArgAttr(argument.getArgNumber(), kWrittenAttrName,
-                          UnitAttr::get(function.getContext()));
-  };
-  function.walk([&](Operation *op) {
-    if (auto store = dyn_cast<nvgpu::TmaAsyncStoreOp>(op)) {
-      if (auto map =
-              store.getTensorMapDescriptor().getDefiningOp<TensorMapOp>())
-        mark(map.getBuffer());
-      return;
+static void markWrittenArguments(Operation *op) {
+  auto store = dyn_cast<nvgpu::TmaAsyncStoreOp>(op);
+  for (Value operand : op->getOperands()) {
+    if (store ? operand != store.getTensorMapDescriptor()
+              : !hasEffect<MemoryEffects::Write>(op, operand))
+      continue;
+    for (Value origin : getOrigins(operand)) {
+      auto argument = dyn_cast<BlockArgument>(origin);
+      auto function =
+          dyn_cast<func::FuncOp>(origin.getParentBlock()->getParentOp());
+      if (argument && function && argument.getOwner()->isEntryBlock() &&
+          isBuffer(argument.getType()))
+        function.setArgAttr(argument.getArgNumber(), kWrittenAttrName,
+                            UnitAttr::get(op->getContext()));
     }
-    for (Value operand : op->getOperands())
-      if (hasEffect<MemoryEffects::Write>(op, operand))
-        mark(operand);
-  });
+  }
+}
+
+/// All that is `buffer` under another name.
+static SetVector<Value> getAliases(Value buffer) {
+  SetVector<Value> aliases;
+  aliases.insert(buffer);
+  for (size_t i = 0; i < aliases.size(); ++i)
+    for (Operation *user : aliases[i].getUsers())
+      for (Value result : user->getResults())
+        if (isa<BaseMemRefType, nvgpu::TensorMapDescriptorType>(
+                result.getType()))
+          aliases.insert(result);
+  return aliases;
 }
 
 /// The last op in the block of `alloc` that uses it or anything made from it.
 /// Null if one of them frees it.
 static Operation *findLastUse(memref::AllocOp alloc) {
   Operation *last = alloc;
-  SetVector<Value> aliases;
-  aliases.insert(alloc);
-  for (size_t i = 0; i < aliases.size(); ++i) {
-    for (Operation *user : aliases[i].getUsers()) {
+  for (Value alias : getAliases(alloc)) {
+    for (Operation *user : alias.getUsers()) {
       if (isa<memref::DeallocOp>(user))
         return nullptr;
-      for (Value result : user->getResults())
-        if (isa<BaseMemRefType, nvgpu::TensorMapDescriptorType>(
-                result.getType()))
-          aliases.insert(result);
       Operation *outer = alloc->getBlock()->findAncestorOpInBlock(*user);
       if (last->isBeforeInBlock(outer))
         last = outer;
@@ -128,34 +172,73 @@ static Operation *findLastUse(memref::AllocOp alloc) {
   return last;
 }
 
-static void freeTemporaries(func::FuncOp function) {
+/// In a host program, only our own workspaces ever reach our kernels.
+static bool isWorkspace(memref::AllocOp alloc) {
+  return llvm::any_of(getAliases(alloc), [](Value alias) {
+    return llvm::any_of(alias.getUsers(), [](Operation *user) {
+      return user->getParentOfType<KernelOp>();
+    });
+  });
+}
+
+static void freeTemporaries(func::FuncOp function, bool isProgram) {
   SmallVector<std::pair<memref::AllocOp, Operation *>> ends;
-  for (memref::AllocOp alloc : collect<memref::AllocOp>(function))
-    if (Operation *last =
-            alloc->getParentOfType<KernelOp>() ? nullptr : findLastUse(alloc))
+  for (memref::AllocOp alloc : collect<memref::AllocOp>(function)) {
+    if (alloc->getParentOfType<KernelOp>() || getUserKernel(alloc) ||
+        (isProgram && !isWorkspace(alloc)))
+      continue;
+    if (Operation *last = findLastUse(alloc))
       ends.emplace_back(alloc, last);
+  }
   for (auto [alloc, last] : ends) {
     KernelBuilder b(last->getNextNode());
-    memref::DeallocOp::create(b, alloc);
+    if (!isProgram) {
+      memref::DeallocOp::create(b, alloc);
+      continue;
+    }
+    gpu::DeallocOp::create(b, Type(), ValueRange(), alloc);
+    b.setInsertionPoint(alloc);
+    alloc.replaceAllUsesWith(
+        gpu::AllocOp::create(b, alloc.getType(), Type(), ValueRange(),
+                             alloc.getDynamicSizes(), ValueRange())
+            .getMemref());
+    alloc.erase();
   }
+}
+
+/// The CPU may look at what a kernel has done as soon as its launch returns.
+static void waitForKernels(func::FuncOp function) {
+  function.walk([](Operation *op) {
+    auto launch = dyn_cast<gpu::AsyncOpInterface>(op);
+    if (!isa<KernelOp, gpu::LaunchOp, gpu::LaunchFuncOp>(op) ||
+        (launch && launch.getAsyncToken()))
+      return;
+    KernelBuilder b(op->getNextNode());
+    gpu::WaitOp::create(b, Type(), ValueRange());
+  });
+}
+
+static LogicalResult prepareHost(func::FuncOp function) {
+  if (function.getNumResults() != 0)
+    return function.emitOpError("still has results; run --gemm-pass-results");
+  bool isProgram = isHostProgram(function);
+  if (failed(checkHostOps(function, isProgram ? checkProgramOp : checkHostOp)))
+    return failure();
+  if (isProgram)
+    waitForKernels(function);
+  else
+    hoistChecks(function);
+  freeTemporaries(function, isProgram);
+  return success();
 }
 
 namespace {
 struct PrepareHost : gemm::impl::GemmPrepareHostBase<PrepareHost> {
   void runOnOperation() override {
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>()) {
-      if (function.isExternal())
-        continue;
-      if (function.getNumResults() != 0) {
-        function.emitOpError("still has results; run --gemm-pass-results");
+    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
+      if (!function.isExternal() && failed(prepareHost(function)))
         return signalPassFailure();
-      }
-      if (failed(checkHostOps(function)))
-        return signalPassFailure();
-      hoistChecks(function);
-      markWrittenArguments(function);
-      freeTemporaries(function);
-    }
+    getOperation().walk(markWrittenArguments);
   }
 };
 } // namespace

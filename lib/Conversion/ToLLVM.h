@@ -7,6 +7,7 @@
 #include "gemm/IR/Gemm.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace mlir::gemm {
@@ -17,6 +18,11 @@ constexpr StringLiteral kSharedOffsetAttrName = "gemm.offset";
 constexpr StringLiteral kSharedSymbol = "gemm_shared";
 
 constexpr int64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+
+/// The `gpu.module` that holds the outlined kernels, made on first use.
+gpu::GPUModuleOp getKernelModule(ModuleOp module);
+/// A name that PTX accepts, for a kernel that `host` launches.
+std::string getKernelName(FunctionOpInterface host);
 
 /// Builds LLVM-dialect code.
 class LLVMBuilder : public ImplicitLocOpBuilder {
@@ -78,6 +84,8 @@ void addLowering(RewritePatternSet &patterns, const LLVMTypeConverter &types,
 
 void populateDevicePatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
+void populateUserOpPatterns(RewritePatternSet &patterns,
+                            const LLVMTypeConverter &types);
 
 /// Declares the runtime's functions and the globals that host code needs.
 class RuntimeCalls {
@@ -101,6 +109,23 @@ private:
 void populateHostPatterns(RewritePatternSet &patterns,
                           const LLVMTypeConverter &types,
                           RuntimeCalls &runtime);
+
+/// For functions in which every buffer lives on the GPU.
+void populateDeviceMemoryPatterns(RewritePatternSet &patterns,
+                                  const LLVMTypeConverter &types,
+                                  RuntimeCalls &runtime);
+void populateGpuHostPatterns(RewritePatternSet &patterns,
+                             const LLVMTypeConverter &types,
+                             RuntimeCalls &runtime);
+/// Refuses the forms of the GPU dialect's host ops that those patterns lack.
+LogicalResult checkGpuHostOp(Operation *op);
+
+/// Encodes a tensor map on the stack, and returns its address.
+Value buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
+                     nvgpu::TensorMapDescriptorType mapType, MemRefType type,
+                     MemRefDescriptor buffer, ArrayRef<Value> box);
+
+Value buildBytes(LLVMBuilder &b, MemRefType type, ArrayRef<Value> sizes);
 
 /// Every size of `type`, given the dynamic ones.
 SmallVector<Value> buildSizes(LLVMBuilder &b, MemRefType type,

@@ -4,6 +4,7 @@ gemm_add_library(GemmIR
   GridScheduler.cpp
   KernelBuilder.cpp
   PersistentScheduler.cpp
+  Placement.cpp
   Recompute.cpp
   Resources.cpp
   TensorMap.cpp

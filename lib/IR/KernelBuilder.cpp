@@ -176,6 +176,18 @@ void KernelBuilder::when(Value condition, function_ref<void()> body) {
   body();
 }
 
+void KernelBuilder::branch(Value condition, function_ref<void()> ifTrue,
+                           function_ref<void()> ifFalse) {
+  if (matchPattern(condition, m_One()))
+    return ifTrue();
+  auto op = scf::IfOp::create(*this, condition, /*withElseRegion=*/true);
+  InsertionGuard guard(*this);
+  setInsertionPoint(op.thenYield());
+  ifTrue();
+  setInsertionPoint(op.elseYield());
+  ifFalse();
+}
+
 void KernelBuilder::loop(Value from, Value to, Value step,
                          function_ref<void(Int)> body) {
   auto loop = scf::ForOp::create(*this, from, to, step);

@@ -1,7 +1,17 @@
 # Plain C with no LLVM in it, so that compiled objects can go anywhere.
 add_library(gemm_runtime STATIC
-  BFloat16.c Call.c Driver.c Launch.c Memory.c Records.c)
-target_include_directories(gemm_runtime PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(gemm_runtime SYSTEM PUBLIC ${GEMM_CUDA_INCLUDE_DIR})
+  BFloat16.c Call.c Driver.c HostOps.c Launch.c Memory.c Records.c)
+target_include_directories(gemm_runtime PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_include_directories(gemm_runtime SYSTEM PUBLIC
+  $<BUILD_INTERFACE:${GEMM_CUDA_INCLUDE_DIR}>)
 target_compile_options(gemm_runtime PRIVATE ${GEMM_WARNINGS})
 target_link_libraries(gemm_runtime PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(gemm_cuda_runtime SHARED Mgpu.c)
+target_compile_options(gemm_cuda_runtime PRIVATE ${GEMM_WARNINGS})
+target_link_libraries(gemm_cuda_runtime PRIVATE gemm_runtime)
+target_link_options(gemm_cuda_runtime PRIVATE LINKER:--exclude-libs,ALL)
+
+gemm_export(gemm_runtime Runtime)
+gemm_export(gemm_cuda_runtime CudaRuntime)

@@ -13,6 +13,10 @@ const struct GemmrtDriver *gemmrtGetLoadedDriver(void);
 
 int gemmrtHasFailed(void);
 
+/// As gemmrtLaunchGrid, for a kernel that is loaded.
+void gemmrtLaunchFunction(CUfunction function, const int64_t *shape,
+                          void **arguments);
+
 /// Records an error, unless the call already has one.
 __attribute__((format(printf, 2, 3))) void gemmrtFail(enum GemmrtStatus status,
                                                       const char *format, ...);

@@ -6,7 +6,9 @@
 #include <pthread.h>
 #include <stdio.h>
 
-static const struct GemmrtDriver *driver;
+static const struct GemmrtDriver *libcuda;
+/// The one that this thread uses.
+static _Thread_local const struct GemmrtDriver *driver;
 static char loadError[256];
 static pthread_once_t loadOnce = PTHREAD_ONCE_INIT;
 
@@ -33,8 +35,6 @@ static void *findFunction(void *library, const char *name) {
 
 static void loadDriver(void) {
   static struct GemmrtDriver table;
-  if (driver)
-    return;
   void *library = dlopen("libcuda.so.1", RTLD_NOW);
   if (!library) {
     snprintf(loadError, sizeof loadError, "no NVIDIA driver was found: %s",
@@ -50,7 +50,7 @@ static void loadDriver(void) {
     return;
   CUresult result = table.cuInit(0);
   if (result == CUDA_SUCCESS)
-    driver = &table;
+    libcuda = &table;
   else
     snprintf(loadError, sizeof loadError,
              "the NVIDIA driver found no usable GPU: %s",
@@ -88,7 +88,10 @@ static int ensureContext(void) {
 const struct GemmrtDriver *gemmrtGetDriver(void) {
   if (gemmrtHasFailed())
     return NULL;
-  pthread_once(&loadOnce, loadDriver);
+  if (!driver) {
+    pthread_once(&loadOnce, loadDriver);
+    driver = libcuda;
+  }
   if (!driver) {
     gemmrtFail(GEMMRT_NO_DEVICE, "%s", loadError);
     return NULL;

@@ -18,15 +18,23 @@ struct KernelRequest {
   const CUlaunchConfig *config;
 };
 
+static int findKernel(const struct GemmrtDriver *driver, const void *how,
+                      union Resource *resource) {
+  const struct KernelRequest *request = how;
+  return gemmrtCheck(driver->cuModuleGetFunction(&resource->kernel.function,
+                                                 request->module,
+                                                 request->name),
+                     "finding the kernel");
+}
+
 static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
                          union Resource *resource) {
   const struct KernelRequest *request = how;
-  CUfunction function = NULL;
+  if (!findKernel(driver, how, resource))
+    return 0;
+  CUfunction function = resource->kernel.function;
   int resident = 0;
-  if (!gemmrtCheck(driver->cuModuleGetFunction(&function, request->module,
-                                               request->name),
-                   "finding the kernel") ||
-      !gemmrtCheck(driver->cuFuncSetAttribute(
+  if (!gemmrtCheck(driver->cuFuncSetAttribute(
                        function,
                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                        (int)request->config->sharedMemBytes),
@@ -38,7 +46,7 @@ static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
   if (resident < 1)
     gemmrtFail(GEMMRT_NO_DEVICE, "the GPU has no room for one cluster of %s",
                request->name);
-  resource->kernel.function = function;
+
   resource->kernel.residentClusters = resident;
   return !gemmrtHasFailed();
 }
@@ -50,14 +58,26 @@ static int64_t trimGrid(int64_t items, int64_t resident) {
   return (items + waves - 1) / waves;
 }
 
-void gemmrtLaunch(struct GemmrtModule *module, const char *name,
-                  int64_t clusters, int32_t persistent, int32_t clusterSize,
-                  int32_t threads, int32_t sharedBytes, void **arguments) {
+/// The kernel called `name`, which `prepare` sets up on first use.
+static const union Resource *getKernel(struct GemmrtModule *module,
+                                       const char *name, Create *prepare,
+                                       const CUlaunchConfig *config) {
   if (module->version > GEMMRT_VERSION)
     gemmrtFail(GEMMRT_INVALID_ARGUMENT,
                "the object has format version %d, but this runtime reads "
                "versions up to %d",
                module->version, GEMMRT_VERSION);
+  const union Resource *loaded =
+      gemmrtGetResource(&module->loaded, module, loadModule, module);
+  if (!loaded)
+    return NULL;
+  struct KernelRequest request = {loaded->module, name, config};
+  return gemmrtGetResource(&module->loaded, name, prepare, &request);
+}
+
+void gemmrtLaunch(struct GemmrtModule *module, const char *name,
+                  int64_t clusters, int32_t persistent, int32_t clusterSize,
+                  int32_t threads, int32_t sharedBytes, void **arguments) {
   if (clusters < 0 || clusters > INT32_MAX / clusterSize)
     gemmrtFail(GEMMRT_INVALID_ARGUMENT,
                "%" PRId64 " work items are over the limit of %d", clusters,
@@ -78,13 +98,8 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
                            .hStream = gemmrtGetStream(),
                            .attrs = &cluster,
                            .numAttrs = 1};
-  const union Resource *loaded =
-      gemmrtGetResource(&module->loaded, module, loadModule, module);
-  if (!loaded)
-    return;
-  struct KernelRequest request = {loaded->module, name, &config};
   const union Resource *kernel =
-      gemmrtGetResource(&module->loaded, name, prepareKernel, &request);
+      getKernel(module, name, prepareKernel, &config);
   if (!kernel)
     return;
 
@@ -95,4 +110,50 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
   gemmrtCheck(driver->cuLaunchKernelEx(&config, kernel->kernel.function,
                                        arguments, NULL),
               "launching the kernel");
+}
+
+void gemmrtLaunchFunction(CUfunction function, const int64_t *shape,
+                          void **arguments) {
+  enum { DEFAULT_SHARED_BYTES = 48 << 10, PORTABLE_CLUSTER = 8 };
+  for (int i = 0; i < 10; ++i)
+    gemmrtRequire(shape[i] >= 0 && shape[i] <= INT32_MAX,
+                  "a size of the launch is negative or over 2^31");
+  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  if (!driver || shape[0] == 0 || shape[1] == 0 || shape[2] == 0)
+    return;
+
+  CUlaunchAttribute cluster = {
+      .id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+      .value.clusterDim = {shape[6], shape[7], shape[8]}};
+  CUlaunchConfig config = {.gridDimX = shape[0],
+                           .gridDimY = shape[1],
+                           .gridDimZ = shape[2],
+                           .blockDimX = shape[3],
+                           .blockDimY = shape[4],
+                           .blockDimZ = shape[5],
+                           .sharedMemBytes = shape[9],
+                           .hStream = gemmrtGetStream(),
+                           .attrs = &cluster,
+                           .numAttrs =
+                               shape[6] != 1 || shape[7] != 1 || shape[8] != 1};
+  if (config.sharedMemBytes > DEFAULT_SHARED_BYTES)
+    gemmrtCheck(driver->cuFuncSetAttribute(
+                    function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    (int)shape[9]),
+                "reserving shared memory");
+  if ((uint64_t)shape[6] * shape[7] * shape[8] > PORTABLE_CLUSTER)
+    gemmrtCheck(
+        driver->cuFuncSetAttribute(
+            function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1),
+        "allowing a large cluster");
+  if (!gemmrtHasFailed())
+    gemmrtCheck(driver->cuLaunchKernelEx(&config, function, arguments, NULL),
+                "launching the kernel");
+}
+
+void gemmrtLaunchGrid(struct GemmrtModule *module, const char *name,
+                      const int64_t *shape, void **arguments) {
+  const union Resource *kernel = getKernel(module, name, findKernel, NULL);
+  if (kernel)
+    gemmrtLaunchFunction(kernel->kernel.function, shape, arguments);
 }

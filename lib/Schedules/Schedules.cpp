@@ -40,10 +40,13 @@ static NamedSequenceOp findMain(ModuleOp schedule) {
       TransformDialect::kTransformEntryPointSymbolName);
 }
 
-OwningOpRef<ModuleOp> gemm::takeSchedule(ModuleOp payload, StringRef path) {
+OwningOpRef<ModuleOp> gemm::takeSchedule(ModuleOp payload, StringRef path,
+                                         StringRef text) {
   OwningOpRef<ModuleOp> schedule = extractScript(payload);
   if (!path.empty()) {
-    OwningOpRef<ModuleOp> file = parseFile(path, payload.getContext());
+    MLIRContext *context = payload.getContext();
+    OwningOpRef<ModuleOp> file = text.empty() ? parseFile(path, context)
+                                              : parseText(text, path, context);
     if (!file)
       return nullptr;
     schedule = extractScript(*file);

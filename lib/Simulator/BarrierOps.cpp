@@ -14,7 +14,7 @@ static Handler arriveAtNamed(bool hasId, bool hasCount, bool waits) {
     uint64_t id = hasId ? thread.operands[0] : 0;
     int count = hasCount ? static_cast<int>(thread.operands[hasId])
                          : machine.launch.threads;
-    if (id >= 16 || count <= 0 || count % kLanes != 0)
+    if (id >= 16 || count <= 0 || (hasCount && count % kLanes != 0))
       throw Fault(
           thread.getOrigin(), "invalid barrier",
           formatv("names barrier {0} of 16 for {1} threads", id, count));

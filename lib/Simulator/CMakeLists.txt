@@ -9,7 +9,9 @@ gemm_add_library(GemmSimulator
   MBarrierOps.cpp
   Machine.cpp
   Memory.cpp
+  Printf.cpp
   Program.cpp
+  SpecialRegisters.cpp
   ThreadOps.cpp
   TmaOps.cpp
   WgmmaOps.cpp

@@ -1,7 +1,7 @@
 //===- CpAsyncOps.cpp - A thread's asynchronous copies --------------------===//
 //
-// The data moves at once, but the write stays open to races until an arrival on
-// an mbarrier has covered it.
+// The data moves at once, but the write stays open to races until a wait, or an
+// arrival on an mbarrier, has covered it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -46,6 +46,16 @@ static void arriveAfterCopies(Machine &machine, Thread &thread) {
 }
 
 Handler sim::decodeCpAsyncOp(Operation *op) {
+  if (isa<NVVM::CpAsyncCommitGroupOp>(op))
+    return [](Machine &, Thread &thread) {
+      thread.committedCopies.push_back(getCopyGroup(thread).time++);
+    };
+  if (auto wait = dyn_cast<NVVM::CpAsyncWaitGroupOp>(op))
+    return [pending = size_t(wait.getN())](Machine &, Thread &thread) {
+      std::vector<int32_t> &groups = thread.committedCopies;
+      for (; groups.size() > pending; groups.erase(groups.begin()))
+        thread.clock.learn({getCopyGroup(thread).actor, groups.front()});
+    };
   if (auto load = dyn_cast<NVVM::CpAsyncOp>(op))
     return copy(load.getSize(), load.getCpSize() != nullptr);
   auto arrive = dyn_cast<NVVM::CpAsyncMBarrierArriveOp>(op);

@@ -16,13 +16,12 @@ using namespace mlir::gemm::sim;
 // The simulated GPU is an H100.
 constexpr int kMajor = 9, kMinor = 0;
 constexpr int kMaxSharedBytes = 232448;
-constexpr unsigned kMaxThreads = 1024, kMaxClusterSize = 8;
-constexpr unsigned kRegistersPerBlock = 65536;
+constexpr int64_t kMaxThreads = 1024, kMaxClusterSize = 8;
+constexpr int64_t kRegistersPerBlock = 65536;
 
 namespace {
 struct Device : Simulator {
   explicit Device(const Options &options);
-  ~Device() override;
 
   Options options;
   std::mt19937_64 random;
@@ -60,6 +59,14 @@ static CUresult copy(void *to, const void *from, size_t bytes,
   if (!device->memory.contains(onDevice, bytes))
     return refuse("the bytes lie in no allocation");
   std::memcpy(to, from, bytes);
+  return CUDA_SUCCESS;
+}
+
+template <typename T>
+static CUresult fill(CUdeviceptr address, T value, size_t count, CUstream) {
+  if (!device->memory.contains(address, count * sizeof(T)))
+    return refuse("the bytes lie in no allocation");
+  std::fill_n(reinterpret_cast<T *>(address), count, value);
   return CUDA_SUCCESS;
 }
 
@@ -127,12 +134,19 @@ static Kernel &getKernel(CUfunction function) {
   return *reinterpret_cast<Kernel *>(function);
 }
 
-static unsigned getClusterSize(const CUlaunchConfig *config) {
+static Shape getCluster(const CUlaunchConfig *config) {
   for (const CUlaunchAttribute &attribute :
        ArrayRef(config->attrs, config->numAttrs))
-    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
-      return attribute.value.clusterDim.x;
-  return 1;
+    if (auto [x, y, z] = attribute.value.clusterDim;
+        attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
+      return {static_cast<int32_t>(x), static_cast<int32_t>(y),
+              static_cast<int32_t>(z)};
+  return {1, 1, 1};
+}
+
+/// The points of `shape`, or some number over 2^31.
+static int64_t count(Shape shape) {
+  return std::min(int64_t(shape[0]) * shape[1], int64_t(1) << 31) * shape[2];
 }
 
 static CUresult getFunction(CUfunction *function, CUmodule, const char *name) {
@@ -145,6 +159,10 @@ static CUresult getFunction(CUfunction *function, CUmodule, const char *name) {
 
 static CUresult setAttribute(CUfunction function, CUfunction_attribute which,
                              int value) {
+  if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) {
+    getKernel(function).allowsLargeClusters = value;
+    return CUDA_SUCCESS;
+  }
   if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ||
       value > kMaxSharedBytes)
     return refuse("a block has at most 232448 bytes of shared memory");
@@ -155,22 +173,30 @@ static CUresult setAttribute(CUfunction function, CUfunction_attribute which,
 static CUresult countResident(int *clusters, CUfunction,
                               const CUlaunchConfig *config) {
   *clusters = std::max(1, device->options.residentBlocks /
-                              static_cast<int>(getClusterSize(config)));
+                              static_cast<int>(count(getCluster(config))));
   return CUDA_SUCCESS;
 }
 
 static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
                              void **arguments, void **) {
   const Kernel &kernel = getKernel(function);
-  unsigned clusterSize = getClusterSize(config), threads = config->blockDimX;
-  if (config->gridDimY * config->gridDimZ * config->blockDimY *
-          config->blockDimZ !=
-      1)
-    return refuse("the simulator models only one-dimensional launches");
-  if (config->gridDimX < 1 || config->gridDimX > INT32_MAX || clusterSize < 1 ||
-      clusterSize > kMaxClusterSize || config->gridDimX % clusterSize != 0)
-    return refuse("the grid must be whole clusters of at most 8 blocks");
-  if (threads < 1 || threads > kMaxThreads ||
+  auto toShape = [](unsigned x, unsigned y, unsigned z) {
+    return Shape{static_cast<int32_t>(x), static_cast<int32_t>(y),
+                 static_cast<int32_t>(z)};
+  };
+  Shape grid = toShape(config->gridDimX, config->gridDimY, config->gridDimZ);
+  Shape block =
+            toShape(config->blockDimX, config->blockDimY, config->blockDimZ),
+        cluster = getCluster(config);
+  for (int i = 0; i < 3; ++i)
+    if (grid[i] < 1 || (i > 0 && grid[i] > UINT16_MAX) || cluster[i] < 1 ||
+        grid[i] % cluster[i] != 0)
+      return refuse("the grid must be whole clusters, with y and z under 2^16");
+  int64_t threads = count(block);
+  if (count(cluster) > (kernel.allowsLargeClusters ? 2 : 1) * kMaxClusterSize ||
+      count(grid) > INT32_MAX)
+    return refuse("a cluster has at most 8 blocks, and a grid under 2^31");
+  if (threads < 1 || threads > kMaxThreads || block[2] > 64 ||
       (kernel.threads && static_cast<int>(threads) != kernel.threads))
     return refuse("the block's size is not the one that the kernel requires");
   if (threads * kernel.registers > kRegistersPerBlock ||
@@ -179,9 +205,12 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
 
   auto body = [&] { kernel.function(arguments, nullptr); };
   Launch launch{body,
-                static_cast<int32_t>(config->gridDimX),
-                static_cast<int32_t>(clusterSize),
+                grid,
+                block,
+                cluster,
+                static_cast<int32_t>(count(grid)),
                 static_cast<int32_t>(threads),
+                static_cast<int32_t>(count(cluster)),
                 config->sharedMemBytes,
                 kernel.registers};
   std::optional<Fault> fault =
@@ -200,7 +229,6 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
 
 Device::Device(const Options &options)
     : options(options), random(options.seed) {
-  device = this;
   // There is one of everything, and all work is done when its call returns.
   auto giveHandle = [](auto *handle, auto...) {
     *handle = reinterpret_cast<std::remove_pointer_t<decltype(handle)>>(device);
@@ -216,7 +244,8 @@ Device::Device(const Options &options)
   table.cuStreamCreate = giveHandle;
   table.cuCtxGetDevice = giveZero;
   table.cuCtxGetId = [](CUcontext, unsigned long long *id) {
-    *id = 1;
+    // No real context has this number.
+    *id = UINT64_MAX;
     return CUDA_SUCCESS;
   };
   table.cuStreamSynchronize = succeed;
@@ -260,18 +289,50 @@ Device::Device(const Options &options)
   table.cuMemcpyDtoH = [](void *to, CUdeviceptr from, size_t bytes) {
     return copy(to, reinterpret_cast<void *>(from), bytes, from);
   };
+  table.cuMemcpyAsync = [](CUdeviceptr to, CUdeviceptr from, size_t bytes,
+                           CUstream) {
+    for (CUdeviceptr side : {to, from})
+      if (device->memory.contains(side, 1) &&
+          !device->memory.contains(side, bytes))
+        return refuse("the bytes run past the end of an allocation");
+    std::memmove(reinterpret_cast<void *>(to), reinterpret_cast<void *>(from),
+                 bytes);
+    return CUDA_SUCCESS;
+  };
+  table.cuMemsetD8Async = fill;
+  table.cuMemsetD16Async = fill;
+  table.cuMemsetD32Async = fill;
+  table.cuMemAllocManaged = [](CUdeviceptr *address, size_t bytes, unsigned) {
+    return allocate(address, bytes);
+  };
+  table.cuMemHostRegister = [](void *start, size_t bytes, unsigned) {
+    device->memory.lend(reinterpret_cast<uint64_t>(start), bytes);
+    return CUDA_SUCCESS;
+  };
+  table.cuMemHostUnregister = [](void *start) {
+    return device->memory.takeBack(reinterpret_cast<uint64_t>(start))
+               ? CUDA_SUCCESS
+               : refuse("the memory is not registered");
+  };
   table.cuTensorMapEncodeTiled = encodeTensorMap;
   table.cuModuleGetFunction = getFunction;
   table.cuFuncSetAttribute = setAttribute;
   table.cuOccupancyMaxActiveClusters = countResident;
   table.cuLaunchKernelEx = launchKernel;
-  gemmrtSetDriver(&table);
 }
 
-Device::~Device() {
-  gemmrtSetDriver(nullptr);
-  device = nullptr;
+static std::recursive_mutex inUse;
+
+static void switchTo(Simulator *simulator) {
+  device = static_cast<Device *>(simulator);
+  gemmrtSetDriver(device ? &device->table : nullptr);
 }
+
+Simulator::Use::Use(Simulator &simulator) : lock(inUse), previous(device) {
+  switchTo(&simulator);
+}
+
+Simulator::Use::~Use() { switchTo(previous); }
 
 std::unique_ptr<Simulator> Simulator::create(OwningOpRef<ModuleOp> kernels,
                                              const Options &options) {

@@ -39,6 +39,11 @@ public:
     self = std::move(self).resume();
     return finished;
   }
+  /// Whether `address` lies on its stack.
+  bool holds(uint64_t address) const {
+    return address - reinterpret_cast<uint64_t>(stack.get()) < sizeof(Stack);
+  }
+
   void suspend() { caller = std::move(caller).resume(); }
 
 private:

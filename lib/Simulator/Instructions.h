@@ -18,6 +18,7 @@ using Handler = std::function<void(Machine &, Thread &)>;
 
 /// Each gives the handler of an op of its family, or null for any other op and
 /// for a form that it does not model.
+Handler decodeRegisterRead(Operation *op);
 Handler decodeThreadOp(Operation *op);
 Handler decodeBarrierOp(Operation *op);
 Handler decodeMBarrierOp(Operation *op);
@@ -27,7 +28,10 @@ Handler decodeWgmmaOp(Operation *op);
 
 /// Checks an llvm.load or llvm.store, and turns its address into the host's.
 Handler decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
-                     bool writes);
+                     bool writes, bool isOnlyPrinted);
+
+/// A call to vprintf.
+void print(Machine &machine, Thread &thread);
 
 /// An accumulator is a handle to sums that the warpgroup keeps. These two need
 /// no storage.

@@ -172,11 +172,14 @@ Handler sim::decodeMBarrierOp(Operation *op) {
           arrive(machine, thread, 1, static_cast<int64_t>(thread.operands[1]));
         };
       })
-      .Case([](MBarrierTryWaitOp op) {
-        return op.getStateOrPhase().getType().isInteger(32) && !op.getRelaxed()
-                   ? waitForParity
-                   : nullptr;
+      .Case([](MBarrierArriveNocompleteOp) {
+        return [](Machine &machine, Thread &thread) {
+          arrive(machine, thread, static_cast<int64_t>(thread.operands[1]), 0);
+        };
       })
+      // The state that an arrival returns is the number of its phase.
+      .Case<MBarrierTryWaitOp, MBarrierTestWaitOp>(
+          [](auto op) { return op.getRelaxed() ? nullptr : waitForParity; })
       .Case([](MBarrierTryWaitParityOp) { return waitForParity; })
       .Default([](Operation *) { return nullptr; });
 }

@@ -96,7 +96,7 @@ void Machine::wake(WaitList &list) {
   list.clear();
 }
 
-void Machine::meet(Thread &thread, Meeting &meeting, int count,
+void Machine::meet(Thread &thread, Meeting &meeting, int first, int count,
                    function_ref<void(MutableArrayRef<Thread>)> action) {
   if (!meeting.present.empty() && meeting.present.front()->site != thread.site)
     throw Fault(thread.getOrigin(), "divergence",
@@ -106,20 +106,27 @@ void Machine::meet(Thread &thread, Meeting &meeting, int count,
     return wait(thread, meeting.present, [&] {
       return formatv("waits for the rest of its {0} threads", count).str();
     });
-  action(MutableArrayRef(thread.block->threads)
-             .slice(llvm::alignDown(thread.index, count), count));
+  action(MutableArrayRef(thread.block->threads).slice(first, count));
   wake(meeting.present);
 }
 
 void Machine::meetWarp(Thread &thread,
-                       function_ref<void(MutableArrayRef<Thread>)> action) {
-  meet(thread, thread.block->warps[thread.index / kLanes], kLanes, action);
+                       function_ref<void(MutableArrayRef<Thread>)> action,
+                       uint32_t mask) {
+  if (!llvm::isMask_32(mask) || !(mask >> thread.index % kLanes & 1))
+    throw Fault(thread.getOrigin(), "not modelled",
+                "must name the first lanes of the warp, its own among them");
+  // The last warp of a block may be short.
+  int first = thread.index / kLanes * kLanes;
+  meet(thread, thread.block->warps[thread.index / kLanes], first,
+       std::min(llvm::popcount(mask), launch.threads - first), action);
 }
 
 void Machine::meetWarpgroup(
     Thread &thread, function_ref<void(MutableArrayRef<Thread>)> action) {
-  meet(thread, thread.block->warpgroups[thread.index / kWarpgroupLanes].meeting,
-       kWarpgroupLanes, action);
+  int number = thread.index / kWarpgroupLanes;
+  meet(thread, thread.block->warpgroups[number].meeting,
+       number * kWarpgroupLanes, kWarpgroupLanes, action);
 }
 
 void Machine::defer(Cluster &cluster, std::function<void()> event) {

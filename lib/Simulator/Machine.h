@@ -46,8 +46,10 @@ struct Thread {
   int32_t clusterWaits = 0;
   /// The group of TMA stores that is open, once it has used any.
   std::optional<Moment> storeGroup;
-  /// Likewise, the cp.async copies since its latest arrival for them.
+  /// Likewise, its open group of cp.async copies.
   std::optional<Moment> copyGroup;
+  /// The time of each group that it has committed.
+  std::vector<int32_t> committedCopies;
 };
 
 using WaitList = std::vector<Thread *>;
@@ -133,9 +135,13 @@ struct Cluster {
   int pendingEvents = 0;
 };
 
+using Shape = std::array<int32_t, 3>;
+
 struct Launch {
   function_ref<void()> kernel;
-  int32_t blocks, clusterSize, threads;
+  Shape grid, block, cluster;
+  /// The products of those three.
+  int32_t blocks, threads, clusterSize;
   uint32_t sharedBytes;
   /// Per thread at launch, or 0 if the kernel does not say.
   int registers;
@@ -158,12 +164,14 @@ public:
   /// Suspends `thread` until `list` is woken.
   void wait(Thread &thread, WaitList &list, function_ref<std::string()> reason);
   void wake(WaitList &list);
-  /// Waits until `count` threads are at this instruction. The last of them runs
-  /// `action` on all, in the order of their numbers.
-  void meet(Thread &thread, Meeting &meeting, int count,
+  /// Waits until `count` threads from `first` on are at this instruction. The
+  /// last of
+  /// them runs `action` on all, in the order of their numbers.
+  void meet(Thread &thread, Meeting &meeting, int first, int count,
             function_ref<void(MutableArrayRef<Thread>)> action);
   void meetWarp(Thread &thread,
-                function_ref<void(MutableArrayRef<Thread>)> action);
+                function_ref<void(MutableArrayRef<Thread>)> action,
+                uint32_t mask = ~0U);
   void meetWarpgroup(Thread &thread,
                      function_ref<void(MutableArrayRef<Thread>)> action);
   /// Runs `event` at some later time.

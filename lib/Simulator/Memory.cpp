@@ -35,10 +35,11 @@ void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
         (!earlier.writes && earlier.moment.actor == access.moment.actor))
       record.mask &= ~mask;
   }
-  if (!access.writes && (mask & ~chunk.initialised))
+  if (!access.writes && !access.takesAnything && (mask & ~chunk.initialised))
     throw Fault(access.origin, "uninitialised shared memory",
                 describe() + ", which nothing has written");
-  chunk.initialised |= mask;
+  if (access.writes)
+    chunk.initialised |= mask;
   llvm::erase_if(chunk.records,
                  [](const Record &record) { return !record.mask; });
   chunk.records.push_back({access, mask});
@@ -82,7 +83,19 @@ char *GlobalMemory::allocate(size_t size) {
 
 bool GlobalMemory::free(uint64_t address) { return allocations.erase(address); }
 
+bool GlobalMemory::takeBack(uint64_t address) {
+  auto found =
+      llvm::find_if(lent, [&](auto range) { return range.first == address; });
+  if (found == lent.end())
+    return false;
+  lent.erase(found);
+  return true;
+}
+
 bool GlobalMemory::contains(uint64_t address, uint64_t size) const {
+  for (auto [start, bytes] : lent)
+    if (size <= bytes && address - start <= bytes - size)
+      return true;
   auto after = allocations.upper_bound(address);
   if (after == allocations.begin())
     return false;

@@ -19,6 +19,8 @@ struct Access {
   bool writes = false;
   /// Whether it goes through the async proxy, as TMA and wgmma do.
   bool async = false;
+  /// Whether a read may find what nothing has written.
+  bool takesAnything = false;
 };
 
 /// One block's shared memory, with the accesses that a later one may race with.
@@ -57,6 +59,9 @@ public:
   /// Null if the host has no room.
   char *allocate(size_t size);
   bool free(uint64_t address);
+  /// Opens some of the host's memory to kernels, and closes it again.
+  void lend(uint64_t address, size_t size) { lent.emplace_back(address, size); }
+  bool takeBack(uint64_t address);
   bool contains(uint64_t address, uint64_t size) const;
   /// Checks that the bytes lie in one allocation, and returns them.
   char *access(uint64_t address, uint64_t size, Origin origin) const;
@@ -67,6 +72,8 @@ private:
     size_t size;
   };
   std::map<uint64_t, Allocation> allocations;
+  /// These may overlap.
+  std::vector<std::pair<uint64_t, size_t>> lent;
 };
 
 } // namespace mlir::gemm::sim

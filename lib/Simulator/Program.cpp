@@ -35,6 +35,8 @@ private:
         ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(index)));
   }
   bool isHandle(Type type) const { return accumulatorTypes.contains(type); }
+  bool holdsHandles(Type type) const { return withHandles(type) != type; }
+  Type withHandles(Type type) const;
   LogicalResult call(Operation *op, Handler handler, ValueRange operands);
   Value readResult(Type type, size_t index = 0);
   LogicalResult replace(Operation *op, Handler handler);
@@ -55,6 +57,19 @@ private:
 static LogicalResult refuse(Operation *op) {
   return emitError(op->getLoc()) << "the simulator does not model '"
                                  << op->getName() << "', or not in this form";
+}
+
+Type Translator::withHandles(Type type) const {
+  auto fields = dyn_cast<LLVM::LLVMStructType>(type);
+  if (isHandle(type) || !fields)
+    return fields ? i64 : type;
+  if (llvm::none_of(fields.getBody(),
+                    [&](Type field) { return isHandle(field); }))
+    return type;
+  return LLVM::LLVMStructType::getLiteral(
+      type.getContext(), llvm::map_to_vector(fields.getBody(), [&](Type field) {
+        return withHandles(field);
+      }));
 }
 
 LogicalResult Translator::call(Operation *op, Handler handler,
@@ -95,23 +110,45 @@ LogicalResult Translator::replace(Operation *op, Handler handler) {
   return success();
 }
 
+static Value getBase(Value address) {
+  while (isa_and_present<LLVM::GEPOp, LLVM::AddrSpaceCastOp>(
+      address.getDefiningOp()))
+    address = address.getDefiningOp()->getOperand(0);
+  return address;
+}
+
+static bool isPrintf(Operation *op) {
+  auto call = dyn_cast<LLVM::CallOp>(op);
+  return call && call.getCallee() == "vprintf";
+}
+
+/// Programs print a tile before they fill it, to show that it changes.
+static bool isOnlyPrinted(Operation *op) {
+  return !op->use_empty() && llvm::all_of(op->getUsers(), [](Operation *user) {
+    if (auto store = dyn_cast<LLVM::StoreOp>(user))
+      return llvm::any_of(getBase(store.getAddr()).getUsers(), isPrintf);
+    return isa<LLVM::FPExtOp, LLVM::SExtOp, LLVM::ZExtOp>(user) &&
+           isOnlyPrinted(user);
+  });
+}
+
 template <typename OpT>
 LogicalResult Translator::checkAccess(OpT op, Type type, bool writes) {
-  Value address = op.getAddr(), base = address;
-  while (auto step = base.getDefiningOp<LLVM::GEPOp>())
-    base = step.getBase();
+  Value address = op.getAddr(), base = getBase(address);
   if (isHandle(type))
     return refuse(op);
-  if (base.getDefiningOp<LLVM::AllocaOp>())
+  // The addresses of shared globals are constants by now.
+  if (isa_and_present<LLVM::AllocaOp, LLVM::AddressOfOp>(base.getDefiningOp()))
     return success();
   DataLayout layout;
   unsigned space =
       cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
   uint32_t alignment =
       op.getAlignment().value_or(layout.getTypeABIAlignment(type));
-  if (failed(call(
-          op, decodeAccess(space, layout.getTypeSize(type), alignment, writes),
-          address)))
+  if (failed(call(op,
+                  decodeAccess(space, layout.getTypeSize(type), alignment,
+                               writes, isOnlyPrinted(op)),
+                  address)))
     return failure();
   op.getAddrMutable().assign(readResult(address.getType()));
   return success();
@@ -127,12 +164,15 @@ LogicalResult Translator::translate(Operation *op) {
   };
 
   if (isa<NVVM::NVVMDialect>(op->getDialect())) {
-    for (auto decode : {decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
-                        decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp})
+    for (auto decode :
+         {decodeRegisterRead, decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
+          decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp})
       if (Handler handler = decode(op))
         return replace(op, std::move(handler));
     return refuse(op);
   }
+  if (isPrintf(op))
+    return replace(op, print);
   if (isa<LLVM::Trap>(op))
     return replace(op, [](Machine &, Thread &thread) {
       throw Fault(thread.getOrigin(), "failed assertion", "stops the kernel");
@@ -144,6 +184,8 @@ LogicalResult Translator::translate(Operation *op) {
   if (auto address = dyn_cast<LLVM::AddressOfOp>(op)) {
     SymbolTableCollection symbols;
     LLVM::GlobalOp global = address.getGlobal(symbols);
+    if (global && global.getAddrSpace() != 3)
+      return success();
     auto array =
         global ? dyn_cast<LLVM::LLVMArrayType>(global.getType()) : nullptr;
     if (!array || array.getNumElements() != 0 || global.getAddrSpace() != 3)
@@ -152,10 +194,21 @@ LogicalResult Translator::translate(Operation *op) {
         LLVM::IntToPtrOp::create(b, address.getType(), constant(kSharedBase)));
   }
 
+  // A structure of accumulators becomes one of handles.
   if (auto read = dyn_cast<LLVM::ExtractValueOp>(op);
-      read && isHandle(read.getContainer().getType()))
-    return replace(
-        op, decodeAccumulatorRead(static_cast<int>(read.getPosition()[0])));
+      read && holdsHandles(read.getContainer().getType())) {
+    if (holdsHandles(read.getType()))
+      return success();
+    ArrayRef<int64_t> path = read.getPosition();
+    if (path.size() > 1)
+      read.getContainerMutable().assign(LLVM::ExtractValueOp::create(
+          b, read.getContainer(), path.drop_back()));
+    return replace(op, decodeAccumulatorRead(static_cast<int>(path.back())));
+  }
+  if (auto write = dyn_cast<LLVM::InsertValueOp>(op);
+      write && holdsHandles(write.getType()) &&
+      !holdsHandles(write.getValue().getType()))
+    return refuse(op);
   if (llvm::any_of(op->getResultTypes(),
                    [&](Type type) { return isHandle(type); }) &&
       !isa<LLVM::SelectOp>(op)) {
@@ -191,8 +244,7 @@ LogicalResult Translator::run() {
   // Only now, as the types told which values are accumulators.
   auto retype = [&](ValueRange values) {
     for (Value value : values)
-      if (isHandle(value.getType()))
-        value.setType(i64);
+      value.setType(withHandles(value.getType()));
   };
   for (mlir::Block &block : kernel.getBody()) {
     retype(block.getArguments());
@@ -208,7 +260,7 @@ static Kernel takeAttributes(LLVM::LLVMFuncOp function) {
   Kernel kernel;
   if (auto shape = function->getAttrOfType<DenseI32ArrayAttr>(
           NVVMDialect::getReqntidAttrName()))
-    kernel.threads = shape[0];
+    kernel.threads = llvm::product_of(shape.asArrayRef());
   if (auto count = function->getAttrOfType<IntegerAttr>(
           NVVMDialect::getMaxnregAttrName()))
     kernel.registers = static_cast<int>(count.getInt());

@@ -19,6 +19,7 @@ struct Kernel {
   int threads = 0, registers = 0;
   /// The dynamic shared memory that a launch may ask for.
   unsigned sharedLimit = 48 << 10;
+  bool allowsLargeClusters = false;
 };
 
 struct Program {

@@ -1,5 +1,6 @@
 //===- ThreadOps.cpp - Identity, loads, stores and warp-wide ops ----------===//
 
+#include "Fiber.h"
 #include "Instructions.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -47,18 +48,20 @@ void sim::visit(sim::Block &block, const Access &access) {
 }
 
 Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
-                          bool writes) {
+                          bool writes, bool isOnlyPrinted) {
   constexpr unsigned kGeneric = 0, kGlobal = 1, kShared = 3;
   if (space != kGeneric && space != kGlobal && space != kShared)
     return nullptr;
   return [=](Machine &machine, Thread &thread) {
     uint64_t address = thread.operands[0];
     checkAlignment(thread.getOrigin(), address, alignment);
-    thread.operands[0] = reinterpret_cast<uint64_t>(
-        space == kShared
-            ? thread.block->shared.access(
-                  address, bytes, thread.getAccess(writes), thread.clock)
-            : machine.global.access(address, bytes, thread.getOrigin()));
+    Access access = thread.getAccess(writes);
+    access.takesAnything = isOnlyPrinted;
+    if (space == kShared)
+      thread.operands[0] = reinterpret_cast<uint64_t>(
+          thread.block->shared.access(address, bytes, access, thread.clock));
+    else if (!thread.fiber->holds(address))
+      machine.global.access(address, bytes, thread.getOrigin());
   };
 }
 
@@ -66,39 +69,57 @@ Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
 // Warp-wide ops
 //===----------------------------------------------------------------------===//
 
-static void requireWholeWarp(Thread &thread, uint64_t mask) {
-  if (static_cast<uint32_t>(mask) != ~0U)
-    throw Fault(thread.getOrigin(), "not modelled", "names only some lanes");
-}
-
-static void shuffleByIndex(Machine &machine, Thread &thread) {
-  requireWholeWarp(thread, thread.operands[0]);
-  machine.meetWarp(thread, [](MutableArrayRef<Thread> lanes) {
-    // The result takes the mask's place, so the values stay to be read.
-    for (auto [lane, each] : llvm::enumerate(lanes)) {
-      uint64_t segment = each.operands[3] >> 8 & 31, first = lane & segment;
-      uint64_t last = first | (each.operands[3] & 31 & ~segment);
-      uint64_t source = first | (each.operands[2] & 31 & ~segment);
-      each.operands[0] = lanes[source <= last ? source : lane].operands[1];
-    }
-  });
+/// Operands: the mask, the value, the lane or the distance, and the segments.
+static Handler shuffle(NVVM::ShflKind kind) {
+  using NVVM::ShflKind;
+  return [=](Machine &machine, Thread &thread) {
+    machine.meetWarp(
+        thread,
+        [&](MutableArrayRef<Thread> lanes) {
+          auto values = llvm::map_to_vector(
+              lanes, [](Thread &each) { return each.operands[1]; });
+          for (Thread &each : lanes) {
+            int lane = each.index % kLanes,
+                by = static_cast<int>(each.operands[2] & 31);
+            int segment = static_cast<int>(each.operands[3] >> 8 & 31),
+                first = lane & segment;
+            int limit =
+                first | (static_cast<int>(each.operands[3]) & 31 & ~segment);
+            int source = kind == ShflKind::idx    ? first | (by & ~segment)
+                         : kind == ShflKind::bfly ? lane ^ by
+                         : kind == ShflKind::up   ? lane - by
+                                                  : lane + by;
+            bool isValid =
+                kind == ShflKind::up ? source >= limit : source <= limit;
+            each.operands[0] =
+                values[isValid && size_t(source) < lanes.size() ? source
+                                                                : lane];
+            each.operands[1] = isValid;
+          }
+        },
+        thread.operands[0]);
+  };
 }
 
 static void elect(Machine &machine, Thread &thread) {
   machine.meetWarp(thread, [](MutableArrayRef<Thread>) {});
   // Any lane may win. One other than 0 shows up code that assumes lane 0.
-  thread.operands[0] = thread.index % kLanes == 5;
+  int lanes = machine.launch.threads - thread.index / kLanes * kLanes;
+  thread.operands[0] = thread.index % kLanes == std::min(5, lanes - 1);
 }
 
 static void syncWarp(Machine &machine, Thread &thread) {
-  requireWholeWarp(thread, thread.operands[0]);
-  machine.meetWarp(thread, [](MutableArrayRef<Thread> lanes) {
-    Clock all;
-    for (Thread &lane : lanes)
-      lane.publish(all);
-    for (Thread &lane : lanes)
-      lane.clock.join(all);
-  });
+
+  machine.meetWarp(
+      thread,
+      [](MutableArrayRef<Thread> lanes) {
+        Clock all;
+        for (Thread &lane : lanes)
+          lane.publish(all);
+        for (Thread &lane : lanes)
+          lane.clock.join(all);
+      },
+      thread.operands[0]);
 }
 
 /// Lane 8i + r addresses row r of matrix i. Lane l holds elements 2(l % 4) and
@@ -107,6 +128,8 @@ static Handler moveMatrices(size_t count, bool transposed, bool stores) {
   return [=](Machine &machine, Thread &thread) {
     machine.meetWarp(thread, [&](MutableArrayRef<Thread> lanes) {
       std::array<char *, kLanes> rows{};
+      if (lanes.size() < kLanes)
+        throw Fault(thread.getOrigin(), "divergence", "needs a whole warp");
       for (auto [row, lane] : llvm::zip(rows, lanes.take_front(8 * count))) {
         checkAlignment(lane.getOrigin(), lane.operands[0], 16);
         row = lane.block->shared.access(lane.operands[0], 16,
@@ -167,48 +190,16 @@ static Handler setRegisters(int count, bool increases) {
   };
 }
 
-template <typename Read>
-static Handler give(Read read) {
-  return [=](Machine &machine, Thread &thread) {
-    thread.operands[0] = read(machine.launch, thread);
-  };
-}
-
 Handler sim::decodeThreadOp(Operation *op) {
   using namespace NVVM;
   return llvm::TypeSwitch<Operation *, Handler>(op)
-      .Case([](ThreadIdXOp) {
-        return give([](auto &, Thread &t) { return t.index; });
-      })
-      .Case([](LaneIdOp) {
-        return give([](auto &, Thread &t) { return t.index % kLanes; });
-      })
-      .Case([](BlockIdXOp) {
-        return give([](auto &, Thread &t) { return t.block->index; });
-      })
-      .Case<ClusterId, BlockInClusterIdXOp>([](auto) {
-        return give([](auto &, Thread &t) { return t.block->rank; });
-      })
-      .Case([](BlockDimXOp) {
-        return give([](auto &launch, auto &) { return launch.threads; });
-      })
-      .Case([](GridDimXOp) {
-        return give([](auto &launch, auto &) { return launch.blocks; });
-      })
-      .Case<ThreadIdYOp, ThreadIdZOp, BlockIdYOp, BlockIdZOp>(
-          [](auto) { return give([](auto &, auto &) { return 0; }); })
-      .Case<BlockDimYOp, BlockDimZOp, GridDimYOp, GridDimZOp>(
-          [](auto) { return give([](auto &, auto &) { return 1; }); })
       .Case([](MapaOp) {
-        return give([](auto &, Thread &t) {
-          return SharedAddress::encode(t.operands[0], t.operands[1]);
-        });
+        return [](Machine &, Thread &thread) {
+          thread.operands[0] =
+              SharedAddress::encode(thread.operands[0], thread.operands[1]);
+        };
       })
-      .Case([](ShflOp op) {
-        return op.getKind() == ShflKind::idx && !op.getReturnValueAndIsValid()
-                   ? shuffleByIndex
-                   : nullptr;
-      })
+      .Case([](ShflOp op) { return shuffle(op.getKind()); })
       .Case([](ElectSyncOp op) { return op.getMembermask() ? nullptr : elect; })
       .Case([](SyncWarpOp) { return syncWarp; })
       .Case([](StMatrixOp op) {

@@ -20,7 +20,7 @@ static float truncateToBF16(float value) {
   return llvm::bit_cast<float>(uint32_t(encodeBF16(value)));
 }
 
-static void addPackedWrapper(llvm::Function &callee) {
+void Jit::addWrapper(llvm::Function &callee) {
   llvm::IRBuilder<> b(callee.getContext());
   llvm::Type *pointer = b.getPtrTy();
   auto *wrapper = llvm::Function::Create(
@@ -44,11 +44,19 @@ static void addPackedWrapper(llvm::Function &callee) {
   b.CreateRetVoid();
 }
 
+void gemm::initializeHostTarget() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+  });
+}
+
 static llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>>
-createEngine(llvm::orc::ThreadSafeModule code, Jit::Symbols symbols) {
+createEngine(Jit::Symbols symbols,
+             function_ref<llvm::Error(llvm::orc::LLJIT &)> addCode) {
   using namespace llvm::orc;
-  llvm::InitializeNativeTarget();
-  llvm::InitializeNativeTargetAsmPrinter();
+  initializeHostTarget();
   auto machine = JITTargetMachineBuilder::detectHost();
   if (!machine)
     return machine.takeError();
@@ -68,7 +76,7 @@ createEngine(llvm::orc::ThreadSafeModule code, Jit::Symbols symbols) {
   if (llvm::Error error =
           (*engine)->getMainJITDylib().define(absoluteSymbols(known)))
     return error;
-  if (llvm::Error error = (*engine)->addIRModule(std::move(code)))
+  if (llvm::Error error = addCode(**engine))
     return error;
   return engine;
 }
@@ -82,15 +90,28 @@ std::unique_ptr<Jit> Jit::create(ModuleOp module, const Symbols &symbols) {
   for (llvm::Function *function :
        llvm::to_vector(llvm::make_pointer_range(*code)))
     if (!function->isDeclaration())
-      addPackedWrapper(*function);
+      addWrapper(*function);
 
-  auto engine =
-      createEngine({std::move(code), std::move(llvmContext)}, symbols);
+  auto engine = createEngine(symbols, [&](llvm::orc::LLJIT &jit) {
+    return jit.addIRModule({std::move(code), std::move(llvmContext)});
+  });
   if (!engine) {
     emitToolError(module.getContext()) << toString(engine.takeError());
     return nullptr;
   }
   return std::unique_ptr<Jit>(new Jit(module.getContext(), std::move(*engine)));
+}
+
+std::unique_ptr<Jit> Jit::load(StringRef object, const Symbols &symbols,
+                               MLIRContext *context) {
+  auto engine = createEngine(symbols, [&](llvm::orc::LLJIT &jit) {
+    return jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object));
+  });
+  if (!engine) {
+    emitToolError(context) << toString(engine.takeError());
+    return nullptr;
+  }
+  return std::unique_ptr<Jit>(new Jit(context, std::move(*engine)));
 }
 
 Jit::Jit(MLIRContext *context, std::unique_ptr<llvm::orc::LLJIT> engine)

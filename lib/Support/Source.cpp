@@ -35,7 +35,13 @@ OwningOpRef<ModuleOp> gemm::parseFile(StringRef path, MLIRContext *context,
                            << "': " << file.getError().message();
     return nullptr;
   }
-  StringRef text = (*file)->getBuffer();
+  return parseText((*file)->getBuffer(), (*file)->getBufferIdentifier(),
+                   context, sources);
+}
+
+OwningOpRef<ModuleOp> gemm::parseText(StringRef text, StringRef path,
+                                      MLIRContext *context,
+                                      llvm::SourceMgr *sources) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
     emitToolError(context) << "'" << path << "' is UTF-16; save it as UTF-8";
     return nullptr;
@@ -44,8 +50,7 @@ OwningOpRef<ModuleOp> gemm::parseFile(StringRef path, MLIRContext *context,
 
   llvm::SourceMgr own;
   llvm::SourceMgr &manager = sources ? *sources : own;
-  manager.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(
-                                 text, (*file)->getBufferIdentifier()),
+  manager.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, path),
                              SMLoc());
   ScopedDiagnosticHandler hints(context, addHint);
   return parseSourceFile<ModuleOp>(manager, ParserConfig(context));

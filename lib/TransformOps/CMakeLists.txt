@@ -1,1 +1,2 @@
-gemm_add_library(GemmTransformOps TransformOps.cpp LINK_LIBS GemmTransforms)
+gemm_add_library(GemmTransformOps TransformOps.cpp
+  LINK_LIBS GemmCopies GemmTransforms)

@@ -1,9 +1,11 @@
 //===- TransformOps.cpp - The steps of a schedule -------------------------===//
 
 #include "gemm/TransformOps/TransformOps.h"
+#include "gemm/Copies/Copies.h"
 #include "gemm/Transforms/Contraction.h"
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -80,11 +82,43 @@ PromoteOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
-DiagnosedSilenceableFailure
-CopyToAsyncOp::applyToOne(TransformRewriter &rewriter, Operation *target,
-                          ApplyToEachResultList &, TransformState &) {
-  return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return copyToAsync(rewriter, kernel, getLoader());
+void CopyToAsyncOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  transform::onlyReadsHandle(getTargetMutable(), effects);
+  transform::modifiesPayload(effects);
+}
+
+DiagnosedSilenceableFailure CopyToAsyncOp::apply(TransformRewriter &rewriter,
+                                                 transform::TransformResults &,
+                                                 TransformState &state) {
+  return runSilenceably(*this, [&]() -> LogicalResult {
+    SetVector<KernelOp> kernels;
+    SetVector<linalg::CopyOp> copies;
+    for (Operation *target : state.getPayloadOps(getTarget())) {
+      auto kernel = isa<KernelOp>(target) ? cast<KernelOp>(target)
+                                          : target->getParentOfType<KernelOp>();
+      if (kernel && getStages() != 1)
+        return mlir::emitError(kernel.getLoc())
+               << "in this kernel, multibuffer sets the stages";
+      if (kernel)
+        kernels.insert(kernel);
+      else if (auto copy = dyn_cast<linalg::CopyOp>(target))
+        copies.insert(copy);
+      else if (SmallVector<linalg::CopyOp> inside = findBlockCopies(target);
+               !inside.empty())
+        copies.insert_range(inside);
+      else
+        return mlir::emitError(target->getLoc())
+               << "expected a kernel from tile_to_kernel, or copies between "
+                  "global and shared memory, but got '"
+               << target->getName() << "'";
+    }
+    for (KernelOp kernel : kernels)
+      if (failed(copyToAsync(rewriter, kernel,
+                             getLoader().value_or(TmaAttr::get(getContext())))))
+        return failure();
+    return copiesToAsync(rewriter, copies.getArrayRef(), getLoaderAttr(),
+                         static_cast<int64_t>(getStages()));
   });
 }
 
@@ -229,6 +263,7 @@ struct GemmExtension : transform::TransformDialectExtension<GemmExtension> {
     declareGeneratedDialect<bufferization::BufferizationDialect>();
 
     declareGeneratedDialect<linalg::LinalgDialect>();
+    declareGeneratedDialect<NVVM::NVVMDialect>();
     registerTransformOps<
 #define GET_OP_LIST
 #include "gemm/TransformOps/TransformOps.cpp.inc"

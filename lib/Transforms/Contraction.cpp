@@ -2,6 +2,7 @@
 
 #include "gemm/Transforms/Contraction.h"
 #include "gemm/IR/Gemm.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -66,7 +67,7 @@ bool gemm::isContraction(Operation *candidate) {
 
 SmallVector<Operation *> gemm::findContractions(Operation *root) {
   return llvm::filter_to_vector(collect<Operation *>(root), [](Operation *op) {
-    return isContraction(op) && !op->getParentOfType<KernelOp>();
+    return isContraction(op) && needsKernel(op);
   });
 }
 

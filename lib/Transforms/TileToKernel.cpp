@@ -2,6 +2,7 @@
 
 #include "Epilogue.h"
 #include "Utils.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -237,7 +238,7 @@ FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
                                        ArrayRef<Operation *> group,
                                        TileSizes tile) {
   Operation *op = group.front();
-  if (op->getParentOfType<KernelOp>())
+  if (op->getParentOfType<KernelOp>() || getUserKernel(op))
     return emitError(op->getLoc()) << "the op is already inside a kernel";
   FailureOr<Contraction> c = Contraction::match(op);
   if (failed(c))

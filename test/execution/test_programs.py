@@ -40,7 +40,9 @@ def test_kernels(tools, name):
         assert setting(name, "remark") in result.stderr
     else:
         assert result.stderr == ""
-        assert result.stdout.count(" for sm_90a") == int(setting(name, "kernels")), result.stdout
+        extra_variants = re.findall(r"variant: +[2-9] of", result.stdout)
+        launched = result.stdout.count(" for sm_90a") - len(extra_variants)
+        assert launched == int(setting(name, "kernels")), result.stdout
 
 
 def test_sizes_that_disagree(tools):

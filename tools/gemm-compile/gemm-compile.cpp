@@ -118,7 +118,7 @@ static LogicalResult compile(ModuleOp module, const CompileOptions &options,
   return writeHostCode(module, *cubin, format, output);
 }
 
-int main(int argc, char **argv) {
+extern "C" int gemmCompileMain(int argc, char **argv) {
   Flags flags;
   return runTool(argc, argv, "Compiles linalg contractions for NVIDIA GPUs\n",
                  [&](ModuleOp module, const CompileOptions &options) {

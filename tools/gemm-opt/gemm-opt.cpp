@@ -1,7 +1,7 @@
 //===- gemm-opt.cpp - mlir-opt with the gemm dialect and passes -----------===//
 
-#include "gemm/Conversion/Passes.h"
-#include "gemm/TransformOps/TransformOps.h"
+#include "gemm/InitAll.h"
+#include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
@@ -10,16 +10,14 @@
 
 using namespace mlir;
 
-int main(int argc, char **argv) {
+extern "C" int gemmOptMain(int argc, char **argv) {
   registerAllPasses();
-  gemm::registerPassesAndPipelines();
 
   DialectRegistry registry;
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerAllGPUToLLVMIRTranslations(registry);
-  registry.insert<gemm::GemmDialect>();
-  gemm::registerTransformDialectExtension(registry);
+  gemm::registerAll(registry);
   return asMainReturnCode(
       MlirOptMain(argc, argv, "The gemm-opt optimizer driver\n", registry));
 }

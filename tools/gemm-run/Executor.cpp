@@ -2,6 +2,7 @@
 
 #include "Executor.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/Execution/HostCode.h"
 #include "gemm/Runtime/Runtime.h"
 #include "mlir/IR/Diagnostics.h"
 #include <deque>
@@ -20,17 +21,7 @@ constexpr int64_t kMaxCopies = 1024;
 std::unique_ptr<Executor>
 Executor::create(ModuleOp module, const EntryPoint &entry, StringRef image) {
   std::unique_ptr<Executor> self(new Executor(entry));
-  self->jit =
-      Jit::create(*cloneHostCode(module),
-                  {{kImageSymbol.str(), image.data()},
-                   {"gemmrtBegin", addressOf(gemmrtBegin)},
-                   {"gemmrtEnd", addressOf(gemmrtEnd)},
-                   {"gemmrtRequire", addressOf(gemmrtRequire)},
-                   {"gemmrtAllocate", addressOf(gemmrtAllocate)},
-                   {"gemmrtGetConstant", addressOf(gemmrtGetConstant)},
-                   {"gemmrtFree", addressOf(gemmrtFree)},
-                   {"gemmrtEncodeTensorMap", addressOf(gemmrtEncodeTensorMap)},
-                   {"gemmrtLaunch", addressOf(gemmrtLaunch)}});
+  self->jit = compileHostCode(module, image);
   if (!self->jit)
     return nullptr;
   self->function = self->jit->lookup(entry.getSymbol());

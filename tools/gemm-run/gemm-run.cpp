@@ -12,9 +12,12 @@
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Contraction.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <numeric>
+
+#include <dlfcn.h>
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -34,7 +37,7 @@ struct Flags {
   cl::cat own{getToolFlags()};
   cl::opt<std::string> entry{
       "entry", cl::value_desc("name"), own,
-      cl::desc("The function to run, if there are several")};
+      cl::desc("The function to run, if there are several and no @main")};
   cl::opt<DeviceKind> device{
       "device", cl::desc("Where to run"), own,
       cl::values(clEnumValN(DeviceKind::Auto, "auto",
@@ -52,6 +55,9 @@ struct Flags {
       cl::values(clEnumValN(RandomData::Normal, "normal", "standard normal"),
                  clEnumValN(RandomData::Integers, "integers",
                             "-3 to 3; --check is then exact"))};
+  cl::list<std::string> libraries{
+      "shared-libs", cl::value_desc("file"), own, cl::CommaSeparated,
+      cl::desc("Libraries that define what the host code calls")};
   cl::opt<bool> check{"check", own,
                       cl::desc("Compare with an independent CPU reference")};
   cl::opt<bool> bench{"bench", own, cl::desc("Time the function on the GPU")};
@@ -74,7 +80,8 @@ struct Device {
 static FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name) {
   SmallVector<EntryPoint> entries = getEntryPoints(module);
   for (const EntryPoint &entry : entries)
-    if (name.empty() ? entries.size() == 1 : entry.name == name)
+    if (name.empty() ? entries.size() == 1 || entry.name == "main"
+                     : entry.name == name)
       return entry;
   InFlightDiagnostic error = emitError(module.getLoc());
   if (entries.empty())
@@ -238,11 +245,38 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
   return success();
 }
 
+static bool hasUserKernels(ModuleOp source) {
+  return !collect<gpu::LaunchOp>(source).empty() ||
+         !collect<gpu::LaunchFuncOp>(source).empty();
+}
+
+/// The user's kernels need a GPU to mean anything. So their reference is the
+/// simulator, with each copy done element by element.
+static LogicalResult runPlainly(ModuleOp source, CompileOptions options,
+                                const EntryPoint &entry,
+                                MutableArrayRef<Array> arrays) {
+  options.plainCopies = true;
+  options.printSchedule = nullptr;
+  if (failed(lowerToNVVM(source, options)))
+    return failure();
+  std::unique_ptr<sim::Simulator> simulator =
+      sim::Simulator::create(cloneKernels(source), {});
+  if (!simulator)
+    return failure();
+  sim::Simulator::Use use(*simulator);
+  std::unique_ptr<Executor> executor =
+      Executor::create(source, entry, "simulated");
+  return failure(!executor || failed(executor->run(arrays, 1)));
+}
+
 static LogicalResult run(ModuleOp module, const CompileOptions &options,
                          const Flags &flags) {
+  for (const std::string &path : flags.libraries)
+    if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL))
+      return emitToolError(module.getContext()) << dlerror();
   OwningOpRef<ModuleOp> source = module.clone();
   PassManager normalize(module.getContext());
-  addNormalization(normalize);
+  normalize.addPass(createGemmNormalize({/*everything=*/true}));
   if (failed(lowerToNVVM(module, options)) || failed(normalize.run(*source)))
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
@@ -252,6 +286,9 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   if (failed(device))
     return failure();
   llvm::outs().flush();
+  std::optional<sim::Simulator::Use> use;
+  if (device->simulator)
+    use.emplace(*device->simulator);
   FailureOr<std::vector<Array>> arrays =
       makeArguments(*entry, flags.inputs, flags.data);
   if (failed(arrays))
@@ -275,7 +312,9 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   std::optional<double> flops = countFlops(contractions, *arrays);
   if (flags.check) {
     double noise = estimateNoise(*source, *entry, flags, options.tf32);
-    if (failed(runReference(*source, *entry, expected)))
+    if (failed(hasUserKernels(*source)
+                   ? runPlainly(*source, options, *entry, expected)
+                   : runReference(*source, *entry, expected)))
       return failure();
     for (size_t i : written)
       if (failed(compare(getLabel(*entry, i), (*arrays)[i], expected[i], noise,
@@ -285,7 +324,7 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   return flags.bench ? bench(*executor, *arrays, flops) : success();
 }
 
-int main(int argc, char **argv) {
+extern "C" int gemmRunMain(int argc, char **argv) {
   Flags flags;
   return runTool(argc, argv,
                  "Compiles and runs a function of linalg contractions\n",

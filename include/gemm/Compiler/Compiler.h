@@ -23,6 +23,12 @@ struct CompileOptions {
   bool tf32 = false;
   /// Where to print the schedule that is applied, if anywhere.
   raw_ostream *printSchedule = nullptr;
+  /// The schedule itself, in place of the contents of `schedulePath`.
+  std::string scheduleText = {};
+  /// Whether the block's threads carry out the copies in the user's kernels.
+  bool plainCopies = false;
+  /// Sees the module at the levels "input", "ring", "nvgpu" and "nvvm".
+  function_ref<void(StringRef)> onLevel = {};
 };
 
 /// Lowers `module` from any level to the NVVM level.
@@ -45,13 +51,17 @@ struct Cubin {
 };
 
 /// Runs ptxas. A spill, or a wgmma that it had to serialise, gives a warning.
-FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx);
+/// Unless one is `chosen`, it looks for one.
+FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx,
+                          StringRef chosen = {});
 
 /// Says what each kernel does and uses.
 void printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os);
 
 /// An object file that exports the entry points under their functions' names.
-FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin);
+/// For `Jit::load`, it exports them as a `Jit` would instead.
+FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin,
+                                  bool isForJit = false);
 
 /// Links `object` and the runtime archive into a shared library.
 FailureOr<std::string> linkShared(MLIRContext *context, StringRef object,

@@ -11,13 +11,15 @@ namespace mlir::gemm {
 #define GEN_PASS_DECL
 #include "gemm/Conversion/Passes.h.inc"
 
-/// Adds the passes that come before the schedule.
-void addNormalization(OpPassManager &pm);
+/// Adds upstream's passes that fold and merge.
+void addSimplification(OpPassManager &pm);
 
-/// Adds the passes that take scheduled IR to the NVGPU level.
+/// Adds the passes that take scheduled IR to the NVGPU level. They change only
+/// kernels and the functions around them.
 void addLoweringToNVGPU(OpPassManager &pm);
 
-/// Adds the passes that take the NVGPU level to NVVM and host code.
+/// Adds the passes that take the NVGPU level to NVVM and host code. They
+/// take over the whole module.
 void addLoweringToNVVM(OpPassManager &pm);
 
 /// Registers the passes, and `--gemm-to-nvgpu` and `--gemm-to-nvvm`.

@@ -10,11 +10,17 @@ class GemmPass<string name> : Pass<name, "::mlir::ModuleOp"> {
 }
 
 def GemmNormalize : GemmPass<"gemm-normalize"> {
-  let summary = "Inlines calls and spells out softmax";
+  let summary = "Inlines calls and spells out softmax and elementwise ops";
   let description = [{
-    A schedule then sees whole functions of plain linalg ops.
+    A schedule then sees whole functions of plain linalg ops. Only functions
+    that lead to a contraction change, unless `everything` is set.
   }];
+  let options = [
+    Option<"everything", "everything", "bool", "false",
+           "Prepare the whole module to be compiled">
+  ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect",
                            "::mlir::tensor::TensorDialect"];
 }
@@ -32,6 +38,17 @@ def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {
   ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::transform::TransformDialect"];
+}
+
+def GemmLowerBlockCopies : GemmPass<"gemm-lower-block-copies"> {
+  let summary = "Makes the copies in the user's kernels asynchronous";
+  let description = [{
+    Each `linalg.copy` between global and shared memory in a `gpu.launch` or a
+    `gpu.func` uses TMA if it can, or else cp.async. If neither serves, the
+    block's threads copy element by element, with a remark.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::NVVM::NVVMDialect"];
 }
 
 def GemmPrepareKernels : GemmPass<"gemm-prepare-kernels"> {
@@ -94,11 +111,19 @@ def GemmLowerRoles : GemmPass<"gemm-lower-roles"> {
   }];
 }
 
+def GemmCleanUp : GemmPass<"gemm-clean-up"> {
+  let summary = "Simplifies the functions that have a kernel of ours";
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::affine::AffineDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
 def GemmLowerOtherLinalg : GemmPass<"gemm-lower-other-linalg"> {
   let summary = "Runs the remaining linalg ops as plain kernels";
   let description = [{
     Upstream's loops become the body of a kernel with one thread for each point
     of the parallel loops. Each op gets a remark, as such a kernel is slow.
+    An op on host memory, or in a user's kernel, becomes the loops alone.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",
@@ -124,8 +149,8 @@ def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
   let summary = "Gives every buffer of the host code an owner";
   let description = [{
     A temporary is freed after its last use, and checks move ahead of the first
-    launch. All buffers live on the GPU, so an op outside a kernel that reads or
-    writes one gets an error.
+    launch. Unless the function manages memory itself, all buffers live on the
+    GPU, and an op outside a kernel that reads or writes one gets an error.
   }];
 }
 
@@ -145,6 +170,22 @@ def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::func::FuncDialect",
                            "::mlir::NVVM::NVVMDialect"];
+}
+
+def GemmAdoptKernels : GemmPass<"gemm-adopt-kernels"> {
+  let summary = "Moves the user's kernels into the module that holds ours";
+  let description = [{
+    Each `gpu.launch` and each launched `gpu.func` becomes a function whose
+    shared memory is laid out, and each launch a `gemm.launch_grid`.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::affine::AffineDialect",
+                           "::mlir::func::FuncDialect",
+                           "::mlir::index::IndexDialect",
+                           "::mlir::LLVM::LLVMDialect",
+                           "::mlir::NVVM::NVVMDialect",
+                           "::mlir::tensor::TensorDialect",
+                           "::mlir::ub::UBDialect"];
 }
 
 def GemmConvertToNVVM : GemmPass<"gemm-convert-to-nvvm"> {

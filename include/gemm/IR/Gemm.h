@@ -27,6 +27,8 @@ constexpr int64_t kWarpThreads = 32;
 constexpr int64_t kWarpgroupThreads = 128;
 /// The rows of an accumulator that a warp holds in each slab.
 constexpr int64_t kWarpRows = 16;
+/// How long a wait on an mbarrier may sleep before it tries again.
+constexpr int64_t kSuspendNanoseconds = 10'000'000;
 /// The numeric memory space of shared memory at the NVGPU level.
 constexpr unsigned kSharedSpace = 3;
 

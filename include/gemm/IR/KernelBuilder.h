@@ -115,6 +115,8 @@ public:
   Int clusterCount();
 
   void when(Value condition, function_ref<void()> body);
+  void branch(Value condition, function_ref<void()> ifTrue,
+              function_ref<void()> ifFalse);
   void loop(Value from, Value to, Value step, function_ref<void(Int)> body);
   /// Runs `body` in the first thread of the team.
   void asLeader(function_ref<void()> body);

@@ -171,6 +171,30 @@ def Gemm_TileViewOp : Gemm_NamedOp<"tile_view", "tile", [Pure]> {
   }];
 }
 
+def Gemm_LaunchGridOp : Gemm_Op<"launch_grid",
+    [AttrSizedOperandSegments,
+     PredOpTrait<"its shape has ten numbers",
+                 CPred<"$shape.size() == 10">>]> {
+  let summary = "Launches a user's kernel on the caller's stream";
+  let description = [{
+    What is left of a `gpu.launch` or a `gpu.launch_func`. Its shape is the
+    grid's three sizes, the block's, the cluster's, and the bytes of shared
+    memory.
+
+    ```mlir
+    gemm.launch_grid @kernels::@scale [%c4, %c1, %c1, %c32, %c8, %c1,
+        %c1, %c1, %c1, %c1024] args(%x : memref<32x32xf32>)
+    ```
+  }];
+  let arguments = (ins
+    Arg<SymbolRefAttr, "the kernel function">:$kernel,
+    Arg<Variadic<Index>, "the ten numbers">:$shape,
+    Arg<Variadic<AnyType>, "the kernel's arguments">:$args);
+  let assemblyFormat = [{
+    $kernel `[` $shape `]` (`args` `(` $args^ `:` type($args) `)`)? attr-dict
+  }];
+}
+
 def Gemm_LaunchOp : Gemm_Op<"launch",
     [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Launches an outlined kernel on the caller's stream";

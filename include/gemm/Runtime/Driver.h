@@ -39,17 +39,28 @@ extern "C" {
   X(cuMemAllocFromPoolAsync)                                                   \
   X(cuMemFreeAsync)
 
-/// What gemm-run needs besides.
+/// What programs in the GPU dialect, and gemm-run, need besides.
 #define GEMMRT_TOOL_FUNCTIONS(X)                                               \
+  X(cuMemAllocManaged)                                                         \
   X(cuMemFree)                                                                 \
+  X(cuMemHostRegister)                                                         \
+  X(cuMemHostUnregister)                                                       \
+  X(cuMemcpyAsync)                                                             \
   X(cuMemcpyHtoD)                                                              \
   X(cuMemcpyDtoH)                                                              \
+  X(cuMemsetD8Async)                                                           \
+  X(cuMemsetD16Async)                                                          \
+  X(cuMemsetD32Async)                                                          \
+  X(cuModuleUnload)                                                            \
+  X(cuStreamWaitEvent)                                                         \
   X(cuStreamBeginCapture)                                                      \
   X(cuStreamEndCapture)                                                        \
   X(cuGraphInstantiateWithFlags)                                               \
   X(cuGraphLaunch)                                                             \
   X(cuEventCreate)                                                             \
+  X(cuEventDestroy)                                                            \
   X(cuEventRecord)                                                             \
+  X(cuEventSynchronize)                                                        \
   X(cuEventElapsedTime)
 
 struct GemmrtDriver {
@@ -60,7 +71,7 @@ struct GemmrtDriver {
 #undef GEMMRT_FIELD
 };
 
-/// Puts `driver` in the place of libcuda, before any call has used that.
+/// Puts `driver` in the place of libcuda for this thread. Null undoes that.
 void gemmrtSetDriver(const struct GemmrtDriver *driver);
 
 /// Returns the driver, with a context current on this thread. Returns null if

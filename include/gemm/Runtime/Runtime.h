@@ -5,8 +5,8 @@
 // never changes its signature or meaning.
 //
 // The first error of a call sticks to the calling thread: every later function
-// does nothing, until gemmrtEnd reports it. Nothing here exits, or waits for
-// the caller's stream.
+// does nothing, until gemmrtEnd reports it. Nothing here exits, and only the
+// functions for the GPU dialect wait for the caller's stream.
 //
 //===----------------------------------------------------------------------===//
 
@@ -72,6 +72,23 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
 void gemmrtLaunch(struct GemmrtModule *module, const char *name,
                   int64_t clusters, int32_t persistent, int32_t clusterSize,
                   int32_t threads, int32_t sharedBytes, void **arguments);
+
+// For the host ops of the GPU dialect.
+
+/// `shape` holds the grid's three sizes, the block's, the cluster's, and the
+/// bytes of shared memory.
+void gemmrtLaunchGrid(struct GemmrtModule *module, const char *name,
+                      const int64_t *shape, void **arguments);
+void gemmrtSynchronize(void);
+/// Memory that the CPU can reach too, if it is `shared`.
+void *gemmrtAllocateNow(int64_t bytes, int32_t shared);
+void gemmrtFreeNow(void *pointer);
+void gemmrtCopy(void *to, const void *from, int64_t bytes);
+/// Sets `count` elements of 1, 2 or 4 bytes.
+void gemmrtFill(void *to, int64_t bits, int32_t elementBytes, int64_t count);
+/// Opens the host memory of a memref to kernels, or closes it again.
+void gemmrtPin(int64_t rank, const int64_t *descriptor, int64_t elementBytes,
+               int32_t opens);
 
 #ifdef __cplusplus
 }

@@ -20,7 +20,9 @@ constexpr StringLiteral kTf32AttrName = "gemm.tf32";
 /// The schedule for `payload`, as a module with a `@__transform_main`: the file
 /// at `path` if there is one, or else the script in `payload`, or else the
 /// default. Any script in `payload` is removed from it. Null on an error.
-OwningOpRef<ModuleOp> takeSchedule(ModuleOp payload, StringRef path);
+/// If there is a `text`, it stands for that file's contents.
+OwningOpRef<ModuleOp> takeSchedule(ModuleOp payload, StringRef path,
+                                   StringRef text = {});
 
 /// Applies `schedule`, and fails if it leaves a contraction behind.
 LogicalResult applySchedule(ModuleOp payload, ModuleOp schedule);

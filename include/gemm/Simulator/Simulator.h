@@ -5,6 +5,8 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+#include <mutex>
+
 namespace mlir::gemm::sim {
 
 struct Options {
@@ -16,8 +18,7 @@ struct Options {
   raw_ostream *progress = nullptr;
 };
 
-/// Stands in for the CUDA driver, behind the runtime's table, while it lives.
-/// There can be one at a time. A kernel runs as it is launched; a fault is
+/// Stands in for the CUDA driver. A kernel runs as it is launched; a fault is
 /// reported as an error at the op that caused it, and fails the launch.
 class Simulator {
 public:
@@ -26,6 +27,18 @@ public:
   static std::unique_ptr<Simulator> create(OwningOpRef<ModuleOp> kernels,
                                            const Options &options);
   virtual ~Simulator() = default;
+
+  /// Puts a simulator behind the runtime's table for this thread, while it
+  /// lives. Other threads that simulate wait their turn.
+  class Use {
+  public:
+    explicit Use(Simulator &simulator);
+    ~Use();
+
+  private:
+    std::lock_guard<std::recursive_mutex> lock;
+    Simulator *previous;
+  };
 };
 
 } // namespace mlir::gemm::sim

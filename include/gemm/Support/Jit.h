@@ -5,6 +5,10 @@
 
 #include "mlir/IR/BuiltinOps.h"
 
+namespace llvm {
+class Function;
+} // namespace llvm
+
 namespace llvm::orc {
 class LLJIT;
 } // namespace llvm::orc
@@ -21,6 +25,10 @@ public:
 
   /// Compiles `module` against `symbols` and this process. Null on an error.
   static std::unique_ptr<Jit> create(ModuleOp module, const Symbols &symbols);
+  /// Likewise for an object file, whose functions have had `addWrapper`.
+  static std::unique_ptr<Jit> load(StringRef object, const Symbols &symbols,
+                                   MLIRContext *context);
+  static void addWrapper(llvm::Function &callee);
   ~Jit();
 
   /// A public function of the module. Null on an error.
@@ -32,6 +40,9 @@ private:
   MLIRContext *context;
   std::unique_ptr<llvm::orc::LLJIT> engine;
 };
+
+/// Lets LLVM generate code for this machine. Any thread may call it.
+void initializeHostTarget();
 
 template <typename Callable>
 const void *addressOf(Callable *function) {

@@ -17,6 +17,10 @@ namespace mlir::gemm {
 /// that diagnostics can quote it. Null on an error.
 OwningOpRef<ModuleOp> parseFile(StringRef path, MLIRContext *context,
                                 llvm::SourceMgr *sources = nullptr);
+/// Likewise for the contents of a file, which locations call `path`.
+OwningOpRef<ModuleOp> parseText(StringRef text, StringRef path,
+                                MLIRContext *context,
+                                llvm::SourceMgr *sources = nullptr);
 
 /// Replaces `path` with `contents` in one step, or leaves it as it was. "-" is
 /// standard output.

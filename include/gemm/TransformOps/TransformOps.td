@@ -201,17 +201,37 @@ def PromoteOperandsOp : GemmKernelStep<"promote_operands",
   }];
 }
 
-def CopyToAsyncOp : GemmKernelStep<"copy_to_async",
-    (ins Arg<Gemm_Loader, "the loader">:$loader), "`loader` `(` $loader `)`"> {
-  let summary = "Turns copies into asynchronous loads and their wait";
+def CopyToAsyncOp : Op<Transform_Dialect, "gemm.copy_to_async",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+     DeclareOpInterfaceMethods<TransformOpInterface>]> {
+  let cppNamespace = "::mlir::gemm";
+  let summary = "Turns copies into asynchronous loads or stores and their wait";
   let description = [{
-    The copies into shared tiles become loads into a ring of one stage.
+    In a kernel from `tile_to_kernel`, the copies into shared tiles become loads
+    into a ring of one stage, by TMA unless `loader` says otherwise.
 
-    It fails silenceably if the loader cannot reach a buffer, and says why.
+    `target` may also be `linalg.copy` ops between global and shared memory in a
+    `gpu.launch` or a `gpu.func`, or ops that hold such copies. They become
+    upstream's NVGPU ops. With no `loader`, each uses TMA if it can and
+    cp.async if not. With several `stages`, each load in a loop gets that many
+    buffers and runs ahead. Elements that a partial load leaves out are then
+    undefined.
+
+    It fails silenceably, with the IR untouched, if a copy cannot be rewritten,
+    and says which and why.
 
     ```mlir
     transform.gemm.copy_to_async %kernel loader(#gemm.tma) : !transform.any_op
+    transform.gemm.copy_to_async %copies stages 4 : !transform.any_op
     ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "kernels or copies">:$target,
+    Arg<OptionalAttr<Gemm_Loader>, "the loader">:$loader,
+    Arg<DefaultValuedAttr<I64Attr, "1">, "buffers for each load">:$stages);
+  let assemblyFormat = [{
+    $target (`loader` `(` $loader^ `)`)? (`stages` $stages^)? attr-dict
+    `:` type($target)
   }];
 }
 

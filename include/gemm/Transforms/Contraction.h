@@ -63,7 +63,7 @@ pairGates(ArrayRef<Operation *> contractions);
 /// Whether `op` is meant as a contraction, supported or not.
 bool isContraction(Operation *op);
 
-/// The contractions in `root` and outside any kernel.
+/// The contractions in `root` that need a kernel.
 SmallVector<Operation *> findContractions(Operation *root);
 
 } // namespace mlir::gemm

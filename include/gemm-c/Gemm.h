@@ -1,0 +1,71 @@
+//===- Gemm.h - Compiling and launching from C ------------------*- C++ -*-===//
+//
+// A function that returns a pointer returns null if it fails. All may be called
+// from many threads at once.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_C_GEMM_H
+#define GEMM_C_GEMM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct GemmModule GemmModule;
+typedef struct GemmFunction GemmFunction;
+
+const char *gemmVersion(void);
+
+/// What this thread's latest failed call had to say.
+const char *gemmLastError(void);
+
+/// Compiles MLIR text or bytecode. `options` is null, or a list of strings that
+/// ends with null:
+///
+///   chip=sm_90a     the GPU to compile for
+///   schedule=TEXT   a transform script, in place of the default
+///   tf32=1          multiply f32 operands as tf32
+///   ptxas=PATH      the assembler
+///   name=NAME       what diagnostics call the source
+///   device=sim      prepare only gemmSimulate, which needs no ptxas
+GemmModule *gemmCompile(const char *source, size_t size,
+                        const char *const *options);
+
+/// No call of its functions may be under way. Kernels that they queued may.
+void gemmModuleDestroy(GemmModule *module);
+
+/// A text that lives as long as the module. `kind` is one of:
+///
+///   input, ring, nvgpu, nvvm   the IR at that level
+///   ptx, schedule, report
+///   diagnostics                the warnings and remarks of the compile
+///   functions                  JSON that describes each function's arguments
+///   saved                      the whole module, for gemmModuleLoad
+const char *gemmModuleGetText(GemmModule *module, const char *kind);
+
+/// Restores a module from its saved text, without compiling. That text holds
+/// machine code, so it must come from a source that you trust.
+GemmModule *gemmModuleLoad(const char *saved);
+
+/// A public function, which lives as long as the module.
+GemmFunction *gemmModuleGetFunction(GemmModule *module, const char *name);
+
+/// Queues a call on `stream`, a CUstream or cudaStream_t, and returns 0 or the
+/// status of a generated function. `arguments` has a word for each parameter
+/// that such a function takes after its stream: a buffer's address, dynamic
+/// sizes and dynamic strides, or a scalar in the word's first bytes.
+int32_t gemmLaunch(GemmFunction *function, void *stream,
+                   const int64_t *arguments);
+
+/// Runs a call to its end on the simulator, with buffers in the host's memory.
+int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // GEMM_C_GEMM_H

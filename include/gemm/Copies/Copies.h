@@ -1,0 +1,34 @@
+//===- Copies.h - linalg.copy in the user's kernels -------------*- C++ -*-===//
+//
+// A copy between global and shared memory is a collective act of the block. It
+// sees all that the block's threads wrote before it, and they all see its
+// result. The rewrites produce upstream's ops alone.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_COPIES_COPIES_H
+#define GEMM_COPIES_COPIES_H
+
+#include "gemm/IR/Gemm.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::gemm {
+
+/// The copies between global and shared memory in `root`, in user kernels.
+SmallVector<linalg::CopyOp> findBlockCopies(Operation *root);
+
+/// Rewrites all of `copies`, or reports why one cannot be and changes nothing.
+/// With no `loader` each takes the best that reaches it. With several `stages`,
+/// the loads in loops run ahead.
+LogicalResult copiesToAsync(RewriterBase &rewriter,
+                            ArrayRef<linalg::CopyOp> copies, Loader loader,
+                            int64_t stages);
+
+/// Rewrites each of `copies` as well as it can be, or by the block's threads if
+/// `isPlain`. A remark says why one is not asynchronous.
+void lowerBlockCopies(RewriterBase &rewriter, ArrayRef<linalg::CopyOp> copies,
+                      bool isPlain);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_COPIES_COPIES_H

@@ -1,0 +1,207 @@
+//===- Gemm.cpp - Compiling and launching from C --------------------------===//
+
+#include "gemm-c/Gemm.h"
+#include "Module.h"
+#include "gemm/Runtime/Runtime.h"
+#include "llvm/Support/Base64.h"
+#include "llvm/Support/JSON.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::capi;
+namespace json = llvm::json;
+
+/// The format of the text that `gemmModuleLoad` reads.
+constexpr int64_t kSavedVersion = 1;
+
+static thread_local std::string lastError;
+
+std::nullptr_t capi::fail(const Twine &message) {
+  lastError = StringRef(message.str()).rtrim();
+  return nullptr;
+}
+
+const char *gemmVersion() { return GEMM_VERSION; }
+
+const char *gemmLastError() { return lastError.c_str(); }
+
+/// Makes the functions of `module` callable.
+static GemmModule *link(std::unique_ptr<GemmModule> module) {
+  if (!module->object.empty() &&
+      !(module->jit = Jit::load(module->object, getRuntimeSymbols(),
+                                &module->linking.context)))
+    return fail(module->linking.log);
+  llvm::Expected<json::Value> functions =
+      json::parse(module->texts["functions"]);
+  if (!functions || !functions->getAsObject())
+    return fail("the module does not list its functions: " +
+                toString(functions.takeError()));
+  for (const auto &[key, description] : *functions->getAsObject()) {
+    std::string name = key.str();
+    Jit::Function packed =
+        module->jit ? module->jit->lookup((kEntryPrefix + name).str())
+                    : nullptr;
+    if ((module->jit && !packed) || !description.getAsObject())
+      return fail("cannot load @" + name + ": " + module->linking.log);
+    auto words = static_cast<size_t>(
+        description.getAsObject()->getInteger("words").value_or(0));
+    module->functions.try_emplace(
+        name, GemmFunction{module.get(), name, words, packed});
+  }
+  return module.release();
+}
+
+static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
+  OwningOpRef<ModuleOp> kernels = cloneKernels(lowered);
+  FailureOr<std::string> ptx = emitPtx(*kernels);
+  if (failed(ptx))
+    return failure();
+  FailureOr<Cubin> cubin = assemble(*kernels, *ptx, module.options["ptxas"]);
+  if (failed(cubin))
+    return failure();
+  FailureOr<std::string> object =
+      emitObject(lowered, *cubin, /*isForJit=*/true);
+  if (failed(object))
+    return failure();
+  module.object = std::move(*object);
+  llvm::raw_string_ostream report(module.texts["report"]);
+  printReport(*kernels, *cubin, report);
+  return success();
+}
+
+GemmModule *gemmCompile(const char *source, size_t size,
+                        const char *const *options) {
+  auto module = std::make_unique<GemmModule>();
+  module->source.assign(source, size);
+  for (; options && *options; ++options) {
+    auto [key, value] = StringRef(*options).split('=');
+    if (!llvm::is_contained(
+            {"chip", "schedule", "tf32", "ptxas", "name", "device"}, key) ||
+        (key == "device" && value != "sim" && value != "gpu") ||
+        (key == "tf32" && value != "0" && value != "1"))
+      return fail("unknown option '" + Twine(*options) + "'");
+    module->options[key.str()] = value;
+  }
+
+  Lowered lowered(module->source, module->options);
+  if (!lowered.module || (module->options["device"] != "sim" &&
+                          failed(generateCode(*module, *lowered.module))))
+    return fail(lowered.log);
+  module->texts["functions"] =
+      describeFunctions(getEntryPoints(*lowered.module));
+  module->texts["schedule"] = lowered.schedule;
+  module->texts["diagnostics"] = lowered.log;
+  return link(std::move(module));
+}
+
+void gemmModuleDestroy(GemmModule *module) { delete module; }
+
+static std::string save(const GemmModule &module) {
+  auto encode = [](const Texts &texts) {
+    json::Object fields;
+    for (const auto &[key, text] : texts)
+      fields[key] = llvm::encodeBase64(text);
+    return fields;
+  };
+  return llvm::formatv(
+      "{0}",
+      json::Value(json::Object{{"version", kSavedVersion},
+                               {"options", encode(module.options)},
+                               {"texts", encode(module.texts)},
+                               {"code", encode({{"source", module.source},
+                                                {"object", module.object}})}}));
+}
+
+static bool decode(const json::Object *fields, Texts &texts) {
+  return fields && llvm::all_of(*fields, [&](const auto &field) {
+           std::vector<char> bytes;
+           std::optional<StringRef> text = field.second.getAsString();
+           if (!text || errorToBool(llvm::decodeBase64(*text, bytes)))
+             return false;
+           texts[field.first.str()].assign(bytes.begin(), bytes.end());
+           return true;
+         });
+}
+
+GemmModule *gemmModuleLoad(const char *saved) {
+  llvm::Expected<json::Value> parsed = json::parse(saved);
+  if (!parsed || !parsed->getAsObject())
+    return fail("this is no saved module: " + toString(parsed.takeError()));
+  const json::Object &fields = *parsed->getAsObject();
+  if (int64_t version = fields.getInteger("version").value_or(0);
+      version != kSavedVersion)
+    return fail("the module has format version " + Twine(version) +
+                ", but this release reads version " + Twine(kSavedVersion));
+  auto module = std::make_unique<GemmModule>();
+  Texts code;
+  if (!decode(fields.getObject("options"), module->options) ||
+      !decode(fields.getObject("texts"), module->texts) ||
+      !decode(fields.getObject("code"), code))
+    return fail("the saved module is damaged");
+  module->source = std::move(code["source"]);
+  module->object = std::move(code["object"]);
+  return link(std::move(module));
+}
+
+static FailureOr<std::string> makeText(const GemmModule &module,
+                                       StringRef kind) {
+  if (kind == "saved")
+    return save(module);
+  if (!llvm::is_contained({"input", "ring", "nvgpu", "nvvm", "ptx"}, kind)) {
+    fail("the module has no text of the kind '" + kind + "'");
+    return failure();
+  }
+  Lowered lowered(module.source, module.options, kind);
+  FailureOr<std::string> text = failure();
+  if (lowered.module)
+    text = kind == "ptx" ? emitPtx(*cloneKernels(*lowered.module)) : lowered.ir;
+  if (failed(text))
+    fail(lowered.log);
+  return text;
+}
+
+const char *gemmModuleGetText(GemmModule *module, const char *kind) {
+  std::lock_guard<std::mutex> lock(module->mutex);
+  if (!module->texts.count(kind)) {
+    FailureOr<std::string> text = makeText(*module, kind);
+    if (failed(text))
+      return nullptr;
+    module->texts[kind] = std::move(*text);
+  }
+  return module->texts[kind].c_str();
+}
+
+GemmFunction *gemmModuleGetFunction(GemmModule *module, const char *name) {
+  auto found = module->functions.find(name);
+  if (found == module->functions.end())
+    return fail("the module has no public function @" + Twine(name));
+  return &found->second;
+}
+
+int32_t capi::callPacked(Jit::Function function, void *stream,
+                         ArrayRef<int64_t> words) {
+  SmallVector<void *, 32> addresses{static_cast<void *>(&stream)};
+  for (const int64_t &word : words)
+    addresses.push_back(const_cast<int64_t *>(&word));
+  int32_t status = 0;
+  function(addresses.data(), &status);
+  if (status != GEMMRT_SUCCESS)
+    fail(gemmrtLastError());
+  return status;
+}
+
+int32_t gemmLaunch(GemmFunction *function, void *stream,
+                   const int64_t *arguments) {
+  if (function->packed)
+    return callPacked(function->packed, stream, {arguments, function->words});
+  fail("the module was compiled for the simulator alone");
+  return GEMMRT_NO_DEVICE;
+}
+
+int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments) {
+  GemmModule &module = *function->module;
+  if (std::lock_guard<std::mutex> lock(module.mutex); !module.simulation)
+    module.simulation =
+        std::make_unique<Simulation>(module.source, module.options);
+  return module.simulation->run(function->name, arguments);
+}

@@ -1,0 +1,73 @@
+//===- UserOpsToNVVM.cpp - Ops that only the user's kernels have ----------===//
+
+#include "ToLLVM.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+template <typename Adaptor>
+static Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
+  return b.advance(adaptor.getBarriers(), b.getI64Type(), adaptor.getMbarId());
+}
+
+/// Upstream puts each 64 rows in the right place only if there are 128 columns.
+static void lowerAccumulatorStore(LLVMBuilder &b, nvgpu::WarpgroupMmaStoreOp op,
+                                  nvgpu::WarpgroupMmaStoreOp::Adaptor adaptor) {
+  KernelBuilder at(b.getLoc(), b);
+  Int thread = at(LLVM::ZExtOp::create(
+      b, b.getI64Type(), NVVM::ThreadIdXOp::create(b, b.getI32Type())));
+  Int firstRow = thread / kWarpThreads * kWarpRows;
+  firstRow = firstRow + thread % kWarpThreads / 4;
+  Int firstColumn = thread % 4 * 2;
+  ArrayRef<int64_t> shape =
+      op.getMatrixD().getType().getFragmented().getShape();
+  for (int64_t slab = 0; slab < shape[0] / kWgmmaSizeM; ++slab) {
+    for (int64_t i = 0; i < shape[1] / 2; ++i) {
+      Value row = firstRow + (slab * kWgmmaSizeM + i / 2 % 2 * 8),
+            column = firstColumn + (i / 4 * 8 + i % 2);
+      Value address = LLVM::getStridedElementPtr(
+          b, b.getLoc(), b.types, op.getDstMemref().getType(),
+          adaptor.getDstMemref(), {row, column});
+      LLVM::StoreOp::create(
+          b,
+          LLVM::ExtractValueOp::create(b, adaptor.getMatrixD(),
+                                       ArrayRef<int64_t>{slab, i}),
+          address);
+    }
+  }
+}
+
+void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
+                                  const LLVMTypeConverter &types) {
+  // They include calls to libdevice, which any other pattern must beat.
+  populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
+
+  addLowering<nvgpu::MBarrierGetOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        return LLVM::PtrToIntOp::create(b, op.getType(),
+                                        getBarrier(b, adaptor));
+      });
+  addLowering<nvgpu::MBarrierTestWaitOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) -> Value {
+        return NVVM::MBarrierTestWaitOp::create(
+            b, b.getI1Type(), getBarrier(b, adaptor), adaptor.getToken());
+      });
+  addLowering<nvgpu::MBarrierArriveNoCompleteOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) -> Value {
+        Value barrier = getBarrier(b, adaptor);
+        return NVVM::MBarrierArriveNocompleteOp::create(
+            b, b.getI64Type(), barrier, b.narrow(adaptor.getCount()));
+      });
+  addLowering<nvgpu::WarpgroupMmaStoreOp>(patterns, types,
+                                          lowerAccumulatorStore);
+  // A map that comes by value needs no fence.
+  addLowering<nvgpu::TmaFenceOp>(patterns, types,
+                                 [](LLVMBuilder &, auto, auto) {});
+  addLowering<nvgpu::WarpgroupMmaInitAccumulatorOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto) -> Value {
+        return LLVM::ZeroOp::create(b, b.types.convertType(op.getType()));
+      });
+}

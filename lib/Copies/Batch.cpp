@@ -1,0 +1,123 @@
+//===- Batch.cpp - Neighbouring copies, and how they are waited for -------===//
+
+#include "Batch.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+using Kind = Transfer::Kind;
+
+void gemm::buildHandOver(KernelBuilder &b, Kind kind, bool isSharedOnly) {
+  if (kind == Kind::Tma && isSharedOnly)
+    NVVM::FenceProxyOp::create(
+        b, NVVM::ProxyKind::async_shared,
+        NVVM::SharedSpaceAttr::get(b.getContext(),
+                                   NVVM::SharedSpace::shared_cta));
+  else if (kind == Kind::Tma)
+    NVVM::FenceProxyOp::create(b, NVVM::ProxyKind::async, nullptr);
+  gpu::BarrierOp::create(b);
+}
+
+void gemm::buildBarrierWait(KernelBuilder &b, BarrierSlot barrier, Int phase) {
+  Value parity = phase % 2 == 1;
+  nvgpu::MBarrierTryWaitParityOp::create(
+      b, barrier.barriers, parity, b.index(kSuspendNanoseconds), barrier.slot);
+}
+
+void gemm::buildCommit(KernelBuilder &b) {
+  nvgpu::DeviceAsyncCreateGroupOp::create(
+      b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), ValueRange());
+}
+
+/// NVGPU's wait takes a token, which loops would have to carry, and ignores it.
+void gemm::buildGroupWait(KernelBuilder &b, int64_t pending) {
+  NVVM::CpAsyncWaitGroupOp::create(b, pending);
+}
+
+/// The hand-over before the first load publishes the barriers too.
+Value Batch::buildBarriers(int64_t count) {
+  if (getKind() != Kind::Tma || !isLoad(getLast()))
+    return nullptr;
+  KernelBuilder b(getLast());
+  b.setInsertionPointToStart(&UserKernel(getLast()).getEntry());
+  Attribute space =
+      cast<MemRefType>(Ends::of(getLast()).shared.getType()).getMemorySpace();
+  Value barriers = nvgpu::MBarrierCreateOp::create(
+      b, nvgpu::MBarrierGroupType::get(b.getContext(), space, count));
+  asFirstThread(b, [&] {
+    Value arrivals = b.index(1);
+    for (int64_t slot = 0; slot < count; ++slot)
+      nvgpu::MBarrierInitOp::create(b, barriers, arrivals, b.index(slot),
+                                    /*predicate=*/Value());
+  });
+  return barriers;
+}
+
+/// As a variable it follows any control flow, and LLVM makes it a register.
+Value Batch::buildCounter() {
+  KernelBuilder b(getLast());
+  b.setInsertionPointToStart(&UserKernel(getLast()).getEntry());
+  Value counter =
+      memref::AllocaOp::create(b, MemRefType::get({}, b.getIndexType()));
+  memref::StoreOp::create(b, b.index(0), counter);
+  return counter;
+}
+
+bool Batch::buildStart(KernelBuilder &b, ArrayRef<Ends> ends,
+                       BarrierSlot barrier) {
+  SmallVector<Int> checks;
+  Int bytes = b.index(0);
+  for (auto [transfer, each] : llvm::zip(transfers, ends)) {
+    b.setLoc(transfer->copy.getLoc());
+    checks.push_back(transfer->buildCheck(b, each));
+    Value all = b.index(transfer->getBytes());
+    bytes = checks.back().select(all, b.index(0)) + bytes;
+  }
+  if (barrier.barriers)
+    asFirstThread(b, [&] {
+      nvgpu::MBarrierArriveExpectTxOp::create(
+          b, barrier.barriers, bytes, barrier.slot, /*predicate=*/Value());
+    });
+  for (size_t i = 0; i < transfers.size(); ++i) {
+    b.setLoc(transfers[i]->copy.getLoc());
+    b.branch(
+        checks[i], [&] { transfers[i]->buildStart(b, ends[i], barrier); },
+        [&] { transfers[i]->buildByThreads(b, ends[i]); });
+  }
+  return llvm::any_of(
+      checks, [](Value check) { return !matchPattern(check, m_One()); });
+}
+
+void Batch::buildInPlace() {
+  Value barriers = buildBarriers(1);
+  KernelBuilder b(getLast());
+  BarrierSlot barrier{barriers, b.index(0)};
+  buildHandOver(b, getKind());
+  bool threadsWrite =
+      buildStart(b,
+                 llvm::map_to_vector(transfers,
+                                     [](const auto &transfer) {
+                                       return Ends::of(transfer->copy);
+                                     }),
+                 barrier);
+
+  if (barriers) {
+    Value counter = buildCounter();
+    Int phase = b(memref::LoadOp::create(b, counter));
+    buildBarrierWait(b, barrier, phase);
+    memref::StoreOp::create(b, phase ^ 1, counter);
+  } else if (getKind() == Kind::Tma) {
+    asFirstThread(b, [&] {
+      NVVM::CpAsyncBulkCommitGroupOp::create(b);
+      NVVM::CpAsyncBulkWaitGroupOp::create(b, /*group=*/0, /*read=*/UnitAttr());
+    });
+  } else if (getKind() == Kind::CpAsync) {
+    buildCommit(b);
+    buildGroupWait(b, 0);
+  }
+  if (!barriers || threadsWrite)
+    gpu::BarrierOp::create(b);
+}

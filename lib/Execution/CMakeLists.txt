@@ -1,0 +1,4 @@
+gemm_add_library(GemmExecution
+  HostCode.cpp
+  RunnerUtils.cpp
+  LINK_LIBS GemmCompiler GemmSimulator)
