@@ -1,14 +1,13 @@
 """The implementations that are timed against each other."""
 
-import ctypes
-import subprocess
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 from cases import Case
+
+import gemm_opt
 
 # Computes the last operand from the others, which are stored as the case says.
 Operands = list[torch.Tensor]
@@ -52,21 +51,23 @@ def make_peers(case: Case) -> dict[str, Rival]:
     return peers
 
 
-def make_ours(case: Case, compiler: Path, schedule: Path | None, dynamic: bool) -> Rival:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "gemm.so")
-        flags = [f"--schedule={schedule}"] if schedule else []
-        command = [str(compiler), "-", "--emit=shared", "-o", str(path), *flags]
-        if subprocess.run(command, input=case.to_mlir(dynamic), text=True).returncode != 0:
-            raise SystemExit(f"{case.label} does not compile")
-        library = ctypes.CDLL(str(path))
-    library.gemmrtLastError.restype = ctypes.c_char_p
+def make_ours(case: Case) -> Rival:
+    """The case as a user of gemm_opt would write it."""
+    if case.epilogue == "swiglu":
+        return make_compiled(case)
+    activation = "gelu_tanh" if case.epilogue == "bias_gelu" else None
 
-    def call(operands: Operands) -> None:
-        arguments = [torch.cuda.current_stream().cuda_stream]
-        for operand in operands:
-            arguments += [operand.data_ptr(), *(operand.shape if dynamic else [])]
-        if library.gemm(*map(ctypes.c_int64, arguments)) != 0:
-            raise RuntimeError(library.gemmrtLastError().decode())
+    def call(operands: Operands) -> object:
+        a, b = as_matrices(case, operands[0], operands[1])
+        bias = operands[2] if case.epilogue else None
+        return gemm_opt.matmul(a, b, bias=bias, activation=activation, out=operands[-1])
 
     return call
+
+
+def make_compiled(case: Case, schedule: Path | None = None, dynamic: bool = False) -> Rival:
+    """The case as an MLIR program."""
+    function = gemm_opt.compile(case.to_mlir(dynamic), schedule).gemm
+    if case.epilogue:
+        return lambda operands: function(*operands[:-1], out=operands[-1])
+    return lambda operands: function(*operands)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times compiled kernels against their peers. Needs a GPU and PyTorch."""
+"""Times compiled kernels against their peers. Needs a GPU, PyTorch and gemm_opt."""
 
 import argparse
 import json
@@ -10,9 +10,8 @@ from typing import Any
 import method
 import torch
 from cases import Case, load_suite
-from rivals import make_ours, make_peers
+from rivals import make_compiled, make_ours, make_peers
 
-ROOT = Path(__file__).resolve().parent.parent
 Result = dict[str, Any]
 
 
@@ -21,11 +20,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml")
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
-    parser.add_argument("--dynamic", action="store_true", help="also time with dynamic sizes")
+    parser.add_argument("--mlir", action="store_true", help="also compile static and dynamic MLIR")
     parser.add_argument("--sustained", action="store_true", help="also run each rival for 2 s")
     parser.add_argument("--rounds", type=int, default=15, help="bursts of each rival")
     parser.add_argument("--json", type=Path, help="where to write the results")
-    parser.add_argument("--compiler", type=Path, default=ROOT / "build/bin/gemm-compile")
     return parser.parse_args()
 
 
@@ -40,12 +38,10 @@ def summarise(case: Case, seconds: dict[str, float], name: str, best: str) -> Re
 
 
 def measure(case: Case, options: argparse.Namespace) -> list[Result]:
-    schedules = {path.stem: path for path in options.schedules or []} or {"default": None}
-    ours = {
-        name: make_ours(case, options.compiler, path, False) for name, path in schedules.items()
-    }
-    if options.dynamic:
-        ours["dynamic"] = make_ours(case, options.compiler, None, True)
+    ours = {path.stem: make_compiled(case, path) for path in options.schedules or []}
+    ours = ours or {"default": make_ours(case)}
+    if options.mlir:
+        ours |= {"static": make_compiled(case), "dynamic": make_compiled(case, dynamic=True)}
     copies = method.make_operands(case)
     for name, rival in ours.items():
         method.check(case, name, rival, copies[0])

@@ -54,12 +54,22 @@ GemmModule *gemmModuleLoad(const char *saved);
 /// A public function, which lives as long as the module.
 GemmFunction *gemmModuleGetFunction(GemmModule *module, const char *name);
 
+/// A source of device memory for temporaries, aligned to 256 bytes. Memory is
+/// freed while work that uses it is still queued on the call's stream, so it
+/// may be reused only in that stream's order. `allocate` may return null.
+typedef struct GemmAllocator {
+  void *(*allocate)(void *context, int64_t bytes);
+  void (*free)(void *context, void *pointer);
+  void *context;
+} GemmAllocator;
+
 /// Queues a call on `stream`, a CUstream or cudaStream_t, and returns 0 or the
 /// status of a generated function. `arguments` has a word for each parameter
 /// that such a function takes after its stream: a buffer's address, dynamic
 /// sizes and dynamic strides, or a scalar in the word's first bytes.
+/// With no `allocator`, temporaries come from the runtime's pool.
 int32_t gemmLaunch(GemmFunction *function, void *stream,
-                   const int64_t *arguments);
+                   const int64_t *arguments, const GemmAllocator *allocator);
 
 /// Runs a call to its end on the simulator, with buffers in the host's memory.
 int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments);

@@ -191,11 +191,16 @@ int32_t capi::callPacked(Jit::Function function, void *stream,
 }
 
 int32_t gemmLaunch(GemmFunction *function, void *stream,
-                   const int64_t *arguments) {
-  if (function->packed)
-    return callPacked(function->packed, stream, {arguments, function->words});
-  fail("the module was compiled for the simulator alone");
-  return GEMMRT_NO_DEVICE;
+                   const int64_t *arguments, const GemmAllocator *allocator) {
+  if (!function->packed) {
+    fail("the module was compiled for the simulator alone");
+    return GEMMRT_NO_DEVICE;
+  }
+  gemmrtSetAllocator(allocator);
+  int32_t status =
+      callPacked(function->packed, stream, {arguments, function->words});
+  gemmrtSetAllocator(nullptr);
+  return status;
 }
 
 int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments) {

@@ -92,9 +92,9 @@ FailureOr<Adopted> Adopter::take(gpu::GPUFuncOp kernel, Operation *symbols) {
     if (a.getDimSize(1) * a.getElementTypeBitWidth() % 256 != 0)
       return mma.emitOpError("needs a K that is a multiple of 32 bytes");
   }
-  expandAllReduces(kernel);
   expandCompoundOps(kernel);
   addSafeguards(kernel);
+  expandAllReduces(kernel);
   FailureOr<int64_t> bytes = layOutUserMemory(kernel, symbols);
   if (failed(bytes))
     return failure();

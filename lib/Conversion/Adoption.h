@@ -11,7 +11,7 @@ namespace mlir::gemm {
 /// where its dynamic part starts. Globals are looked up in `symbols`.
 FailureOr<int64_t> layOutUserMemory(gpu::GPUFuncOp kernel, Operation *symbols);
 
-/// Upstream's expansion of `gpu.all_reduce`, less its race.
+/// Upstream's expansion of `gpu.all_reduce`, less its races.
 void expandAllReduces(gpu::GPUFuncOp kernel);
 
 /// Adds the barriers that kernels written for upstream's lowering commonly

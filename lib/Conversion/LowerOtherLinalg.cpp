@@ -1,6 +1,7 @@
 //===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
 
 #include "gemm/Conversion/Passes.h"
+#include "gemm/Copies/Copies.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -86,6 +87,8 @@ static LogicalResult lower(linalg::LinalgOp op) {
            << "'" << op->getName() << "' must be bufferized first";
   if (needsKernel(op))
     return lowerToKernel(op);
+  if (getUserKernel(op) && succeeded(spreadOverBlock(op)))
+    return success();
 
   if (getUserKernel(op))
     emitRemark(op.getLoc()) << "each thread that reaches this '"

@@ -10,12 +10,16 @@
 #include "Adoption.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 using namespace mlir;
@@ -76,6 +80,24 @@ void gemm::addSafeguards(gpu::GPUFuncOp kernel) {
 }
 
 void gemm::expandAllReduces(gpu::GPUFuncOp kernel) {
+  SmallVector<gpu::AllReduceOp> reductions = collect<gpu::AllReduceOp>(kernel);
+  if (reductions.empty())
+    return;
+  // The expansion adds blocks, and uses its buffer again on each trip of a
+  // loop.
+  for (gpu::AllReduceOp reduction : reductions) {
+    KernelBuilder b(reduction->getNextNode());
+    gpu::BarrierOp::create(b);
+  }
+  RewritePatternSet flatten(kernel.getContext());
+  populateAffineToStdConversionPatterns(flatten);
+  populateSCFToControlFlowConversionPatterns(flatten);
+  ConversionTarget target(*kernel.getContext());
+  target.markUnknownOpDynamicallyLegal([](Operation *op) {
+    return !isa<scf::SCFDialect, affine::AffineDialect>(op->getDialect());
+  });
+  std::ignore = applyPartialConversion(kernel, target, std::move(flatten));
+
   unsigned known = kernel.getNumWorkgroupAttributions();
   RewritePatternSet patterns(kernel.getContext());
   populateGpuAllReducePatterns(patterns);

@@ -63,6 +63,9 @@ void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
       });
   addLowering<nvgpu::WarpgroupMmaStoreOp>(patterns, types,
                                           lowerAccumulatorStore);
+  addLowering<gpu::SubgroupSizeOp>(
+      patterns, types,
+      [](LLVMBuilder &b, auto, auto) { return b.i64(kWarpThreads); });
   // A map that comes by value needs no fence.
   addLowering<nvgpu::TmaFenceOp>(patterns, types,
                                  [](LLVMBuilder &, auto, auto) {});

@@ -90,13 +90,21 @@ static Alignment getBaseAlignment(Value view) {
            Alignment::of(bytes.getByteShift());
   if (getBaseBuffer(view) != view)
     return getBaseAlignment(view.getDefiningOp()->getOperand(0));
-  auto type = cast<BaseMemRefType>(view.getType());
-  if (!isInSharedMemory(type))
-    return Alignment::of(kGlobalAlignment) * kUnknown;
-  bool isAdjustable =
-      isa_and_present<memref::GetGlobalOp, memref::AllocOp, memref::AllocaOp>(
-          view.getDefiningOp());
-  return isAdjustable ? Alignment::of(kBoxAlignment) : kUnknown;
+  Operation *op = view.getDefiningOp();
+  if (isInSharedMemory(view.getType()))
+    return isa_and_present<memref::GetGlobalOp, memref::AllocOp,
+                           memref::AllocaOp>(op)
+               ? Alignment::of(kBoxAlignment)
+               : kUnknown;
+
+  Alignment base = Alignment::of(kGlobalAlignment) * kUnknown;
+  auto kernel = dyn_cast<gpu::GPUFuncOp>(view.getParentBlock()->getParentOp());
+  if (auto argument = dyn_cast<BlockArgument>(view);
+      argument && kernel && argument.getOwner()->isEntryBlock())
+    for (gpu::LaunchFuncOp launch : findLaunches(kernel))
+      base = base &
+             getBaseAlignment(launch.getKernelOperand(argument.getArgNumber()));
+  return base;
 }
 
 Alignment Alignment::ofStart(Value view) {

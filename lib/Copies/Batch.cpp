@@ -27,16 +27,6 @@ void gemm::buildBarrierWait(KernelBuilder &b, BarrierSlot barrier, Int phase) {
       b, barrier.barriers, parity, b.index(kSuspendNanoseconds), barrier.slot);
 }
 
-void gemm::buildCommit(KernelBuilder &b) {
-  nvgpu::DeviceAsyncCreateGroupOp::create(
-      b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), ValueRange());
-}
-
-/// NVGPU's wait takes a token, which loops would have to carry, and ignores it.
-void gemm::buildGroupWait(KernelBuilder &b, int64_t pending) {
-  NVVM::CpAsyncWaitGroupOp::create(b, pending);
-}
-
 /// The hand-over before the first load publishes the barriers too.
 Value Batch::buildBarriers(int64_t count) {
   if (getKind() != Kind::Tma || !isLoad(getLast()))
@@ -115,8 +105,9 @@ void Batch::buildInPlace() {
       NVVM::CpAsyncBulkWaitGroupOp::create(b, /*group=*/0, /*read=*/UnitAttr());
     });
   } else if (getKind() == Kind::CpAsync) {
-    buildCommit(b);
-    buildGroupWait(b, 0);
+    Value group = nvgpu::DeviceAsyncCreateGroupOp::create(
+        b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), ValueRange());
+    nvgpu::DeviceAsyncWaitOp::create(b, group, IntegerAttr());
   }
   if (!barriers || threadsWrite)
     gpu::BarrierOp::create(b);

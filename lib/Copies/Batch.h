@@ -35,9 +35,6 @@ struct Batch {
 void buildHandOver(KernelBuilder &b, Transfer::Kind kind,
                    bool isSharedOnly = false);
 void buildBarrierWait(KernelBuilder &b, BarrierSlot barrier, Int phase);
-/// Closes a group of cp.async copies, and waits for all but the latest.
-void buildCommit(KernelBuilder &b);
-void buildGroupWait(KernelBuilder &b, int64_t pending);
 
 } // namespace mlir::gemm
 

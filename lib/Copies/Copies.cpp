@@ -36,8 +36,8 @@ static LogicalResult checkCollective(linalg::CopyOp copy, EmitError emitError) {
     return emitError() << "it is not between global and shared memory in a "
                           "gpu.launch or a gpu.func";
   if (!UserKernel(copy).isCollective(copy))
-    return emitError()
-           << "not every thread of the block reaches it with the same operands";
+    return emitError() << "the threads of a block may not all reach it with "
+                          "the same operands";
   return success();
 }
 
@@ -102,8 +102,12 @@ static bool runsAhead(const Batch &batch, int64_t stages) {
 static void build(RewriterBase &rewriter, MutableArrayRef<Batch> batches,
                   int64_t stages) {
   for (Batch &batch : batches) {
-    for (const std::unique_ptr<Transfer> &transfer : batch.transfers)
-      alignAllocation(Ends::of(transfer->copy).shared);
+    for (const std::unique_ptr<Transfer> &transfer : batch.transfers) {
+      auto [global, shared] = Ends::of(transfer->copy);
+      alignAllocation(shared);
+      if (getBaseBuffer(global).getDefiningOp<memref::GetGlobalOp>())
+        alignAllocation(global);
+    }
     if (runsAhead(batch, stages))
       batch.buildPipeline(stages);
     else
@@ -144,9 +148,12 @@ void gemm::lowerBlockCopies(RewriterBase &rewriter,
                             ArrayRef<linalg::CopyOp> copies, bool isPlain) {
   SmallVector<Batch> batches;
   for (linalg::CopyOp copy : copies) {
-    // Such a copy is each thread's own business.
-    if (!UserKernel(copy).isCollective(copy))
+    if (!UserKernel(copy).isCollective(copy)) {
+      emitRemark(copy.getLoc())
+          << "this copy is left to each thread, as they may not all reach it "
+             "with the same operands";
       continue;
+    }
     std::string problems;
     std::unique_ptr<Transfer> transfer =
         isPlain ? nullptr : plan(copy, nullptr, problems);
@@ -158,4 +165,17 @@ void gemm::lowerBlockCopies(RewriterBase &rewriter,
                                    Transfer::Kind::Threads, copy));
   }
   build(rewriter, batches, /*stages=*/1);
+}
+
+LogicalResult gemm::spreadOverBlock(linalg::LinalgOp op) {
+  if (!isa<linalg::FillOp, linalg::CopyOp>(op) ||
+      !isInSharedMemory(op.getDpsInits()[0].getType()) ||
+      !UserKernel(op).isCollective(op))
+    return failure();
+  KernelBuilder b(op);
+  gpu::BarrierOp::create(b);
+  buildElementLoop(b, op, op.getDpsInputs()[0], op.getDpsInits()[0]);
+  gpu::BarrierOp::create(b);
+  op.erase();
+  return success();
 }

@@ -67,7 +67,8 @@ static bool mayChange(Operation *op, Value source) {
           NVVM::CpAsyncBulkTensorReduceOp, NVVM::CpAsyncBulkSharedCTAToGlobalOp,
           NVVM::InlinePtxOp>(op))
     return true;
-  if (op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() ||
+  if ((op->hasTrait<OpTrait::HasRecursiveMemoryEffects>() &&
+       !isa<MemoryEffectOpInterface>(op)) ||
       isa<cf::AssertOp, gpu::BarrierOp, gpu::PrintfOp, gpu::AllReduceOp,
           gpu::SubgroupReduceOp, gpu::ShuffleOp>(op))
     return false;
@@ -94,8 +95,8 @@ static LogicalResult checkLoad(linalg::CopyOp copy, scf::ForOp loop) {
   counter.map(loop.getInductionVar(), loop.getInductionVar());
   if (!canRecompute(global, loop, counter) ||
       !canRecompute(shared, loop, counter))
-    return refuse() << "its operands depend on more than the loop's counter "
-                       "and arithmetic";
+    return refuse() << "its operands must follow from the loop's counter by "
+                       "arithmetic, and its tile be allocated outside the loop";
   for (Operation *op : collect<Operation *>(loop)) {
     if (!mayChange(op, global))
       continue;
@@ -174,12 +175,22 @@ void Batch::buildPipeline(int64_t stages) {
   };
   // Loads for the trip that comes `distance` after `trip`, if there is one.
   auto loadAhead = [&](Value trip, Int count, Int distance) {
-    Value later = distance.to(trip.getType()) * loop.getStep() + trip;
+    // In a narrow type, a trip past the last might wrap around.
+    auto widen = [&](Value number) {
+      return b(number.getType().isIndex()
+                   ? number
+                   : arith::IndexCastOp::create(b, b.getIndexType(), number));
+    };
+    Int later = distance * widen(loop.getStep());
+    later = later + widen(trip);
     b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::slt, later,
-                                 loop.getUpperBound()),
+                                 widen(loop.getUpperBound())),
            [&] {
              IRMapping mapping;
-             mapping.map(loop.getInductionVar(), later);
+             mapping.map(loop.getInductionVar(),
+                         Value(trip.getType().isIndex()
+                                   ? later
+                                   : later.to(trip.getType())));
              Int slot = (count + distance) % stages;
              SmallVector<Ends> ends;
              for (auto [i, transfer] : llvm::enumerate(transfers)) {
@@ -192,7 +203,7 @@ void Batch::buildPipeline(int64_t stages) {
              buildStart(b, ends, {barriers, slot});
            });
     if (!barriers)
-      buildCommit(b);
+      NVVM::CpAsyncCommitGroupOp::create(b);
   };
 
   buildHandOver(b, getKind());
@@ -204,8 +215,9 @@ void Batch::buildPipeline(int64_t stages) {
 
   b.setInsertionPoint(getLast());
   Int count = b(memref::LoadOp::create(b, counter));
+  // NVGPU's wait takes a token, which the loop would have to carry.
   if (!barriers)
-    buildGroupWait(b, stages - 2);
+    NVVM::CpAsyncWaitGroupOp::create(b, stages - 2);
   buildHandOver(b, getKind(), /*isSharedOnly=*/true);
   loadAhead(loop.getInductionVar(), count, b(ahead));
   if (barriers)

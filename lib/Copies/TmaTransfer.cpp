@@ -97,7 +97,7 @@ LogicalResult TmaTransfer::findBuffer(EmitError emitError) {
   if (rank == 0 || dimensions.back() != type.getRank() - 1 ||
       !isConsecutive.back())
     return emitError() << "TMA needs rows that are contiguous in global memory";
-  if (column.possible < kRowAlignment)
+  if ((column & Alignment::ofStart(buffer)).possible < kRowAlignment)
     return emitError() << "TMA needs rows that start at multiples of 16 bytes";
   return success();
 }
@@ -175,7 +175,8 @@ Int TmaTransfer::buildCheck(KernelBuilder &b, Ends ends) {
   Int fits = Transfer::buildCheck(b, ends);
   auto [strides, offset] =
       cast<MemRefType>(buffer.getType()).getStridesAndOffset();
-  if (ShapedType::isDynamicShape(strides) || ShapedType::isDynamic(offset)) {
+  if (ShapedType::isDynamicShape(strides) || ShapedType::isDynamic(offset) ||
+      Alignment::ofStart(buffer).known < kRowAlignment) {
     if (!isUsable)
       isUsable = kernel.import(buffer, buildTensorMapCheck);
     fits = b(isUsable);

@@ -25,18 +25,23 @@ void gemm::asFirstThread(KernelBuilder &b, function_ref<void()> body) {
   b.when(buildThreadNumber(b) == 0, body);
 }
 
-void Transfer::buildByThreads(KernelBuilder &b, Ends ends) {
-  Value from = isLoad(copy) ? ends.global : ends.shared,
-        to = isLoad(copy) ? ends.shared : ends.global;
-  forEachPoint(b, b.dims(ends.shared), [&](const SmallVector<Value> &at) {
+void gemm::buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
+                            Value to) {
+  forEachPoint(b, b.dims(to), [&](const SmallVector<Value> &at) {
     // The body converts between element types.
-    Block *body = copy.getBlock();
+    Block *body = op.getBlock();
     IRMapping scalars;
-    scalars.map(body->getArgument(0),
-                Value(memref::LoadOp::create(b, from, at)));
+    scalars.map(body->getArgument(0), isa<MemRefType>(from.getType())
+                                          ? memref::LoadOp::create(b, from, at)
+                                          : from);
     for (Operation &step : body->without_terminator())
       b.clone(step, scalars);
     memref::StoreOp::create(
         b, scalars.lookup(body->getTerminator()->getOperand(0)), to, at);
   });
+}
+
+void Transfer::buildByThreads(KernelBuilder &b, Ends ends) {
+  buildElementLoop(b, copy, isLoad(copy) ? ends.global : ends.shared,
+                   isLoad(copy) ? ends.shared : ends.global);
 }

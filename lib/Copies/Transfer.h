@@ -59,6 +59,10 @@ std::unique_ptr<Transfer> planCpAsync(linalg::CopyOp copy, EmitError emitError);
 void forEachPoint(KernelBuilder &b, ArrayRef<Value> counts,
                   function_ref<void(SmallVector<Value>)> body);
 
+/// Carries out the fill or the copy `op` on other operands, element by element.
+void buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
+                      Value to);
+
 /// Runs `body` in the block's first thread.
 void asFirstThread(KernelBuilder &b, function_ref<void()> body);
 

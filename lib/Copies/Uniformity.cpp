@@ -1,6 +1,7 @@
 //===- Uniformity.cpp - What a block's threads have in common -------------===//
 
 #include "UserKernel.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -24,7 +25,7 @@ public:
 
 private:
   bool visit(Value value);
-  bool visitCarried(Operation *owner, Value value);
+  bool hasUniformBranches(Region &region);
   bool hasUniformControl(Operation *op);
 
   Operation *kernel;
@@ -42,68 +43,94 @@ static bool differsByThread(Operation *op) {
       op);
 }
 
+/// Whether all threads branch alike between the blocks of `region`.
+bool Uniformity::hasUniformBranches(Region &region) {
+  return llvm::all_of(region, [&](Block &block) {
+    return block.getNumSuccessors() < 2 ||
+           isUniform(block.getTerminator()->getOperand(0));
+  });
+}
+
 /// Whether all threads take the same path through the regions of `op`.
 bool Uniformity::hasUniformControl(Operation *op) {
-  for (Region &region : op->getRegions())
-    for (Block &block : region)
-      if (block.getNumSuccessors() > 1 &&
-          !isUniform(block.getTerminator()->getOperand(0)))
-        return false;
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return isUniform(
-        op->getOperands().take_front(loop.getNumControlOperands()));
   if (auto loop = dyn_cast<scf::WhileOp>(op))
     return isUniform(loop.getConditionOp().getCondition());
+  auto loop = dyn_cast<LoopLikeOpInterface>(op);
   return op == kernel || (!isa<scf::ForallOp, scf::ParallelOp>(op) &&
-                          isUniform(op->getOperands()));
+                          isUniform(op->getOperands().drop_back(
+                              loop ? loop.getInits().size() : 0)));
 }
 
 bool Uniformity::isReachedByAll(Operation *op) {
-  return op == kernel || (hasUniformControl(op->getParentOp()) &&
+  return op == kernel || ((op->getBlock()->isEntryBlock() ||
+                           hasUniformBranches(*op->getParentRegion())) &&
+                          hasUniformControl(op->getParentOp()) &&
                           isReachedByAll(op->getParentOp()));
 }
 
-/// For a result of `owner`, or an argument of one of its blocks.
-bool Uniformity::visitCarried(Operation *owner, Value value) {
-  if (!hasUniformControl(owner))
-    return false;
+/// The values that control flow may bring to `value`, which is a result of
+/// `owner` or an argument of one of its blocks.
+static SmallVector<Value> getIncoming(Operation *owner, Value value) {
   auto argument = dyn_cast<BlockArgument>(value);
-  if (auto loop = dyn_cast<scf::ForOp>(owner)) {
-    if (value == loop.getInductionVar())
-      return true;
-    unsigned i = argument ? argument.getArgNumber() - 1
-                          : cast<OpResult>(value).getResultNumber();
-    return isUniform({loop.getInitArgs()[i], loop.getYieldedValues()[i]});
+  unsigned i = argument ? argument.getArgNumber()
+                        : cast<OpResult>(value).getResultNumber();
+  if (auto loop = dyn_cast<scf::WhileOp>(owner)) {
+    if (argument && argument.getOwner() == loop.getBeforeBody())
+      return {loop.getInits()[i], loop.getYieldOp().getOperand(i)};
+    return {loop.getConditionOp().getArgs()[i]};
   }
+  if (isa<scf::ForOp, affine::AffineForOp>(owner)) {
+    auto loop = cast<LoopLikeOpInterface>(owner);
+    if (argument && i-- == 0)
+      return {};
+    return {loop.getInits()[i], loop.getYieldedValues()[i]};
+  }
+  SmallVector<Value> incoming;
+  bool isBranch = isa<scf::IfOp, scf::IndexSwitchOp, affine::AffineIfOp>(owner);
   for (Region &region : owner->getRegions())
     for (Block &block : region)
-      if (block.mightHaveTerminator() && !isUniform(block.back().getOperands()))
-        return false;
-  return isUniform(owner->getOperands());
+      llvm::append_range(incoming, isBranch
+                                       ? block.back().getOperands().slice(i, 1)
+                                       : block.back().getOperands());
+  return incoming;
+}
+
+static bool isPrivate(Value buffer) {
+  auto argument = dyn_cast<BlockArgument>(buffer);
+  Operation *owner = buffer.getParentBlock()->getParentOp();
+  if (auto launch = dyn_cast<gpu::LaunchOp>(owner); launch && argument)
+    return llvm::is_contained(launch.getPrivateAttributions(), argument);
+  if (auto function = dyn_cast<gpu::GPUFuncOp>(owner); function && argument)
+    return llvm::is_contained(function.getPrivateAttributions(), argument);
+  return isa_and_present<memref::AllocaOp, memref::AllocOp>(
+             buffer.getDefiningOp()) &&
+         !isInSharedMemory(buffer.getType());
 }
 
 bool Uniformity::visit(Value value) {
   Operation *owner = value.getParentBlock()->getParentOp();
-  if (!kernel->isAncestor(owner))
-    return true;
   Operation *op = value.getDefiningOp();
-  if (!op && owner == kernel && value.getParentBlock()->isEntryBlock()) {
-    auto launch = dyn_cast<gpu::LaunchOp>(kernel);
-    if (!launch)
-      return true;
-    gpu::KernelDim3 thread = launch.getThreadIds();
-    return !llvm::is_contained({thread.x, thread.y, thread.z}, value);
-  }
-  if (!op || op->getNumRegions() != 0)
-    return !(op && differsByThread(op)) && visitCarried(op ? op : owner, value);
+  if (!kernel->isAncestor(owner) || isa_and_present<gpu::AllReduceOp>(op))
+    return true;
   // Each thread has its own, but all may keep the same things in it.
-  if (isa<memref::AllocaOp>(op) && !isInSharedMemory(value.getType()))
+  if (isPrivate(value))
     return llvm::all_of(value.getUsers(), [&](Operation *user) {
       return isa<memref::LoadOp>(user) ||
              (isa<memref::StoreOp>(user) && isUniform(user->getOperands()) &&
               isReachedByAll(user));
     });
-  return !differsByThread(op) && isUniform(op->getOperands());
+  if (!op && value.getParentBlock() == &kernel->getRegion(0).front()) {
+    auto launch = dyn_cast<gpu::LaunchOp>(kernel);
+    gpu::KernelDim3 thread = launch ? launch.getThreadIds() : gpu::KernelDim3();
+    return !llvm::is_contained({thread.x, thread.y, thread.z}, value);
+  }
+  if (op && (differsByThread(op) || op->getNumRegions() == 0))
+    return !differsByThread(op) && isUniform(op->getOperands());
+  owner = op ? op : owner;
+  return hasUniformControl(owner) && isUniform(getIncoming(owner, value)) &&
+         llvm::all_of(owner->getRegions(), [&](Region &region) {
+           return hasUniformBranches(region);
+         });
 }
 
 bool UserKernel::isCollective(Operation *inner) const {

@@ -5,7 +5,8 @@ endif()
 
 add_library(GemmPlugin MODULE Plugin.cpp)
 target_compile_definitions(GemmPlugin PRIVATE GEMM_VERSION="${PROJECT_VERSION}")
-target_compile_options(GemmPlugin PRIVATE ${GEMM_WARNINGS})
+target_compile_options(GemmPlugin PRIVATE ${GEMM_WARNINGS}
+  $<TARGET_PROPERTY:GemmUpstream,INTERFACE_COMPILE_OPTIONS>)
 target_include_directories(GemmPlugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(GemmPlugin SYSTEM PRIVATE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})

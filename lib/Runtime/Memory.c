@@ -1,6 +1,7 @@
 //===- Memory.c - Temporaries, constants and tensor maps ------------------===//
 
 #include "Records.h"
+#include "gemm-c/Gemm.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -24,7 +25,26 @@ static int createPool(const struct GemmrtDriver *driver, const void *how,
              "setting up the memory pool");
 }
 
+static _Thread_local const GemmAllocator *allocator;
+
+void gemmrtSetAllocator(const GemmAllocator *replacement) {
+  allocator = replacement;
+}
+
+static void *allocateFromCaller(int64_t bytes) {
+  if (bytes <= 0 || gemmrtHasFailed())
+    return NULL;
+  void *pointer = allocator->allocate(allocator->context, bytes);
+  if (!pointer)
+    gemmrtFail(GEMMRT_DRIVER_ERROR,
+               "the allocator has no room for a temporary of %" PRId64 " bytes",
+               bytes);
+  return pointer;
+}
+
 void *gemmrtAllocate(int64_t bytes) {
+  if (allocator)
+    return allocateFromCaller(bytes);
   static void *pools;
   const union Resource *own =
       bytes > 0 ? gemmrtGetResource(&pools, NULL, createPool, NULL) : NULL;
@@ -72,7 +92,9 @@ void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
 
 void gemmrtFree(void *pointer) {
   // This must happen even if the call has failed since the allocation.
-  if (pointer)
+  if (pointer && allocator)
+    allocator->free(allocator->context, pointer);
+  else if (pointer)
     gemmrtCheck(gemmrtGetLoadedDriver()->cuMemFreeAsync((CUdeviceptr)pointer,
                                                         gemmrtGetStream()),
                 "freeing a temporary");

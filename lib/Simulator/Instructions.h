@@ -26,9 +26,12 @@ Handler decodeTmaOp(Operation *op);
 Handler decodeCpAsyncOp(Operation *op);
 Handler decodeWgmmaOp(Operation *op);
 
-/// Checks an llvm.load or llvm.store, and turns its address into the host's.
+enum class AccessKind : uint8_t { Load, LoadToPrint, Store, Atomic };
+
+/// Checks an access, and turns its address into the host's. If the second
+/// operand is false it gives that of some scratch memory instead.
 Handler decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
-                     bool writes, bool isOnlyPrinted);
+                     AccessKind kind);
 
 /// A call to vprintf.
 void print(Machine &machine, Thread &thread);

@@ -20,7 +20,7 @@ void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
   };
   for (Record &record : chunk.records) {
     const Access &earlier = record.access;
-    if (!(record.mask & mask))
+    if (!(record.mask & mask) || (earlier.isAtomic && access.isAtomic))
       continue;
     if ((earlier.writes || access.writes) && !clock.covers(earlier.moment))
       throw Fault(access.origin, "shared-memory race", describe())

@@ -21,6 +21,7 @@ struct Access {
   bool async = false;
   /// Whether a read may find what nothing has written.
   bool takesAnything = false;
+  bool isAtomic = false;
 };
 
 /// One block's shared memory, with the accesses that a later one may race with.

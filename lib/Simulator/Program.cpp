@@ -40,8 +40,11 @@ private:
   LogicalResult call(Operation *op, Handler handler, ValueRange operands);
   Value readResult(Type type, size_t index = 0);
   LogicalResult replace(Operation *op, Handler handler);
-  template <typename OpT>
-  LogicalResult checkAccess(OpT op, Type type, bool writes);
+  LogicalResult checkAccess(OpOperand &address, Type type,
+                            std::optional<uint64_t> alignment, AccessKind kind,
+                            Value isActive = {});
+  LogicalResult splitMaskedAccess(Operation *op, Value address, Value mask,
+                                  Value values);
   LogicalResult translate(Operation *op);
 
   LLVM::LLVMFuncOp kernel;
@@ -132,25 +135,56 @@ static bool isOnlyPrinted(Operation *op) {
   });
 }
 
-template <typename OpT>
-LogicalResult Translator::checkAccess(OpT op, Type type, bool writes) {
-  Value address = op.getAddr(), base = getBase(address);
+LogicalResult Translator::checkAccess(OpOperand &address, Type type,
+                                      std::optional<uint64_t> alignment,
+                                      AccessKind kind, Value isActive) {
+  Operation *op = address.getOwner();
   if (isHandle(type))
     return refuse(op);
-  // The addresses of shared globals are constants by now.
-  if (isa_and_present<LLVM::AllocaOp, LLVM::AddressOfOp>(base.getDefiningOp()))
+  if (!isActive && getBase(address.get()).getDefiningOp<LLVM::AllocaOp>())
     return success();
+
   DataLayout layout;
-  unsigned space =
-      cast<LLVM::LLVMPointerType>(address.getType()).getAddressSpace();
-  uint32_t alignment =
-      op.getAlignment().value_or(layout.getTypeABIAlignment(type));
-  if (failed(call(op,
-                  decodeAccess(space, layout.getTypeSize(type), alignment,
-                               writes, isOnlyPrinted(op)),
-                  address)))
+  auto given = cast<LLVM::LLVMPointerType>(address.get().getType());
+  Handler check =
+      decodeAccess(given.getAddressSpace(), layout.getTypeSize(type),
+                   alignment.value_or(layout.getTypeABIAlignment(type)), kind);
+  if (failed(call(op, std::move(check),
+                  {address.get(), isActive ? isActive : constant(1)})))
     return failure();
-  op.getAddrMutable().assign(readResult(address.getType()));
+  address.set(readResult(given));
+  return success();
+}
+
+/// `values` are what a store writes, or what a load gives in inactive lanes.
+LogicalResult Translator::splitMaskedAccess(Operation *op, Value address,
+                                            Value mask, Value values) {
+  auto type = cast<VectorType>(values.getType());
+  Type element = type.getElementType();
+  for (int32_t i = 0; i < type.getNumElements(); ++i) {
+    Value lane = constant(i),
+          isActive = LLVM::ExtractElementOp::create(b, mask, lane);
+    Value value = LLVM::ExtractElementOp::create(b, values, lane);
+    Value place = LLVM::GEPOp::create(b, address.getType(), element, address,
+                                      ArrayRef<LLVM::GEPArg>(i));
+    bool loads = op->getNumResults() > 0;
+    Operation *access =
+        loads ? LLVM::LoadOp::create(b, element, place).getOperation()
+              : LLVM::StoreOp::create(b, value, place);
+    b.setInsertionPoint(access);
+    if (failed(checkAccess(
+            access->getOpOperands().back(), element, std::nullopt,
+            loads ? AccessKind::Load : AccessKind::Store, isActive)))
+      return failure();
+    b.setInsertionPoint(op);
+    if (loads)
+      values = LLVM::InsertElementOp::create(
+          b, values,
+          LLVM::SelectOp::create(b, isActive, access->getResult(0), value),
+          lane);
+  }
+  op->replaceAllUsesWith(ValueRange(values).take_front(op->getNumResults()));
+  op->erase();
   return success();
 }
 
@@ -178,14 +212,35 @@ LogicalResult Translator::translate(Operation *op) {
       throw Fault(thread.getOrigin(), "failed assertion", "stops the kernel");
     });
   if (auto load = dyn_cast<LLVM::LoadOp>(op))
-    return checkAccess(load, load.getType(), /*writes=*/false);
+    return checkAccess(
+        load.getAddrMutable(), load.getType(), load.getAlignment(),
+        isOnlyPrinted(op) ? AccessKind::LoadToPrint : AccessKind::Load);
   if (auto store = dyn_cast<LLVM::StoreOp>(op))
-    return checkAccess(store, store.getValue().getType(), /*writes=*/true);
+    return checkAccess(store.getAddrMutable(), store.getValue().getType(),
+                       store.getAlignment(), AccessKind::Store);
+  if (isa<LLVM::AtomicRMWOp, LLVM::AtomicCmpXchgOp>(op))
+    return checkAccess(op->getOpOperand(0), op->getOperand(1).getType(),
+                       std::nullopt, AccessKind::Atomic);
+  if (auto load = dyn_cast<LLVM::MaskedLoadOp>(op); load && load.getPassThru())
+    return splitMaskedAccess(op, load.getData(), load.getMask(),
+                             load.getPassThru());
+  if (auto store = dyn_cast<LLVM::MaskedStoreOp>(op))
+    return splitMaskedAccess(op, store.getData(), store.getMask(),
+                             store.getValue());
   if (auto address = dyn_cast<LLVM::AddressOfOp>(op)) {
     SymbolTableCollection symbols;
     LLVM::GlobalOp global = address.getGlobal(symbols);
-    if (global && global.getAddrSpace() != 3)
-      return success();
+    if (global && global.getAddrSpace() != 3) {
+      b.setInsertionPointAfter(op);
+      return call(
+          op,
+          [bytes = uint64_t(DataLayout().getTypeSize(global.getType()))](
+              Machine &machine, Thread &thread) {
+            if (!machine.global.contains(thread.operands[0], bytes))
+              machine.global.lend(thread.operands[0], bytes);
+          },
+          address.getResult());
+    }
     auto array =
         global ? dyn_cast<LLVM::LLVMArrayType>(global.getType()) : nullptr;
     if (!array || array.getNumElements() != 0 || global.getAddrSpace() != 3)

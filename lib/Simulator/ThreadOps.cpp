@@ -48,15 +48,20 @@ void sim::visit(sim::Block &block, const Access &access) {
 }
 
 Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
-                          bool writes, bool isOnlyPrinted) {
+                          AccessKind kind) {
   constexpr unsigned kGeneric = 0, kGlobal = 1, kShared = 3;
   if (space != kGeneric && space != kGlobal && space != kShared)
     return nullptr;
   return [=](Machine &machine, Thread &thread) {
     uint64_t address = thread.operands[0];
+    if (!thread.operands[1]) {
+      thread.operands[0] = reinterpret_cast<uint64_t>(&thread.operands[2]);
+      return;
+    }
     checkAlignment(thread.getOrigin(), address, alignment);
-    Access access = thread.getAccess(writes);
-    access.takesAnything = isOnlyPrinted;
+    Access access = thread.getAccess(kind >= AccessKind::Store);
+    access.takesAnything = kind == AccessKind::LoadToPrint;
+    access.isAtomic = kind == AccessKind::Atomic;
     if (space == kShared)
       thread.operands[0] = reinterpret_cast<uint64_t>(
           thread.block->shared.access(address, bytes, access, thread.clock));
@@ -98,6 +103,24 @@ static Handler shuffle(NVVM::ShflKind kind) {
           }
         },
         thread.operands[0]);
+  };
+}
+
+static Handler vote(NVVM::VoteSyncKind kind) {
+  using Kind = NVVM::VoteSyncKind;
+  return [=](Machine &machine, Thread &thread) {
+    auto count = [&](MutableArrayRef<Thread> lanes) {
+      uint32_t ballot = 0;
+      for (auto [i, lane] : llvm::enumerate(lanes))
+        ballot |= lane.operands[1] << i;
+      bool all = static_cast<size_t>(llvm::popcount(ballot)) == lanes.size();
+      for (Thread &lane : lanes)
+        lane.operands[0] = kind == Kind::ballot ? ballot
+                           : kind == Kind::any
+                               ? ballot != 0
+                               : all || (kind == Kind::uni && ballot == 0);
+    };
+    machine.meetWarp(thread, count, thread.operands[0]);
   };
 }
 
@@ -200,6 +223,7 @@ Handler sim::decodeThreadOp(Operation *op) {
         };
       })
       .Case([](ShflOp op) { return shuffle(op.getKind()); })
+      .Case([](VoteSyncOp op) { return vote(op.getKind()); })
       .Case([](ElectSyncOp op) { return op.getMembermask() ? nullptr : elect; })
       .Case([](SyncWarpOp) { return syncWarp; })
       .Case([](StMatrixOp op) {

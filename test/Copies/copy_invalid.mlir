@@ -14,7 +14,7 @@ func.func @divergent(%in: memref<64x32xf32>) {
              workgroup(%tile : memref<64x32xf32, 3>) {
     %leads = arith.cmpi eq, %tx, %c0 : index
     scf.if %leads {
-      // expected-error @below {{not every thread of the block reaches it}}
+      // expected-error @below {{the threads of a block may not all reach it}}
       linalg.copy ins(%in : memref<64x32xf32>) outs(%tile : memref<64x32xf32, 3>)
     }
     gpu.terminator
@@ -107,6 +107,26 @@ func.func @too_many_stages(%in: memref<64x32xf32>) {
     scf.for %i = %c0 to %c32 step %c1 {
       // expected-error @below {{needs 262144 bytes of shared memory for 32 stages, but sm_90a has 232448}}
       linalg.copy ins(%in : memref<64x32xf32>) outs(%tile : memref<64x32xf32, 3>)
+    }
+    gpu.terminator
+  }
+  return
+}
+
+// -----
+
+func.func @copies_to_source(%in: memref<8x32xf32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c32 = arith.constant 32 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c32, %sy = %c1, %sz = %c1)
+             workgroup(%tile : memref<8x32xf32, 3>) {
+    scf.for %i = %c0 to %c32 step %c1 {
+      // expected-error @below {{the loop may write its source}}
+      linalg.copy ins(%in : memref<8x32xf32>) outs(%tile : memref<8x32xf32, 3>)
+      // expected-note @below {{by this op}}
+      linalg.copy ins(%tile : memref<8x32xf32, 3>) outs(%in : memref<8x32xf32>)
     }
     gpu.terminator
   }

@@ -185,3 +185,10 @@ class Tools:
         if device == "gpu" and simulate_too:
             simulated = self.compute(source, inputs, "--device=sim", *flags)
             assert simulated.tobytes() == actual.tobytes()
+
+
+def finish(process):
+    """The output of a process that must succeed."""
+    output = process.communicate(timeout=240)[0]
+    assert process.returncode == 0, output
+    return output

@@ -56,6 +56,7 @@ def test_loader(tools, name):
     assert loader in result.stdout + result.stderr
     assert "linalg.copy" not in result.stdout
     assert "gemm." not in result.stdout
+    tools.call("gemm-opt", tools.write(result.stdout))
 
 
 def test_random_copy(tools, device, case_seed):

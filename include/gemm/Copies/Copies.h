@@ -29,6 +29,10 @@ LogicalResult copiesToAsync(RewriterBase &rewriter,
 void lowerBlockCopies(RewriterBase &rewriter, ArrayRef<linalg::CopyOp> copies,
                       bool isPlain);
 
+/// Deals a fill of shared memory, or a copy within it, out to the block's
+/// threads. Fails on any other op, and on one that is not collective.
+LogicalResult spreadOverBlock(linalg::LinalgOp op);
+
 } // namespace mlir::gemm
 
 #endif // GEMM_COPIES_COPIES_H

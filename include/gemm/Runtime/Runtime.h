@@ -53,6 +53,11 @@ int32_t gemmrtEnd(void);
 /// Fails the call with `message` if `condition` is 0.
 void gemmrtRequire(int32_t condition, const char *message);
 
+struct GemmAllocator;
+/// Lets `allocator` serve the two functions below, in this thread. Null undoes
+/// that.
+void gemmrtSetAllocator(const struct GemmAllocator *allocator);
+
 /// Device memory whose life is ordered by the call's stream.
 void *gemmrtAllocate(int64_t bytes);
 void gemmrtFree(void *pointer);

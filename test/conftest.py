@@ -1,5 +1,8 @@
 import os
 import shutil
+import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -15,6 +18,13 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "gpu: needs a Hopper GPU")
+    # The Python package comes from the source tree, and its library from the build.
+    os.environ["GEMM_OPT_HOME"] = str(config.getoption("build").resolve())
+    os.environ["GEMM_OPT_CACHE"] = str(config.getoption("build").resolve() / "cache")
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    sys.path.insert(0, str(ROOT / "python"))
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], *inherited]))
 
 
 def pytest_generate_tests(metafunc):
@@ -55,3 +65,20 @@ def sanitizer():
     home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     path = shutil.which("compute-sanitizer") or shutil.which(f"{home}/bin/compute-sanitizer")
     return path or pytest.skip("needs compute-sanitizer")
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Starts a script in a new interpreter, with a cache of the test's own."""
+
+    def start(script, **variables):
+        environment = os.environ | {"GEMM_OPT_CACHE": str(tmp_path / "cache")} | variables
+        return subprocess.Popen(
+            [sys.executable, "-c", textwrap.dedent(script)],
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start

@@ -1,0 +1,118 @@
+"""What each framework supplies to a call: its device, its stream and its allocator."""
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gemm_opt import _dlpack, _library
+from gemm_opt._arrays import Array, name_dtype
+
+
+class Framework:
+    """Any library with DLPack and the array API. `like` is one of its arrays."""
+
+    def __init__(self, name: str, like: Any) -> None:
+        self.like = like
+        self.device = _dlpack.get_device(name, like)
+
+    def get_stream(self) -> int:
+        return 0
+
+    def get_allocator(self) -> int | None:
+        return None
+
+    def read(self, name: str, value: Any) -> Array:
+        return _dlpack.read(name, value, self.get_stream())
+
+    def read_written(self, name: str, value: Any) -> Array:
+        array = self.read(name, value)
+        # JAX's arrays are immutable, though DLPack may not say so.
+        array.writable &= not type(value).__module__.startswith("jax")
+        array.check_writable()
+        return array
+
+    def allocate(self, shape: Sequence[int], dtype: str) -> Any:
+        if not hasattr(self.like, "__array_namespace__"):
+            raise TypeError(f"cannot allocate a result like a {type(self.like).__name__}; pass out")
+        space = self.like.__array_namespace__()
+        if not hasattr(space, name_dtype(dtype)):
+            raise TypeError(f"{space.__name__} has no dtype {name_dtype(dtype)} for the result")
+        return space.empty(
+            tuple(shape), dtype=getattr(space, name_dtype(dtype)), device=self.like.device
+        )
+
+    @contextlib.contextmanager
+    def on_device(self) -> Iterator[None]:
+        """Its stream is unknown, so the call must be over before the framework goes on."""
+        driver = _get_driver()
+        driver.cuCtxPushCurrent_v2(_get_context(self.device.number))
+        try:
+            yield
+            if status := driver.cuStreamSynchronize(None):
+                raise RuntimeError(f"the kernels failed with CUDA error {status}")
+        finally:
+            driver.cuCtxPopCurrent_v2(None)
+
+    def call(self, function: int, calls: Sequence[bytes], simulated: bool) -> None:
+        """Runs a GemmFunction on each of `calls`."""
+        with contextlib.nullcontext() if simulated else self.on_device():
+            for words in calls:
+                if simulated:
+                    status = _library.simulate(function, words)
+                else:
+                    status = _library.launch(
+                        function, self.get_stream(), words, self.get_allocator()
+                    )
+                if status:
+                    _library.raise_status(status)
+
+
+@functools.cache
+def _get_driver() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+@functools.cache
+def _get_context(number: int) -> ctypes.c_void_p:
+    device, context = ctypes.c_int(), ctypes.c_void_p()
+    _get_driver().cuDeviceGet(ctypes.byref(device), number)
+    _get_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    return context
+
+
+class _CuPy(Framework):
+    def get_stream(self) -> int:
+        return int(sys.modules["cupy"].cuda.get_current_stream(self.device.number).ptr)
+
+    def get_allocator(self) -> int:
+        return _get_cupy_allocator().address
+
+    def allocate(self, shape: Sequence[int], dtype: str) -> Any:
+        with self.like.device:
+            return sys.modules["cupy"].empty(shape, name_dtype(dtype))
+
+    @contextlib.contextmanager
+    def on_device(self) -> Iterator[None]:
+        with self.like.device:
+            yield
+
+
+@functools.cache
+def _get_cupy_allocator() -> _library.Allocator:
+    def make(size: int) -> tuple[int, object]:
+        memory = sys.modules["cupy"].cuda.alloc(size)
+        return memory.ptr, memory
+
+    return _library.Allocator(make)
+
+
+def find_framework(name: str, like: Any) -> Framework:
+    if "torch" in sys.modules and isinstance(like, sys.modules["torch"].Tensor):
+        from gemm_opt._torch import Torch
+
+        return Torch(name, like)
+    is_cupy = "cupy" in sys.modules and isinstance(like, sys.modules["cupy"].ndarray)
+    return (_CuPy if is_cupy else Framework)(name, like)
