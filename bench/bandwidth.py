@@ -1,15 +1,27 @@
 #!/usr/bin/env python3
 """Times examples/pipelined_copy.mlir on 1 GB against a device-to-device cudaMemcpy."""
 
+import statistics
+from collections.abc import Callable
 from pathlib import Path
 
-import method
 import torch
-from rivals import Rival
 
 import gemm_opt
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples/pipelined_copy.mlir"
+CALLS_IN_BURST = 8
+
+
+def time_burst(rival: Callable[..., object], operands: list[torch.Tensor]) -> float:
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    rival(*operands)
+    start.record()
+    for _ in range(CALLS_IN_BURST):
+        rival(*operands)
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) * 1e-3 / CALLS_IN_BURST
 
 
 def main() -> None:
@@ -20,13 +32,10 @@ def main() -> None:
     if not torch.equal(*operands):
         raise SystemExit("the copy is wrong")
 
-    # PyTorch copies a dense tensor with cudaMemcpyAsync.
-    rivals: dict[str, Rival] = {
-        "ours": lambda x: copy(*x),
-        "cudaMemcpy": lambda x: x[1].copy_(x[0]),
-    }
-    bursts = {name: method.capture_burst(rival, [operands]) for name, rival in rivals.items()}
-    seconds = method.time_in_turn(bursts, rounds=15)
+    # PyTorch copies a dense tensor with cudaMemcpyAsync, which is slower in a graph.
+    rivals = {"ours": copy, "cudaMemcpy": lambda source, target: target.copy_(source)}
+    rounds = [[time_burst(rival, operands) for rival in rivals.values()] for _ in range(15)]
+    seconds = dict(zip(rivals, map(statistics.median, zip(*rounds, strict=True)), strict=True))
     print(f"{torch.cuda.get_device_name()}; bytes read and written")
     for name, each in seconds.items():
         print(f"{name}: {2e-12 * source.nbytes / each:.2f} TB/s")

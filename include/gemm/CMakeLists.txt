@@ -4,6 +4,10 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/IR
   ${CMAKE_CURRENT_BINARY_DIR}/Conversion
   ${CMAKE_CURRENT_BINARY_DIR}/reference)
 
+set(LLVM_TARGET_DEFINITIONS IR/Enums.td)
+mlir_tablegen(IR/Enums.h.inc -gen-enum-decls)
+mlir_tablegen(IR/Enums.cpp.inc -gen-enum-defs)
+
 set(LLVM_TARGET_DEFINITIONS IR/Interfaces.td)
 mlir_tablegen(IR/Interfaces.h.inc -gen-attr-interface-decls)
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-attr-interface-defs)

@@ -28,6 +28,8 @@ void gemm::summarize(KernelOp kernel) {
           llvm::formatv("{0}x{1}x{2} on {3}", acc.getRows(), acc.getColumns(),
                         mmas.front().getK(), acc.getAtom()));
   for (RingCreateOp ring : kernel.getOps<RingCreateOp>()) {
+    if (!ring.getLoader())
+      continue;
     addNote(kernel, "stages", Twine(ring.getStages()));
     bool tmaReaches =
         llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
@@ -38,15 +40,16 @@ void gemm::summarize(KernelOp kernel) {
         });
     addNote(kernel, "loader",
             llvm::formatv(
-                "{0}; {1}", ring.getLoader(),
+                "{0}; {1}", ring.getLoaderAttr(),
                 tmaReaches
                     ? "the rows that it reads are 16-byte aligned"
                     : "TMA cannot reach rows that are not 16-byte aligned"));
   }
   addNote(kernel, "launch",
-          llvm::formatv("{0} threads, clusters of {1}{2}", kernel.getThreads(),
-                        kernel.getClusterSize(),
-                        kernel.getPersistent() ? ", persistent" : ""));
+          llvm::formatv("{0} threads, clusters of {1}{2}{3}",
+                        kernel.getThreads(), kernel.getClusterSize(),
+                        kernel.getPersistent() ? ", persistent" : "",
+                        kernel.getDependent() ? ", dependent" : ""));
   for (RoleOp role : kernel.getOps<RoleOp>())
     addNote(kernel, role.getLabel(),
             llvm::formatv("{0} threads with {1} registers", role.getThreads(),

@@ -76,6 +76,8 @@ SmallVector<Counter> PhaseAssigner::getAdvanced(Operation *op) {
       counters.insert_range(ArrayRef{WaitSlot, WaitPhase});
     else if (isa<RingReleaseOp>(user))
       counters.insert(ReleaseSlot);
+    else if (isa<RingSkipOp>(user))
+      counters.insert_range(ArrayRef{WaitSlot, WaitPhase, ReleaseSlot});
   });
   return counters.takeVector();
 }
@@ -162,6 +164,13 @@ LogicalResult PhaseAssigner::visit(Operation *op, Position &at) {
       .Case([&](RingReleaseOp release) {
         release.getSlotMutable().assign(at[ReleaseSlot]);
         advance(op, at[ReleaseSlot], nullptr);
+      })
+      .Case([&](RingSkipOp skip) {
+        KernelBuilder b(skip);
+        Int end = b(skip.getCount()).to(b.getI32Type()) + at[WaitSlot];
+        at[WaitSlot] = at[ReleaseSlot] = end % ring.getStages();
+        at[WaitPhase] = (end / ring.getStages() % 2 == 1) ^ at[WaitPhase];
+        skip.erase();
       });
   return success();
 }

@@ -18,7 +18,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr unsigned kClusterSpace = 7;
+constexpr unsigned kGlobalSpace = 1, kClusterSpace = 7;
 constexpr int64_t kAllLanes = -1;
 
 template <typename OpT>
@@ -192,9 +192,21 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
     NVVM::SyncWarpOp::create(b, b.i32(kAllLanes));
   });
   addLowering<ClusterBarrierOp>(
-      patterns, types, [](LLVMBuilder &b, auto, auto) {
-        NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
+      patterns, types, [](LLVMBuilder &b, auto op, auto) {
+        if (op.getOrdered())
+          NVVM::ClusterArriveOp::create(b, UnitAttr());
+        else
+          NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
         NVVM::ClusterWaitOp::create(b, UnitAttr());
+      });
+  addLowering<DependencyWaitOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto) {
+        NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
+      });
+  addLowering<DependencySignalOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto) {
+        NVVM::GriddepcontrolOp::create(
+            b, NVVM::GridDepActionKind::launch_dependents);
       });
   addLowering<FenceInitOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::FenceMbarrierInitOp::create(b);
@@ -216,6 +228,15 @@ static SmallVector<Value> narrowAll(LLVMBuilder &b, ValueRange indices) {
                              [&](Value index) { return b.narrow(index); });
 }
 
+/// What `createpolicy.fractional` gives for all of an access.
+static Value getCachePolicy(LLVMBuilder &b, Operation *op) {
+  auto hint = op->getAttrOfType<EvictionAttr>(kEvictionAttrName);
+  if (!hint)
+    return nullptr;
+  return b.i64(int64_t(hint.getValue() == Eviction::First ? 0x12f : 0x14f)
+               << 52);
+}
+
 static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,
                          AdaptorOf<nvgpu::TmaAsyncLoadOp> adaptor) {
   buildPredicated(b, adaptor.getPredicate(), [&] {
@@ -227,7 +248,7 @@ static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,
         b, tile, adaptor.getTensorMapDescriptor(),
         narrowAll(b, adaptor.getCoordinates()), barrier,
         /*im2colOffsets=*/ValueRange(), adaptor.getMulticastMask(),
-        /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
+        getCachePolicy(b, op), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
         /*group=*/nullptr, /*predicate=*/Value());
   });
 }
@@ -271,16 +292,20 @@ static void addCopyPatterns(RewritePatternSet &patterns,
                                    /*tensormap=*/true);
         });
       });
-  addLowering<memref::PrefetchOp>(
-      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
-        Value address = LLVM::getStridedElementPtr(
-            b, b.getLoc(), b.types, op.getMemRefType(), adaptor.getMemref(),
-            adaptor.getIndices());
-        NVVM::PrefetchOp::create(
-            b,
-            NVVM::PrefetchCacheLevelAttr::get(b.getContext(),
-                                              NVVM::PrefetchCacheLevel::L2),
-            nullptr, address, Value());
+  addLowering<BulkPrefetchOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
+        Value address = LLVM::IntToPtrOp::create(
+            b, b.getPointerType(kGlobalSpace), adaptor.getAddress());
+        NVVM::CpAsyncBulkPrefetchOp::create(
+            b, address, b.narrow(adaptor.getBytes()), /*l2CacheHint=*/Value());
+      });
+  addLowering<RemoteLoadOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        Value local =
+            getByte(b, op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
+        Value remote = NVVM::MapaOp::create(b, b.getPointerType(kClusterSpace),
+                                            local, b.narrow(adaptor.getRank()));
+        return LLVM::LoadOp::create(b, op.getType(), remote);
       });
   addLowering<TmaCommitOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::CpAsyncBulkCommitGroupOp::create(b);

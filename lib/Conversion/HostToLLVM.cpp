@@ -159,7 +159,9 @@ static void lowerLaunch(LLVMBuilder &b, RuntimeCalls &runtime, LaunchOp op,
   runtime.call(b, "gemmrtLaunch",
                {runtime.getModule(b),
                 runtime.getString(b, op.getKernel().getLeafReference()),
-                adaptor.getClusters(), b.i32(op.getPersistent()),
+                adaptor.getClusters(),
+                b.i32((op.getPersistent() ? GEMMRT_PERSISTENT : 0) |
+                      (op.getDependent() ? GEMMRT_DEPENDENT : 0)),
                 b.i32(op.getClusterSize()), b.i32(op.getThreads()),
                 b.i32(op.getSharedBytes()),
                 packArguments(b, op.getArgs().getTypes(), adaptor.getArgs())});
@@ -194,6 +196,11 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
                         [&](LLVMBuilder &b, auto op, auto adaptor) {
                           lowerLaunch(b, runtime, op, adaptor);
                         });
+  addLowering<MultiprocessorsOp>(
+      patterns, types, [&](LLVMBuilder &b, auto, auto) {
+        return runtime.call(b, "gemmrtCountMultiprocessors", {},
+                            b.getI64Type());
+      });
   addLowering<LaunchGridOp>(
       patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
         runtime.call(

@@ -135,21 +135,29 @@ static void lowerStoreWait(AsyncStoreWaitOp wait) {
   wait.erase();
 }
 
+/// Each thread asks for the whole 16-byte chunks of some rows.
 static void lowerPrefetch(PrefetchOp prefetch) {
-  constexpr int64_t kLineBytes = 128;
+  constexpr int64_t kChunk = TileLayout::kChunkBytes;
   KernelBuilder b(prefetch);
   auto window = prefetch.getWindow().getDefiningOp<WindowOp>();
   ArrayRef<int64_t> shape = window.getType().getShape();
-  int64_t width = kLineBytes / getElementBytes(window.getType());
-  int64_t perRow = llvm::divideCeilSigned(shape[1], width);
-  Value first = b.thread(), lines = b.index(shape[0] * perRow);
-  b.loop(first, lines, b.index(b.getTeam().threads), [&](Int line) {
-    WindowElement start(b, window, {line / perRow, line % perRow * width});
-    b.when(start.isInside(), [&] {
-      memref::PrefetchOp::create(b, start.buffer, start.indices,
-                                 /*isWrite=*/false, /*localityHint=*/2,
-                                 /*isDataCache=*/true);
-    });
+  int64_t bytes = getElementBytes(window.getType());
+  Value buffer = window.getBuffer();
+  auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
+  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
+  Value first = b.thread(), rows = b.index(shape[0]);
+  b.loop(first, rows, b.index(b.getTeam().threads), [&](Int row) {
+    WindowElement start(b, window, {row, b.index(0)});
+    Int offset = b(layout.getOffset());
+    for (auto [index, stride] : llvm::zip(start.indices, layout.getStrides()))
+      offset = b(index) * stride + offset;
+    Int columns =
+        (b(b.dims(buffer).back()) - start.indices.back()).min(shape[1]);
+    Int from = (offset * bytes + base).ceilDiv(kChunk) * kChunk;
+    Int to = ((offset + columns) * bytes + base) / kChunk * kChunk;
+    Int isInside = start.isInside();
+    b.when((from < to) & isInside,
+           [&] { BulkPrefetchOp::create(b, from, to - from); });
   });
   prefetch.erase();
 }

@@ -254,13 +254,13 @@ void BlockLowering::run() {
 static bool isEpilogue(linalg::GenericOp op) {
   auto isAccessible = [&](OpOperand &operand) {
     AffineMap map = op.getMatchingIndexingMap(&operand);
-    if (op.isDpsInit(&operand) && !map.isIdentity())
+    if (op.isDpsInit(&operand) && !map.isPermutation())
       return false;
     if (operand.get().getDefiningOp<WindowOp>())
       return map.isProjectedPermutation();
     if (operand.get().getDefiningOp<AccumulatorViewOp>())
       return map.isIdentity() && op.isDpsInput(&operand);
-    return operand.get().getDefiningOp<TileViewOp>() &&
+    return operand.get().getDefiningOp<TileViewOp>() && map.isIdentity() &&
            !op.payloadUsesValueFromOperand(&operand);
   };
   return op.getNumDpsInputs() > 0 &&

@@ -18,20 +18,20 @@ namespace {
 class RingLowering {
 public:
   explicit RingLowering(RingCreateOp ring)
-      : ring(ring), loader(ring.getLoader()),
+      : ring(ring), loader(ring.getLoaderAttr()),
         peers(ring.getMulticast()
                   ? cast<KernelOp>(ring->getParentOp()).getClusterSize()
                   : 1) {}
   LogicalResult run();
 
 private:
-  /// The team of the ring's ops of type `OpT`, which all have the same one.
+  /// A team of the ring's ops of type `OpT`. Those that take turns are alike.
   template <typename OpT>
   FailureOr<Team> getTeamOf();
   void setUp(Team producers, Team consumers);
   void asIssuer(KernelBuilder &b, function_ref<void()> body);
   void replaceTiles(KernelBuilder &b, Operation *op, Int slot);
-  void release(KernelBuilder &b, Int slot);
+  void arrive(KernelBuilder &b, Value barriers, Int slot);
   void drain(KernelBuilder &b, Int slot, Int phase);
   void lower(Operation *op);
 
@@ -54,9 +54,9 @@ FailureOr<Team> RingLowering::getTeamOf() {
   for (Operation *user : ring->getUsers()) {
     if (!isa<OpT>(user))
       continue;
-    if (team && team->firstThread != Team::of(user).firstThread)
-      return user->emitOpError("is not in the role of the ring's other ops of "
-                               "its kind");
+    if (team && team->threads != Team::of(user).threads)
+      return user->emitOpError(
+          "is in a role of another size than the ring's other ops of its kind");
     team = Team::of(user);
   }
   if (!team)
@@ -67,20 +67,23 @@ FailureOr<Team> RingLowering::getTeamOf() {
 void RingLowering::setUp(Team producers, Team consumers) {
   KernelBuilder b(ring);
   int64_t stages = ring.getStages();
-  bytes = allocateSharedBytes(b, stages * getSlotBytes(ring));
+  if (loader)
+    bytes = allocateSharedBytes(b, stages * getSlotBytes(ring));
   auto type = nvgpu::MBarrierGroupType::get(
       b.getContext(), b.getI64IntegerAttr(kSharedSpace), stages);
   full = nvgpu::MBarrierCreateOp::create(b, type);
   empty = nvgpu::MBarrierCreateOp::create(b, type);
 
-  Value fillers = b.index(loader.isSingleThreaded() ? 1 : producers.threads);
+  Value fillers = b.index(!loader                     ? producers.getWarps()
+                          : loader.isSingleThreaded() ? 1
+                                                      : producers.threads);
   Value readers = b.index(consumers.getWarps() * peers);
   b.asLeader([&] {
     for (int64_t slot = 0; slot < stages; ++slot) {
       nvgpu::MBarrierInitOp::create(b, full, fillers, b.index(slot), Value());
       nvgpu::MBarrierInitOp::create(b, empty, readers, b.index(slot), Value());
     }
-    if (loader.usesAsyncProxy() || peers > 1)
+    if ((loader && loader.usesAsyncProxy()) || peers > 1)
       FenceInitOp::create(b);
   });
   if (peers > 1)
@@ -90,7 +93,7 @@ void RingLowering::setUp(Team producers, Team consumers) {
 }
 
 void RingLowering::asIssuer(KernelBuilder &b, function_ref<void()> body) {
-  if (loader.isSingleThreaded())
+  if (loader && loader.isSingleThreaded())
     b.asLeader(body);
   else
     body();
@@ -106,14 +109,14 @@ void RingLowering::replaceTiles(KernelBuilder &b, Operation *op, Int slot) {
 }
 
 /// Each warp speaks for itself, with one lane for each block to be told.
-void RingLowering::release(KernelBuilder &b, Int slot) {
+void RingLowering::arrive(KernelBuilder &b, Value barriers, Int slot) {
   Int lane = b.lane();
   b.when(lane < peers, [&] {
     if (peers > 1)
-      RemoteArriveOp::create(b, empty, slot, lane);
+      RemoteArriveOp::create(b, barriers, slot, lane);
     else
       nvgpu::MBarrierArriveOp::create(
-          b, nvgpu::MBarrierTokenType::get(b.getContext()), empty, slot);
+          b, nvgpu::MBarrierTokenType::get(b.getContext()), barriers, slot);
   });
 }
 
@@ -137,6 +140,8 @@ void RingLowering::lower(Operation *user) {
         asIssuer(b, [&] { loader.buildLoad(b, op, full, slotOf(op)); });
       })
       .Case([&](RingCommitOp op) {
+        if (!loader)
+          return arrive(b, full, slotOf(op));
         int64_t loaded = 0;
         for (MemRefType tile : ring.getTileTypes())
           loaded += TileLayout(tile).getBytes();
@@ -145,11 +150,11 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
         await(b, full, slot, op.getPhase());
-        if (!loader.usesAsyncProxy())
+        if (loader && !loader.usesAsyncProxy())
           FenceProxyOp::create(b);
         replaceTiles(b, op, slot);
       })
-      .Case([&](RingReleaseOp op) { release(b, slotOf(op)); })
+      .Case([&](RingReleaseOp op) { arrive(b, empty, slotOf(op)); })
       .Case([&](RingDrainOp op) {
         asIssuer(b, [&] { drain(b, slotOf(op), b(op.getPhase())); });
       });

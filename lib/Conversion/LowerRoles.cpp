@@ -25,6 +25,11 @@ static void inlineRole(KernelBuilder &b, RoleOp role, Int warp,
 }
 
 static LogicalResult lowerRoles(KernelOp kernel) {
+  for (TeamThreadOp op : collect<TeamThreadOp>(kernel)) {
+    op.replaceAllUsesWith(Value(KernelBuilder(op).thread()));
+    op.erase();
+  }
+
   SmallVector<RoleOp> roles = collect<RoleOp>(kernel);
   if (roles.empty())
     return success();

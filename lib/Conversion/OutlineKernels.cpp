@@ -126,7 +126,7 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
 
   LaunchOp::create(b, kernels.add(function), kernel.getClusters(), captured,
                    kernel.getThreads(), kernel.getClusterSize(), sharedBytes,
-                   kernel.getPersistent());
+                   kernel.getPersistent(), kernel.getDependent());
   kernel.erase();
 }
 

@@ -48,8 +48,11 @@ static LogicalResult prepareKernel(KernelOp kernel) {
     return failure();
   IRRewriter rewriter(kernel.getContext());
   if (!kernel.getClusters() &&
-      failed(schedule(rewriter, kernel, GridAttr::get(kernel.getContext()),
-                      /*band=*/1)))
+      failed(schedule(rewriter, kernel,
+                      getMaxSms(kernel)
+                          ? Scheduler(PersistentAttr::get(kernel.getContext()))
+                          : GridAttr::get(kernel.getContext()),
+                      {})))
     return failure();
 
   for (memref::AllocOp alloc : collect<memref::AllocOp>(kernel)) {

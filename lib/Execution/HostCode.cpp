@@ -29,7 +29,8 @@ Jit::Symbols gemm::getRuntimeSymbols() {
           SYMBOL(gemmrtFreeNow),
           SYMBOL(gemmrtCopy),
           SYMBOL(gemmrtFill),
-          SYMBOL(gemmrtPin)};
+          SYMBOL(gemmrtPin),
+          SYMBOL(gemmrtCountMultiprocessors)};
 #undef SYMBOL
 }
 

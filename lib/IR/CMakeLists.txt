@@ -1,12 +1,11 @@
 gemm_add_library(GemmIR
   CpAsyncLoader.cpp
   Dialect.cpp
-  GridScheduler.cpp
   KernelBuilder.cpp
-  PersistentScheduler.cpp
   Placement.cpp
   Recompute.cpp
   Resources.cpp
+  Schedulers.cpp
   TensorMap.cpp
   TileLayout.cpp
   TmaLoader.cpp

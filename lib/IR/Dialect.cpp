@@ -16,6 +16,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 #include "gemm/IR/Dialect.cpp.inc"
+#include "gemm/IR/Enums.cpp.inc"
 #include "gemm/IR/Interfaces.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
@@ -64,6 +65,10 @@ void GemmDialect::initialize() {
 
 LogicalResult GemmDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attr) {
+  if (auto limit = dyn_cast<IntegerAttr>(attr.getValue());
+      attr.getName() == kMaxSmsAttrName &&
+      (!limit || !limit.getType().isSignlessInteger() || limit.getInt() < 1))
+    return op->emitError() << kMaxSmsAttrName << " must be a positive integer";
   if (attr.getName() != kChipAttrName)
     return success();
   auto name = dyn_cast<StringAttr>(attr.getValue());
@@ -114,4 +119,11 @@ bool gemm::passes(MLIRContext *context,
     unheard.abandon();
     return unheard;
   }));
+}
+
+std::optional<int64_t> gemm::getMaxSms(Operation *op) {
+  for (; op; op = op->getParentOp())
+    if (auto limit = op->getAttrOfType<IntegerAttr>(kMaxSmsAttrName))
+      return limit.getInt();
+  return std::nullopt;
 }

@@ -39,9 +39,11 @@ void TmaAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value barriers,
       TmaBox box = buildTmaBox(
           b, window, {b.index(row), b.index(column)}, tile,
           {b(load.getRow()) + row, b(load.getColumn()) + column}, boxRows);
-      nvgpu::TmaAsyncLoadOp::create(b, box.shared, barriers, box.map,
-                                    box.coordinates, slot, load.getMask(),
-                                    /*predicate=*/Value());
+      auto op = nvgpu::TmaAsyncLoadOp::create(
+          b, box.shared, barriers, box.map, box.coordinates, slot,
+          load.getMask(), /*predicate=*/Value());
+      if (load.getEviction())
+        op->setAttr(kEvictionAttrName, load.getEvictionAttr());
     }
   }
 }

@@ -97,12 +97,13 @@ SmallVector<MemRefType> RingCreateOp::getTileTypes() {
 }
 
 LogicalResult RingCreateOp::verify() {
-  if (getTiles().empty() ||
+  if (getTiles().empty() == getLoader().has_value() ||
       !llvm::all_of(getTiles().getAsValueRange<TypeAttr>(), isSharedTile))
-    return emitOpError("needs one or more shared tiles");
+    return emitOpError(
+        "needs one or more shared tiles and a loader, or neither");
   for (Operation *user : getRing().getUsers())
     if (!isa<RingAcquireOp, AsyncLoadOp, RingCommitOp, RingWaitOp,
-             RingReleaseOp, RingDrainOp>(user))
+             RingReleaseOp, RingSkipOp, RingDrainOp>(user))
       return user->emitOpError("cannot take a ring");
   return success();
 }

@@ -118,3 +118,14 @@ int gemmrtCheckDevice(int architecture) {
              architecture, major, minor, name);
   return 0;
 }
+
+int64_t gemmrtCountMultiprocessors(void) {
+  CUdevice device = 0;
+  int count = 1;
+  if (gemmrtGetDriver() &&
+      gemmrtCheck(driver->cuCtxGetDevice(&device), "finding the GPU"))
+    gemmrtCheck(driver->cuDeviceGetAttribute(
+                    &count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device),
+                "counting the multiprocessors");
+  return count;
+}

@@ -76,7 +76,7 @@ static const union Resource *getKernel(struct GemmrtModule *module,
 }
 
 void gemmrtLaunch(struct GemmrtModule *module, const char *name,
-                  int64_t clusters, int32_t persistent, int32_t clusterSize,
+                  int64_t clusters, int32_t flags, int32_t clusterSize,
                   int32_t threads, int32_t sharedBytes, void **arguments) {
   if (clusters < 0 || clusters > INT32_MAX / clusterSize)
     gemmrtFail(GEMMRT_INVALID_ARGUMENT,
@@ -86,8 +86,9 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
   if (!driver || clusters == 0)
     return;
 
-  CUlaunchAttribute cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-                               .value.clusterDim = {clusterSize, 1, 1}};
+  CUlaunchAttribute attributes[2] = {
+      {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+       .value.clusterDim = {clusterSize, 1, 1}}};
   CUlaunchConfig config = {.gridDimX = clusterSize,
                            .gridDimY = 1,
                            .gridDimZ = 1,
@@ -96,17 +97,21 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
                            .blockDimZ = 1,
                            .sharedMemBytes = sharedBytes,
                            .hStream = gemmrtGetStream(),
-                           .attrs = &cluster,
+                           .attrs = attributes,
                            .numAttrs = 1};
   const union Resource *kernel =
       getKernel(module, name, prepareKernel, &config);
   if (!kernel)
     return;
 
-  if (persistent)
+  if (flags & GEMMRT_PERSISTENT)
     clusters = trimGrid(clusters, kernel->kernel.residentClusters);
   config.gridDimX = clusters * clusterSize;
   config.numAttrs = clusterSize > 1;
+  if (flags & GEMMRT_DEPENDENT)
+    attributes[config.numAttrs++] = (CUlaunchAttribute){
+        .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+        .value.programmaticStreamSerializationAllowed = 1};
   gemmrtCheck(driver->cuLaunchKernelEx(&config, kernel->kernel.function,
                                        arguments, NULL),
               "launching the kernel");

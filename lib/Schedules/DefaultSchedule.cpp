@@ -42,7 +42,8 @@ static SmallVector<Value> buildVariants(ImplicitLocOpBuilder &b, Value kernel,
     return {kernel};
   SmallVector<Attribute> tiles;
   for (const Variant &variant : variants)
-    tiles.push_back(b.getI64ArrayAttr({variant.tile.m, variant.tile.n}));
+    tiles.push_back(
+        b.getI64ArrayAttr({variant.tile.m, variant.tile.n, variant.tile.k}));
   return MakeVariantsOp::create(
              b, SmallVector<Type>(tiles.size(), kernel.getType()), kernel,
              b.getArrayAttr(tiles))

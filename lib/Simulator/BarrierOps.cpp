@@ -45,14 +45,25 @@ static Handler arriveAtCluster(bool relaxed) {
       cluster.barrier.clock.learn({thread.now.actor, thread.initFence});
     else
       thread.publish(cluster.barrier.clock);
-    if (++cluster.barrier.arrivals <
-        machine.launch.threads * machine.launch.clusterSize)
-      return;
-    cluster.barrier.arrivals = 0;
-    cluster.barrierReleased = cluster.barrier.clock;
-    ++cluster.barrierPhases;
-    machine.wake(cluster.barrier.waiters);
+    ++cluster.barrier.arrivals;
+    releaseClusterBarrier(machine, cluster);
   };
+}
+
+void sim::releaseClusterBarrier(Machine &machine, Cluster &cluster) {
+  if (cluster.barrier.arrivals == 0 ||
+      cluster.barrier.arrivals < cluster.countLiveThreads())
+    return;
+  cluster.barrier.arrivals = 0;
+  cluster.barrierReleased = cluster.barrier.clock;
+  ++cluster.barrierPhases;
+  machine.wake(cluster.barrier.waiters);
+}
+
+void sim::checkDependency(Machine &machine, Thread &thread) {
+  if (machine.launch.isDependent && !thread.hasWaited)
+    throw Fault(thread.getOrigin(), "missing dependency wait",
+                "uses global memory while the kernel before may still run");
 }
 
 static void waitAtCluster(Machine &machine, Thread &thread) {
@@ -61,8 +72,7 @@ static void waitAtCluster(Machine &machine, Thread &thread) {
     machine.wait(thread, cluster.barrier.waiters, [&] {
       return formatv(
                  "waits on the cluster barrier, which has {0} of {1} threads",
-                 cluster.barrier.arrivals,
-                 machine.launch.threads * machine.launch.clusterSize)
+                 cluster.barrier.arrivals, cluster.countLiveThreads())
           .str();
     });
   ++thread.clusterWaits;
@@ -106,6 +116,10 @@ Handler sim::decodeBarrierOp(Operation *op) {
         return arriveAtCluster(/*relaxed=*/true);
       })
       .Case([](ClusterWaitOp) { return waitAtCluster; })
+      .Case([](GriddepcontrolOp op) {
+        return [waits = op.getKind() == GridDepActionKind::wait](
+                   Machine &, Thread &thread) { thread.hasWaited |= waits; };
+      })
       .Case([](FenceMbarrierInitOp) { return fence(/*isProxyFence=*/false); })
       .Case([](FenceProxyOp op) {
         return op.getKind() == ProxyKind::async ||

@@ -21,6 +21,7 @@ static Moment &getCopyGroup(Thread &thread) {
 /// Operands: the destination, the source, and how many bytes to read.
 static Handler copy(uint32_t bytes, bool fillsZeros) {
   return [=](Machine &machine, Thread &thread) {
+    checkDependency(machine, thread);
     Access access{thread.getOrigin(), getCopyGroup(thread), /*writes=*/true,
                   /*async=*/false};
     uint64_t read = fillsZeros ? thread.operands[2] : bytes;

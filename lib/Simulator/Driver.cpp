@@ -203,6 +203,12 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
       config->sharedMemBytes > kernel.sharedLimit)
     return refuse("too many registers or too much shared memory");
 
+  bool isDependent = llvm::any_of(
+      ArrayRef(config->attrs, config->numAttrs),
+      [](const CUlaunchAttribute &attribute) {
+        return attribute.id ==
+               CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      });
   auto body = [&] { kernel.function(arguments, nullptr); };
   Launch launch{body,
                 grid,
@@ -212,7 +218,8 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
                 static_cast<int32_t>(threads),
                 static_cast<int32_t>(count(cluster)),
                 config->sharedMemBytes,
-                kernel.registers};
+                kernel.registers,
+                isDependent};
   std::optional<Fault> fault =
       Machine(launch, device->options, device->memory, device->random).run();
   if (!fault)
@@ -261,6 +268,10 @@ Device::Device(const Options &options)
   };
   table.cuDeviceGetAttribute = [](int *value, CUdevice_attribute which,
                                   CUdevice) {
+    if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+      *value = device->options.residentBlocks;
+      return CUDA_SUCCESS;
+    }
     bool major = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
     *value = major ? kMajor : kMinor;
     return major || which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR

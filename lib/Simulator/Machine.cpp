@@ -152,7 +152,9 @@ void Machine::retire(Thread &thread) {
   Block &block = *thread.block;
   idleFibers.push_back(thread.fiber);
   block.atExit.join(std::exchange(thread.clock, {}));
-  if (--block.liveThreads > 0)
+  --block.liveThreads;
+  releaseClusterBarrier(*this, *block.cluster);
+  if (block.liveThreads > 0)
     return;
   for (const auto &[actor, access] : block.visitors)
     if (!block.atExit.covers(access.moment))

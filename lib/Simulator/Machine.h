@@ -44,6 +44,8 @@ struct Thread {
   int32_t initFence = 0;
   /// The cluster barriers that it has waited for.
   int32_t clusterWaits = 0;
+  /// Whether it has waited for the kernel before this one.
+  bool hasWaited = false;
   /// The group of TMA stores that is open, once it has used any.
   std::optional<Moment> storeGroup;
   /// Likewise, its open group of cp.async copies.
@@ -145,6 +147,8 @@ struct Launch {
   uint32_t sharedBytes;
   /// Per thread at launch, or 0 if the kernel does not say.
   int registers;
+  /// Whether the kernel before it may still be running.
+  bool isDependent;
 };
 
 /// Runs one launch, with a fiber for each resident thread.
@@ -202,6 +206,12 @@ private:
   std::optional<Fault> fault;
   std::chrono::steady_clock::time_point lastProgress;
 };
+
+/// Ends the phase of the cluster barrier, if every live thread has arrived.
+void releaseClusterBarrier(Machine &machine, Cluster &cluster);
+
+/// Checks that `thread` may use global memory yet.
+void checkDependency(Machine &machine, Thread &thread);
 
 /// Explains why none of `clusters` can go on.
 Fault describeDeadlock(const std::list<Cluster> &clusters);

@@ -49,8 +49,8 @@ void sim::visit(sim::Block &block, const Access &access) {
 
 Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
                           AccessKind kind) {
-  constexpr unsigned kGeneric = 0, kGlobal = 1, kShared = 3;
-  if (space != kGeneric && space != kGlobal && space != kShared)
+  constexpr unsigned kGeneric = 0, kGlobal = 1, kShared = 3, kCluster = 7;
+  if (!llvm::is_contained({kGeneric, kGlobal, kShared, kCluster}, space))
     return nullptr;
   return [=](Machine &machine, Thread &thread) {
     uint64_t address = thread.operands[0];
@@ -62,11 +62,20 @@ Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
     Access access = thread.getAccess(kind >= AccessKind::Store);
     access.takesAnything = kind == AccessKind::LoadToPrint;
     access.isAtomic = kind == AccessKind::Atomic;
-    if (space == kShared)
+    if (space == kShared || space == kCluster) {
+      SharedAddress place =
+          space == kShared
+              ? SharedAddress{thread.block, static_cast<uint32_t>(address)}
+              : SharedAddress::decode(thread, address);
+      if (place.block != thread.block)
+        visit(*place.block, access);
       thread.operands[0] = reinterpret_cast<uint64_t>(
-          thread.block->shared.access(address, bytes, access, thread.clock));
-    else if (!thread.fiber->holds(address))
+          place.block->shared.access(space == kShared ? address : place.address,
+                                     bytes, access, thread.clock));
+    } else if (!thread.fiber->holds(address)) {
+      checkDependency(machine, thread);
       machine.global.access(address, bytes, thread.getOrigin());
+    }
   };
 }
 

@@ -97,6 +97,7 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
 /// Operands: the destination, the map, the coordinates, the mbarrier, the mask.
 static Handler load(size_t rank, bool multicasts) {
   return [=](Machine &machine, Thread &thread) {
+    checkDependency(machine, thread);
     const uint64_t *operands = thread.operands;
     Origin origin = thread.getOrigin();
     Cluster &cluster = *thread.block->cluster;
@@ -136,6 +137,7 @@ static Moment &getStoreGroup(Thread &thread) {
 /// The data moves at once, but its reads stay open to races until a wait.
 static Handler store(size_t rank) {
   return [=](Machine &machine, Thread &thread) {
+    checkDependency(machine, thread);
     Box box(thread.getOrigin(), thread.operands[0], {thread.operands + 2, rank},
             thread.operands[1]);
     Access access{thread.getOrigin(), getStoreGroup(thread), /*writes=*/false,
@@ -168,6 +170,14 @@ Handler sim::decodeTmaOp(Operation *op) {
                                                                Thread &thread) {
           Moment open = getStoreGroup(thread);
           thread.clock.learn({open.actor, open.time - 1 - pending});
+        };
+      })
+      .Case([](CpAsyncBulkPrefetchOp) {
+        return [](Machine &machine, Thread &thread) {
+          checkAlignment(thread.getOrigin(),
+                         thread.operands[0] | thread.operands[1], 16);
+          machine.global.access(thread.operands[0], thread.operands[1],
+                                thread.getOrigin());
         };
       })
       .Case([](PrefetchOp) { return [](Machine &, Thread &) {}; })

@@ -151,7 +151,8 @@ DiagnosedSilenceableFailure MulticastOp::applyToOne(TransformRewriter &rewriter,
                                                     ApplyToEachResultList &,
                                                     TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return multicast(rewriter, kernel, {getCluster()[0], getCluster()[1]});
+    return multicast(rewriter, kernel, {getCluster()[0], getCluster()[1]},
+                     getWhole());
   });
 }
 
@@ -160,7 +161,8 @@ DiagnosedSilenceableFailure ScheduleOp::applyToOne(TransformRewriter &rewriter,
                                                    ApplyToEachResultList &,
                                                    TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return schedule(rewriter, kernel, getScheduler(), getBand());
+    return schedule(rewriter, kernel, getScheduler(),
+                    {getOrder(), static_cast<int64_t>(getBand())});
   });
 }
 
@@ -216,21 +218,57 @@ PrefetchInputsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
+DiagnosedSilenceableFailure
+SwapOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return swapOperands(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure PingPongOp::applyToOne(TransformRewriter &rewriter,
+                                                   Operation *target,
+                                                   ApplyToEachResultList &,
+                                                   TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return pingPong(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure HintCacheOp::applyToOne(TransformRewriter &rewriter,
+                                                    Operation *target,
+                                                    ApplyToEachResultList &,
+                                                    TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return hintCache(rewriter, kernel, getA(), getB());
+  });
+}
+
+DiagnosedSilenceableFailure
+OverlapLaunchOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                            ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return overlapLaunch(rewriter, kernel, getSignal(),
+                         static_cast<int64_t>(getPrefetch()));
+  });
+}
+
 LogicalResult MakeVariantsOp::verify() {
   if (!getTiles().empty() && getTiles().size() == getNumResults() &&
       llvm::all_of(getTiles().getAsRange<ArrayAttr>(),
-                   [](ArrayAttr tile) { return tile.size() == 2; }))
+                   [](ArrayAttr tile) { return tile.size() == 3; }))
     return success();
-  return emitOpError("needs one tile [M, N] for each of its results");
+  return emitOpError("needs one tile [M, N, K] for each of its results");
 }
 
 DiagnosedSilenceableFailure
 MakeVariantsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &results, TransformState &) {
-  SmallVector<ResultTile> tiles;
-  for (ArrayAttr tile : getTiles().getAsRange<ArrayAttr>())
-    tiles.push_back({cast<IntegerAttr>(tile[0]).getInt(),
-                     cast<IntegerAttr>(tile[1]).getInt()});
+  SmallVector<TileSizes> tiles;
+  for (ArrayAttr tile : getTiles().getAsRange<ArrayAttr>()) {
+    SmallVector<int64_t> sides = extractFromIntegerArrayAttr<int64_t>(tile);
+    tiles.push_back({sides[0], sides[1], sides[2]});
+  }
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     FailureOr<SmallVector<KernelOp>> variants =
         makeVariants(rewriter, kernel, tiles);

@@ -5,11 +5,16 @@ gemm_add_library(GemmTransforms
   Frame.cpp
   FuseEpilogue.cpp
   Gates.cpp
+  HintCache.cpp
+  ItemGrid.cpp
   MakeVariants.cpp
   MatmulToMma.cpp
   Multibuffer.cpp
   Multicast.cpp
+  OverlapLaunch.cpp
   OverlapMma.cpp
+  PartialSums.cpp
+  PingPong.cpp
   Pipeline.cpp
   PrefetchInputs.cpp
   PromoteOperands.cpp
@@ -17,8 +22,10 @@ gemm_add_library(GemmTransforms
   Schedule.cpp
   SinkExpansion.cpp
   SpecializeWarps.cpp
+  SplitK.cpp
   SplitOperands.cpp
   StageOutput.cpp
+  SwapOperands.cpp
   TileToKernel.cpp
   Utils.cpp
   LINK_LIBS GemmIR)

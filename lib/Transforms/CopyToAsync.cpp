@@ -61,7 +61,7 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
     for (TilePart part : getParts(copy.getInputs()[0]))
       AsyncLoadOp::create(b, part.window, tile, b.index(part.row),
                           b.index(part.column), ring,
-                          /*slot=*/none, /*mask=*/none);
+                          /*slot=*/none, /*mask=*/none, /*eviction=*/nullptr);
   RingCommitOp::create(b, ring, none);
   auto full = RingWaitOp::create(b, tiles, ring, none, none);
   b.setInsertionPointAfter(getBodyOps(full->getBlock()).back());

@@ -6,7 +6,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 /// Gives a kernel that still works on windows another tile.
-static void retile(KernelOp kernel, ResultTile tile) {
+static void retile(KernelOp kernel, TileSizes tile) {
   auto tiles = collect<scf::ForallOp>(kernel).front();
   SmallVector<int64_t> steps(tiles.getStaticStep());
   Value sums = collect<linalg::MatmulOp>(kernel).front().getOutputs()[0];
@@ -21,21 +21,27 @@ static void retile(KernelOp kernel, ResultTile tile) {
   auto resize = [](Value value, ArrayRef<int64_t> shape) {
     value.setType(cast<MemRefType>(value.getType()).clone(shape));
   };
+  scf::ForOp loop = findKLoops(kernel).front();
+  loop.setStep(KernelBuilder(loop).index(tile.k));
+  SmallVector<Value> counters = tiles.getInductionVars();
+  counters.push_back(loop.getInductionVar());
+  steps.push_back(tile.k);
+
+  SmallVector<std::pair<JoinOp, bool>> joins;
   for (JoinOp join : collect<JoinOp>(kernel))
-    resize(join,
-           join.getType().getDimSize(0) ==
-                   join.getFirst().getType().getDimSize(0)
-               ? ArrayRef<int64_t>({join.getType().getDimSize(0), tile.n})
-               : ArrayRef<int64_t>({tile.n, join.getType().getDimSize(1)}));
+    joins.emplace_back(join, join.getType().getDimSize(0) ==
+                                 join.getFirst().getType().getDimSize(0));
   for (WindowOp window : collect<WindowOp>(kernel)) {
     SmallVector<int64_t> shape(window.getType().getShape());
     for (auto [side, offset] :
          llvm::zip(shape, window.getOffsets().take_back(shape.size())))
-      for (auto [counter, step] : llvm::zip(tiles.getInductionVars(), steps))
-        if (offset == counter)
-          side = step;
+      if (const Value *counter = llvm::find(counters, offset);
+          counter != counters.end())
+        side = steps[counter - counters.begin()];
     resize(window, shape);
   }
+  for (auto [join, isWider] : joins)
+    resize(join, {isWider ? tile.k : tile.n, isWider ? tile.n : tile.k});
   resize(sums, {tile.m, tile.n});
   for (memref::SubViewOp part : collect<memref::SubViewOp>(kernel)) {
     KernelBuilder b(part);
@@ -47,22 +53,31 @@ static void retile(KernelOp kernel, ResultTile tile) {
   }
 }
 
-FailureOr<SmallVector<KernelOp>>
-gemm::makeVariants(RewriterBase &rewriter, KernelOp kernel,
-                   ArrayRef<ResultTile> tiles) {
+FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
+                                                    KernelOp kernel,
+                                                    ArrayRef<TileSizes> tiles) {
   SmallVector<linalg::MatmulOp> matmuls = collect<linalg::MatmulOp>(kernel);
   SmallVector<scf::ForallOp> loops = collect<scf::ForallOp>(kernel);
   if (matmuls.size() != 1 || getParts(matmuls[0].getInputs()[0]).empty() ||
       loops.size() != 1 || !isTileLoop(loops[0]) ||
+      findKLoops(kernel).size() != 1 || isSwapped(kernel) ||
       isa<VariantsOp>(kernel->getParentOp()))
     return emitError(kernel.getLoc())
-           << "make_variants must come before promote_operands and schedule, "
+           << "make_variants must come before swap_operands, promote_operands "
+              "and schedule, "
               "and can be applied only once";
   auto parts = static_cast<int64_t>(getParts(matmuls[0].getInputs()[1]).size());
   int64_t k = matmuls[0].getStaticLoopRanges()[2];
-  for (ResultTile tile : tiles)
-    if (failed(checkTileSizes(kernel.getLoc(), {tile.m, tile.n, k}, parts)))
+  Value counter = cast<scf::ForOp>(matmuls[0]->getParentOp()).getInductionVar();
+  bool hasOneReduction = llvm::is_contained(
+      getParts(matmuls[0].getInputs()[0])[0].window.getOffsets(), counter);
+  for (TileSizes tile : tiles) {
+    if (failed(checkTileSizes(kernel.getLoc(), tile, parts)))
       return failure();
+    if (tile.k != k && !hasOneReduction)
+      return emitError(kernel.getLoc())
+             << "with several reductions, every variant must keep a K of " << k;
+  }
 
   KernelBuilder b(kernel);
   auto variants = VariantsOp::create(b, tiles.size());

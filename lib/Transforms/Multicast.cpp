@@ -31,21 +31,14 @@ struct Axis {
 struct SharedLoad {
   AsyncLoadOp load;
   Axis axis;
-  /// The dimension of the tile that is cut into one part per block.
-  unsigned cut;
+  /// The dimension of the tile that is cut into one part per block. With none,
+  /// the first block loads all of it.
+  std::optional<unsigned> cut;
 };
 } // namespace
 
-static bool dependsOn(Value value, Value source) {
-  Operation *op = value.getDefiningOp();
-  return value == source ||
-         (op && llvm::any_of(op->getOperands(), [&](Value operand) {
-            return dependsOn(operand, source);
-          }));
-}
-
 /// Prefers whole panels, which make for fewer and larger boxes.
-static FailureOr<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
+static std::optional<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
   TileLayout layout(load.getTile().getType());
   layout.rows = load.getWindow().getType().getDimSize(0);
   layout.columns = load.getWindow().getType().getDimSize(1);
@@ -53,37 +46,40 @@ static FailureOr<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
     return 1;
   if (layout.rows % (parts * TileLayout::kRowPeriod) == 0)
     return 0;
-  return emitError(load.getLoc())
-         << parts << " blocks cannot share the load of a " << layout.rows << "x"
-         << layout.columns << " tile: parts must be multiples of "
-         << TileLayout::kRowPeriod << " rows or of " << layout.getPanelColumns()
-         << " columns";
+  emitError(load.getLoc()) << parts << " blocks cannot share the load of a "
+                           << layout.rows << "x" << layout.columns
+                           << " tile: parts must be multiples of "
+                           << TileLayout::kRowPeriod << " rows or of "
+                           << layout.getPanelColumns() << " columns";
+  return std::nullopt;
 }
 
 static void share(SharedLoad shared) {
   auto [load, axis, cut] = shared;
   KernelBuilder b(load);
   auto window = load.getWindow().getDefiningOp<WindowOp>();
-  SmallVector<int64_t> shape(window.getType().getShape());
-  shape[cut] /= axis.blocks;
   Int part = axis.getCoordinate(b);
-  SmallVector<Value> shift(2, b.index(0));
-  shift[cut] = part * shape[cut];
-
   int64_t peers = 0;
   for (int64_t i = 0; i < axis.blocks; ++i)
     peers |= int64_t(1) << (i * axis.rankStride);
   Int firstPeer = b.rank() - part * axis.rankStride;
+  load.getMaskMutable().assign(
+      (b.index(peers) << firstPeer).to(b.getI16Type()));
+  if (!cut)
+    return b.when(part == 0,
+                  [&, op = load] { op->moveBefore(&*b.getInsertionPoint()); });
 
+  SmallVector<int64_t> shape(window.getType().getShape());
+  shape[*cut] /= axis.blocks;
+  SmallVector<Value> shift(2, b.index(0));
+  shift[*cut] = part * shape[*cut];
   load.getWindowMutable().assign(b.subwindow(window, shift, shape));
   load.getRowMutable().assign(b(shift[0]) + load.getRow());
   load.getColumnMutable().assign(b(shift[1]) + load.getColumn());
-  load.getMaskMutable().assign(
-      (b.index(peers) << firstPeer).to(b.getI16Type()));
 }
 
 LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
-                              ClusterShape cluster) {
+                              ClusterShape cluster, bool whole) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   const Chip &chip = getChip(kernel);
   if (cluster.m < 1 || cluster.n < 1 ||
@@ -102,10 +98,14 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
   if (kernel.getClusterSize() != 1 || !isTileLoop(tiles) ||
       !kernel.getOps<RoleOp>().empty())
     return error() << "multicast needs a kernel with no clusters and no roles";
+  if (std::optional<int64_t> limit = getMaxSms(kernel);
+      limit && cluster.m * cluster.n > *limit)
+    return error() << "the cluster needs more than the " << *limit
+                   << " multiprocessor(s) that are allowed";
   if (cluster.m * cluster.n == 1)
     return success();
-  if (!ring.getLoader().canMulticast())
-    return error() << ring.getLoader() << " cannot multicast";
+  if (!ring.getLoaderAttr().canMulticast())
+    return error() << ring.getLoaderAttr() << " cannot multicast";
 
   SmallVector<Value> offsets = tiles.getInductionVars();
   Axis axes[] = {{offsets.end()[-2], cluster.m, 1},
@@ -119,10 +119,11 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
     });
     if (axis == std::end(axes))
       continue;
-    FailureOr<unsigned> cut = chooseCut(load, axis->blocks);
-    if (failed(cut))
+    std::optional<unsigned> cut =
+        whole ? std::nullopt : chooseCut(load, axis->blocks);
+    if (!whole && !cut)
       return failure();
-    sharedLoads.push_back({load, *axis, *cut});
+    sharedLoads.push_back({load, *axis, cut});
   }
 
   kernel.setClusterSize(cluster.m * cluster.n);

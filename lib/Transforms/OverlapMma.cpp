@@ -31,28 +31,18 @@ static void guardFirstStep(RewriterBase &rewriter, scf::ForOp loop) {
   rewriter.moveOpBefore(loop, scf::YieldOp::create(b, loop.getResults()));
 }
 
-LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
-  RingCreateOp ring = findRing(kernel, "overlap_mma");
-  if (!ring)
-    return failure();
-  auto wait = findOne<MmaWaitOp>(
-      kernel, "overlap_mma", "gemm.mma.wait",
-      "it must follow matmul_to_mma, and can be applied only once");
-  if (!wait)
-    return failure();
+static bool canOverlap(MmaWaitOp wait) {
   auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());
-  auto release = dyn_cast<RingReleaseOp>(wait->getNextNode());
-  if (!loop || !release || loop.getNumResults() != 1 || !wait->hasOneUse() ||
-      loop.getYieldedValues()[0] != wait.getResult())
-    return wait.emitError("expected a K loop that waits for its MMA, releases "
-                          "the slot and carries the accumulator");
-  if (ring.getStages() == 1) {
-    emitWarning(kernel.getLoc())
-        << "overlap_mma does nothing with one stage; put multibuffer before it";
-    return success();
-  }
+  return loop && isa<RingReleaseOp>(wait->getNextNode()) &&
+         loop.getNumResults() == 1 && wait->hasOneUse() &&
+         loop.getYieldedValues()[0] == wait.getResult();
+}
 
+static void overlap(RewriterBase &rewriter, MmaWaitOp wait) {
+  auto loop = cast<scf::ForOp>(wait->getParentOp());
+  Operation *release = wait->getNextNode(), *handOver = loop->getNextNode();
   guardFirstStep(rewriter, loop);
+
   KernelBuilder b(loop);
   IRMapping first;
   first.map(loop.getInductionVar(), loop.getLowerBound());
@@ -60,7 +50,6 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
   for (Operation *op : getBodyOps(loop.getBody()))
     if (op != wait && op != release)
       b.clone(*op, first);
-
   loop.setLowerBound(b(loop.getLowerBound()) + loop.getStep());
   loop.getInitArgsMutable().assign(first.lookupOrDefault(wait.getAcc()));
   wait.setPending(1);
@@ -69,6 +58,37 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
   auto last = MmaWaitOp::create(b, loop.getResult(0), /*pending=*/0);
   rewriter.replaceAllUsesExcept(loop.getResult(0), last, last);
   b.clone(*release);
+
+  // In ping-pong, the other consumer may start while the last MMA runs.
+  if (!isa_and_present<RingCommitOp, RingReleaseOp>(handOver))
+    return;
+  if (loop->getBlock() != handOver->getBlock()) {
+    b.setInsertionPoint(cast<scf::IfOp>(loop->getParentOp()).elseYield());
+    b.clone(*handOver);
+  }
+  rewriter.moveOpBefore(handOver, last);
+}
+
+LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
+  RingCreateOp ring = findRing(kernel, "overlap_mma");
+  if (!ring)
+    return failure();
+  SmallVector<MmaWaitOp> waits = collect<MmaWaitOp>(kernel);
+  if (waits.empty() || !llvm::all_of(waits, canOverlap)) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "overlap_mma needs a K loop that waits for its MMA, releases the "
+             "slot and carries the accumulator";
+    error.attachNote()
+        << "it must follow matmul_to_mma, and can be applied only once";
+    return error;
+  }
+  if (ring.getStages() == 1) {
+    emitWarning(kernel.getLoc())
+        << "overlap_mma does nothing with one stage; put multibuffer before it";
+    return success();
+  }
+  for (MmaWaitOp wait : waits)
+    overlap(rewriter, wait);
   eraseDeadOps(rewriter, kernel);
   return success();
 }

@@ -5,13 +5,6 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The counters of the loop around `op`, each standing for itself.
-static IRMapping getCounters(Operation *op) {
-  IRMapping counters;
-  counters.map(op->getBlock()->getArguments(), op->getBlock()->getArguments());
-  return counters;
-}
-
 LogicalResult gemm::prefetchInputs(RewriterBase &rewriter, KernelOp kernel) {
   StringRef step = "prefetch_inputs";
   auto matmul = findOne<linalg::MatmulOp>(kernel, step, "linalg.matmul",

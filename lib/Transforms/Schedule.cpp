@@ -1,50 +1,54 @@
 //===- Schedule.cpp - Work items are dealt out ----------------------------===//
 
-#include "Utils.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/IR/Matchers.h"
+#include "SplitK.h"
+#include "mlir/Support/DebugStringHelper.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr int64_t kMaxBand = 1024;
 
-/// Turns the number of a work item into one coordinate for each of `counts`:
-/// batches first, then the row and the column.
-static SmallVector<Value> locateItem(KernelBuilder &b, Value index,
-                                     ArrayRef<Value> counts, int64_t band) {
-  // A launch has fewer than 2^31 items, and 64-bit division is slow.
-  Type i32 = b.getI32Type();
-  Int item = b(index).to(i32);
-  Int rows = b(counts.end()[-2]).to(i32), columns = b(counts.back()).to(i32);
+void gemm::inlineTiles(RewriterBase &rewriter, KernelBuilder &b,
+                       scf::ForallOp tiles, ValueRange offsets) {
+  rewriter.eraseOp(tiles.getTerminator());
+  rewriter.inlineBlockBefore(tiles.getBody(), b.getInsertionBlock(),
+                             b.getInsertionPoint(), offsets);
+}
 
-  SmallVector<Value> coordinates(counts.size());
-  if (counts.size() > 2) {
-    Int batch = item / (rows * columns);
-    item = item % (rows * columns);
-    for (size_t i = counts.size() - 2; i-- > 0;) {
-      coordinates[i] = batch % b(counts[i]).to(i32);
-      batch = batch / b(counts[i]).to(i32);
-    }
+static void scheduleWhole(RewriterBase &rewriter, KernelOp kernel,
+                          ArrayRef<scf::ForallOp> loops, bool isPersistent,
+                          ItemOrder order) {
+  KernelBuilder host(kernel);
+  ItemGrid grid(host, loops.front(), order);
+  Int clusters = host(grid.items);
+  if (std::optional<int64_t> limit = getMaxSms(kernel))
+    clusters =
+        clusters.min(std::max<int64_t>(*limit / kernel.getClusterSize(), 1));
+  kernel.getClustersMutable().assign(clusters);
+  kernel.setPersistent(isPersistent);
+
+  for (scf::ForallOp loop : loops) {
+    KernelBuilder b(loop);
+    auto run = [&](Int item) {
+      inlineTiles(rewriter, b, loop, grid.locate(b, item));
+    };
+    Int first = b.cluster();
+    if (isPersistent)
+      b.loop(first, grid.items, b.clusterCount(), run);
+    else
+      run(first);
   }
-  Int height = rows.min(band);
-  Int firstRow = item / (height * columns) * height;
-  Int inBand = item % (height * columns);
-  // Only the last band can be lower than the others.
-  if (band > 1 && !matchPattern(Value(rows % height), m_Zero()))
-    height = (rows - firstRow).min(height);
-  coordinates.end()[-2] = firstRow + inBand % height;
-  coordinates.back() = inBand / height;
-  for (Value &coordinate : coordinates)
-    coordinate = b(coordinate).to(b.getIndexType());
-  return coordinates;
 }
 
 LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
-                             Scheduler scheduler, int64_t band) {
+                             Scheduler scheduler, ItemOrder order) {
   auto error = [&] { return emitError(kernel.getLoc()); };
-  if (band < 1 || band > kMaxBand)
-    return error() << "a band has 1 to " << kMaxBand << " rows, not " << band;
+  if (order.band < 1 || order.band > kMaxBand)
+    return error() << "a band has 1 to " << kMaxBand << " rows, not "
+                   << order.band;
+  if (getMaxSms(kernel) && !scheduler.canBeLimited())
+    return error() << scheduler
+                   << " cannot keep to a number of multiprocessors";
   // Each role has its own copy of the loop.
   SmallVector<scf::ForallOp> loops = collect<scf::ForallOp>(kernel);
   if (kernel.getClusters() || loops.empty())
@@ -60,29 +64,14 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
       return loop.emitError("expected a loop over the tiles of the result, "
                             "with sizes that the host knows");
 
-  KernelBuilder host(kernel);
-  SmallVector<Value> counts;
-  Int items = host.index(1);
-  for (auto [size, step] :
-       llvm::zip(first.getUpperBound(host), first.getStaticStep())) {
-    counts.push_back(host(size).ceilDiv(step));
-    items = items * counts.back();
-  }
-  kernel.getClustersMutable().assign(items);
-  kernel.setPersistent(scheduler.isPersistent());
-
-  for (scf::ForallOp loop : loops) {
-    KernelBuilder b(loop);
-    scheduler.buildWorkLoop(b, items, [&](Value item) {
-      SmallVector<Value> offsets = locateItem(b, item, counts, band);
-      for (auto [offset, step] : llvm::zip(offsets, loop.getStaticStep()))
-        offset = b(offset) * step;
-      rewriter.eraseOp(loop.getTerminator());
-      rewriter.inlineBlockBefore(loop.getBody(), b.getInsertionBlock(),
-                                 b.getInsertionPoint(), offsets);
-    });
+  Splitting splitting = scheduler.getSplitting();
+  if (splitting.kind == Splitting::None)
+    scheduleWhole(rewriter, kernel, loops, scheduler.isPersistent(), order);
+  else if (failed(scheduleSplit(rewriter, kernel, first, splitting, order)))
+    return failure();
+  addNote(kernel, "scheduler", debugString(scheduler));
+  for (scf::ForallOp loop : loops)
     rewriter.eraseOp(loop);
-  }
   eraseDeadOps(rewriter, kernel);
   return success();
 }

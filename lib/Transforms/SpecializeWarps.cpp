@@ -17,12 +17,6 @@ static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers) {
           std::min<int64_t>(llvm::alignDown(rest, kRegisterStep), 232)};
 }
 
-/// Whether `op` sets something up that both roles use.
-static bool isPrologue(Operation *op) {
-  return getAllocatedBytes(op) > 0 ||
-         (op->getNumRegions() == 0 && isMemoryEffectFree(op));
-}
-
 LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
                                     std::optional<RegisterSplit> registers) {
   auto error = [&] { return emitError(kernel.getLoc()); };
@@ -31,6 +25,8 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   RingCreateOp ring = findRing(kernel, "specialize_warps");
   if (!ring)
     return failure();
+  if (kernel.getDependent())
+    return error() << "specialize_warps must come before overlap_launch";
   SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
   if (mmas.empty())
     return error() << "specialize_warps must follow matmul_to_mma";
@@ -59,7 +55,7 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   };
 
   addRole("producer", kWarpgroupThreads, split.producer,
-          ring.getLoader().isSingleThreaded());
+          ring.getLoaderAttr().isSingleThreaded());
   IRMapping mapping;
   cloneProducer(b, work, mapping);
 

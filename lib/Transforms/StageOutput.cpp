@@ -28,8 +28,7 @@ static bool canCut(linalg::GenericOp epilogue) {
            if (operand.get().getDefiningOp<AccumulatorViewOp>())
              return map.isIdentity();
            return operand.get().getDefiningOp<WindowOp>() &&
-                  (epilogue.isDpsInit(&operand) ? map.isIdentity()
-                                                : map.isProjectedPermutation());
+                  map.isProjectedPermutation();
          });
 }
 
@@ -71,6 +70,9 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
                                 int64_t buffers) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   SmallVector<linalg::GenericOp> epilogues = collect<linalg::GenericOp>(kernel);
+  // Where every sum is partial, threads finish them one by one.
+  if (epilogues.empty() && !collect<AccumulatorReadOp>(kernel).empty())
+    return success();
   if (epilogues.size() != 1 || !canCut(epilogues[0]))
     return error() << "stage_output must follow matmul_to_mma, and can be "
                       "applied only once";
@@ -79,12 +81,15 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
   linalg::GenericOp epilogue = epilogues[0];
   SmallVector<int64_t> size = epilogue.getStaticLoopRanges();
 
-  // Results of other widths are rare, and keep their direct stores.
+  // Results of other widths are rare and transposed ones thin, so they keep
+  // their
+  // direct stores.
   SmallVector<unsigned> staged;
   int64_t width = size[1], rowBytes = 0;
   for (OpOperand &out : epilogue.getDpsInitsMutable()) {
     int64_t bytes = getElementBytes(cast<ShapedType>(out.get().getType()));
-    if (bytes != 2 && bytes != 4)
+    if ((bytes != 2 && bytes != 4) ||
+        !epilogue.getMatchingIndexingMap(&out).isIdentity())
       continue;
     staged.push_back(out.getOperandNumber());
     width = std::min(width, TileLayout::getWidestSpan(size[1] * bytes) / bytes);

@@ -1,6 +1,7 @@
 //===- Utils.cpp - What the rewrites share --------------------------------===//
 
 #include "Utils.h"
+#include "gemm/IR/Resources.h"
 #include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Iterators.h"
@@ -113,7 +114,7 @@ void gemm::cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
 
 void gemm::eraseProducer(RewriterBase &rewriter, Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (isProducerOp(op))
+    if (isProducerOp(op) || (isa<scf::IfOp>(op) && isOpTriviallyDead(op)))
       rewriter.eraseOp(op);
   });
 }
@@ -155,4 +156,39 @@ void gemm::setTransposition(linalg::MatmulOp matmul, bool transposeA,
           .getAffineMapArrayAttr({getMap(0, 2, transposeA),
                                   getMap(2, 1, transposeB),
                                   getMap(0, 1, false)}));
+}
+
+RingCreateOp gemm::findRing(KernelOp kernel, StringRef step) {
+  auto rings = llvm::filter_to_vector(
+      collect<RingCreateOp>(kernel),
+      [](RingCreateOp ring) { return ring.getLoader().has_value(); });
+  return expectOne<RingCreateOp>(rings, kernel, step, "ring",
+                                 "copy_to_async creates the ring");
+}
+
+SmallVector<scf::ForOp> gemm::findKLoops(Operation *root) {
+  return llvm::filter_to_vector(collect<scf::ForOp>(root), [](scf::ForOp loop) {
+    return loop.getOps<scf::ForOp>().empty() &&
+           llvm::any_of(*loop.getBody(),
+                        llvm::IsaPred<linalg::MatmulOp, MmaOp, AsyncLoadOp>);
+  });
+}
+
+bool gemm::isPrologue(Operation *op) {
+  return getAllocatedBytes(op) > 0 || isArithmetic(op);
+}
+
+bool gemm::dependsOn(Value value, Value source) {
+  SetVector<Value> inputs;
+  inputs.insert(value);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (Operation *op = inputs[i].getDefiningOp())
+      inputs.insert_range(op->getOperands());
+  return inputs.contains(source);
+}
+
+IRMapping gemm::getCounters(Operation *op) {
+  IRMapping counters;
+  counters.map(op->getBlock()->getArguments(), op->getBlock()->getArguments());
+  return counters;
 }

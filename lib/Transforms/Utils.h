@@ -12,11 +12,11 @@
 
 namespace mlir::gemm {
 
-/// Returns the one `OpT` in `kernel`. Otherwise it reports that `step` needs
-/// `what`, which `hint` says how to get, and returns null.
+/// Returns the one of `ops`. Otherwise it reports that `step` needs `what`,
+/// which `hint` says how to get, and returns null.
 template <typename OpT>
-OpT findOne(KernelOp kernel, StringRef step, StringRef what, StringRef hint) {
-  SmallVector<OpT> ops = collect<OpT>(kernel);
+OpT expectOne(ArrayRef<OpT> ops, KernelOp kernel, StringRef step,
+              StringRef what, StringRef hint) {
   if (ops.size() == 1)
     return ops.front();
   InFlightDiagnostic error = emitError(kernel.getLoc());
@@ -26,10 +26,27 @@ OpT findOne(KernelOp kernel, StringRef step, StringRef what, StringRef hint) {
   return nullptr;
 }
 
-inline RingCreateOp findRing(KernelOp kernel, StringRef step) {
-  return findOne<RingCreateOp>(kernel, step, "ring",
-                               "copy_to_async creates the ring");
+/// Likewise for the ops of type `OpT` in `kernel`.
+template <typename OpT>
+OpT findOne(KernelOp kernel, StringRef step, StringRef what, StringRef hint) {
+  return expectOne<OpT>(collect<OpT>(kernel), kernel, step, what, hint);
 }
+
+/// The ring that holds the operands, or null after an error.
+RingCreateOp findRing(KernelOp kernel, StringRef step);
+
+/// The loops in `root` that run over K: those with an MMA or a load in their
+/// own body.
+SmallVector<scf::ForOp> findKLoops(Operation *root);
+
+/// Whether `op` sets something up that all roles use.
+bool isPrologue(Operation *op);
+
+/// Whether `value` is computed from `source`.
+bool dependsOn(Value value, Value source);
+
+/// The counters of the loop around `op`, each standing for itself.
+IRMapping getCounters(Operation *op);
 
 /// Checks `tile` for a kernel that serves one contraction, or the two of a
 /// gate.

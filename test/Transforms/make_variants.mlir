@@ -25,7 +25,7 @@ module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op
     %kernel = transform.gemm.tile_to_kernel %matmul tile [8, 8, 64] : !transform.any_op
-    %large, %small = transform.gemm.make_variants %kernel tiles [[128, 256], [64, 32]]
+    %large, %small = transform.gemm.make_variants %kernel tiles [[128, 256, 64], [64, 32, 64]]
         : !transform.any_op -> !transform.any_op, !transform.any_op
     transform.gemm.promote_operands %large : !transform.any_op
     transform.gemm.matmul_to_mma %large atom(#gemm.wgmma<warpgroups = 2>) : !transform.any_op
@@ -35,7 +35,7 @@ module attributes {transform.with_named_sequence} {
   }
 }
 
-// RUN: sed 's/64, 32]]/64, 30]]/' %s | not gemm-opt --transform-interpreter 2>&1 | FileCheck %s --check-prefix SIDE
+// RUN: sed 's/32, 64]]/30, 64]]/' %s | not gemm-opt --transform-interpreter 2>&1 | FileCheck %s --check-prefix SIDE
 // SIDE: error: each side of a tile must be a multiple of 8 from 8 to 4096, not 30
-// RUN: sed 's/64, 32]]/64]]/' %s | not gemm-opt 2>&1 | FileCheck %s --check-prefix PAIR
-// PAIR: op needs one tile [M, N] for each of its results
+// RUN: sed 's/32, 64]]/32]]/' %s | not gemm-opt 2>&1 | FileCheck %s --check-prefix PAIR
+// PAIR: op needs one tile [M, N, K] for each of its results

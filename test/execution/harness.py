@@ -98,21 +98,36 @@ class Schedule:
     band: int = 8
     ahead: str | None = "specialize_warps"
     overlap: bool = True
+    prefetch: bool = False
+    swap: bool = False
+    whole: bool = False
+    order: str = "rows"
+    ping_pong: bool = False
+    hints: str = ""
+    launch: str = ""
+    registers: tuple | None = None
 
     def steps(self):
+        registers = f"registers {list(self.registers)}" if self.registers else " "
+        stages = " " if self.stages == "most" else self.stages and f"stages {self.stages}"
+        order = f"order {self.order} band {self.band}"
         steps = {
             "repack_operands": self.repack and " ",
+            "swap_operands": self.swap and " ",
+            "prefetch_inputs": self.prefetch and " ",
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",
+            "hint_cache": self.hints,
             "matmul_to_mma": f"atom(#gemm.wgmma<warpgroups = {self.warpgroups}>)",
+            "multicast": self.cluster and f"cluster {list(self.cluster)} {'whole' * self.whole}",
+            "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) {order}",
             "stage_output": self.buffers and f"buffers {self.buffers}",
-            "multibuffer": " "
-            if self.stages == "most"
-            else self.stages and f"stages {self.stages}",
-            "multicast": self.cluster and f"cluster {list(self.cluster)}",
-            "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) band {self.band}",
-            self.ahead: self.ahead and " ",
+            "specialize_warps": self.ahead == "specialize_warps" and registers,
+            "ping_pong": self.ping_pong and " ",
+            "multibuffer": stages,
+            "pipeline": self.ahead == "pipeline" and " ",
             "overlap_mma": self.overlap and " ",
+            "overlap_launch": self.launch,
         }
         return [f"transform.gemm.{name} %kernel {how}" for name, how in steps.items() if how]
 
@@ -120,6 +135,7 @@ class Schedule:
         lines = [
             "%matmul = transform.gemm.match_contractions %root",
             f"%kernel = transform.gemm.tile_to_kernel %matmul tile {list(self.tile)}",
+            "transform.gemm.fuse_epilogue %kernel",
             *self.steps(),
         ]
         body = "".join(f"{line} : !transform.any_op\n" for line in lines)

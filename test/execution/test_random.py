@@ -19,36 +19,52 @@ def draw_problem(draw):
     )
 
 
+SPLITS = ["split_k", "stream_k", "split_k<parts = 3>"]
+
+
 def draw_schedule(draw, is_padded):
-    warpgroups = draw.randint(1, 3)
+    warpgroups = draw.choice([1, 1, 2, 3])
     slabs = draw.choice([1, 1, 2])
-    cluster = draw.choice([None, (2, 1), (1, 2), (2, 2)])
+    cluster = draw.choice([None, None, (2, 1), (1, 2), (2, 2)])
     # In a cluster, both sides of a tile must split into two multiples of 8.
     step = 16 if cluster else 8
     widest = (96 if warpgroups == 3 else 192) // slabs
-    tile = (
-        64 * warpgroups * slabs,
-        draw.randrange(step, widest + 1, step),
-        16 * draw.randint(1, 4),
+    sides = 64 * warpgroups * slabs, draw.randrange(step, widest + 1, step)
+    swap = draw.random() < 0.3
+    in_cluster = f"split_k<parts = {draw.randint(2, 5)}, in_cluster = true>"
+    scheduler = draw.choice(
+        [None, "grid", "persistent", "persistent", *SPLITS, *[in_cluster] * 3 * (not cluster)]
     )
+    launch = f"signal {draw.choice(['start', 'loaded', 'exit'])} prefetch {draw.choice([0, 3])}"
     common = {
         "repack": True,
-        "tile": tile,
+        "tile": (*sides[:: -1 if swap else 1], 16 * draw.randint(1, 4)),
+        "swap": swap,
+        "prefetch": draw.random() < 0.5,
         "warpgroups": warpgroups,
         "swizzle": draw.choice([None, None, 16]),
         "buffers": draw.choice([0, 1, 2, 3] if slabs == 1 else [0, 1]),
-        "scheduler": draw.choice([None, "grid", "persistent", "persistent"]),
+        "scheduler": scheduler,
+        "order": draw.choice(["rows", "rows", "columns", "hilbert"]),
         "band": draw.randint(1, 4),
+        "launch": launch if scheduler and draw.random() < 0.5 else "",
     }
     if draw.random() < 0.1:
         return Schedule(**common, loader=None, stages=0, cluster=None, ahead=None, overlap=False)
     if is_padded and not cluster and draw.random() < 0.5:
         common["loader"] = "cp_async"
+    else:
+        common["hints"] = draw.choice(["", "a evict last b evict first"])
+    ahead = draw.choice([None, "pipeline", "specialize_warps", "specialize_warps"])
+    can_alternate = warpgroups == 1 and scheduler in ["persistent", *SPLITS]
+    ping_pong = can_alternate and draw.random() < 0.6
     return Schedule(
         **common,
-        stages=draw.choice([0, 2, 3, "most"]),
+        stages=draw.choice([0, 2, 2 + (scheduler != in_cluster), "most"]),
         cluster=cluster,
-        ahead=draw.choice([None, "pipeline", "specialize_warps", "specialize_warps"]),
+        whole=draw.random() < 0.3,
+        ahead="specialize_warps" if ping_pong else ahead,
+        ping_pong=ping_pong,
         overlap=draw.random() < 0.7,
     )
 
@@ -57,7 +73,7 @@ def test_random(tools, device, case_seed):
     draw = random.Random(case_seed)
     problem = draw_problem(draw)
     schedule = draw_schedule(draw, problem.padded and not problem.dynamic)
-    if draw.random() < 0.35:
+    if draw.random() < 0.2:
         types = draw.choice(
             [{}, {"operand": "i8", "result": "i32"}, {"operand": "f32", "result": "f32"}]
         )
@@ -113,6 +129,9 @@ def draw_front_end(draw):
 def test_random_front_end(tools, device, case_seed):
     source, shapes = draw_front_end(random.Random(case_seed))
     flags = [f"--device={device}", f"--seed={case_seed}", "--data=integers", "--check", *shapes]
+    draw = random.Random(-case_seed)
+    if draw.random() < 0.5:
+        flags += tools.schedule_flags(replace(draw_schedule(draw, False), buffers=0))
     result = tools.call("gemm-run", tools.write(source), *flags)
     assert "largest error 0.0e+00" in result.stdout
     assert "remark" not in result.stderr

@@ -4,6 +4,7 @@
 #define GEMM_IR_ATTRS_TD
 
 include "gemm/IR/Dialect.td"
+include "gemm/IR/Enums.td"
 include "gemm/IR/Interfaces.td"
 
 class Gemm_Attr<string name, string attrMnemonic, list<Trait> traits = []>
@@ -95,6 +96,36 @@ def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent",
   let description = [{
     A block lives through many tiles, so the loads of one tile overlap the
     epilogue of the one before.
+  }];
+}
+
+def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k",
+    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+  let summary = "Scheduler: the K loop is cut into equal parts";
+  let description = [{
+    Each work item has `parts` parts. With no number, whole waves of items stay
+    whole, and those of the last wave get as many parts as fill it.
+
+    A second kernel adds the partial sums in a fixed order and runs the
+    epilogue, so no block ever waits for another. With `in_cluster = true` the
+    parts are the blocks of one cluster, which add them in shared memory.
+
+    ```mlir
+    #gemm.split_k<parts = 4, in_cluster = true>
+    ```
+  }];
+  let parameters = (ins DefaultValuedParameter<"int64_t", "0">:$parts,
+                        DefaultValuedParameter<"bool", "false">:$in_cluster);
+  let assemblyFormat = "(`<` struct(params)^ `>`)?";
+  let genVerifyDecl = 1;
+}
+
+def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k",
+    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+  let summary = "Scheduler: the last wave's steps are dealt out evenly";
+  let description = [{
+    Whole waves run as with `#gemm.persistent`. A second kernel finishes the
+    items of the last, as with `#gemm.split_k`.
   }];
 }
 

@@ -3,6 +3,7 @@
 #ifndef GEMM_IR_GEMM_H
 #define GEMM_IR_GEMM_H
 
+#include "gemm/IR/Splitting.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
 #include "mlir/IR/BuiltinTypes.h"
@@ -54,6 +55,13 @@ bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
 /// The buffer of which `value` is a view.
 Value getBaseBuffer(Value value);
 
+/// On the `nvgpu.tma.async.load` that a load with a cache hint becomes.
+constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
+
+/// On a function or a module: the most multiprocessors that a GEMM may use.
+constexpr StringLiteral kMaxSmsAttrName = "gemm.max_sms";
+std::optional<int64_t> getMaxSms(Operation *op);
+
 /// On a kernel, or an op that will become one: pairs of a label and a text,
 /// which say what the schedule did and why.
 constexpr StringLiteral kNotesAttrName = "gemm.notes";
@@ -62,6 +70,7 @@ void addNote(Operation *op, StringRef label, const Twine &text);
 } // namespace mlir::gemm
 
 #include "gemm/IR/Dialect.h.inc"
+#include "gemm/IR/Enums.h.inc"
 #include "gemm/IR/Interfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES

@@ -44,9 +44,60 @@ def Gemm_WarpBarrierOp : Gemm_BareOp<"warp_barrier",
     "Waits for the other threads of the warp",
     "It also orders their accesses to memory.">;
 
-def Gemm_ClusterBarrierOp : Gemm_BareOp<"cluster_barrier",
-    "Waits for every thread of the cluster",
-    "It publishes only what a `gemm.mbarrier.fence_init` has covered.">;
+def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
+  let summary = "Waits for every thread of the cluster that has not exited";
+  let description = [{
+    Unless it is `ordered`, it publishes only what a `gemm.mbarrier.fence_init`
+    has covered.
+
+    ```mlir
+    gemm.cluster_barrier ordered
+    ```
+  }];
+  let arguments = (ins
+    Arg<UnitAttr, "whether it orders all accesses to memory">:$ordered);
+  let assemblyFormat = "(`ordered` $ordered^)? attr-dict";
+}
+
+def Gemm_DependencyWaitOp : Gemm_BareOp<"dependency.wait",
+    "Waits until the stream's previous kernel has ended",
+    "That kernel's writes are then visible.">;
+
+def Gemm_DependencySignalOp : Gemm_BareOp<"dependency.signal",
+    "Lets the stream's next kernel start, if it is dependent",
+    "That takes one thread of every block. It publishes nothing.">;
+
+def Gemm_RemoteLoadOp : Gemm_Op<"remote_load"> {
+  let summary = "Reads the shared memory of any block of the cluster";
+  let description = [{
+    ```mlir
+    %sums = gemm.remote_load %bytes[%offset] block %rank
+        : memref<4096xi8, 3> to vector<4xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedBytes, "shared memory", [MemRead]>:$bytes,
+    Arg<Index, "a multiple of the result's size">:$offset,
+    Arg<Index, "the block's rank in the cluster">:$rank);
+  let results = (outs FixedVectorOfRank<[1]>:$result);
+  let assemblyFormat = [{
+    $bytes `[` $offset `]` `block` $rank attr-dict `:` type($bytes) `to`
+    type($result)
+  }];
+}
+
+def Gemm_BulkPrefetchOp : Gemm_Op<"bulk_prefetch"> {
+  let summary = "Asks for some bytes to be brought into the L2 cache";
+  let description = [{
+    ```mlir
+    gemm.bulk_prefetch %address, %bytes
+    ```
+  }];
+  let arguments = (ins
+    Arg<Index, "a global address, a multiple of 16">:$address,
+    Arg<Index, "a multiple of 16">:$bytes);
+  let assemblyFormat = "$address `,` $bytes attr-dict";
+}
 
 def Gemm_FenceInitOp : Gemm_BareOp<"mbarrier.fence_init",
     "Publishes this thread's mbarrier initialisations",

@@ -66,15 +66,16 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
 def Gemm_Scheduler : AttrInterface<"Scheduler"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    A way to deal numbered work items to the clusters of a launch.
+    A way to deal numbered work items, or parts of their K loops, to the
+    clusters of a launch.
   }];
   let methods = [
     InterfaceMethod<"Whether the kernel copes with fewer clusters than items.",
       "bool", "isPersistent">,
-    InterfaceMethod<"Builds code that runs `body` on this cluster's items.",
-      "void", "buildWorkLoop",
-      (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Value":$items,
-           "::llvm::function_ref<void(::mlir::Value)>":$body)>
+    InterfaceMethod<"Whether it can keep to a given number of clusters.",
+      "bool", "canBeLimited">,
+    InterfaceMethod<"How it divides the K loops of work items.",
+      "::mlir::gemm::Splitting", "getSplitting">
   ];
 }
 

@@ -10,7 +10,8 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
     `--gemm-assign-phases` makes the position explicit, as `at(...)`.
 
     The slots of a `multicast` ring are filled by every block of the cluster,
-    so a slot is free only when all of them have released it.
+    so a slot is free only when all of them have released it. A ring with no
+    loader and no tiles only makes two teams take turns.
 
     ```mlir
     %ring = gemm.ring.create #gemm.tma stages(4) multicast
@@ -18,13 +19,14 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Loader, "how the slots are filled">:$loader,
+    Arg<OptionalAttr<Gemm_Loader>, "how the slots are filled">:$loader,
     Arg<Gemm_Count, "the number of slots">:$stages,
     Arg<TypeArrayAttr, "the tiles of one slot">:$tiles,
     Arg<UnitAttr, "whether the cluster shares loads">:$multicast);
   let results = (outs Res<Gemm_Ring, "", [MemAlloc]>:$ring);
   let assemblyFormat = [{
-    $loader `stages` `(` $stages `)` (`multicast` $multicast^)? $tiles attr-dict
+    ($loader^)? `stages` `(` $stages `)` (`multicast` $multicast^)?
+    $tiles attr-dict
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
@@ -94,6 +96,20 @@ def Gemm_RingReleaseOp : Gemm_RingSignalOp<"ring.release"> {
   }];
 }
 
+def Gemm_RingSkipOp : Gemm_Op<"ring.skip"> {
+  let summary = "Passes over slots that another consumer takes";
+  let description = [{
+    The consumer must hold no slot, and must not wait for a later one before
+    the other has seen all of these full.
+
+    ```mlir
+    gemm.ring.skip %ring, %steps
+    ```
+  }];
+  let arguments = !con(Gemm_RingArg, (ins Arg<Index, "how many">:$count));
+  let assemblyFormat = "$ring `,` $count attr-dict";
+}
+
 def Gemm_RingDrainOp : Gemm_Op<"ring.drain", [SameVariadicOperandSize]> {
   let summary = "Waits, as the producer, until every slot is free";
   let description = [{
@@ -127,11 +143,12 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
     Arg<Index, "the first row of the tile to write">:$row,
     Arg<Index, "the first column of the tile to write">:$column),
     Gemm_RingArg, Gemm_SlotArg, (ins
-    Arg<Optional<I16>, "the blocks that receive the window">:$mask));
+    Arg<Optional<I16>, "the blocks that receive the window">:$mask,
+    Arg<OptionalAttr<Gemm_Eviction>, "a hint to the L2 cache">:$eviction));
   let assemblyFormat = [{
     $window `to` $tile `[` $row `,` $column `]` `of` $ring
-    (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)? attr-dict
-    `:` type($window) `to` type($tile)
+    (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)?
+    (`evict` $eviction^)? attr-dict `:` type($window) `to` type($tile)
   }];
   let hasVerifier = 1;
 }

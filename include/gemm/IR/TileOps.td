@@ -9,6 +9,8 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     `scf.forall` over the tiles of the result.
 
     A `persistent` kernel may be launched with fewer clusters than it asks for.
+    A `dependent` one may start while the stream's previous kernel still runs,
+    and must not touch global memory before `gemm.dependency.wait`.
 
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
@@ -20,14 +22,26 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<Optional<Index>, "the number of clusters to launch">:$clusters,
     Arg<Gemm_Count, "threads in a block">:$threads,
     Arg<DefaultValuedAttr<Gemm_Count, "1">, "blocks in a cluster">:$cluster_size,
-    Arg<UnitAttr, "whether fewer clusters will do">:$persistent);
+    Arg<UnitAttr, "whether fewer clusters will do">:$persistent,
+    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
     (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
-    attr-dict-with-keyword $region
+    (`dependent` $dependent^)? attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
+}
+
+def Gemm_MultiprocessorsOp : Gemm_NamedOp<"multiprocessors", "sms", [Pure]> {
+  let summary = "On the host: how many multiprocessors the GPU has";
+  let description = [{
+    ```mlir
+    %sms = gemm.multiprocessors
+    ```
+  }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
@@ -53,6 +67,19 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     $label `threads` `(` $threads `)` `registers` `(` $registers `)`
     (`single` $single^)? attr-dict-with-keyword $region
   }];
+}
+
+def Gemm_TeamThreadOp : Gemm_NamedOp<"team_thread", "thread"> {
+  let summary = "The thread's number in its team";
+  let description = [{
+    It stays right when a later step moves its code into a role.
+
+    ```mlir
+    %thread = gemm.team_thread
+    ```
+  }];
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Gemm_VariantsOp : Gemm_Op<"variants", [SingleBlock, NoTerminator,
@@ -213,11 +240,12 @@ def Gemm_LaunchOp : Gemm_Op<"launch",
     Arg<Gemm_Count, "threads in a block">:$threads,
     Arg<Gemm_Count, "blocks in a cluster">:$cluster_size,
     Arg<Gemm_Offset, "shared memory for each block">:$shared_bytes,
-    Arg<UnitAttr, "whether fewer clusters will do">:$persistent);
+    Arg<UnitAttr, "whether fewer clusters will do">:$persistent,
+    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent);
   let assemblyFormat = [{
     $kernel `threads` `(` $threads `)` `cluster_size` `(` $cluster_size `)`
     `shared_bytes` `(` $shared_bytes `)` `clusters` `(` $clusters `)`
-    (`persistent` $persistent^)? (`args` `(` $args^ `:` type($args) `)`)?
-    attr-dict
+    (`persistent` $persistent^)? (`dependent` $dependent^)?
+    (`args` `(` $args^ `:` type($args) `)`)? attr-dict
   }];
 }

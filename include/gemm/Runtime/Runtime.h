@@ -73,9 +73,19 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
-/// Launches `clusters` clusters of a kernel, or fewer if it is `persistent`.
+/// Those of the current GPU, or 1 if the call has failed.
+int64_t gemmrtCountMultiprocessors(void);
+
+enum GemmrtLaunchFlags {
+  /// Fewer clusters will do.
+  GEMMRT_PERSISTENT = 1,
+  /// The kernel itself waits for the one before it.
+  GEMMRT_DEPENDENT = 2,
+};
+
+/// Launches `clusters` clusters of a kernel.
 void gemmrtLaunch(struct GemmrtModule *module, const char *name,
-                  int64_t clusters, int32_t persistent, int32_t clusterSize,
+                  int64_t clusters, int32_t flags, int32_t clusterSize,
                   int32_t threads, int32_t sharedBytes, void **arguments);
 
 // For the host ops of the GPU dialect.

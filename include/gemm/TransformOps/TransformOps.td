@@ -3,6 +3,7 @@
 #ifndef GEMM_TRANSFORMOPS_TRANSFORMOPS_TD
 #define GEMM_TRANSFORMOPS_TRANSFORMOPS_TD
 
+include "gemm/IR/Enums.td"
 include "gemm/IR/Interfaces.td"
 include "mlir/Dialect/Transform/IR/TransformDialect.td"
 include "mlir/Dialect/Transform/IR/TransformTypes.td"
@@ -154,19 +155,34 @@ def MakeVariantsOp : GemmTransformOp<"make_variants",
     The op consumes `target`. It fails silenceably after `promote_operands`.
 
     ```mlir
-    %large, %small = transform.gemm.make_variants %kernel tiles [[128, 256], [64, 32]]
+    %large, %small = transform.gemm.make_variants %kernel
+        tiles [[128, 256, 64], [64, 32, 128]]
         : !transform.any_op -> !transform.any_op, !transform.any_op
     ```
   }];
   let arguments = (ins
     Arg<TransformHandleTypeInterface, "kernels">:$target,
-    Arg<TypedArrayAttrBase<I64ArrayAttr, "pairs of numbers">,
-        "each variant's M and N">:$tiles);
+    Arg<TypedArrayAttrBase<I64ArrayAttr, "triples of numbers">,
+        "each variant's M, N and K">:$tiles);
   let results = (outs Variadic<Transform_AnyOpType>:$variants);
   let assemblyFormat = [{
     $target `tiles` $tiles attr-dict `:` type($target) `->` type($variants)
   }];
   let hasVerifier = 1;
+}
+
+def SwapOperandsOp : GemmKernelStep<"swap_operands"> {
+  let summary = "Lets B take the MMA's rows, and A its columns";
+  let description = [{
+    A tile of `[16, 128, 64]` is then multiplied as 128x16, and wastes nothing
+    on a result of few rows. Its result is stored directly, never staged.
+
+    It fails silenceably after `matmul_to_mma`, and on a gate.
+
+    ```mlir
+    transform.gemm.swap_operands %kernel : !transform.any_op
+    ```
+  }];
 }
 
 def PrefetchInputsOp : GemmKernelStep<"prefetch_inputs"> {
@@ -288,13 +304,15 @@ def MultibufferOp : GemmKernelStep<"multibuffer",
 }
 
 def MulticastOp : GemmKernelStep<"multicast",
-    (ins Arg<GemmSizes<2>, "blocks along M and along N">:$cluster),
-    "`cluster` $cluster"> {
+    (ins Arg<GemmSizes<2>, "blocks along M and along N">:$cluster,
+         Arg<UnitAttr, "whether one block loads all of a tile">:$whole),
+    "`cluster` $cluster (`whole` $whole^)?"> {
   let summary = "Lets a cluster of blocks share its loads";
   let description = [{
     A work item grows to a group of neighbouring tiles, one for each block.
     Blocks that need the same operand tile each load a part of it and send
-    that part to all. A cluster of `[1, 1]` changes nothing.
+    that part to all, or with `whole` the first loads it for all. A cluster of
+    `[1, 1]` changes nothing.
 
     It fails silenceably before `copy_to_async`, after `schedule` or
     `specialize_warps`, if the cluster is too large, or if a tile cannot be
@@ -308,15 +326,21 @@ def MulticastOp : GemmKernelStep<"multicast",
 
 def ScheduleOp : GemmKernelStep<"schedule",
     (ins Arg<Gemm_Scheduler, "the scheduler">:$scheduler,
+         Arg<DefaultValuedAttr<Gemm_TileOrder, "::mlir::gemm::TileOrder::Rows">,
+             "the order of the items">:$order,
          Arg<DefaultValuedAttr<I64Attr, "1">, "rows in a band">:$band),
-    "`scheduler` `(` $scheduler `)` (`band` $band^)?"> {
+    "`scheduler` `(` $scheduler `)` (`order` $order^)? (`band` $band^)?"> {
   let summary = "Deals the work items out to the clusters";
   let description = [{
-    Items are numbered in bands of `band` rows, column by column within a band.
-    Clusters that run at the same time then share operands in the L2 cache. A
-    kernel that is never scheduled gets `#gemm.grid` and plain row order.
+    By default, items are numbered in bands of `band` rows, column by column
+    within a band. Clusters that run at the same time then share operands in the
+    L2 cache. `order columns` makes bands of columns, and `order hilbert` follows
+    that curve, on a grid of up to 4096 items a side. A kernel that is never
+    scheduled gets `#gemm.grid` and plain row order.
 
-    It fails silenceably on a kernel that is already scheduled.
+    It fails silenceably on a kernel that is already scheduled. A scheduler that
+    splits K must follow `matmul_to_mma` and `multicast`, and come before
+    `stage_output`.
 
     ```mlir
     transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8
@@ -354,6 +378,60 @@ def SpecializeWarpsOp : GemmKernelStep<"specialize_warps",
 
     ```mlir
     transform.gemm.specialize_warps %kernel registers [40, 232]
+        : !transform.any_op
+    ```
+  }];
+}
+
+def PingPongOp : GemmKernelStep<"ping_pong"> {
+  let summary = "Adds a second consumer, which takes every other tile";
+  let description = [{
+    One consumer's epilogue then hides under the other's MMAs.
+
+    It fails silenceably unless it follows `specialize_warps` on one warpgroup
+    and a scheduler with a loop, and comes before `overlap_mma`. Put it before
+    `multibuffer` too, as the second consumer needs staging tiles of its own.
+
+    ```mlir
+    transform.gemm.ping_pong %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def HintCacheOp : GemmKernelStep<"hint_cache",
+    (ins Arg<OptionalAttr<Gemm_Eviction>, "for the left operand">:$a,
+         Arg<OptionalAttr<Gemm_Eviction>, "for the right operand">:$b),
+    "oilist(`a` `evict` $a | `b` `evict` $b)"> {
+  let summary = "Tells the L2 cache which operand to drop first, or last";
+  let description = [{
+    A weight that is read once should go first. `a` and `b` are the operands of
+    the contraction, whether or not they have been swapped.
+
+    It fails silenceably before `copy_to_async`, or if the loader is not TMA.
+
+    ```mlir
+    transform.gemm.hint_cache %kernel a evict last b evict first
+        : !transform.any_op
+    ```
+  }];
+}
+
+def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
+    (ins Arg<Gemm_LaunchSignal, "when the next kernel may start">:$signal,
+         Arg<DefaultValuedAttr<I64Attr, "0">, "steps of K">:$prefetch),
+    "`signal` $signal (`prefetch` $prefetch^)?"> {
+  let summary = "Lets the kernel set itself up while the one before still runs";
+  let description = [{
+    This is programmatic dependent launch. The kernel waits for the one before
+    it only after its barriers are ready, and after it has asked for the
+    operands of its first `prefetch` steps to be brought into L2. In turn it
+    lets the next kernel start: at its own `start`, once it has `loaded` all its
+    operands, or at its `exit`.
+
+    It fails silenceably before `schedule`. Put it last.
+
+    ```mlir
+    transform.gemm.overlap_launch %kernel signal loaded prefetch 4
         : !transform.any_op
     ```
   }];

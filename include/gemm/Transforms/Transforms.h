@@ -17,8 +17,9 @@ struct TileSizes {
   int64_t m, n, k;
 };
 
-struct ResultTile {
-  int64_t m, n;
+struct ItemOrder {
+  TileOrder kind = TileOrder::Rows;
+  int64_t band = 1;
 };
 
 struct ClusterShape {
@@ -47,7 +48,7 @@ LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 
 FailureOr<SmallVector<KernelOp>> makeVariants(RewriterBase &rewriter,
                                               KernelOp kernel,
-                                              ArrayRef<ResultTile> tiles);
+                                              ArrayRef<TileSizes> tiles);
 LogicalResult prefetchInputs(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult promoteOperands(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<int64_t> swizzle);
@@ -65,10 +66,10 @@ LogicalResult multibuffer(RewriterBase &rewriter, KernelOp kernel,
                           std::optional<int64_t> stages);
 
 LogicalResult multicast(RewriterBase &rewriter, KernelOp kernel,
-                        ClusterShape cluster);
+                        ClusterShape cluster, bool whole);
 
 LogicalResult schedule(RewriterBase &rewriter, KernelOp kernel,
-                       Scheduler scheduler, int64_t band);
+                       Scheduler scheduler, ItemOrder order);
 
 LogicalResult pipeline(RewriterBase &rewriter, KernelOp kernel);
 
@@ -76,6 +77,15 @@ LogicalResult specializeWarps(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<RegisterSplit> registers);
 
 LogicalResult overlapMma(RewriterBase &rewriter, KernelOp kernel);
+LogicalResult swapOperands(RewriterBase &rewriter, KernelOp kernel);
+/// Whether the rows of the sums of `kernel` run along the columns of its
+/// result.
+bool isSwapped(KernelOp kernel);
+LogicalResult pingPong(RewriterBase &rewriter, KernelOp kernel);
+LogicalResult hintCache(RewriterBase &rewriter, KernelOp kernel,
+                        std::optional<Eviction> a, std::optional<Eviction> b);
+LogicalResult overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
+                            LaunchSignal signal, int64_t prefetchSteps);
 
 } // namespace mlir::gemm
 

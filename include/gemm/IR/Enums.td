@@ -1,0 +1,28 @@
+//===- Enums.td - The choices that schedules make ----------*- tablegen -*-===//
+
+#ifndef GEMM_IR_ENUMS_TD
+#define GEMM_IR_ENUMS_TD
+
+include "mlir/IR/EnumAttr.td"
+
+class Gemm_Enum<string name, string summary, list<I32EnumAttrCase> cases>
+    : I32EnumAttr<name, summary, cases> {
+  let cppNamespace = "::mlir::gemm";
+}
+
+def Gemm_Eviction : Gemm_Enum<"Eviction", "when the L2 cache drops a line", [
+  I32EnumAttrCase<"First", 0, "first">,
+  I32EnumAttrCase<"Last", 1, "last">]>;
+
+def Gemm_TileOrder : Gemm_Enum<"TileOrder", "the order of work items", [
+  I32EnumAttrCase<"Rows", 0, "rows">,
+  I32EnumAttrCase<"Columns", 1, "columns">,
+  I32EnumAttrCase<"Hilbert", 2, "hilbert">]>;
+
+def Gemm_LaunchSignal : Gemm_Enum<"LaunchSignal",
+    "when the next kernel may start", [
+  I32EnumAttrCase<"Start", 0, "start">,
+  I32EnumAttrCase<"Loaded", 1, "loaded">,
+  I32EnumAttrCase<"Exit", 2, "exit">]>;
+
+#endif // GEMM_IR_ENUMS_TD

@@ -1,0 +1,28 @@
+//===- ItemGrid.h - From the number of a work item to its place -*- C++ -*-===//
+
+#ifndef GEMM_LIB_TRANSFORMS_ITEMGRID_H
+#define GEMM_LIB_TRANSFORMS_ITEMGRID_H
+
+#include "Utils.h"
+
+namespace mlir::gemm {
+
+/// The work items of a loop over tiles: batches of grids of rows and columns.
+class ItemGrid {
+public:
+  ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order);
+
+  /// The values that the loop's counters have for item `number`.
+  SmallVector<Value> locate(KernelBuilder &b, Value number) const;
+
+  Value items;
+
+private:
+  SmallVector<Value> counts;
+  SmallVector<int64_t> steps;
+  ItemOrder order;
+};
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_ITEMGRID_H

@@ -1,0 +1,102 @@
+//===- PingPong.cpp - Two consumers take tiles in turn --------------------===//
+//
+//   first    MMAs 0     | epilogue 0 | MMAs 2     | epilogue 2
+//   second              | MMAs 1     | epilogue 1 | MMAs 3
+//
+// The producer is unchanged. A ring with no tiles passes the turn at the tensor
+// cores back and forth, and each consumer skips the other's slots.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Utils.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Lets the consumer `which` take every other trip of the loop around `loop`.
+static void takeTurns(RewriterBase &rewriter, scf::ForOp loop, Value ring,
+                      Value turn, int64_t which) {
+  auto items = cast<scf::ForOp>(loop->getParentOp());
+  KernelBuilder b(loop);
+  Value none;
+  if (which == 0)
+    RingAcquireOp::create(b, TypeRange(), turn, none, none);
+  else
+    RingWaitOp::create(b, TypeRange(), turn, none, none);
+  b.setInsertionPointAfter(loop);
+  if (which == 0)
+    RingCommitOp::create(b, turn, none);
+  else
+    RingReleaseOp::create(b, turn, none);
+
+  SmallVector<Operation *> work = getBodyOps(items.getBody());
+  b.setInsertionPoint(items.getBody()->getTerminator());
+  Int trip =
+      (b(items.getInductionVar()) - items.getLowerBound()) / items.getStep();
+  IRMapping counter;
+  counter.map(items.getInductionVar(), items.getInductionVar());
+  auto run = [&] {
+    for (Operation *op : work)
+      rewriter.moveOpBefore(op, &*b.getInsertionPoint());
+  };
+  auto skip = [&] {
+    auto get = [&](Value bound) {
+      return b(b.recompute(bound, items, counter));
+    };
+    Int from = get(loop.getLowerBound());
+    Int length = get(loop.getUpperBound()).max(from) - from;
+    RingSkipOp::create(b, ring, length.ceilDiv(get(loop.getStep())));
+  };
+  b.branch(trip % 2 == which, run, skip);
+}
+
+LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
+  auto error = [&] { return emitError(kernel.getLoc()); };
+  RingCreateOp ring = findRing(kernel, "ping_pong");
+  if (!ring)
+    return failure();
+  SmallVector<RoleOp> roles = collect<RoleOp>(kernel);
+  if (roles.size() != 2 || roles[1].getThreads() != kWarpgroupThreads)
+    return error()
+           << "ping_pong must follow specialize_warps, on one warpgroup";
+  SmallVector<scf::ForOp> loops = findKLoops(roles[1]);
+  auto items = loops.size() == 1 ? dyn_cast<scf::ForOp>(loops[0]->getParentOp())
+                                 : nullptr;
+  if (!items || items.getNumResults() != 0 ||
+      collect<MmaOp>(kernel).size() != 1 ||
+      !llvm::all_of(loops[0]->getOperands().take_front(3), [&](Value bound) {
+        return canRecompute(bound, items, getCounters(loops[0]));
+      }))
+    return error() << "ping_pong needs a scheduler with a loop over work "
+                      "items, and must come before overlap_mma";
+
+  RoleBudget consumer{kWarpgroupThreads, roles[1].getRegisters()};
+  RoleBudget budgets[] = {
+      {kWarpgroupThreads, roles[0].getRegisters()}, consumer, consumer};
+  const Chip &chip = getChip(kernel);
+  SmallVector<memref::AllocOp> staging(kernel.getOps<memref::AllocOp>());
+  int64_t bytes = kStageBarrierBytes;
+  for (memref::AllocOp tile : staging)
+    bytes += getAllocatedBytes(tile);
+  if (failed(checkRoleBudgets(chip, budgets, error)) ||
+      failed(checkFragmentFits(collect<MmaOp>(kernel)[0].getType(),
+                               getLaunchRegisters(chip, budgets), error)) ||
+      failed(checkSharedBytes(kernel, bytes, "a second consumer")))
+    return failure();
+
+  KernelBuilder b(ring);
+  Value turn =
+      RingCreateOp::create(b, Loader(), /*stages=*/1, b.getArrayAttr({}));
+  IRMapping own;
+  for (memref::AllocOp tile : staging)
+    b.clone(*tile, own);
+  b.setInsertionPointAfter(roles[1]);
+  Operation *second = b.clone(*roles[1], own);
+  kernel.setThreads(kernel.getThreads() + kWarpgroupThreads);
+  takeTurns(rewriter, loops[0], ring, turn, 0);
+  takeTurns(rewriter, findKLoops(second)[0], ring, turn, 1);
+  return success();
+}
