@@ -29,6 +29,8 @@ const char *gemmLastError(void);
 ///   chip=sm_90a     the GPU to compile for
 ///   schedule=TEXT   a transform script, in place of the default
 ///   tf32=1          multiply f32 operands as tf32
+///   max_sms=N       leave all but N multiprocessors to other work
+///   batch_invariant=1   give a row the same bits whatever the number of rows
 ///   ptxas=PATH      the assembler
 ///   name=NAME       what diagnostics call the source
 ///   device=sim      prepare only gemmSimulate, which needs no ptxas

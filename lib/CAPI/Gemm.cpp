@@ -69,17 +69,24 @@ static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
   return success();
 }
 
+static bool isValidOption(StringRef key, StringRef value) {
+  if (key == "tf32" || key == "batch_invariant")
+    return value == "0" || value == "1";
+  if (key == "device")
+    return value == "sim" || value == "gpu";
+  if (unsigned count = 0; key == "max_sms")
+    return !value.getAsInteger(10, count) && count > 0;
+  return llvm::is_contained({"chip", "schedule", "ptxas", "name"}, key);
+}
+
 GemmModule *gemmCompile(const char *source, size_t size,
                         const char *const *options) {
   auto module = std::make_unique<GemmModule>();
   module->source.assign(source, size);
   for (; options && *options; ++options) {
     auto [key, value] = StringRef(*options).split('=');
-    if (!llvm::is_contained(
-            {"chip", "schedule", "tf32", "ptxas", "name", "device"}, key) ||
-        (key == "device" && value != "sim" && value != "gpu") ||
-        (key == "tf32" && value != "0" && value != "1"))
-      return fail("unknown option '" + Twine(*options) + "'");
+    if (!isValidOption(key, value))
+      return fail("invalid option '" + Twine(*options) + "'");
     module->options[key.str()] = value;
   }
 

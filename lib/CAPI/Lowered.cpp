@@ -33,8 +33,11 @@ Lowered::Lowered(StringRef source, Texts options, StringRef level)
                      options["tf32"] == "1",
                      &scheduleStream,
                      script,
+                     /*maxSms=*/0,
+                     options["batch_invariant"] == "1",
                      /*plainCopies=*/false,
                      print};
+  StringRef(options["max_sms"]).getAsInteger(10, how.maxSms);
   if (module && failed(lowerToNVVM(*module, how)))
     module = nullptr;
 }

@@ -22,6 +22,11 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
     return failure();
   if (options.tf32)
     module->setAttr(kTf32AttrName, UnitAttr::get(context));
+  if (options.batchInvariant)
+    module->setAttr(kBatchInvariantAttrName, UnitAttr::get(context));
+  if (options.maxSms > 0)
+    module->setAttr(kMaxSmsAttrName,
+                    Builder(context).getI64IntegerAttr(options.maxSms));
   auto reach = [&](StringRef level, function_ref<void(OpPassManager &)> add) {
     PassManager pm(context);
     add(pm);

@@ -3,6 +3,7 @@
 #include "Report.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/IR/TensorMap.h"
+#include "gemm/Schedules/CostModel.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -44,6 +45,20 @@ void gemm::summarize(KernelOp kernel) {
                 tmaReaches
                     ? "the rows that it reads are 16-byte aligned"
                     : "TMA cannot reach rows that are not 16-byte aligned"));
+  }
+  Sizes<Count> sizes{0, 0, 0, 0};
+  if (std::optional<KernelShape> shape = describeKernel(kernel, &sizes)) {
+    addNote(kernel, "scheduler",
+            llvm::formatv(
+                "{0}{1}{2}",
+                kernel->getAttrOfType<WorkAttr>(kWorkAttrName).getScheduler(),
+                shape->isSwapped ? ", operands swapped" : "",
+                shape->isPingPong ? ", ping-pong" : ""));
+    if (ShapedType::isStaticShape(
+            {sizes.batch.value, sizes.m.value, sizes.n.value, sizes.k.value}))
+      addNote(
+          kernel, "expected",
+          CostModel(*shape, getChip(kernel), getMaxSms(kernel)).explain(sizes));
   }
   addNote(kernel, "launch",
           llvm::formatv("{0} threads, clusters of {1}{2}{3}",

@@ -41,6 +41,12 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   cl::opt<bool> tf32(
       "tf32", cl::desc("Multiply f32 operands as tf32: faster, with 11 bits"),
       own);
+  cl::opt<unsigned> maxSms(
+      "max-sms", cl::value_desc("N"),
+      cl::desc("Leave all but N multiprocessors to other work"), own);
+  cl::opt<bool> batchInvariant(
+      "batch-invariant",
+      cl::desc("Give a row the same bits whatever the number of rows"), own);
   cl::opt<bool> printSchedule(
       "print-schedule", cl::desc("Print the schedule that is applied"), own);
   cl::HideUnrelatedOptions(getToolFlags());
@@ -59,5 +65,6 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
   return !module ||
          failed(body(*module, {chip, schedule, tf32,
-                               printSchedule ? &llvm::outs() : nullptr}));
+                               printSchedule ? &llvm::outs() : nullptr,
+                               /*scheduleText=*/"", maxSms, batchInvariant}));
 }

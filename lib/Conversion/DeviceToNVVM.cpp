@@ -18,7 +18,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr unsigned kGlobalSpace = 1, kClusterSpace = 7;
+constexpr unsigned kClusterSpace = 7;
 constexpr int64_t kAllLanes = -1;
 
 template <typename OpT>
@@ -291,13 +291,6 @@ static void addCopyPatterns(RewritePatternSet &patterns,
                                    adaptor.getTensorMapDescriptor(), Value(),
                                    /*tensormap=*/true);
         });
-      });
-  addLowering<BulkPrefetchOp>(
-      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
-        Value address = LLVM::IntToPtrOp::create(
-            b, b.getPointerType(kGlobalSpace), adaptor.getAddress());
-        NVVM::CpAsyncBulkPrefetchOp::create(
-            b, address, b.narrow(adaptor.getBytes()), /*l2CacheHint=*/Value());
       });
   addLowering<RemoteLoadOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {

@@ -65,9 +65,9 @@ static bool isNative(Operation *op) {
   if (isa<math::Exp2Op>(op) || isApproximateTanh(op))
     return getElementTypeOrSelf(op->getResult(0)).isF32();
   return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
-             math::FloorOp, math::FmaOp, math::IsFiniteOp, math::IsNaNOp,
-             math::RoundEvenOp, math::RoundOp, math::RsqrtOp, math::SqrtOp,
-             math::TruncOp>(op);
+             math::CountLeadingZerosOp, math::FloorOp, math::FmaOp,
+             math::IsFiniteOp, math::IsNaNOp, math::RoundEvenOp, math::RoundOp,
+             math::RsqrtOp, math::SqrtOp, math::TruncOp>(op);
 }
 
 static SmallVector<Operation *> findForeignMath(Operation *kernel) {

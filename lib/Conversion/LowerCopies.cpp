@@ -135,33 +135,6 @@ static void lowerStoreWait(AsyncStoreWaitOp wait) {
   wait.erase();
 }
 
-/// Each thread asks for the whole 16-byte chunks of some rows.
-static void lowerPrefetch(PrefetchOp prefetch) {
-  constexpr int64_t kChunk = TileLayout::kChunkBytes;
-  KernelBuilder b(prefetch);
-  auto window = prefetch.getWindow().getDefiningOp<WindowOp>();
-  ArrayRef<int64_t> shape = window.getType().getShape();
-  int64_t bytes = getElementBytes(window.getType());
-  Value buffer = window.getBuffer();
-  auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
-  Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
-  Value first = b.thread(), rows = b.index(shape[0]);
-  b.loop(first, rows, b.index(b.getTeam().threads), [&](Int row) {
-    WindowElement start(b, window, {row, b.index(0)});
-    Int offset = b(layout.getOffset());
-    for (auto [index, stride] : llvm::zip(start.indices, layout.getStrides()))
-      offset = b(index) * stride + offset;
-    Int columns =
-        (b(b.dims(buffer).back()) - start.indices.back()).min(shape[1]);
-    Int from = (offset * bytes + base).ceilDiv(kChunk) * kChunk;
-    Int to = ((offset + columns) * bytes + base) / kChunk * kChunk;
-    Int isInside = start.isInside();
-    b.when((from < to) & isInside,
-           [&] { BulkPrefetchOp::create(b, from, to - from); });
-  });
-  prefetch.erase();
-}
-
 /// The whole block copies, an element a thread. It is slow, but needs no
 /// alignment.
 static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
@@ -231,7 +204,7 @@ static LogicalResult lowerCopies(KernelOp kernel) {
             store, parts.try_emplace(buffer, kernel, buffer).first->second)))
       return failure();
   }
-  llvm::for_each(collect<PrefetchOp>(kernel), lowerPrefetch);
+
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
   return success();
 }

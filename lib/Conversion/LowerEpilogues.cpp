@@ -200,8 +200,7 @@ void BlockLowering::computeTogether(Operation &op) {
 }
 
 void BlockLowering::computeOneByOne(Operation &op) {
-  SetVector<Value> inputs(op.operand_begin(), op.operand_end());
-  getUsedValuesDefinedAbove(op.getRegions(), inputs);
+  SetVector<Value> inputs = getInputs(&op);
   SmallVector<SmallVector<Value>> results(op.getNumResults());
   for (int64_t i = 0; i < size; ++i) {
     if (auto index = dyn_cast<linalg::IndexOp>(op)) {

@@ -3,7 +3,6 @@
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Schedules/CostModel.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::gemm {
@@ -14,49 +13,15 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-static int64_t getBytes(Value tile) {
-  auto type = cast<ShapedType>(tile.getType());
-  return type.getNumElements() * getElementBytes(type);
-}
-
-static TileWork describeWork(KernelOp kernel, MmaOp mma) {
-  TileWork work{mma.getType().getRows(),
-                mma.getType().getColumns(),
-                mma.getK() * getElementBytes(mma.getA().getType()),
-                getBytes(mma.getA()) + getBytes(mma.getB()),
-                0,
-                kernel.getClusterSize()};
-  if (SmallVector<AsyncLoadOp> loads = collect<AsyncLoadOp>(kernel);
-      !loads.empty()) {
-    work.loadedBytes = 0;
-    for (AsyncLoadOp load : loads.back()->getBlock()->getOps<AsyncLoadOp>())
-      work.loadedBytes += getBytes(load.getWindow());
-  }
-  for (linalg::GenericOp piece : collect<linalg::GenericOp>(kernel))
-    for (Value out : piece.getOutputs())
-      work.storedBytes += getBytes(out);
-  return work;
-}
-
 /// Builds the cycles that `variant` should take. Null if it is not understood.
-static Value buildCycles(KernelBuilder &b, Region &variant) {
-  if (!llvm::hasSingleElement(variant.getOps<KernelOp>()))
-    return nullptr;
-  KernelOp kernel = *variant.getOps<KernelOp>().begin();
-  SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
-  auto loop =
-      mmas.empty() ? nullptr : dyn_cast<scf::ForOp>(mmas.back()->getParentOp());
-  if (!loop || !kernel.getClusters())
-    return nullptr;
-  auto hoist = [&](Value value) {
-    return b.recompute(value, variant.getParentOp());
-  };
-  Value items = hoist(kernel.getClusters()), end = hoist(loop.getUpperBound()),
-        step = hoist(loop.getStep());
-  if (!items || !end || !step)
-    return nullptr;
-  return CostModel(describeWork(kernel, mmas.back()), getChip(kernel))
-      .getCycles(b(items), b(end).ceilDiv(step));
+static Value buildCycles(KernelBuilder &b, VariantsOp op, Region &variant) {
+  for (KernelOp kernel : variant.getOps<KernelOp>())
+    if (std::optional<KernelShape> shape = describeKernel(kernel))
+      return CostModel(*shape, getChip(op), getMaxSms(op))
+          .estimate<Int>(
+              {b(op.getBatch()), b(op.getM()), b(op.getN()), b(op.getK())})
+          .total;
+  return nullptr;
 }
 
 static LogicalResult lowerVariants(VariantsOp op) {
@@ -64,7 +29,7 @@ static LogicalResult lowerVariants(VariantsOp op) {
   Value fewest = b.index(-1), choice = b.index(0);
   SmallVector<int64_t> numbers;
   for (Region &variant : op.getVariants()) {
-    Value cycles = buildCycles(b, variant);
+    Value cycles = buildCycles(b, op, variant);
     if (!cycles)
       return op.emitOpError(
           "needs one scheduled kernel with a K loop in each region");

@@ -105,6 +105,7 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
       getKernelName(kernel->getParentOfType<FunctionOpInterface>()),
       b.getFunctionType(ValueRange(captured), {}));
 
+  kernel->removeAttr(kWorkAttrName);
   function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
   using NVVM::NVVMDialect;
   auto threads = static_cast<int32_t>(kernel.getThreads());

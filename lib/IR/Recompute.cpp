@@ -2,9 +2,16 @@
 
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
+
+SetVector<Value> gemm::getInputs(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
 
 /// Appends the ops that lead to `value` to `slice`, each after its operands'.
 static bool findSlice(Value value, Operation *scope, const IRMapping &known,
@@ -13,8 +20,8 @@ static bool findSlice(Value value, Operation *scope, const IRMapping &known,
   if (known.contains(value) || slice.contains(op) ||
       !scope->isAncestor(value.getParentBlock()->getParentOp()))
     return true;
-  if (!op || op->getNumRegions() != 0 || !isMemoryEffectFree(op) ||
-      !llvm::all_of(op->getOperands(), [&](Value operand) {
+  if (!op || !isMemoryEffectFree(op) ||
+      !llvm::all_of(getInputs(op), [&](Value operand) {
         return findSlice(operand, scope, known, slice);
       }))
     return false;

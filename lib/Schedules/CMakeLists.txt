@@ -8,5 +8,6 @@ gemm_add_library(GemmSchedules
   DefaultSchedule.cpp
   Parameters.cpp
   Schedules.cpp
+  Task.cpp
   LINK_LIBS GemmSupport GemmTransformOps)
 target_include_directories(GemmSchedules PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

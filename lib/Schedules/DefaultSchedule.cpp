@@ -15,25 +15,42 @@ constexpr StringLiteral kHopperSchedule =
 #include "hopper.mlir.inc"
     ;
 
-static bool allowsTf32(Operation *op) {
-  return op && (op->hasAttr(kTf32AttrName) || allowsTf32(op->getParentOp()));
+/// Concurrent tiles share most in L2 when they cover a square of the result.
+constexpr int64_t kBandElements = 2048;
+/// More sums than this need all the registers that a producer can spare.
+constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
+
+static Scheduler getScheduler(MLIRContext *context, Splitting splitting) {
+  if (splitting.kind == Splitting::None)
+    return PersistentAttr::get(context);
+  bool inCluster = splitting.kind == Splitting::InCluster;
+  return SplitKAttr::get(context, inCluster ? splitting.parts : 0, inCluster);
 }
 
-/// Sets the numbers of a step that finishes one variant.
+/// Sets the numbers of a step that finishes one variant, or drops it.
 static void specializeStep(Operation *step, const Variant &v,
-                           const Parameters &p, Operation *payload) {
+                           const Task &task) {
   MLIRContext *context = step->getContext();
+  if ((isa<SwapOperandsOp>(step) && !v.isSwapped) ||
+      (isa<PingPongOp>(step) && !v.isPingPong))
+    return step->erase();
   llvm::TypeSwitch<Operation *>(step)
       .Case([&](CopyToAsyncOp op) {
-        if (p.usesCpAsync)
+        if (task.usesCpAsync)
           op.setLoaderAttr(CpAsyncAttr::get(context));
       })
       .Case([&](MatmulToMmaOp op) {
-        op.setAtomAttr(
-            WgmmaAttr::get(context, v.warpgroups, allowsTf32(payload)));
+        op.setAtomAttr(WgmmaAttr::get(context, v.warpgroups, task.allowsTf32));
       })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
-      .Case([&](ScheduleOp op) { op.setBand(v.band); });
+      .Case([&](ScheduleOp op) {
+        op.setSchedulerAttr(getScheduler(context, v.splitting));
+        op.setBand(kBandElements / (v.tile.m * v.cluster.m));
+      })
+      .Case([&](SpecializeWarpsOp op) {
+        if (v.tile.m * v.tile.n > kManySums * v.warpgroups * kWarpgroupThreads)
+          op.setRegisters(kLeanSplit);
+      });
 }
 
 static SmallVector<Value> buildVariants(ImplicitLocOpBuilder &b, Value kernel,
@@ -55,32 +72,33 @@ static OpT getStep(transform::NamedSequenceOp sequence) {
   return *sequence.getOps<OpT>().begin();
 }
 
-/// Writes `p` into a copy of the sequence, which then stands for `payload`.
-static void specialize(transform::NamedSequenceOp sequence, const Parameters &p,
-                       Operation *payload) {
+/// Fits a copy of the sequence to `task`, whose op it then stands for.
+static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
+  Operation *payload = task.c.op;
+  SmallVector<Variant, 0> variants = chooseVariants(task);
   sequence.walk([&](Operation *step) { step->setLoc(payload->getLoc()); });
-  if (auto split = getStep<SplitOperandsOp>(sequence); !p.splits) {
+  if (auto split = getStep<SplitOperandsOp>(sequence); !task.splits) {
     split.replaceAllUsesWith(split.getTarget());
     split.erase();
   }
-  if (p.usesCpAsync)
+  if (task.usesCpAsync)
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);
-  auto [m, n, k] = p.variants.front().tile;
+  auto [m, n, k] = variants.front().tile;
   kernel.setTile({m, n, k});
 
   Operation *end = sequence.front().getTerminator();
   SmallVector<Operation *> steps;
-  for (Operation *step = getStep<PrefetchInputsOp>(sequence); step != end;
+  for (Operation *step = getStep<SwapOperandsOp>(sequence); step != end;
        step = step->getNextNode())
     steps.push_back(step);
   ImplicitLocOpBuilder b(payload->getLoc(), end);
   for (auto [handle, variant] :
-       llvm::zip(buildVariants(b, kernel, p.variants), p.variants)) {
+       llvm::zip(buildVariants(b, kernel, variants), variants)) {
     IRMapping mapping;
     mapping.map(kernel.getKernel(), handle);
     for (Operation *step : steps)
-      specializeStep(b.clone(*step, mapping), variant, p, payload);
+      specializeStep(b.clone(*step, mapping), variant, task);
   }
   for (Operation *step : steps)
     step->erase();
@@ -122,15 +140,12 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   SmallVector<Operation *> contractions = findContractions(payload);
   SmallVector<SmallVector<Operation *, 2>> groups = pairGates(contractions);
   for (ArrayRef<Operation *> group : groups) {
-    Operation *op = group.front();
-    FailureOr<Contraction> c = Contraction::match(op);
-    if (failed(c))
+    FailureOr<Task> task = Task::analyse(group);
+    if (failed(task))
       return failure();
     auto sequence = cast<transform::NamedSequenceOp>(b.clone(*original));
     sequence.setSymName(("contraction_" + Twine(sequences.size())).str());
-    specialize(sequence,
-               chooseParameters(*c, group.size(), getChip(op), allowsTf32(op)),
-               op);
+    specialize(sequence, *task);
     sequences.push_back(sequence);
   }
 

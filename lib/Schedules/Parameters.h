@@ -3,32 +3,40 @@
 #ifndef GEMM_LIB_SCHEDULES_PARAMETERS_H
 #define GEMM_LIB_SCHEDULES_PARAMETERS_H
 
-#include "gemm/Target/Chip.h"
+#include "gemm/Schedules/CostModel.h"
 #include "gemm/Transforms/Contraction.h"
-#include "gemm/Transforms/Transforms.h"
 
 namespace mlir::gemm {
 
-struct Variant {
-  TileSizes tile;
+struct Variant : KernelShape {
   int64_t warpgroups;
-  ClusterShape cluster;
-  int64_t band;
 };
 
-struct Parameters {
-  /// Several only if sizes are dynamic. The first is for large ones.
-  SmallVector<Variant> variants;
-  /// Whether f32 operands are split, rather than read as tf32.
-  bool splits = false;
+/// A contraction, with what its kernel will fuse and what the user has asked.
+struct Task {
+  /// `group` is one of those that `pairGates` returns.
+  static FailureOr<Task> analyse(ArrayRef<Operation *> group);
+
+  /// Every variant that is known to compile.
+  SmallVector<Variant, 0> listVariants() const;
+
+  Contraction c;
+  int64_t products = 1;
+  /// Whether f32 operands are split, or else may be read as tf32.
+  bool splits = false, allowsTf32 = false;
   /// Whether cp.async reads misaligned operands where they are.
   bool usesCpAsync = false;
+  /// Whether the epilogue writes one matrix and reads none.
+  bool isLean = true;
+  /// The fields that do not depend on the tile.
+  KernelShape common = {};
+  /// With dynamic ones taken to be large, where a wrong guess costs the most.
+  Sizes<Count> sizes{1, 1, 1, 1};
 };
 
-/// The parameters with which `count` contractions like `c`, in one kernel,
-/// should take the fewest cycles on `chip`.
-Parameters chooseParameters(const Contraction &c, int64_t count,
-                            const Chip &chip, bool allowsTf32);
+/// The variants that should take the fewest cycles: several only if sizes are
+/// dynamic, and the first for large ones.
+SmallVector<Variant, 0> chooseVariants(const Task &task);
 
 } // namespace mlir::gemm
 

@@ -172,14 +172,6 @@ Handler sim::decodeTmaOp(Operation *op) {
           thread.clock.learn({open.actor, open.time - 1 - pending});
         };
       })
-      .Case([](CpAsyncBulkPrefetchOp) {
-        return [](Machine &machine, Thread &thread) {
-          checkAlignment(thread.getOrigin(),
-                         thread.operands[0] | thread.operands[1], 16);
-          machine.global.access(thread.operands[0], thread.operands[1],
-                                thread.getOrigin());
-        };
-      })
       .Case([](PrefetchOp) { return [](Machine &, Thread &) {}; })
       .Default([](Operation *) { return nullptr; });
 }

@@ -17,9 +17,12 @@ constexpr Chip kChips[] = {{
     /*threadsPerBlock=*/1024,
     /*blocksPerCluster=*/8,
     /*multiprocessors=*/132,
-    /*macsPerCycle=*/4096,
-    /*sharedBytesPerCycle=*/128,
-    /*l2BytesPerCycle=*/32,
+    /*megahertz=*/1755,
+    /*macsPerCycle=*/2048,
+    /*sharedBytesPerCycle=*/124,
+    /*tmaBytesPerCycle=*/110,
+    /*l2BytesPerCycle=*/10100,
+    /*dramBytesPerCycle=*/1750,
 }};
 
 static const Chip *findChip(StringRef name) {

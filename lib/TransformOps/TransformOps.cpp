@@ -211,14 +211,6 @@ RepackOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
 }
 
 DiagnosedSilenceableFailure
-PrefetchInputsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
-                             ApplyToEachResultList &, TransformState &) {
-  return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return prefetchInputs(rewriter, kernel);
-  });
-}
-
-DiagnosedSilenceableFailure
 SwapOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
@@ -248,8 +240,7 @@ DiagnosedSilenceableFailure
 OverlapLaunchOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                             ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return overlapLaunch(rewriter, kernel, getSignal(),
-                         static_cast<int64_t>(getPrefetch()));
+    return overlapLaunch(rewriter, kernel, getSignal());
   });
 }
 

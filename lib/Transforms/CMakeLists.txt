@@ -16,7 +16,6 @@ gemm_add_library(GemmTransforms
   PartialSums.cpp
   PingPong.cpp
   Pipeline.cpp
-  PrefetchInputs.cpp
   PromoteOperands.cpp
   RepackOperands.cpp
   Schedule.cpp

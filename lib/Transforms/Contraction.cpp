@@ -275,3 +275,10 @@ FailureOr<Contraction> Contraction::match(Operation *op) {
     return emitError(loc) << "the result must not overwrite an operand";
   return c;
 }
+
+int64_t gemm::countArithmetic(linalg::LinalgOp op) {
+  return llvm::count_if(op.getBlock()->without_terminator(),
+                        [](Operation &step) {
+                          return !isa<arith::ConstantOp, arith::TruncFOp>(step);
+                        });
+}

@@ -14,6 +14,8 @@ LogicalResult gemm::hintCache(RewriterBase &rewriter, KernelOp kernel,
   if (!ring.getLoaderAttr().usesAsyncProxy())
     return emitError(kernel.getLoc())
            << ring.getLoaderAttr() << " takes no cache hints";
+  if (isSwapped(kernel))
+    std::swap(a, b);
   for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel)) {
     auto tile = dyn_cast<OpResult>(load.getTile());
     rewriter.modifyOpInPlace(load, [&] {

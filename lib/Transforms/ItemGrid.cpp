@@ -2,13 +2,11 @@
 
 #include "ItemGrid.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-/// The code of the curve grows with its levels, so they are limited.
-constexpr int kMaxCurveLevels = 12;
 
 ItemGrid::ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order)
     : items(host.index(1)), steps(tiles.getStaticStep()), order(order) {
@@ -16,10 +14,6 @@ ItemGrid::ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order)
     counts.push_back(host(size).ceilDiv(step));
     items = host(items) * counts.back();
   }
-  if (order.kind == TileOrder::Hilbert)
-    host.require(host(counts.back()).max(counts.end()[-2]) <
-                     (1 << kMaxCurveLevels) + 1,
-                 "the Hilbert order takes at most 4096 work items a side");
 }
 
 /// The row and the column of `item`, in bands of rows and column by column.
@@ -40,37 +34,37 @@ static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
 /// cells.
 static std::pair<Value, Value> locateOnCurve(KernelBuilder &b, Int item,
                                              Int rows, Int columns) {
-  auto number = [&](int64_t n) { return b.constant(b.getI32Type(), n); };
-  APInt longest;
-  int levels = matchPattern(Value(rows.max(columns)), m_ConstantInt(&longest))
-                   ? static_cast<int>(longest.ceilLogBase2())
-                   : kMaxCurveLevels;
-  Int row = number(0), column = row, isMirrored = row, isTurned = row;
-  for (int level = std::min(levels, kMaxCurveLevels); level-- > 0;) {
-    int64_t side = int64_t(1) << level;
-    Int inQuadrant = item, nextRow = row, nextColumn = column,
-        nextMirrored = isMirrored, nextTurned = isTurned, before = number(0);
-    for (int64_t quadrant = 0; quadrant < 4; ++quadrant) {
-      // The curve visits (0, 0), (0, 1), (1, 1) and (1, 0).
-      int64_t x = quadrant / 2, y = x ^ (quadrant % 2);
-      Int flip = isMirrored * (x ^ y) ^ isTurned;
-      Int top = (flip ^ x) * side + row, left = (flip ^ y) * side + column;
-      Int isBehind = item < before;
-      auto keep = [&](Int &kept, Int other) {
-        kept = isBehind.select(kept, other);
-      };
-      keep(inQuadrant, item - before);
-      keep(nextRow, top);
-      keep(nextColumn, left);
-      keep(nextMirrored, isMirrored ^ (y == 0));
-      keep(nextTurned, isTurned ^ (quadrant == 3));
-      Int height = (rows.max(top) - top).min(side);
-      before = height * (columns.max(left) - left).min(side) + before;
-    }
-    std::tie(item, row, column, isMirrored, isTurned) =
-        std::tuple(inQuadrant, nextRow, nextColumn, nextMirrored, nextTurned);
+  Type i32 = b.getI32Type();
+  Value zero = b.constant(i32, 0), one = b.constant(i32, 1);
+  Value unused =
+      math::CountLeadingZerosOp::create(b, Value(rows.max(columns) - 1));
+  auto levels = scf::ForOp::create(b, unused, b.constant(i32, 32), one,
+                                   ValueRange{item, zero, zero, zero, zero});
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(levels.getBody());
+
+  // The item's number in the square, the square's corner, and whether its curve
+  // is mirrored in the diagonal and turned by half.
+  SmallVector<Value> state(levels.getRegionIterArgs());
+  Int number = b(state[0]), row = b(state[1]), column = b(state[2]),
+      mirrored = b(state[3]), turned = b(state[4]);
+  Int side = b(one) << (b.constant(i32, 31) - levels.getInductionVar()),
+      before = b(zero);
+  for (int64_t quadrant = 0; quadrant < 4; ++quadrant) {
+    // The curve visits (0, 0), (0, 1), (1, 1) and (1, 0).
+    int64_t x = quadrant / 2, y = x ^ (quadrant % 2);
+    Int flip = (mirrored * (x ^ y)) ^ turned;
+    Int top = (flip ^ x) * side + row, left = (flip ^ y) * side + column,
+        isEarlier = number < before;
+    Value inside[] = {number - before, top, left, mirrored ^ (y == 0),
+                      turned ^ (quadrant == 3)};
+    for (auto [kept, other] : llvm::zip(state, inside))
+      kept = isEarlier.select(kept, other);
+    Int height = (rows.max(top) - top).min(side);
+    before = height * (columns.max(left) - left).min(side) + before;
   }
-  return {row, column};
+  scf::YieldOp::create(b, state);
+  return {levels.getResult(1), levels.getResult(2)};
 }
 
 SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {

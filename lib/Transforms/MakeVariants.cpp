@@ -80,7 +80,12 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
   }
 
   KernelBuilder b(kernel);
-  auto variants = VariantsOp::create(b, tiles.size());
+  std::optional<std::array<Value, 4>> sizes = buildSizes(b, loops[0]);
+  if (!sizes)
+    return emitError(kernel.getLoc())
+           << "make_variants needs sizes that the host knows";
+  auto [batch, m, n, depth] = *sizes;
+  auto variants = VariantsOp::create(b, batch, m, n, depth, tiles.size());
   SmallVector<KernelOp> copies;
   for (auto [region, tile] : llvm::zip(variants.getVariants(), tiles)) {
     b.createBlock(&region);

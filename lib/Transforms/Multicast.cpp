@@ -37,6 +37,15 @@ struct SharedLoad {
 };
 } // namespace
 
+static bool dependsOn(Value value, Value source) {
+  SetVector<Value> inputs;
+  inputs.insert(value);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (Operation *op = inputs[i].getDefiningOp())
+      inputs.insert_range(op->getOperands());
+  return inputs.contains(source);
+}
+
 /// Prefers whole panels, which make for fewer and larger boxes.
 static std::optional<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
   TileLayout layout(load.getTile().getType());

@@ -1,7 +1,7 @@
 //===- Schedule.cpp - Work items are dealt out ----------------------------===//
 
 #include "SplitK.h"
-#include "mlir/Support/DebugStringHelper.h"
+#include "gemm/Transforms/Contraction.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -13,6 +13,31 @@ void gemm::inlineTiles(RewriterBase &rewriter, KernelBuilder &b,
   rewriter.eraseOp(tiles.getTerminator());
   rewriter.inlineBlockBefore(tiles.getBody(), b.getInsertionBlock(),
                              b.getInsertionPoint(), offsets);
+}
+
+static WorkAttr describeWork(KernelOp kernel, scf::ForallOp tiles,
+                             Scheduler scheduler) {
+  KernelBuilder host(kernel);
+  std::optional<std::array<Value, 4>> sizes = buildSizes(host, tiles);
+  SmallVector<linalg::GenericOp> epilogues = collect<linalg::GenericOp>(kernel);
+  int64_t products = countProducts(tiles), bytes = 0;
+  if (!sizes || epilogues.empty() || products == 0)
+    return nullptr;
+  for (Value operand : epilogues[0]->getOperands())
+    if (auto type = cast<ShapedType>(operand.getType());
+        type.getRank() == 2 && !isIn<RegistersAttr>(type))
+      bytes += getElementBytes(type);
+  ArrayRef<int64_t> steps = tiles.getStaticStep();
+  return WorkAttr::get(
+      kernel.getContext(),
+      host.getDenseI64ArrayAttr(llvm::map_to_vector(
+          *sizes,
+          [](Value size) {
+            return getConstantIntValue(size).value_or(ShapedType::kDynamic);
+          })),
+      host.getDenseI64ArrayAttr({steps.end()[-2], steps.back() * products}),
+      scheduler, isSwapped(kernel), bytes / products,
+      countArithmetic(epilogues[0]) / products);
 }
 
 static void scheduleWhole(RewriterBase &rewriter, KernelOp kernel,
@@ -64,12 +89,14 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
       return loop.emitError("expected a loop over the tiles of the result, "
                             "with sizes that the host knows");
 
+  WorkAttr work = describeWork(kernel, first, scheduler);
   Splitting splitting = scheduler.getSplitting();
   if (splitting.kind == Splitting::None)
     scheduleWhole(rewriter, kernel, loops, scheduler.isPersistent(), order);
   else if (failed(scheduleSplit(rewriter, kernel, first, splitting, order)))
     return failure();
-  addNote(kernel, "scheduler", debugString(scheduler));
+  if (work)
+    kernel->setAttr(kWorkAttrName, work);
   for (scf::ForallOp loop : loops)
     rewriter.eraseOp(loop);
   eraseDeadOps(rewriter, kernel);

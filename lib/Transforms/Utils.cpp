@@ -21,7 +21,8 @@ SmallVector<Operation *> gemm::getBodyOps(Block *block) {
 }
 
 static bool isArithmetic(Operation *op) {
-  return op->getNumRegions() == 0 && isMemoryEffectFree(op);
+  return isMemoryEffectFree(op) &&
+         (op->getNumRegions() == 0 || isa<scf::ForOp>(op));
 }
 
 static bool holdsProducer(Operation *op) {
@@ -50,7 +51,7 @@ static bool isSeparable(Value value, Operation *root, DenseSet<Value> &seen) {
     return !loop || loop.getInductionVar() == value;
   }
   return isa<RingCreateOp, RingAcquireOp>(op) ||
-         (isArithmetic(op) && llvm::all_of(op->getOperands(), [&](Value input) {
+         (isArithmetic(op) && llvm::all_of(getInputs(op), [&](Value input) {
             return isSeparable(input, root, seen);
           }));
 }
@@ -178,17 +179,32 @@ bool gemm::isPrologue(Operation *op) {
   return getAllocatedBytes(op) > 0 || isArithmetic(op);
 }
 
-bool gemm::dependsOn(Value value, Value source) {
-  SetVector<Value> inputs;
-  inputs.insert(value);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (Operation *op = inputs[i].getDefiningOp())
-      inputs.insert_range(op->getOperands());
-  return inputs.contains(source);
-}
-
 IRMapping gemm::getCounters(Operation *op) {
   IRMapping counters;
   counters.map(op->getBlock()->getArguments(), op->getBlock()->getArguments());
   return counters;
+}
+
+int64_t gemm::countProducts(scf::ForallOp tiles) {
+  SmallVector<linalg::GenericOp> epilogues =
+      collect<linalg::GenericOp>(tiles->getParentOfType<KernelOp>());
+  return epilogues.empty() ? 1
+                           : llvm::count_if(epilogues[0]->getOperandTypes(),
+                                            isIn<RegistersAttr>);
+}
+
+std::optional<std::array<Value, 4>> gemm::buildSizes(KernelBuilder &host,
+                                                     scf::ForallOp tiles) {
+  SmallVector<scf::ForOp> loops = findKLoops(tiles);
+  Value k = loops.empty() ? nullptr
+                          : host.recompute(loops.back().getUpperBound(),
+                                           tiles->getParentOfType<KernelOp>());
+  if (!k)
+    return std::nullopt;
+  SmallVector<Value> sizes = tiles.getUpperBound(host);
+  Int batch = host.index(1);
+  for (Value size : ArrayRef(sizes).drop_back(2))
+    batch = batch * size;
+  return {
+      {batch, sizes.end()[-2], host(sizes.back()) * countProducts(tiles), k}};
 }

@@ -42,8 +42,13 @@ SmallVector<scf::ForOp> findKLoops(Operation *root);
 /// Whether `op` sets something up that all roles use.
 bool isPrologue(Operation *op);
 
-/// Whether `value` is computed from `source`.
-bool dependsOn(Value value, Value source);
+/// The products that the kernel around `tiles` computes side by side: 2 for a
+/// gate, and otherwise 1.
+int64_t countProducts(scf::ForallOp tiles);
+
+/// The batches, m, n and k of that kernel. Null if the host cannot know them.
+std::optional<std::array<Value, 4>> buildSizes(KernelBuilder &host,
+                                               scf::ForallOp tiles);
 
 /// The counters of the loop around `op`, each standing for itself.
 IRMapping getCounters(Operation *op);

@@ -6,6 +6,7 @@ from gemm_opt._api import matmul, switch_linears
 from gemm_opt._library import VERSION as __version__
 from gemm_opt._library import CompileError
 from gemm_opt._module import Function, Module, compile
+from gemm_opt._settings import configure
 
 __all__ = [
     "CompileError",
@@ -13,6 +14,7 @@ __all__ = [
     "Module",
     "__version__",
     "compile",
+    "configure",
     "matmul",
     "switch_linears",
 ]

@@ -21,6 +21,7 @@ from gemm_opt._arrays import (
 from gemm_opt._cache import compile_cached
 from gemm_opt._frameworks import Framework, find_framework
 from gemm_opt._library import Handle
+from gemm_opt._settings import spell
 
 Source = str | bytes | os.PathLike[str]
 LEVELS = ("input", "ring", "nvgpu", "nvvm")
@@ -220,16 +221,20 @@ def compile(
     chip: str | None = None,
     *,
     tf32: bool = False,
+    max_sms: int | None = None,
+    batch_invariant: bool = False,
     device: str | None = None,
 ) -> Module:
     """Compiles MLIR, given as text, as bytecode or by its path.
 
     `schedule` is a transform script, in place of the default. With `tf32`, f32 operands are
     multiplied as tf32. With `device="sim"`, the functions run on the simulator by default.
+    The other options are those of `configure`.
     """
     is_simulated(device)
     text, name = _read_source("source", source)
     options = {"name": name, "chip": chip or "", "tf32": str(int(tf32))}
+    options |= spell(max_sms, batch_invariant)
     if schedule is not None:
         options["schedule"] = _read_source("schedule", schedule)[0].decode("utf-8-sig")
     handle = compile_cached(text, options)

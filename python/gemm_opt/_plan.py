@@ -5,6 +5,7 @@ import struct
 import threading
 from dataclasses import dataclass, replace
 
+from gemm_opt import _settings
 from gemm_opt._arrays import ALIGNMENT, DTYPES, Array, check_devices, get_dense_strides
 from gemm_opt._cache import compile_cached
 from gemm_opt._library import Handle
@@ -123,15 +124,14 @@ _compiled: dict[tuple[object, ...], Handle] = {}
 
 
 def _get_function(buffers: list[Buffer], activation: str | None, simulated: bool) -> int:
-    key = (*buffers, activation, simulated)
+    options = _settings.options | ({"device": "sim"} if simulated else {})
+    key = (*buffers, activation, *options.items())
     if key not in _compiled:
         with _lock:
             if key not in _compiled:
                 a, b, out, *bias = buffers
                 source = write_program(a, b, out, bias[0] if bias else None, activation)
-                _compiled[key] = compile_cached(
-                    source.encode(), {"device": "sim"} if simulated else {}
-                )
+                _compiled[key] = compile_cached(source.encode(), options)
     return _compiled[key].get_function("matmul")
 
 

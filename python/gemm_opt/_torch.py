@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gemm_opt import _gradients, _library
+from gemm_opt import _gradients, _library, _settings
 from gemm_opt._arrays import ALIGNMENT, Array, Device, is_simulated, name_dtype, parse_dtype
 from gemm_opt._frameworks import Framework
 from gemm_opt._plan import Plan, make_plan
@@ -85,6 +85,7 @@ class _Call(NamedTuple):
 
 
 _calls: dict[tuple[object, ...], _Call] = {}
+_settings.listeners.append(_calls.clear)
 
 
 def _prepare(

@@ -98,7 +98,6 @@ class Schedule:
     band: int = 8
     ahead: str | None = "specialize_warps"
     overlap: bool = True
-    prefetch: bool = False
     swap: bool = False
     whole: bool = False
     order: str = "rows"
@@ -114,7 +113,6 @@ class Schedule:
         steps = {
             "repack_operands": self.repack and " ",
             "swap_operands": self.swap and " ",
-            "prefetch_inputs": self.prefetch and " ",
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",
             "hint_cache": self.hints,

@@ -1,5 +1,6 @@
 """Kinds of fault that GEMM compilers are known for. gemm-run checks the guard bands."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -96,23 +97,45 @@ def test_dynamic_sizes(tools, device):
 
 
 def test_each_call_picks_a_variant(tools):
-    """A variant is spoiled by a trap, which shows the sizes that run it."""
+    """Every kernel starts with a trap whose location names it."""
     source = tools.write(Problem(1, 1, 1, dynamic=True).mlir())
     lowered = tools.call("gemm-opt", source, "--gemm-to-nvvm").stdout
-    parts = lowered.split("llvm.func @gemm_kernel")
-    trapped = []
-    for sizes in [(8, 2048, 64), (1536, 2560, 64)]:
+    trap = r'\g<0>"llvm.intr.trap"() : () -> () loc("\1":1:1)\n'
+    spoiled = tools.write(re.sub(r"llvm.func @(gemm_kernel\w*).*\n", trap, lowered))
+    reached = set()
+    for sizes in [(8, 2048, 2048), (4096, 4096, 512)]:
         flags = tools.input_flags(Problem(*sizes).make_data()[0])
-        for i, part in enumerate(parts):
-            if "nvvm.wgmma" in part:
-                spoiled = [*parts[:i], part.replace("{\n", '{\n"llvm.intr.trap"() : () -> ()\n', 1)]
-                path = tools.write("llvm.func @gemm_kernel".join(spoiled + parts[i + 1 :]))
-                if (
-                    "failed assertion"
-                    in tools.attempt("gemm-run", path, "--device=sim", *flags).stderr
-                ):
-                    trapped.append(i)
-    assert len(trapped) == len(set(trapped)) == 2
+        report = tools.attempt("gemm-run", spoiled, "--device=sim", *flags).stderr
+        reached.add(re.match(r"(gemm_kernel\w*):1:1: error: failed assertion", report)[1])
+    assert len(reached) == 2
+
+
+SCHEDULERS = ["split_k", "stream_k", "split_k<parts = 5>", "split_k<parts = 3, in_cluster = true>"]
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+@pytest.mark.parametrize("k", [0, 64, 1400])
+def test_split_k(tools, device, scheduler, k):
+    schedule = Schedule((128, 64, 64), cluster=None, scheduler=scheduler, launch="signal start")
+    tools.expect_exact(device, Problem(264, 200, k, dynamic=True), schedule, "--sim-blocks=5")
+
+
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+def test_split_k_gives_the_same_bits_in_any_order(tools, scheduler):
+    flags = tools.schedule_flags(Schedule((128, 64, 64), cluster=None, scheduler=scheduler))
+    source = tools.write(Problem(128, 128, 2048).mlir())
+    runs = {
+        tools.compute(source, [], "--device=sim", f"--seed={seed}", *flags).tobytes()
+        for seed in range(3)
+    }
+    assert len(runs) == 1
+
+
+@pytest.mark.parametrize("order", ["columns", "hilbert"])
+@pytest.mark.parametrize("sizes", [(64, 8), (200, 296), (840, 40)], ids=str)
+def test_tile_orders(tools, device, order, sizes):
+    schedule = Schedule((64, 8, 16), 1, cluster=None, order=order, band=3, stages=2)
+    tools.expect_exact(device, Problem(*sizes, 16, dynamic=True), schedule)
 
 
 def test_matmul_example(tools, device):

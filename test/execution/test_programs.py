@@ -40,9 +40,20 @@ def test_kernels(tools, name):
         assert setting(name, "remark") in result.stderr
     else:
         assert result.stderr == ""
-        extra_variants = re.findall(r"variant: +[2-9] of", result.stdout)
-        launched = result.stdout.count(" for sm_90a") - len(extra_variants)
+        companions = re.findall(r"variant: +[2-9] of|adds partial sums", result.stdout)
+        launched = result.stdout.count(" for sm_90a") - len(companions)
         assert launched == int(setting(name, "kernels")), result.stdout
+
+
+@pytest.mark.parametrize("scheduler", ["stream_k", "split_k<parts = 2, in_cluster = true>"])
+@pytest.mark.parametrize("name", [name for name in PROGRAMS if setting(name, "kernels") == "1"])
+def test_epilogue_after_a_split(tools, device, name, scheduler):
+    source = tools.write(PROGRAMS[name])
+    schedule = tools.call("gemm-compile", source, "--print-schedule", "--batch-invariant").stdout
+    schedule = re.sub(r".*(ping_pong|gemm.multicast).*", "", schedule)
+    flags = tools.schedule_flags(tools.write(schedule.replace("persistent", scheduler)))
+    flags += [f"--device={device}", "--check", *setting(name, "flags").split()]
+    assert "check passed" in tools.call("gemm-run", source, *flags).stdout
 
 
 def test_sizes_that_disagree(tools):

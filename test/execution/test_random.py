@@ -35,12 +35,11 @@ def draw_schedule(draw, is_padded):
     scheduler = draw.choice(
         [None, "grid", "persistent", "persistent", *SPLITS, *[in_cluster] * 3 * (not cluster)]
     )
-    launch = f"signal {draw.choice(['start', 'loaded', 'exit'])} prefetch {draw.choice([0, 3])}"
+    launch = f"signal {draw.choice(['start', 'loaded', 'exit'])}"
     common = {
         "repack": True,
         "tile": (*sides[:: -1 if swap else 1], 16 * draw.randint(1, 4)),
         "swap": swap,
-        "prefetch": draw.random() < 0.5,
         "warpgroups": warpgroups,
         "swizzle": draw.choice([None, None, 16]),
         "buffers": draw.choice([0, 1, 2, 3] if slabs == 1 else [0, 1]),

@@ -25,6 +25,9 @@ struct CompileOptions {
   raw_ostream *printSchedule = nullptr;
   /// The schedule itself, in place of the contents of `schedulePath`.
   std::string scheduleText = {};
+  /// The most multiprocessors that a GEMM may use, or 0 for all.
+  unsigned maxSms = 0;
+  bool batchInvariant = false;
   /// Whether the block's threads carry out the copies in the user's kernels.
   bool plainCopies = false;
   /// Sees the module at the levels "input", "ring", "nvgpu" and "nvvm".

@@ -129,4 +129,17 @@ def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k",
   }];
 }
 
+def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {
+  let summary = "What a kernel computes, as its scheduled loops no longer show";
+  let description = [{
+    Only the cost model reads it. `sizes` are the batches, m, n and k, and `item`
+    the rows and columns of a work item. The last two count for each element.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$sizes,
+                        "::mlir::DenseI64ArrayAttr":$item,
+                        "::mlir::gemm::Scheduler":$scheduler, "bool":$swapped,
+                        "int64_t":$result_bytes, "int64_t":$epilogue_ops);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
 #endif // GEMM_IR_ATTRS_TD

@@ -55,6 +55,9 @@ bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
 /// The buffer of which `value` is a view.
 Value getBaseBuffer(Value value);
 
+/// On a scheduled kernel: its `#gemm.work`.
+constexpr StringLiteral kWorkAttrName = "gemm.work";
+
 /// On the `nvgpu.tma.async.load` that a load with a cache hint becomes.
 constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
 

@@ -86,19 +86,6 @@ def Gemm_RemoteLoadOp : Gemm_Op<"remote_load"> {
   }];
 }
 
-def Gemm_BulkPrefetchOp : Gemm_Op<"bulk_prefetch"> {
-  let summary = "Asks for some bytes to be brought into the L2 cache";
-  let description = [{
-    ```mlir
-    gemm.bulk_prefetch %address, %bytes
-    ```
-  }];
-  let arguments = (ins
-    Arg<Index, "a global address, a multiple of 16">:$address,
-    Arg<Index, "a multiple of 16">:$bytes);
-  let assemblyFormat = "$address `,` $bytes attr-dict";
-}
-
 def Gemm_FenceInitOp : Gemm_BareOp<"mbarrier.fence_init",
     "Publishes this thread's mbarrier initialisations",
     "TMA and other blocks may use the mbarriers after the next barrier.">;

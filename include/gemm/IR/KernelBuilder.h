@@ -65,6 +65,9 @@ struct Team {
   bool single = false;
 };
 
+/// The operands of `op`, and the values from outside that its regions use.
+SetVector<Value> getInputs(Operation *op);
+
 /// Whether `KernelBuilder::recompute` would succeed.
 bool canRecompute(Value value, Operation *scope, const IRMapping &known = {});
 

@@ -90,11 +90,18 @@ def Gemm_VariantsOp : Gemm_Op<"variants", [SingleBlock, NoTerminator,
     which the cost model expects the least time at that call's sizes.
 
     ```mlir
-    gemm.variants { gemm.kernel ... }, { gemm.kernel ... }
+    gemm.variants(%batches, %m, %n, %k) { gemm.kernel ... }, { gemm.kernel ... }
     ```
   }];
+  let arguments = (ins
+    Arg<Index, "the number of products">:$batch,
+    Arg<Index, "the rows of each">:$m,
+    Arg<Index, "its columns, those of both products of a gate">:$n,
+    Arg<Index, "the length of each sum">:$k);
   let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
-  let assemblyFormat = "attr-dict-with-keyword $variants";
+  let assemblyFormat = [{
+    `(` $batch `,` $m `,` $n `,` $k `)` attr-dict-with-keyword $variants
+  }];
 }
 
 def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
@@ -117,19 +124,6 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
     $buffer `[` $offsets `]` attr-dict `:` type($buffer) `to` type($result)
   }];
   let hasVerifier = 1;
-}
-
-def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {
-  let summary = "Asks for a window to be brought into the L2 cache";
-  let description = [{
-    ```mlir
-    gemm.prefetch %window : memref<128x256xbf16, #gemm.clipped>
-    ```
-  }];
-  let arguments = (ins
-    Arg<AllOfType<[Gemm_Window, MemRefRankOf<[AnyType], [2]>], "2-D window",
-                  "::mlir::MemRefType">, "what will soon be read">:$window);
-  let assemblyFormat = "$window attr-dict `:` type($window)";
 }
 
 def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {

@@ -1,8 +1,8 @@
 //===- CostModel.h - How long a kernel takes --------------------*- C++ -*-===//
 //
-// A kernel takes as long as its busiest multiprocessor: the number of waves
-// times the time of one tile. A step of the K loop is bound by the slowest of
-// the tensor cores, their reads of shared memory, and the loads from L2.
+// A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
+// and two that come close slow each other. The constants were fitted to 6,000
+// timings of 170 kernels on 130 shapes on an H100.
 //
 //===----------------------------------------------------------------------===//
 
@@ -10,34 +10,78 @@
 #define GEMM_SCHEDULES_COSTMODEL_H
 
 #include "gemm/Target/Chip.h"
+#include "gemm/Transforms/Transforms.h"
 
 namespace mlir::gemm {
 
-/// What one block of a kernel does for each of its tiles.
-struct TileWork {
-  int64_t m, n;
-  /// The bytes of one row of an operand in a step of the K loop.
-  int64_t stepBytes;
-  /// What the block itself loads in a step, and stores at the end.
-  int64_t loadedBytes, storedBytes;
-  int64_t clusterSize;
+/// An integer with the operations of an `Int`, for the compiler's own sums.
+struct Count {
+  Count(int64_t value) : value(value) {}
+  Count operator+(Count other) const { return value + other.value; }
+  Count operator-(Count other) const { return value - other.value; }
+  Count operator*(Count other) const {
+    int64_t product = 0;
+    return llvm::MulOverflow(value, other.value, product)
+               ? kLimit
+               : std::min(product, kLimit);
+  }
+  Count operator/(Count other) const { return value / other.value; }
+  Count operator%(Count other) const { return value % other.value; }
+  Count min(Count other) const { return std::min(value, other.value); }
+  Count max(Count other) const { return std::max(value, other.value); }
+  Count ceilDiv(Count other) const { return (*this + other - 1) / other; }
+
+  /// Only absurd sizes reach this, and sums of such products still fit.
+  static constexpr int64_t kLimit = int64_t(1) << 58;
+  int64_t value;
+};
+
+template <typename Number>
+struct Sizes {
+  Number batch, m, n, k;
+};
+
+/// What the cost of a kernel depends on, apart from the sizes.
+struct KernelShape {
+  /// The part of the result that a block computes at a time.
+  TileSizes tile;
+  ClusterShape cluster{1, 1};
+  Splitting splitting = {};
+  bool isSwapped = false, isPingPong = false;
+  int64_t operandBytes = 2;
+  /// For each element of the tile: the bytes that the epilogue moves, and its
+  /// arithmetic ops.
+  int64_t resultBytes = 2, epilogueOps = 0;
+};
+
+/// In cycles.
+template <typename Number>
+struct Estimate {
+  Number multiprocessor, l2, dram, total;
 };
 
 class CostModel {
 public:
-  CostModel(const TileWork &work, const Chip &chip);
+  CostModel(const KernelShape &shape, const Chip &chip,
+            std::optional<int64_t> maxSms);
 
-  /// The cycles of a launch whose `items` each take `steps` steps. `Number` is
-  /// an integer at compile time, and an `Int` in host code.
+  /// `Number` is a `Count` at compile time, and an `Int` in host code.
   template <typename Number>
-  Number getCycles(Number items, Number steps) const {
-    Number waves = (items + (residentClusters - 1)) / residentClusters;
-    return waves * (steps * perStep + perTile) + perLaunch;
-  }
+  Estimate<Number> estimate(Sizes<Number> sizes) const;
+
+  /// Says what a launch should take, what bounds it, and how near the roofline.
+  std::string explain(Sizes<Count> sizes) const;
 
 private:
-  int64_t residentClusters, perStep, perTile, perLaunch;
+  KernelShape shape;
+  const Chip &chip;
+  int64_t resident, perLoad, perStep, perEpilogue;
 };
+
+/// The shape of a scheduled kernel, if it is a GEMM. `sizes` gets its static
+/// sizes, with `ShapedType::kDynamic` for the others.
+std::optional<KernelShape> describeKernel(KernelOp kernel,
+                                          Sizes<Count> *sizes = nullptr);
 
 } // namespace mlir::gemm
 

@@ -16,6 +16,11 @@ constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 /// On a contraction or an op around it: the default schedule may read f32 as
 /// tf32.
 constexpr StringLiteral kTf32AttrName = "gemm.tf32";
+/// In the same places: a row's bits must not depend on the number of rows.
+constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
+/// On a contraction, for the autotuner: take the kernel that the cost model
+/// ranks in this place, counting from 0.
+constexpr StringLiteral kCandidateAttrName = "gemm.candidate";
 
 /// The schedule for `payload`, as a module with a `@__transform_main`: the file
 /// at `path` if there is one, or else the script in `payload`, or else the

@@ -24,10 +24,14 @@ struct Chip {
 
   /// For the cost model only. The runtime asks the driver for the real count.
   int64_t multiprocessors;
+  /// Cycles in a microsecond, under load.
+  int64_t megahertz;
   /// 16-bit multiply-adds that one multiprocessor does in a cycle.
-  double macsPerCycle;
-  /// Bytes that one multiprocessor reads in a cycle.
-  double sharedBytesPerCycle, l2BytesPerCycle;
+  int64_t macsPerCycle;
+  /// Bytes that it reads from shared memory in a cycle, and that TMA asks for.
+  int64_t sharedBytesPerCycle, tmaBytesPerCycle;
+  /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle.
+  int64_t l2BytesPerCycle, dramBytesPerCycle;
 
   /// The most registers that each of `threads` can have at launch.
   int64_t getMaxRegisters(int64_t threads) const;

@@ -185,20 +185,6 @@ def SwapOperandsOp : GemmKernelStep<"swap_operands"> {
   }];
 }
 
-def PrefetchInputsOp : GemmKernelStep<"prefetch_inputs"> {
-  let summary = "Fetches the epilogue's matrices into L2 during the K loop";
-  let description = [{
-    Without it, every block waits for its tile of a residual at the same time.
-    A kernel whose epilogue reads no matrix stays as it is.
-
-    It fails silenceably after `matmul_to_mma`.
-
-    ```mlir
-    transform.gemm.prefetch_inputs %kernel : !transform.any_op
-    ```
-  }];
-}
-
 def PromoteOperandsOp : GemmKernelStep<"promote_operands",
     (ins Arg<OptionalAttr<I64Attr>, "the swizzle's span in bytes">:$swizzle),
     "(`swizzle` $swizzle^)?"> {
@@ -335,8 +321,7 @@ def ScheduleOp : GemmKernelStep<"schedule",
     By default, items are numbered in bands of `band` rows, column by column
     within a band. Clusters that run at the same time then share operands in the
     L2 cache. `order columns` makes bands of columns, and `order hilbert` follows
-    that curve, on a grid of up to 4096 items a side. A kernel that is never
-    scheduled gets `#gemm.grid` and plain row order.
+    that curve, on any grid. A kernel that is never scheduled gets `#gemm.grid` and plain row order.
 
     It fails silenceably on a kernel that is already scheduled. A scheduler that
     splits K must follow `matmul_to_mma` and `multicast`, and come before
@@ -417,22 +402,18 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
 }
 
 def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
-    (ins Arg<Gemm_LaunchSignal, "when the next kernel may start">:$signal,
-         Arg<DefaultValuedAttr<I64Attr, "0">, "steps of K">:$prefetch),
-    "`signal` $signal (`prefetch` $prefetch^)?"> {
+    (ins Arg<Gemm_LaunchSignal, "when the next kernel may start">:$signal),
+    "`signal` $signal"> {
   let summary = "Lets the kernel set itself up while the one before still runs";
   let description = [{
     This is programmatic dependent launch. The kernel waits for the one before
-    it only after its barriers are ready, and after it has asked for the
-    operands of its first `prefetch` steps to be brought into L2. In turn it
-    lets the next kernel start: at its own `start`, once it has `loaded` all its
-    operands, or at its `exit`.
+    it only after its barriers are ready. In turn it lets the next kernel start:
+    at its own `start`, once it has `loaded` all its operands, or at its `exit`.
 
     It fails silenceably before `schedule`. Put it last.
 
     ```mlir
-    transform.gemm.overlap_launch %kernel signal loaded prefetch 4
-        : !transform.any_op
+    transform.gemm.overlap_launch %kernel signal loaded : !transform.any_op
     ```
   }];
 }

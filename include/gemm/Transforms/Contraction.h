@@ -60,6 +60,9 @@ struct Contraction {
 SmallVector<SmallVector<Operation *, 2>>
 pairGates(ArrayRef<Operation *> contractions);
 
+/// The ops in the body of `op` that cost a thread time.
+int64_t countArithmetic(linalg::LinalgOp op);
+
 /// Whether `op` is meant as a contraction, supported or not.
 bool isContraction(Operation *op);
 

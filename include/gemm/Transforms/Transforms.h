@@ -49,7 +49,7 @@ LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 FailureOr<SmallVector<KernelOp>> makeVariants(RewriterBase &rewriter,
                                               KernelOp kernel,
                                               ArrayRef<TileSizes> tiles);
-LogicalResult prefetchInputs(RewriterBase &rewriter, KernelOp kernel);
+
 LogicalResult promoteOperands(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<int64_t> swizzle);
 
@@ -85,7 +85,7 @@ LogicalResult pingPong(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult hintCache(RewriterBase &rewriter, KernelOp kernel,
                         std::optional<Eviction> a, std::optional<Eviction> b);
 LogicalResult overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
-                            LaunchSignal signal, int64_t prefetchSteps);
+                            LaunchSignal signal);
 
 } // namespace mlir::gemm
 

@@ -1,0 +1,28 @@
+"""Choices that hold for every later call of `matmul`."""
+
+from collections.abc import Callable
+
+# As options of the C API.
+options: dict[str, str] = {}
+# Each forgets what it has worked out from the options.
+listeners: list[Callable[[], None]] = []
+
+
+def spell(max_sms: int | None, batch_invariant: bool) -> dict[str, str]:
+    if max_sms is not None and (not isinstance(max_sms, int) or max_sms < 1):
+        raise ValueError(f"max_sms must be a positive integer, not {max_sms!r}")
+    limit = {"max_sms": str(max_sms)} if max_sms else {}
+    return limit | ({"batch_invariant": "1"} if batch_invariant else {})
+
+
+def configure(*, max_sms: int | None = None, batch_invariant: bool = False) -> None:
+    """Sets how later calls of `matmul` run, in all threads. What is left out is reset.
+
+    `max_sms` leaves the other multiprocessors to work that overlaps. With `batch_invariant`,
+    a row of the result has the same bits whatever the number of rows.
+    """
+    chosen = spell(max_sms, batch_invariant)
+    options.clear()
+    options.update(chosen)
+    for forget in listeners:
+        forget()
