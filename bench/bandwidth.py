@@ -33,7 +33,10 @@ def main() -> None:
         raise SystemExit("the copy is wrong")
 
     # PyTorch copies a dense tensor with cudaMemcpyAsync, which is slower in a graph.
-    rivals = {"ours": copy, "cudaMemcpy": lambda source, target: target.copy_(source)}
+    rivals: dict[str, Callable[..., object]] = {
+        "ours": copy,
+        "cudaMemcpy": lambda source, target: target.copy_(source),
+    }
     rounds = [[time_burst(rival, operands) for rival in rivals.values()] for _ in range(15)]
     seconds = dict(zip(rivals, map(statistics.median, zip(*rounds, strict=True)), strict=True))
     print(f"{torch.cuda.get_device_name()}; bytes read and written")
