@@ -13,6 +13,7 @@
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
@@ -32,6 +33,25 @@ static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
           (constraints + (constraints.empty() ? "" : ",") + "~{memory}").str());
   });
   return success();
+}
+
+/// Spells each 32-bit mul.hi as half of a mul.wide. ptxas 13.0 folds a 64-bit
+/// subtraction into mul.hi and loses the borrow, so that `x / 3 - y` comes out
+/// negative where y is 0.
+static std::string avoidMulHi(StringRef ptx) {
+  llvm::Regex mulHi(
+      R"(^[[:blank:]]mul\.hi\.([su]32)[[:blank:]]+([^,]+),(.*);$)");
+  std::string result;
+  llvm::raw_string_ostream os(result);
+  llvm::interleave(
+      llvm::split(ptx, '\n'), os,
+      [&](StringRef line) {
+        os << mulHi.sub(R"(\t{ .reg .b64 wide; .reg .b32 low; )"
+                        R"(mul.wide.\1 wide,\3; mov.b64 {low, \2}, wide; })",
+                        line);
+      },
+      "\n");
+  return result;
 }
 
 FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
@@ -54,7 +74,11 @@ FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
   if (!code)
     return failure();
   const Chip &chip = getChip(kernels);
-  return generateCode(*code, "nvptx64-nvidia-cuda", chip.name,
-                      "+ptx" + std::to_string(chip.ptxVersion),
-                      llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
+  FailureOr<std::string> ptx =
+      generateCode(*code, "nvptx64-nvidia-cuda", chip.name,
+                   "+ptx" + std::to_string(chip.ptxVersion),
+                   llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
+  if (failed(ptx))
+    return failure();
+  return avoidMulHi(*ptx);
 }

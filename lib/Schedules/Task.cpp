@@ -173,7 +173,7 @@ SmallVector<Variant, 0> Task::listVariants() const {
     }
     v.cluster = {1, 1};
     for (int64_t parts : {2, 4})
-      if (canSplit && !limit && v.tile.m * v.tile.n <= 128 * 128)
+      if (canSplit && !limit && v.tile.m * v.tile.n <= int64_t{128} * 128)
         all.emplace_back(v).splitting = {Splitting::InCluster, parts};
   }
   return all;

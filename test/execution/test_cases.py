@@ -120,6 +120,12 @@ def test_split_k(tools, device, scheduler, k):
     tools.expect_exact(device, Problem(264, 200, k, dynamic=True), schedule, "--sim-blocks=5")
 
 
+def test_split_k_with_multicast(tools, device):
+    """The first tile's trip count is of the form that ptxas gets wrong: see avoidMulHi."""
+    schedule = Schedule((128, 64, 32), scheduler="split_k<parts = 3>")
+    tools.expect_exact(device, Problem(104, 104, 72), schedule)
+
+
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
 def test_split_k_gives_the_same_bits_in_any_order(tools, scheduler):
     flags = tools.schedule_flags(Schedule((128, 64, 64), cluster=None, scheduler=scheduler))
