@@ -9,6 +9,7 @@ gemm_add_objects(GemmRunTool
   gemm-run/Executor.cpp
   gemm-run/Npy.cpp
   gemm-run/Reference.cpp
+  gemm-run/Tuner.cpp
   gemm-run/gemm-run.cpp
   LINK_LIBS GemmExecution)
 

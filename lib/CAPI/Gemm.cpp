@@ -27,10 +27,12 @@ const char *gemmLastError() { return lastError.c_str(); }
 
 /// Makes the functions of `module` callable.
 static GemmModule *link(std::unique_ptr<GemmModule> module) {
-  if (!module->object.empty() &&
-      !(module->jit = Jit::load(module->object, getRuntimeSymbols(),
-                                &module->linking.context)))
-    return fail(module->linking.log);
+  if (!module->object.empty()) {
+    module->jit = Jit::load(module->object, getRuntimeSymbols(),
+                            &module->linking.context);
+    if (!module->jit)
+      return fail(module->linking.log);
+  }
   llvm::Expected<json::Value> functions =
       json::parse(module->texts["functions"]);
   if (!functions || !functions->getAsObject())

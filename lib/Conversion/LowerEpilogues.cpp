@@ -28,6 +28,9 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// What an epilogue needs for addresses and arithmetic.
+constexpr int64_t kWorkingRegisters = 40;
+
 /// Whether an even column and the next are one aligned access, which is either
 /// inside the buffer or outside.
 static bool isPaired(WindowOp window, AffineMap map) {
@@ -51,7 +54,8 @@ public:
         size(width / 2),
         firstRow(b.warp() * kWarpRows +
                  slab * sums.getAcc().getType().getSlabRows()) {}
-  void run();
+  /// Adds the loads of matrices to `loads`.
+  void run(SmallVectorImpl<vector::LoadOp> &loads);
 
 private:
   VectorType getVectorType(Type element) const {
@@ -63,7 +67,7 @@ private:
   void
   forEachAccess(OpOperand &operand,
                 function_ref<void(int64_t, int64_t, WindowElement)> access);
-  Value load(OpOperand &operand);
+  Value load(OpOperand &operand, SmallVectorImpl<vector::LoadOp> &loads);
   Value getVector(Value scalar);
   void computeTogether(Operation &op);
   void computeOneByOne(Operation &op);
@@ -99,7 +103,8 @@ void BlockLowering::forEachAccess(
                          applyPermutationMap<Value>(map, getPosition(i))));
 }
 
-Value BlockLowering::load(OpOperand &operand) {
+Value BlockLowering::load(OpOperand &operand,
+                          SmallVectorImpl<vector::LoadOp> &loads) {
   Type type = getElementTypeOrSelf(operand.get());
   SmallVector<Value> elements;
   forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
@@ -109,11 +114,13 @@ Value BlockLowering::load(OpOperand &operand) {
     if (count == 1)
       return elements.push_back(
           memref::LoadOp::create(b, element.buffer, element.indices));
-    Value pair = vector::LoadOp::create(
+    auto pair = vector::LoadOp::create(
         b, VectorType::get(2, type), element.buffer, element.indices,
         /*nontemporal=*/false,
         llvm::Align(
             2 * getElementBytes(cast<ShapedType>(element.buffer.getType()))));
+    if (epilogue.getMatchingIndexingMap(&operand).isIdentity())
+      loads.push_back(pair);
     for (int64_t i : {0, 1})
       elements.push_back(vector::ExtractOp::create(b, pair, i));
   });
@@ -220,7 +227,7 @@ void BlockLowering::computeOneByOne(Operation &op) {
                             b, getVectorType(result.getType()), list));
 }
 
-void BlockLowering::run() {
+void BlockLowering::run(SmallVectorImpl<vector::LoadOp> &loads) {
   for (OpOperand &operand : epilogue->getOpOperands()) {
     if (!epilogue.payloadUsesValueFromOperand(&operand))
       continue;
@@ -229,7 +236,7 @@ void BlockLowering::run() {
                 view ? AccumulatorReadOp::create(
                            b, getVectorType(view.getType().getElementType()),
                            view.getAcc(), slab, view.getColumn() + column)
-                     : load(operand));
+                     : load(operand, loads));
   }
   Block &body = *epilogue.getBody();
   for (Operation &op : body.without_terminator()) {
@@ -274,21 +281,63 @@ static bool isEpilogue(linalg::GenericOp op) {
          });
 }
 
+/// Moves `op` and what it needs before `place`, unless that has an effect.
+static bool moveAhead(Operation *op, Operation *place) {
+  for (Value operand : op->getOperands()) {
+    Operation *source = operand.getDefiningOp();
+    if (!source || source->getBlock() != place->getBlock() ||
+        source->isBeforeInBlock(place))
+      continue;
+    if (source == place || source->getNumRegions() > 0 ||
+        !isMemoryEffectFree(source) || !moveAhead(source, place))
+      return false;
+  }
+  op->moveBefore(place);
+  return true;
+}
+
+/// Starts as many of `loads` as there are spare registers for while the last
+/// MMA still runs. Otherwise each part of a staged epilogue would wait for its
+/// own.
+static void startEarly(ArrayRef<vector::LoadOp> loads, AccumulatorType sums) {
+  auto role = loads.front()->getParentOfType<RoleOp>();
+  Operation *loop = loads.front();
+  while (loop && !(isa<scf::ForOp>(loop) &&
+                   llvm::is_contained(loop->getResultTypes(), sums)))
+    loop = loop->getPrevNode();
+  if (!role || !loop)
+    return;
+  Operation *place = loop->getNextNode();
+  int64_t spare = static_cast<int64_t>(role.getRegisters()) -
+                  sums.getSlabs() * sums.getColumns() / 2 - kWorkingRegisters;
+  for (vector::LoadOp load : loads) {
+    spare -= llvm::divideCeilSigned(2 * getElementBytes(load.getType()), 4);
+    if (spare < 0 || load->getBlock() != place->getBlock() ||
+        !moveAhead(load, place))
+      return;
+  }
+}
+
 static LogicalResult lowerEpilogues(KernelOp kernel) {
+  llvm::MapVector<Value, SmallVector<vector::LoadOp>> loadsBySums;
   for (linalg::GenericOp epilogue : collect<linalg::GenericOp>(kernel)) {
     if (!isEpilogue(epilogue))
       return epilogue.emitOpError(
           "is no epilogue: expected elementwise arithmetic from a view of the "
           "accumulator and windows to windows or placed tiles");
     auto sums = epilogue.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
+    SmallVector<vector::LoadOp> &loads = loadsBySums[sums.getAcc()];
     int64_t columns = sums.getType().getDimSize(1);
     for (int64_t slab = 0; slab < sums.getAcc().getType().getSlabs(); ++slab)
       for (int64_t column = 0; column < columns; column += 16)
         BlockLowering(epilogue, sums, slab, column,
                       std::min<int64_t>(16, columns - column))
-            .run();
+            .run(loads);
     epilogue.erase();
   }
+  for (auto &[sums, loads] : loadsBySums)
+    if (!loads.empty())
+      startEarly(loads, cast<AccumulatorType>(sums.getType()));
   for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
     if (view->use_empty())
       view.erase();

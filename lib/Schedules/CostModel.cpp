@@ -24,8 +24,9 @@ constexpr int64_t kSharedWithL2 = 69, kSharedWithDram = 64;
 constexpr int64_t kStraddling = 84, kLineBytes = 128, kTmaAlignment = 16;
 /// Lines that many blocks ask for at once come more slowly.
 constexpr int64_t kHotLines = 48;
-/// TMA fills a row past the edge more slowly than it loads one.
-constexpr int64_t kMissingRow = 230;
+/// TMA fills a row past the edge more slowly than it loads one, and a part of
+/// that time is never hidden.
+constexpr int64_t kMissingRow = 230, kMissingDrag = 48;
 /// Reads of shared memory beyond this share of the MMAs' time cost power, and
 /// so clock speed.
 constexpr int64_t kFreeReads = 65, kReadDrag = 40;
@@ -111,6 +112,9 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   Number load = missing * (shape.tile.k * shape.operandBytes * kMissingRow) /
                     (100 * chip.tmaBytesPerCycle) +
                 perLoad;
+  fixed = fixed + allSteps * missing *
+                      (shape.tile.k * shape.operandBytes * kMissingDrag) /
+                      (100 * chip.tmaBytesPerCycle);
   Number own = allSteps * load.max(perStep) + (tiles.max(1) - 1) * perTile;
 
   Number rowBytes = k * shape.operandBytes;

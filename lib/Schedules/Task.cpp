@@ -100,12 +100,17 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
                                          c.b.getType().getElementType());
   task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
 
+  SmallVector<int64_t> sizes(c.sizes);
+  if (auto given =
+          c.op->getAttrOfType<DenseI64ArrayAttr>(kCandidateSizesAttrName))
+    for (auto [size, known] : llvm::zip(sizes, given.asArrayRef()))
+      size = ShapedType::isDynamic(size) ? known : size;
   auto getSize = [&](ArrayRef<int> loops) {
     Count size = 1;
     for (int loop : loops)
-      size = size * (ShapedType::isDynamic(c.sizes[loop])
+      size = size * (ShapedType::isDynamic(sizes[loop])
                          ? kAssumedSize
-                         : std::max<int64_t>(c.sizes[loop], 1));
+                         : std::max<int64_t>(sizes[loop], 1));
     return size.min(kMaxDimension);
   };
   task.sizes = {getSize(c.batch), getSize(c.m), getSize(c.n) * task.products,

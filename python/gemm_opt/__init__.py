@@ -7,12 +7,14 @@ from gemm_opt._library import VERSION as __version__
 from gemm_opt._library import CompileError
 from gemm_opt._module import Function, Module, compile
 from gemm_opt._settings import configure
+from gemm_opt._tune import autotune
 
 __all__ = [
     "CompileError",
     "Function",
     "Module",
     "__version__",
+    "autotune",
     "compile",
     "configure",
     "matmul",

@@ -204,7 +204,7 @@ class Module:
         return self._handle.get_text("report")
 
 
-def _read_source(name: str, source: Source) -> tuple[bytes, str]:
+def read_source(name: str, source: Source) -> tuple[bytes, str]:
     """The contents, and what diagnostics should call them."""
     if isinstance(source, bytes):
         return source, f"<{name}>"
@@ -232,11 +232,11 @@ def compile(
     The other options are those of `configure`.
     """
     is_simulated(device)
-    text, name = _read_source("source", source)
+    text, name = read_source("source", source)
     options = {"name": name, "chip": chip or "", "tf32": str(int(tf32))}
     options |= spell(max_sms, batch_invariant)
     if schedule is not None:
-        options["schedule"] = _read_source("schedule", schedule)[0].decode("utf-8-sig")
+        options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")
     handle = compile_cached(text, options)
     if diagnostics := handle.get_text("diagnostics"):
         warnings.warn(diagnostics, stacklevel=2)

@@ -3,7 +3,7 @@
 
 // ptxas 13.0 gets this difference wrong if the quotient comes from a mul.hi.
 
-// CHECK: mul.wide.u32 wide, %r{{[0-9]+}}, {{[0-9]+}}; mov.b64 {low, %r{{[0-9]+}}}, wide;
+// CHECK: mul.wide.u32 wide, %r{{[0-9]+}}, 1431655766; mov.b64 {low, %r{{[0-9]+}}}, wide;
 // RESULT-DAG: block 0: 1
 // RESULT-DAG: block 2: -1
 func.func @main() {
@@ -12,7 +12,9 @@ func.func @main() {
   %blocks = arith.constant 7 : index
   gpu.launch blocks(%x, %y, %z) in (%gx = %blocks, %gy = %c1, %gz = %c1)
              threads(%tx, %ty, %tz) in (%bx = %c1, %by = %c1, %bz = %c1) {
-    %sum = arith.addi %x, %c3 : index
+    %limit = arith.constant 1048576 : index
+    %small = arith.remui %x, %limit : index
+    %sum = arith.addi %small, %c3 : index
     %third = arith.divui %sum, %c3 : index
     %difference = arith.subi %third, %x : index
     gpu.printf "block %ld: %ld\n", %x, %difference : index, index

@@ -15,8 +15,8 @@ static std::string describeIndex(int64_t number, ArrayRef<int64_t> sizes) {
   return formatv("[{0}]", llvm::make_range(index.begin(), index.end()));
 }
 
-LogicalResult gemm::compare(StringRef label, const Array &actual,
-                            const Array &expected, double noise, Location loc) {
+Comparison gemm::compare(const Array &actual, const Array &expected,
+                         double noise) {
   std::vector<double> wanted;
   double squares = 0;
   expected.forEach([&](double value) {
@@ -43,13 +43,8 @@ LogicalResult gemm::compare(StringRef label, const Array &actual,
       first = formatv("{0} is {1:e6}, not {2:e6}",
                       describeIndex(number - 1, actual.sizes), got, want);
   });
-  if (wrong > 0)
-    return emitError(loc) << "check failed: " << label
-                          << " differs from the CPU reference in " << wrong
-                          << " of " << number << " elements; " << first;
-  llvm::outs() << formatv(
-      "check passed: {0} ({1}) matches the CPU reference; largest error "
-      "{2:e1}, typical value {3:e1}\n",
-      label, describe(actual.sizes, actual.elementType), largest, typical);
-  return success();
+  return {wrong > 0
+              ? formatv("{0} of {1} elements; {2}", wrong, number, first).str()
+              : "",
+          largest, typical};
 }

@@ -18,10 +18,30 @@ constexpr int kBursts = 9;
 constexpr int64_t kCachesCovered = 3;
 constexpr int64_t kMaxCopies = 1024;
 
-std::unique_ptr<Executor>
-Executor::create(ModuleOp module, const EntryPoint &entry, StringRef image) {
+LogicalResult Executor::loadKernels(ModuleOp module, const Device &device) {
+  OwningOpRef<ModuleOp> kernels = cloneKernels(module);
+  if (device.simulated) {
+    simulator = sim::Simulator::create(std::move(kernels), *device.simulated);
+    if (simulator)
+      use.emplace(*simulator);
+    return success(simulator != nullptr);
+  }
+  FailureOr<std::string> ptx = emitPtx(*kernels);
+  if (failed(ptx))
+    return failure();
+  FailureOr<Cubin> cubin = assemble(*kernels, *ptx);
+  if (succeeded(cubin))
+    image = std::move(cubin->bytes);
+  return cubin;
+}
+
+std::unique_ptr<Executor> Executor::create(ModuleOp module,
+                                           const EntryPoint &entry,
+                                           const Device &device) {
   std::unique_ptr<Executor> self(new Executor(entry));
-  self->jit = compileHostCode(module, image);
+  if (failed(self->loadKernels(module, device)))
+    return nullptr;
+  self->jit = compileHostCode(module, self->image);
   if (!self->jit)
     return nullptr;
   self->function = self->jit->lookup(entry.getSymbol());

@@ -6,16 +6,22 @@
 #include "Array.h"
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/Runtime/Driver.h"
+#include "gemm/Simulator/Simulator.h"
 #include "gemm/Support/Jit.h"
 
 namespace mlir::gemm {
 
-/// Runs a function's real host code, against whichever driver the runtime has.
+struct Device {
+  /// Empty for the GPU.
+  std::optional<sim::Options> simulated;
+};
+
+/// Runs a function's real host code and kernels. Only one may exist at a time.
 class Executor {
 public:
-  /// `image` is the cubin, and must outlive the executor. Null on an error.
+  /// `module` is at the NVVM level. Null on an error.
   static std::unique_ptr<Executor>
-  create(ModuleOp module, const EntryPoint &entry, StringRef image);
+  create(ModuleOp module, const EntryPoint &entry, const Device &device);
   ~Executor();
 
   /// Calls the function `count` times. The last call starts from `arrays`, and
@@ -30,6 +36,7 @@ private:
   using Buffers = SmallVector<CUdeviceptr>;
 
   explicit Executor(const EntryPoint &entry) : entry(entry) {}
+  LogicalResult loadKernels(ModuleOp module, const Device &device);
   LogicalResult check(CUresult result, const char *action);
   LogicalResult upload(ArrayRef<Array> arrays, Buffers &buffers);
   LogicalResult call(MutableArrayRef<Array> arrays, const Buffers &buffers);
@@ -37,6 +44,9 @@ private:
                               int repeats);
 
   const EntryPoint &entry;
+  std::unique_ptr<sim::Simulator> simulator;
+  std::optional<sim::Simulator::Use> use;
+  std::string image = "simulated";
   const GemmrtDriver *driver = nullptr;
   CUstream stream = nullptr;
   std::unique_ptr<Jit> jit;

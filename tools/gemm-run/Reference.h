@@ -33,11 +33,15 @@ struct Strided {
 /// `maps` are the projected permutations that index them.
 void contract(ArrayRef<AffineMap> maps, ArrayRef<Strided> operands);
 
-/// Compares a result with the reference's and says how close they are. `noise`
-/// is the relative error of each term that went into an element, or 0 if the
-/// results must be equal.
-LogicalResult compare(StringRef label, const Array &actual,
-                      const Array &expected, double noise, Location loc);
+struct Comparison {
+  /// Which elements are wrong, or empty if none is.
+  std::string mismatch;
+  double largestError, typical;
+};
+
+/// `noise` is the relative error of each term that went into an element, or 0
+/// if the results must be equal.
+Comparison compare(const Array &actual, const Array &expected, double noise);
 
 } // namespace mlir::gemm
 

@@ -4,15 +4,16 @@
 #include "Executor.h"
 #include "Npy.h"
 #include "Reference.h"
+#include "Tuner.h"
 #include "gemm/Compiler/Tool.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/Runtime/Runtime.h"
-#include "gemm/Simulator/Simulator.h"
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <numeric>
@@ -61,6 +62,12 @@ struct Flags {
   cl::opt<bool> check{"check", own,
                       cl::desc("Compare with an independent CPU reference")};
   cl::opt<bool> bench{"bench", own, cl::desc("Time the function on the GPU")};
+  cl::opt<std::string> tune{
+      "tune", cl::value_desc("file"), own,
+      cl::desc("Search for the fastest schedule, and save it")};
+  cl::opt<double> tuneSeconds{
+      "tune-seconds", cl::init(60), own,
+      cl::desc("When that search starts no further candidate")};
   cl::opt<unsigned> launches{"launches", cl::init(1), own,
                              cl::desc("How many times to call the function")};
   cl::opt<uint64_t> seed{"seed", own,
@@ -70,11 +77,6 @@ struct Flags {
       cl::desc("How many blocks the simulator runs at once")};
 };
 
-/// The GPU or the simulator, ready for a module's kernels.
-struct Device {
-  std::unique_ptr<sim::Simulator> simulator;
-  std::string image;
-};
 } // namespace
 
 static FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name) {
@@ -92,47 +94,37 @@ static FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name) {
   return error;
 }
 
-static FailureOr<Device> openGpu(ModuleOp kernels) {
-  FailureOr<std::string> ptx = emitPtx(kernels);
-  if (failed(ptx))
-    return failure();
-  FailureOr<Cubin> cubin = assemble(kernels, *ptx);
-  if (failed(cubin))
-    return failure();
+static std::string getGpuName() {
   const GemmrtDriver *driver = gemmrtGetDriver();
   CUdevice device = 0;
   std::array<char, 128> name{};
   driver->cuCtxGetDevice(&device);
   driver->cuDeviceGetName(name.data(), name.size(), device);
-  llvm::outs() << "device: gpu (" << name.data() << ")\n";
-  return Device{nullptr, std::move(cubin->bytes)};
+  return name.data();
 }
 
-static FailureOr<Device> openDevice(ModuleOp module, const Flags &flags) {
+/// Says where the kernels will run.
+static FailureOr<Device> chooseDevice(ModuleOp module, const Flags &flags) {
   MLIRContext *context = module.getContext();
-  OwningOpRef<ModuleOp> kernels = cloneKernels(module);
   if (flags.device != DeviceKind::Sim) {
     gemmrtCheckDevice(getChip(module).architecture);
-    if (gemmrtEnd() == GEMMRT_SUCCESS)
-      return openGpu(*kernels);
+    if (gemmrtEnd() == GEMMRT_SUCCESS) {
+      llvm::outs() << "device: gpu (" << getGpuName() << ")\n";
+      return Device{};
+    }
     if (flags.device == DeviceKind::Gpu)
       return emitToolError(context) << gemmrtLastError();
     llvm::errs() << "note: using the simulator, as " << gemmrtLastError()
                  << "\n";
   }
-  if (flags.bench)
+  if (flags.bench || (!flags.tune.empty() && flags.device != DeviceKind::Sim))
     return emitToolError(context)
-           << "--bench needs a GPU: the simulator does not model speed";
-  Device device{
-      sim::Simulator::create(
-          std::move(kernels),
-          {flags.seed, static_cast<int>(flags.simBlocks), &llvm::errs()}),
-      "simulated"};
-  if (!device.simulator)
-    return failure();
+           << (flags.bench ? "--bench" : "--tune")
+           << " needs a GPU: the simulator does not model speed";
   llvm::outs() << "device: sim (simulator on the CPU, seed " << flags.seed
                << ")\n";
-  return device;
+  return Device{sim::Options{flags.seed, static_cast<int>(flags.simBlocks),
+                             &llvm::errs()}};
 }
 
 /// The contractions that run when `entry` is called, as the input spells them.
@@ -173,16 +165,7 @@ static std::optional<double> countFlops(ArrayRef<Operation *> contractions,
   double flops = 0;
   for (Operation *contraction : contractions) {
     auto op = cast<linalg::LinalgOp>(contraction);
-    SmallVector<int64_t> loops = op.getStaticLoopRanges();
-    for (OpOperand &operand : op->getOpOperands())
-      if (auto argument = dyn_cast<BlockArgument>(operand.get());
-          argument &&
-          isa<FunctionOpInterface>(argument.getOwner()->getParentOp()))
-        for (auto [i, size] :
-             llvm::enumerate(arrays[argument.getArgNumber()].sizes))
-          if (auto loop = dyn_cast<AffineDimExpr>(
-                  op.getMatchingIndexingMap(&operand).getResult(i)))
-            loops[loop.getPosition()] = size;
+    SmallVector<int64_t> loops = getLoopSizes(op, arrays);
     if (ShapedType::isDynamicShape(loops) ||
         !isa<FunctionOpInterface>(op->getParentOp()))
       return std::nullopt;
@@ -227,7 +210,17 @@ static std::string getLabel(const EntryPoint &entry, size_t index) {
 }
 
 static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
-                                const Flags &flags) {
+                                const Flags &flags,
+                                const CompileOptions &options) {
+  if (!flags.tune.empty() &&
+      (!options.schedulePath.empty() || !(flags.tuneSeconds > 0)))
+    return emitToolError(source.getContext())
+           << "--tune takes no --schedule, and --tune-seconds must be positive";
+  if (!flags.tune.empty() &&
+      (getContractions(source, entry).empty() ||
+       !collect<transform::NamedSequenceOp>(source).empty()))
+    return emitError(entry.loc) << "--tune needs a linalg program with a "
+                                   "contraction and no schedule of its own";
   if (flags.launches == 0 || flags.simBlocks == 0 || flags.simBlocks > 256)
     return emitToolError(source.getContext())
            << "--launches must be at least 1, and --sim-blocks from 1 to 256";
@@ -245,6 +238,22 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
   return success();
 }
 
+static LogicalResult reportCheck(StringRef label, const Array &actual,
+                                 const Array &expected, double noise,
+                                 Location loc) {
+  Comparison outcome = compare(actual, expected, noise);
+  if (!outcome.mismatch.empty())
+    return emitError(loc) << "check failed: " << label
+                          << " differs from the CPU reference in "
+                          << outcome.mismatch;
+  llvm::outs() << formatv(
+      "check passed: {0} ({1}) matches the CPU reference; largest error "
+      "{2:e1}, typical value {3:e1}\n",
+      label, describe(actual.sizes, actual.elementType), outcome.largestError,
+      outcome.typical);
+  return success();
+}
+
 static bool hasUserKernels(ModuleOp source) {
   return !collect<gpu::LaunchOp>(source).empty() ||
          !collect<gpu::LaunchFuncOp>(source).empty();
@@ -259,13 +268,8 @@ static LogicalResult runPlainly(ModuleOp source, CompileOptions options,
   options.printSchedule = nullptr;
   if (failed(lowerToNVVM(source, options)))
     return failure();
-  std::unique_ptr<sim::Simulator> simulator =
-      sim::Simulator::create(cloneKernels(source), {});
-  if (!simulator)
-    return failure();
-  sim::Simulator::Use use(*simulator);
   std::unique_ptr<Executor> executor =
-      Executor::create(source, entry, "simulated");
+      Executor::create(source, entry, Device{sim::Options()});
   return failure(!executor || failed(executor->run(arrays, 1)));
 }
 
@@ -280,23 +284,24 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   if (failed(lowerToNVVM(module, options)) || failed(normalize.run(*source)))
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
-  if (failed(entry) || failed(checkFlags(*source, *entry, flags)))
+  if (failed(entry) || failed(checkFlags(*source, *entry, flags, options)))
     return failure();
-  FailureOr<Device> device = openDevice(module, flags);
+  FailureOr<Device> device = chooseDevice(module, flags);
   if (failed(device))
     return failure();
   llvm::outs().flush();
-  std::optional<sim::Simulator::Use> use;
-  if (device->simulator)
-    use.emplace(*device->simulator);
   FailureOr<std::vector<Array>> arrays =
       makeArguments(*entry, flags.inputs, flags.data);
   if (failed(arrays))
     return failure();
   std::vector<Array> expected = flags.check ? *arrays : std::vector<Array>();
+  std::vector<Array> inputs =
+      flags.tune.empty() ? std::vector<Array>() : *arrays;
+  OwningOpRef<ModuleOp> untouched =
+      flags.tune.empty() ? nullptr : source->clone();
 
   std::unique_ptr<Executor> executor =
-      Executor::create(module, *entry, device->image);
+      Executor::create(module, *entry, *device);
   if (!executor || failed(executor->run(*arrays, flags.launches)))
     return failure();
   SmallVector<size_t> written = getWritten(*entry);
@@ -310,18 +315,29 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
 
   SmallVector<Operation *> contractions = getContractions(*source, *entry);
   std::optional<double> flops = countFlops(contractions, *arrays);
+  double noise = flags.check || untouched
+                     ? estimateNoise(*source, *entry, flags, options.tf32)
+                     : 0;
   if (flags.check) {
-    double noise = estimateNoise(*source, *entry, flags, options.tf32);
     if (failed(hasUserKernels(*source)
                    ? runPlainly(*source, options, *entry, expected)
                    : runReference(*source, *entry, expected)))
       return failure();
     for (size_t i : written)
-      if (failed(compare(getLabel(*entry, i), (*arrays)[i], expected[i], noise,
-                         entry->loc)))
+      if (failed(reportCheck(getLabel(*entry, i), (*arrays)[i], expected[i],
+                             noise, entry->loc)))
         return failure();
   }
-  return flags.bench ? bench(*executor, *arrays, flops) : success();
+  if (flags.bench && failed(bench(*executor, *arrays, flops)))
+    return failure();
+  if (!untouched)
+    return success();
+  executor.reset();
+  FailureOr<std::string> fastest =
+      tune({*untouched, options, *entry, *device, inputs, *arrays, noise},
+           flags.tuneSeconds);
+  return failure(failed(fastest) ||
+                 failed(writeFile(flags.tune, *fastest, module.getContext())));
 }
 
 extern "C" int gemmRunMain(int argc, char **argv) {

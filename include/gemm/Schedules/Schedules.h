@@ -21,6 +21,8 @@ constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
 /// On a contraction, for the autotuner: take the kernel that the cost model
 /// ranks in this place, counting from 0.
 constexpr StringLiteral kCandidateAttrName = "gemm.candidate";
+/// Beside it: the sizes of the loops that the ranking is for.
+constexpr StringLiteral kCandidateSizesAttrName = "gemm.candidate_sizes";
 
 /// The schedule for `payload`, as a module with a `@__transform_main`: the file
 /// at `path` if there is one, or else the script in `payload`, or else the

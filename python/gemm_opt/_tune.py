@@ -1,0 +1,57 @@
+"""The autotuner of gemm-run."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gemm_opt._arrays import is_simulated
+from gemm_opt._library import CompileError
+from gemm_opt._module import Source, read_source
+from gemm_opt._paths import find_ptxas, get_home
+
+
+def autotune(
+    source: Source,
+    output: str | os.PathLike[str],
+    *,
+    inputs: Sequence[str] = (),
+    entry: str | None = None,
+    seconds: float = 60,
+    tf32: bool = False,
+    device: str | None = None,
+) -> Path:
+    """Searches for the fastest schedule of a function, and saves it as `output`.
+
+    `inputs` fix dynamic sizes: one for each argument, such as "300x136xbf16". With
+    `device="sim"`, the candidates are checked but not timed.
+    """
+    if not seconds > 0:
+        raise ValueError(f"seconds must be positive, not {seconds!r}")
+    command = [str(get_home() / "bin/gemm-run"), "-", f"--tune={os.fspath(output)}"]
+    command += [f"--tune-seconds={seconds}", f"--device={'sim' if is_simulated(device) else 'gpu'}"]
+    command += [f"--input={shape}" for shape in inputs]
+    command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
+    environment = os.environ | ({"GEMM_PTXAS": ptxas} if (ptxas := find_ptxas()) else {})
+    text, name = read_source("source", source)
+    with subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as tool:
+        assert tool.stdin and tool.stdout
+        with tool.stdin:
+            tool.stdin.write(text)
+        messages = ""
+        for line in map(bytes.decode, tool.stdout):
+            if line.startswith("["):
+                print(line.rstrip(), end="\r", file=sys.stderr, flush=True)
+            else:
+                messages += line.replace("<stdin>", name)
+    if tool.returncode:
+        raise CompileError(messages.rstrip())
+    print("\n" + messages, end="", file=sys.stderr)
+    return Path(output)

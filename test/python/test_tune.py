@@ -1,0 +1,28 @@
+"""The autotuner."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import gemm_opt
+
+LAYER = Path(__file__).resolve().parents[2] / "examples/linear_bias_relu_dynamic.mlir"
+INPUTS = ["24x136xbf16", "200x136xbf16", "200xf32"]
+
+
+def test_the_saved_schedule_is_right_for_other_sizes(device, tmp_path, capsys):
+    sim, place = ("sim", "cpu") if device == "sim" else (None, "cuda")
+    path = gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=INPUTS, seconds=6, device=sim)
+    assert int(re.search(r"tuned: (\d+) candidates", capsys.readouterr().err)[1]) > 1
+
+    x, w, bias = (torch.randint(-2, 3, s, device=place) for s in [(70, 136), (200, 136), (200,)])
+    y = gemm_opt.compile(LAYER, path, device=sim).layer(x.bfloat16(), w.bfloat16(), bias.float())
+    assert torch.equal(y, (x.double() @ w.double().T + bias).relu().bfloat16())
+
+
+def test_an_error_writes_nothing(tmp_path):
+    with pytest.raises(gemm_opt.CompileError, match="needs an --input"):
+        gemm_opt.autotune(LAYER, tmp_path / "best.mlir", device="sim")
+    assert not list(tmp_path.iterdir())
