@@ -12,6 +12,10 @@ function(gemm_set_options target)
   target_include_directories(${target} SYSTEM PUBLIC
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   target_compile_options(${target} PRIVATE ${GEMM_WARNINGS})
+  # Without NDEBUG, MLIR's headers call functions that such an MLIR lacks.
+  if(NOT LLVM_ENABLE_ASSERTIONS)
+    target_compile_definitions(${target} PRIVATE NDEBUG)
+  endif()
   target_link_libraries(${target} PUBLIC GemmUpstream)
 endfunction()
 
