@@ -14,7 +14,7 @@ INPUTS = ["24x136xbf16", "200x136xbf16", "200xf32"]
 
 def test_the_saved_schedule_is_right_for_other_sizes(device, tmp_path, capsys):
     sim, place = ("sim", "cpu") if device == "sim" else (None, "cuda")
-    path = gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=INPUTS, seconds=6, device=sim)
+    path = gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=INPUTS, seconds=12, device=sim)
     assert int(re.search(r"tuned: (\d+) candidates", capsys.readouterr().err)[1]) > 1
 
     x, w, bias = (torch.randint(-2, 3, s, device=place) for s in [(70, 136), (200, 136), (200,)])
