@@ -1,11 +1,14 @@
 gemm_add_library(GemmIR
   CpAsyncLoader.cpp
   Dialect.cpp
+  GridScheduler.cpp
   KernelBuilder.cpp
+  PersistentScheduler.cpp
   Placement.cpp
   Recompute.cpp
   Resources.cpp
-  Schedulers.cpp
+  SplitKScheduler.cpp
+  StreamKScheduler.cpp
   TensorMap.cpp
   TileLayout.cpp
   TmaLoader.cpp

@@ -1,4 +1,4 @@
-//===- Schedulers.cpp - Ways to deal out work -----------------------------===//
+//===- SplitKScheduler.cpp - Items cut into parts along K -----------------===//
 
 #include "gemm/IR/Gemm.h"
 
@@ -6,18 +6,6 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr int64_t kMaxParts = 1024;
-
-bool GridAttr::isPersistent() const { return false; }
-bool GridAttr::canBeLimited() const { return false; }
-Splitting GridAttr::getSplitting() const { return {}; }
-
-bool PersistentAttr::isPersistent() const { return true; }
-bool PersistentAttr::canBeLimited() const { return true; }
-Splitting PersistentAttr::getSplitting() const { return {}; }
-
-bool StreamKAttr::isPersistent() const { return false; }
-bool StreamKAttr::canBeLimited() const { return true; }
-Splitting StreamKAttr::getSplitting() const { return {Splitting::Stream}; }
 
 bool SplitKAttr::isPersistent() const { return false; }
 bool SplitKAttr::canBeLimited() const { return getParts() == 0; }
