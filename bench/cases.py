@@ -1,5 +1,7 @@
 """The problems of suites.toml, as MLIR."""
 
+import math
+import random
 import tomllib
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -63,10 +65,22 @@ class Case:
         return aliases + program.replace("@MATMUL@", f"{op} indexing_maps = [{maps}]")
 
 
+def draw_sweep(count: int = 200, seed: int = 0) -> list[Case]:
+    """Shapes that are in no suite: log-uniform, with rows of whole 16-byte chunks."""
+    draw = random.Random(seed)
+
+    def draw_size(least: int, step: int) -> int:
+        return round(math.exp(draw.uniform(math.log(least), math.log(16384))) / step) * step
+
+    return [Case(draw_size(1, 1), draw_size(512, 8), draw_size(512, 8)) for _ in range(count)]
+
+
 def load_suite(name: str) -> list[Case]:
+    if name == "sweep":
+        return draw_sweep()
     suites = tomllib.loads(SUITES.read_text())
     if name not in suites:
-        raise SystemExit(f"no suite is called {name}; the choices are {', '.join(suites)}")
+        raise SystemExit(f"no suite is called {name}; the choices are sweep, {', '.join(suites)}")
     known = {field.name for field in fields(Case)}
     unknown = {key for case in suites[name]["cases"] for key in case} - known
     if unknown:

@@ -17,7 +17,7 @@ Result = dict[str, Any]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml")
+    parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml, or sweep")
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
     parser.add_argument("--mlir", action="store_true", help="also compile static and dynamic MLIR")

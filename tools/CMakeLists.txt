@@ -8,6 +8,7 @@ gemm_add_objects(GemmRunTool
   gemm-run/Contract.cpp
   gemm-run/Executor.cpp
   gemm-run/Npy.cpp
+  gemm-run/Profiler.cpp
   gemm-run/Reference.cpp
   gemm-run/Tuner.cpp
   gemm-run/gemm-run.cpp

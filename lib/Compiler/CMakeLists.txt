@@ -4,6 +4,7 @@ gemm_add_library(GemmCompiler
   Header.cpp
   Lowering.cpp
   Object.cpp
+  Profile.cpp
   Ptx.cpp
   Ptxas.cpp
   Report.cpp

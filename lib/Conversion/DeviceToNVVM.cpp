@@ -240,9 +240,12 @@ static Value getCachePolicy(LLVMBuilder &b, Operation *op) {
 static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,
                          AdaptorOf<nvgpu::TmaAsyncLoadOp> adaptor) {
   buildPredicated(b, adaptor.getPredicate(), [&] {
-    Value tile = LLVM::AddrSpaceCastOp::create(
-        b, b.getPointerType(kClusterSpace),
-        b.getData(adaptor.getDst(), op.getDst().getType()));
+    // A block's own address is valid in the cluster's space. A cast would go
+    // through a generic address, which reads a special register each time.
+    Value address = LLVM::PtrToIntOp::create(
+        b, b.getI32Type(), b.getData(adaptor.getDst(), op.getDst().getType()));
+    Value tile =
+        LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
     Value barrier = getBarrier(b, adaptor);
     NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
         b, tile, adaptor.getTensorMapDescriptor(),
@@ -291,6 +294,13 @@ static void addCopyPatterns(RewritePatternSet &patterns,
                                    adaptor.getTensorMapDescriptor(), Value(),
                                    /*tensormap=*/true);
         });
+      });
+  addLowering<TmaPrefetchOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
+        NVVM::CpAsyncBulkTensorPrefetchOp::create(
+            b, adaptor.getMap(), narrowAll(b, adaptor.getCoordinates()),
+            /*im2colOffsets=*/ValueRange(), NVVM::TMALoadMode::TILE,
+            /*l2CacheHint=*/Value());
       });
   addLowering<RemoteLoadOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {

@@ -134,6 +134,19 @@ Value gemm::buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
   return map;
 }
 
+static Value lowerTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
+                            TensorMapOp op, MemRefDescriptor buffer) {
+  SmallVector<Value> box = buildSizes(b, op.getType().getTensor(), {});
+  if (op.getLast()) {
+    Value &rows = box.end()[-2], one = b.i64(1);
+    Value lastRow =
+        LLVM::SubOp::create(b, buffer.size(b, b.getLoc(), box.size() - 2), one);
+    rows = LLVM::AddOp::create(b, LLVM::URemOp::create(b, lastRow, rows), one);
+  }
+  return buildTensorMap(b, runtime, op.getType(), op.getBuffer().getType(),
+                        buffer, box);
+}
+
 /// The array of addresses from which the driver takes a kernel's arguments.
 static Value packArguments(LLVMBuilder &b, TypeRange types,
                            ValueRange arguments) {
@@ -187,10 +200,8 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
                                 RuntimeCalls &runtime) {
   addLowering<TensorMapOp>(
       patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
-        return buildTensorMap(b, runtime, op.getType(),
-                              op.getBuffer().getType(),
-                              MemRefDescriptor(adaptor.getBuffer()),
-                              buildSizes(b, op.getType().getTensor(), {}));
+        return lowerTensorMap(b, runtime, op,
+                              MemRefDescriptor(adaptor.getBuffer()));
       });
   addLowering<LaunchOp>(patterns, types,
                         [&](LLVMBuilder &b, auto op, auto adaptor) {

@@ -108,9 +108,11 @@ static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
     for (int64_t row = 0; row < layout.rows; row += slabRows) {
       for (int64_t column = 0; column < layout.columns;
            column += layout.getPanelColumns()) {
-        std::pair<Int, Int> corner{b.warp() * kWarpRows + row, b.index(column)};
-        TmaBox box = buildTmaBox(b, window, corner, tile, corner, kWarpRows);
-        nvgpu::TmaAsyncStoreOp::create(b, box.shared, box.map, box.coordinates,
+        Int first = b.warp() * kWarpRows + row;
+        TmaBox box{window, first, b.index(column), kWarpRows, layout.span};
+        Value from = box.viewIn(b, tile, first, b(box.column));
+        nvgpu::TmaAsyncStoreOp::create(b, from, box.getMap(b),
+                                       box.getCoordinates(b),
                                        /*predicate=*/Value());
       }
     }
@@ -133,6 +135,15 @@ static void lowerStoreWait(AsyncStoreWaitOp wait) {
   if (wait->getNextNode())
     WarpBarrierOp::create(b);
   wait.erase();
+}
+
+static void lowerPrefetch(PrefetchOp op) {
+  KernelBuilder b(op);
+  forEachBox(b, op.getWindow().getDefiningOp<WindowOp>(), op.getSpan(),
+             [&](const TmaBox &box) {
+               TmaPrefetchOp::create(b, box.getMap(b), box.getCoordinates(b));
+             });
+  op.erase();
 }
 
 /// The whole block copies, an element a thread. It is slow, but needs no
@@ -206,6 +217,7 @@ static LogicalResult lowerCopies(KernelOp kernel) {
   }
 
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
+  llvm::for_each(collect<PrefetchOp>(kernel), lowerPrefetch);
   return success();
 }
 

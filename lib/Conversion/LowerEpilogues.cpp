@@ -68,6 +68,9 @@ private:
   forEachAccess(OpOperand &operand,
                 function_ref<void(int64_t, int64_t, WindowElement)> access);
   Value load(OpOperand &operand, SmallVectorImpl<vector::LoadOp> &loads);
+  /// Where element `i` and the next lie in a shared tile.
+  Value viewPair(TileViewOp tile, int64_t i);
+  Value loadFromTile(TileViewOp tile);
   Value getVector(Value scalar);
   void computeTogether(Operation &op);
   void computeOneByOne(Operation &op);
@@ -103,8 +106,22 @@ void BlockLowering::forEachAccess(
                          applyPermutationMap<Value>(map, getPosition(i))));
 }
 
+static vector::LoadOp appendPair(KernelBuilder &b, Value buffer,
+                                 ValueRange indices,
+                                 SmallVectorImpl<Value> &elements) {
+  auto type = VectorType::get(2, getElementTypeOrSelf(buffer));
+  auto pair =
+      vector::LoadOp::create(b, type, buffer, indices, /*nontemporal=*/false,
+                             llvm::Align(2 * getElementBytes(type)));
+  for (int64_t i : {0, 1})
+    elements.push_back(vector::ExtractOp::create(b, pair, i));
+  return pair;
+}
+
 Value BlockLowering::load(OpOperand &operand,
                           SmallVectorImpl<vector::LoadOp> &loads) {
+  if (auto tile = operand.get().getDefiningOp<TileViewOp>())
+    return loadFromTile(tile);
   Type type = getElementTypeOrSelf(operand.get());
   SmallVector<Value> elements;
   forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
@@ -114,16 +131,27 @@ Value BlockLowering::load(OpOperand &operand,
     if (count == 1)
       return elements.push_back(
           memref::LoadOp::create(b, element.buffer, element.indices));
-    auto pair = vector::LoadOp::create(
-        b, VectorType::get(2, type), element.buffer, element.indices,
-        /*nontemporal=*/false,
-        llvm::Align(
-            2 * getElementBytes(cast<ShapedType>(element.buffer.getType()))));
+    vector::LoadOp pair =
+        appendPair(b, element.buffer, element.indices, elements);
     if (epilogue.getMatchingIndexingMap(&operand).isIdentity())
       loads.push_back(pair);
-    for (int64_t i : {0, 1})
-      elements.push_back(vector::ExtractOp::create(b, pair, i));
   });
+  return vector::FromElementsOp::create(b, getVectorType(type), elements);
+}
+
+Value BlockLowering::viewPair(TileViewOp tile, int64_t i) {
+  SmallVector<Value> at = getPosition(i);
+  return viewTileBytes(
+      b, tile, TileLayout(tile.getType()).getOffset(b(at[0]), b(at[1])), 2);
+}
+
+Value BlockLowering::loadFromTile(TileViewOp tile) {
+  Type type = tile.getType().getElementType();
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < size; i += 2) {
+    Value view = viewPair(tile, i);
+    appendPair(b, view, Value(b.index(0)), elements);
+  }
   return vector::FromElementsOp::create(b, getVectorType(type), elements);
 }
 
@@ -162,9 +190,7 @@ void BlockLowering::storeToTile(Value values, TileViewOp tile) {
     return;
   }
   for (int64_t i = 0; i < size; i += 2) {
-    SmallVector<Value> at = getPosition(i);
-    Value view =
-        viewTileBytes(b, tile, layout.getOffset(b(at[0]), b(at[1])), 2);
+    Value view = viewPair(tile, i);
     storePair(b, slice(values, i, 2), view, Value(b.index(0)));
   }
 }
@@ -267,7 +293,8 @@ static bool isEpilogue(linalg::GenericOp op) {
     if (operand.get().getDefiningOp<AccumulatorViewOp>())
       return map.isIdentity() && op.isDpsInput(&operand);
     return operand.get().getDefiningOp<TileViewOp>() && map.isIdentity() &&
-           !op.payloadUsesValueFromOperand(&operand);
+           (op.isDpsInput(&operand) ||
+            !op.payloadUsesValueFromOperand(&operand));
   };
   return op.getNumDpsInputs() > 0 &&
          op.getInputs()[0].getDefiningOp<AccumulatorViewOp>() &&
@@ -324,7 +351,7 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
     if (!isEpilogue(epilogue))
       return epilogue.emitOpError(
           "is no epilogue: expected elementwise arithmetic from a view of the "
-          "accumulator and windows to windows or placed tiles");
+          "accumulator, on windows and placed tiles");
     auto sums = epilogue.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
     SmallVector<vector::LoadOp> &loads = loadsBySums[sums.getAcc()];
     int64_t columns = sums.getType().getDimSize(1);

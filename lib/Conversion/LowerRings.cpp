@@ -28,6 +28,7 @@ private:
   /// A team of the ring's ops of type `OpT`. Those that take turns are alike.
   template <typename OpT>
   FailureOr<Team> getTeamOf();
+  LogicalResult countBytes(RingCommitOp commit);
   void setUp(Team producers, Team consumers);
   void asIssuer(KernelBuilder &b, function_ref<void()> body);
   void replaceTiles(KernelBuilder &b, Operation *op, Int slot);
@@ -40,6 +41,8 @@ private:
   /// The blocks whose consumers must release a slot.
   int64_t peers;
   Value bytes, full, empty;
+  /// For each commit.
+  DenseMap<Operation *, Value> loadedBytes;
 };
 } // namespace
 
@@ -62,6 +65,36 @@ FailureOr<Team> RingLowering::getTeamOf() {
   if (!team)
     return ring.emitOpError() << "has no " << OpT::getOperationName();
   return *team;
+}
+
+/// The rows of `tile` that its loads fill.
+static Int countRows(KernelBuilder &b, Value tile) {
+  Int rows = b.index(cast<MemRefType>(tile.getType()).getDimSize(0));
+  auto load =
+      tile.hasOneUse() ? dyn_cast<AsyncLoadOp>(*tile.user_begin()) : nullptr;
+  if (!load || !load.getTrimmed())
+    return rows;
+  auto window = load.getWindow().getDefiningOp<WindowOp>();
+  int64_t dimension = window.getBuffer().getType().getRank() - 2;
+  Int first = b(window.getOffsets()[dimension]) - load.getRow();
+  return (b.dim(window.getBuffer(), dimension).max(first) - first).min(rows);
+}
+
+LogicalResult RingLowering::countBytes(RingCommitOp commit) {
+  Operation *acquire = commit;
+  while (acquire &&
+         !(isa<RingAcquireOp>(acquire) && acquire->getOperand(0) == ring))
+    acquire = acquire->getPrevNode();
+  if (!acquire)
+    return commit.emitOpError("must follow its acquire in the same block");
+  KernelBuilder b(commit);
+  Int total = b.index(0);
+  for (Value tile : acquire->getResults()) {
+    TileLayout layout(cast<MemRefType>(tile.getType()));
+    total = countRows(b, tile) * (layout.columns * layout.elementBytes) + total;
+  }
+  loadedBytes[commit] = total;
+  return success();
 }
 
 void RingLowering::setUp(Team producers, Team consumers) {
@@ -142,10 +175,9 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingCommitOp op) {
         if (!loader)
           return arrive(b, full, slotOf(op));
-        int64_t loaded = 0;
-        for (MemRefType tile : ring.getTileTypes())
-          loaded += TileLayout(tile).getBytes();
-        asIssuer(b, [&] { loader.buildCommit(b, loaded, full, slotOf(op)); });
+        asIssuer(b, [&] {
+          loader.buildCommit(b, loadedBytes.lookup(op), full, slotOf(op));
+        });
       })
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
@@ -169,6 +201,10 @@ LogicalResult RingLowering::run() {
   FailureOr<Team> consumers = getTeamOf<RingReleaseOp>();
   if (failed(producers) || failed(consumers))
     return failure();
+  for (Operation *user : users)
+    if (auto commit = dyn_cast<RingCommitOp>(user);
+        commit && loader && failed(countBytes(commit)))
+      return failure();
   setUp(*producers, *consumers);
 
   // Loads go last, when their tiles have a place.

@@ -78,7 +78,7 @@ void CpAsyncAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value,
   });
 }
 
-void CpAsyncAttr::buildCommit(KernelBuilder &b, int64_t, Value barriers,
+void CpAsyncAttr::buildCommit(KernelBuilder &b, Value, Value barriers,
                               Value slot) const {
   ArriveAfterCopiesOp::create(b, barriers, slot);
 }

@@ -93,40 +93,61 @@ static nvgpu::TensorMapSwizzleKind getSwizzleKind(int64_t span) {
   }
 }
 
-/// A new map is encoded before the kernel, and prefetched as it starts.
-static Value getOrCreateMap(KernelOp kernel, Value buffer,
-                            nvgpu::TensorMapDescriptorType type) {
-  for (Operation *op = kernel->getPrevNode(); isa_and_present<TensorMapOp>(op);
-       op = op->getPrevNode())
-    if (op->getOperand(0) == buffer && op->getResult(0).getType() == type)
-      return op->getResult(0);
+MemRefType TmaBox::getType() const {
+  MemRefType buffer = WindowOp(window).getBuffer().getType();
+  SmallVector<int64_t> shape(buffer.getRank() - 2, 1);
+  shape.append({rows, span / getElementBytes(buffer)});
+  return MemRefType::get(shape, buffer.getElementType(), AffineMap(),
+                         kSharedSpace);
+}
+
+Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
+  KernelOp kernel = inside.getKernel();
+  Value buffer = WindowOp(window).getBuffer();
+  auto type = nvgpu::TensorMapDescriptorType::get(
+      kernel.getContext(), getType(), getSwizzleKind(span),
+      nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
+      nvgpu::TensorMapOOBKind::OOB_ZERO,
+      nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
+  for (Operation *user : buffer.getUsers())
+    if (auto map = dyn_cast<TensorMapOp>(user);
+        map && map.getType() == type && map.getLast() == last &&
+        map->getBlock() == kernel->getBlock() &&
+        llvm::any_of(map->getUsers(),
+                     [&](Operation *op) { return kernel->isAncestor(op); }))
+      return map;
 
   KernelBuilder b(kernel);
-  Value map = TensorMapOp::create(b, type, buffer);
+  Value map = TensorMapOp::create(b, type, buffer, last);
   b.setInsertionPointToStart(kernel.getBody());
   b.asLeader([&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
   return map;
 }
 
-TmaBox gemm::buildTmaBox(KernelBuilder &b, WindowOp window,
-                         std::pair<Int, Int> inWindow, TileViewOp tile,
-                         std::pair<Int, Int> inTile, int64_t rows) {
-  TileLayout layout(tile.getType());
-  SmallVector<int64_t> shape(window.getOffsets().size() - 2, 1);
-  shape.append({rows, layout.getPanelColumns()});
+SmallVector<Value> TmaBox::getCoordinates(KernelBuilder &b) const {
+  SmallVector<Value> corner =
+      llvm::to_vector(llvm::reverse(WindowOp(window).getOffsets()));
+  corner[0] = b(column) + corner[0];
+  corner[1] = b(row) + corner[1];
+  return corner;
+}
 
-  TmaBox box;
-  box.shared = viewTileBytes(
-      b, tile, layout.getPlainOffset(inTile.first, inTile.second), shape);
-  box.coordinates = llvm::to_vector(llvm::reverse(window.getOffsets()));
-  box.coordinates[0] = inWindow.second + box.coordinates[0];
-  box.coordinates[1] = inWindow.first + box.coordinates[1];
+Value TmaBox::viewIn(KernelBuilder &b, TileViewOp tile, Int tileRow,
+                     Int tileColumn) const {
+  return viewTileBytes(
+      b, tile, TileLayout(tile.getType()).getPlainOffset(tileRow, tileColumn),
+      getType().getShape());
+}
 
-  auto mapType = nvgpu::TensorMapDescriptorType::get(
-      b.getContext(), cast<MemRefType>(box.shared.getType()),
-      getSwizzleKind(layout.span), nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
-      nvgpu::TensorMapOOBKind::OOB_ZERO,
-      nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
-  box.map = getOrCreateMap(b.getKernel(), window.getBuffer(), mapType);
-  return box;
+void gemm::forEachBox(KernelBuilder &b, WindowOp window, int64_t span,
+                      function_ref<void(const TmaBox &)> visit) {
+  MemRefType type = window.getType();
+  // The tallest box that divides the rows and keeps the swizzle in step.
+  int64_t rows = std::min<int64_t>(type.getDimSize(0), kMaxTMADimension);
+  while (type.getDimSize(0) % rows != 0)
+    rows -= TileLayout::kRowPeriod;
+  for (int64_t column = 0; column < type.getDimSize(1);
+       column += span / getElementBytes(type))
+    for (int64_t row = 0; row < type.getDimSize(0); row += rows)
+      visit({window, b.index(row), b.index(column), rows, span});
 }

@@ -17,39 +17,39 @@ bool TmaAttr::usesAsyncProxy() const { return true; }
 
 bool TmaAttr::canMulticast() const { return true; }
 
-/// The tallest box that divides `rows` and keeps the swizzle in step.
-static int64_t getBoxRows(int64_t rows) {
-  int64_t boxRows = std::min<int64_t>(rows, kMaxTMADimension);
-  while (rows % boxRows != 0)
-    boxRows -= TileLayout::kRowPeriod;
-  return boxRows;
-}
-
 void TmaAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value barriers,
                         Value slot) const {
   auto window = load.getWindow().getDefiningOp<WindowOp>();
   auto tile = load.getTile().getDefiningOp<TileViewOp>();
-  int64_t rows = window.getType().getDimSize(0);
-  int64_t columns = window.getType().getDimSize(1);
-  int64_t boxRows = getBoxRows(rows);
-  int64_t boxColumns = TileLayout(tile.getType()).getPanelColumns();
-
-  for (int64_t column = 0; column < columns; column += boxColumns) {
-    for (int64_t row = 0; row < rows; row += boxRows) {
-      TmaBox box = buildTmaBox(
-          b, window, {b.index(row), b.index(column)}, tile,
-          {b(load.getRow()) + row, b(load.getColumn()) + column}, boxRows);
-      auto op = nvgpu::TmaAsyncLoadOp::create(
-          b, box.shared, barriers, box.map, box.coordinates, slot,
-          load.getMask(), /*predicate=*/Value());
-      if (load.getEviction())
-        op->setAttr(kEvictionAttrName, load.getEvictionAttr());
-    }
-  }
+  forEachBox(
+      b, window, TileLayout(tile.getType()).span, [&](const TmaBox &box) {
+        SmallVector<Value> corner = box.getCoordinates(b);
+        Int row = b(load.getRow()) + box.row;
+        Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
+        Value map = box.getMap(b), isInside = b.constant(b.getI1Type(), -1);
+        if (load.getTrimmed()) {
+          Int first = b(corner[1]),
+              end = b.dim(window.getBuffer(),
+                          window.getBuffer().getType().getRank() - 2);
+          Int isWhole = first + (box.rows - 1) < end;
+          map = isWhole.select(map, box.getMap(b, /*last=*/true));
+          // The first box of a cluster's work item always has some rows.
+          if (b.getKernel().getClusterSize() > 1 ||
+              box.rows < tile.getType().getDimSize(0))
+            isInside = first < end;
+        }
+        b.when(isInside, [&] {
+          auto op = nvgpu::TmaAsyncLoadOp::create(b, to, barriers, map, corner,
+                                                  slot, load.getMask(),
+                                                  /*predicate=*/Value());
+          if (load.getEviction())
+            op->setAttr(kEvictionAttrName, load.getEvictionAttr());
+        });
+      });
 }
 
-void TmaAttr::buildCommit(KernelBuilder &b, int64_t bytes, Value barriers,
+void TmaAttr::buildCommit(KernelBuilder &b, Value bytes, Value barriers,
                           Value slot) const {
-  nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, b.index(bytes), slot,
+  nvgpu::MBarrierArriveExpectTxOp::create(b, barriers, bytes, slot,
                                           /*predicate=*/Value());
 }

@@ -110,11 +110,12 @@ LogicalResult RingCreateOp::verify() {
 
 static LogicalResult verifySlotTiles(Operation *op, Value ring) {
   auto create = ring.getDefiningOp<RingCreateOp>();
-  if (create && llvm::equal(op->getResultTypes(),
-                            create.getTiles().getAsValueRange<TypeAttr>()))
+  int64_t bytes = 0;
+  for (Type tile : op->getResultTypes())
+    bytes += TileLayout(cast<MemRefType>(tile)).getPaddedBytes();
+  if (create && bytes <= getSlotBytes(create))
     return success();
-  return op->emitOpError("must return the tiles that its ring was created "
-                         "with");
+  return op->emitOpError("must return tiles that fit a slot of its ring");
 }
 
 LogicalResult RingAcquireOp::verify() {
@@ -136,6 +137,16 @@ LogicalResult AsyncLoadOp::verify() {
   return emitOpError() << "must load part of the tile, in multiples of "
                        << TileLayout::kRowPeriod << "x"
                        << layout.getPanelColumns() << " elements of its type";
+}
+
+LogicalResult PrefetchOp::verify() {
+  if (failed(SharedAttr::verify([&] { return emitOpError(); }, getSpan())))
+    return failure();
+  MemRefType window = getWindow().getType();
+  if (isSharedTile(TileLayout::getType(window.getShape(),
+                                       window.getElementType(), getSpan())))
+    return success();
+  return emitOpError("needs a window of whole panels");
 }
 
 //===----------------------------------------------------------------------===//
@@ -191,7 +202,8 @@ LogicalResult AccumulatorReadOp::verify() {
 LogicalResult TensorMapOp::verify() {
   MemRefType buffer = getBuffer().getType(), box = getType().getTensor();
   if (!box.hasStaticShape() || box.getRank() != buffer.getRank() ||
-      box.getElementType() != buffer.getElementType())
+      box.getElementType() != buffer.getElementType() ||
+      (getLast() && box.getRank() < 2))
     return emitOpError("needs a static box of the buffer's rank and type");
   return checkTensorMap(buffer, [&] { return emitOpError(); });
 }

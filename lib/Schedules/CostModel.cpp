@@ -8,32 +8,33 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 // In cycles.
-constexpr int64_t kShortestStep = 170, kTileLatency = 580;
-constexpr int64_t kLaunchLatency = 3100, kClusterLatency = 700;
-constexpr int64_t kClusterSumLatency = 1950, kFinisherLatency = 3100;
+constexpr int64_t kStepLatency = 108, kPanelLatency = 69, kTileLatency = 150;
+constexpr int64_t kLaunchLatency = 3850, kClusterLatency = 230;
+constexpr int64_t kClusterSumLatency = 970;
+constexpr int64_t kFinisherLatency = 2740, kPartLatency = 200;
+/// A prefetch costs a little, and saves more if it starts on idle
+/// multiprocessors.
+constexpr int64_t kPrefetchLatency = 250, kPrefetchSaving = 670;
 
 // In bytes a cycle: stores of results, and all that partial sums go through.
-constexpr int64_t kStagedStoreRate = 64, kDirectStoreRate = 15;
-constexpr int64_t kClusterSumRate = 17, kWorkspaceRate = 1100;
+constexpr int64_t kStagedStoreRate = 31, kDirectStoreRate = 8;
+constexpr int64_t kClusterSumRate = 15, kWorkspaceRate = 960;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
+constexpr int64_t kLineBytes = 128, kTmaAlignment = 16;
 
 // In percent.
-constexpr int64_t kEpilogueLeftByPingPong = 25, kL2Drag = 26;
-constexpr int64_t kSharedWithL2 = 69, kSharedWithDram = 64;
+constexpr int64_t kEpilogueLeftByPingPong = 38, kL2Drag = 36, kOverlap = 60;
 /// What it adds to the L2 cache's work if each row straddles two lines.
-constexpr int64_t kStraddling = 84, kLineBytes = 128, kTmaAlignment = 16;
-/// Lines that many blocks ask for at once come more slowly.
-constexpr int64_t kHotLines = 48;
-/// TMA fills a row past the edge more slowly than it loads one, and a part of
-/// that time is never hidden.
-constexpr int64_t kMissingRow = 230, kMissingDrag = 48;
-/// Reads of shared memory beyond this share of the MMAs' time cost power, and
-/// so clock speed.
-constexpr int64_t kFreeReads = 65, kReadDrag = 40;
-/// Blocks that are at different places of K share less in L2.
-constexpr int64_t kSplitDrag = 3;
-/// Measured for tiles that are not whole 128-byte panels wide.
-constexpr int64_t kNarrowPanelDrag = 3;
+constexpr int64_t kStraddling = 142;
+/// Nearby multiprocessors that ask for one line share much of its cost, unless
+/// they multicast it. Clusters are dealt to the 8 groups of multiprocessors in
+/// turn, whereas neighbouring lone blocks are neighbours there too.
+constexpr int64_t kMulticastLoad = 115, kSharedLoad = 36, kNeighbourLoad = 50;
+constexpr int64_t kGroups = 8;
+/// The time of a load on an otherwise idle chip.
+constexpr int64_t kLoneLoad = 31;
+/// Lines that leave L2 first come sooner, but some must come again.
+constexpr int64_t kStreamedRead = 93, kStreamedReread = 21;
 /// Larger clusters do not fit the multiprocessors' groups exactly.
 constexpr int64_t kUsedByLargeClusters = 91;
 
@@ -58,29 +59,45 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
   // Each 64 rows of the MMA read all of its other operand again.
   int64_t read = ((shape.isSwapped ? n : m) + m * n / 64) * rowBytes /
                  chip.sharedBytesPerCycle;
-  perLoad = (m / shape.cluster.n + n / shape.cluster.m) * rowBytes /
-            chip.tmaBytesPerCycle;
-  int64_t drag =
-      std::max<int64_t>(std::min(read, multiply) - multiply * kFreeReads / 100,
-                        0) *
-      kReadDrag / 100;
-  perStep = std::max({multiply, read, kShortestStep}) + drag + perLoad / 100;
-  if (shape.splitting.kind != Splitting::None)
-    perStep += perStep * kSplitDrag / 100;
-  if (n % 64 != 0)
-    perStep += multiply * kNarrowPanelDrag / 100;
+  perStep = std::max(
+      {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
   perEpilogue = kTileLatency +
                 m * n * shape.epilogueOps / kEpilogueOpsPerCycle +
                 m * n * shape.resultBytes /
                     (shape.isSwapped ? kDirectStoreRate : kStagedStoreRate);
 }
 
+/// The percentage that is left of a load's cost if `sharers` ask for it, and
+/// `places` of them must each get their own copy.
+template <typename Number>
+static Number share(Number sharers, int64_t places, int64_t least) {
+  Number zero = sharers * 0;
+  return ((zero + (100 - least) * places) / sharers.max(1) + least).min(100);
+}
+
+template <typename Number>
+Number CostModel::estimateLoad(Number m, Number rows, Number columns,
+                               Number busy) const {
+  auto [tileM, tileN, tileK] = shape.tile;
+  Number height = rows.min(shape.getBand()).max(1), zero = rows * 0;
+  Number width = columns.min((zero + resident) / height);
+  Number a = shape.cluster.n > 1 ? zero + kMulticastLoad
+                                 : share(width, kGroups, kSharedLoad);
+  Number b = shape.cluster.m > 1       ? zero + kMulticastLoad
+             : countBlocks(shape) == 1 ? share(height, 1, kNeighbourLoad)
+                                       : share(height, kGroups, kSharedLoad);
+  Number bytes =
+      (m.min(tileM) / shape.cluster.n * a + b * (tileN / shape.cluster.m)) *
+      (tileK * shape.operandBytes) / 100;
+  return bytes * (busy * (100 - kLoneLoad) / chip.multiprocessors + kLoneLoad) /
+         (100 * chip.loadBytesPerCycle);
+}
+
 template <typename Number>
 Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   auto [batch, m, n, k] = sizes;
-  int64_t itemM = shape.tile.m * shape.cluster.m,
-          itemN = shape.tile.n * shape.cluster.n;
-  Number rows = m.ceilDiv(itemM), columns = n.ceilDiv(itemN);
+  Number rows = m.ceilDiv(shape.tile.m * shape.cluster.m),
+         columns = n.ceilDiv(shape.tile.n * shape.cluster.n);
   Number items = batch * rows * columns, steps = k.ceilDiv(shape.tile.k);
 
   // Of the busiest block.
@@ -88,6 +105,7 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   Number fixed =
       items * 0 + (kLaunchLatency + perEpilogue +
                    (shape.cluster.m * shape.cluster.n > 1) * kClusterLatency);
+  Number clusters = items;
   int64_t sumBytes = shape.tile.m * shape.tile.n * 4;
   if (shape.splitting.kind == Splitting::InCluster) {
     allSteps = tiles * steps.ceilDiv(shape.splitting.parts);
@@ -99,39 +117,39 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
         ((items - division.whole) * division.pitch).ceilDiv(division.share);
     Number wholeWaves = division.whole.ceilDiv(resident),
            splitWaves = parts.ceilDiv(resident);
+    clusters = division.clusters;
     tiles = wholeWaves + splitWaves;
     allSteps = wholeWaves * steps + splitWaves * division.share;
-    fixed = fixed + parts.min(1) * kFinisherLatency +
+    fixed = fixed +
+            parts.min(1) * (steps.ceilDiv(division.share) * kPartLatency +
+                            kFinisherLatency) +
             parts * (countBlocks(shape) * sumBytes) / kWorkspaceRate;
   }
-
+  Number busy = clusters.min(resident) * countBlocks(shape);
   int64_t perTile =
       perEpilogue * (shape.isPingPong ? kEpilogueLeftByPingPong : 100) / 100;
-  Number missing = (rows * itemM - m).min(shape.tile.m / shape.cluster.n) /
-                   tiles.min(rows).max(1);
-  Number load = missing * (shape.tile.k * shape.operandBytes * kMissingRow) /
-                    (100 * chip.tmaBytesPerCycle) +
-                perLoad;
-  fixed = fixed + allSteps * missing *
-                      (shape.tile.k * shape.operandBytes * kMissingDrag) /
-                      (100 * chip.tmaBytesPerCycle);
-  Number own = allSteps * load.max(perStep) + (tiles.max(1) - 1) * perTile;
+  Number own = allSteps * estimateLoad(m, rows, columns, busy).max(perStep) +
+               (tiles.max(1) - 1) * perTile;
 
   Number rowBytes = k * shape.operandBytes;
-  Number repeated =
-      batch * (m.min(itemM) * (columns.max(1) - 1) + (rows.max(1) - 1) * itemN);
-  Number l2 = (items * (m.min(itemM) + itemN) + repeated * kHotLines / 100) *
-              rowBytes / chip.l2BytesPerCycle;
+  Number l2 =
+      batch * (m * columns + n * rows) * rowBytes / chip.l2BytesPerCycle;
   // Rows that TMA cannot reach have been repacked onto whole lines.
   Number straddles =
       (rowBytes % kLineBytes).min(1) - (rowBytes % kTmaAlignment).min(1);
   l2 = l2 * (straddles * kStraddling + 100) / 100;
   Number dram = batch * ((m + n) * rowBytes + m * n * shape.resultBytes) /
                 chip.dramBytesPerCycle;
-  Number slowest = own.max(l2)
-                       .max(dram)
-                       .max((own + l2) * kSharedWithL2 / 100)
-                       .max((own + dram) * kSharedWithDram / 100);
+  if (shape.streamsB) {
+    Number reread = (rows.max(1) - 1).min(1) * batch * n * rowBytes /
+                    chip.dramBytesPerCycle;
+    dram = (dram + reread * kStreamedReread / 100) * kStreamedRead / 100;
+    Number leavesHalf =
+        ((busy * 0 + chip.multiprocessors / 2) / busy.max(1)).min(1);
+    fixed = fixed + kPrefetchLatency - leavesHalf * kPrefetchSaving;
+  }
+  Number memory = l2.max(dram);
+  Number slowest = own.max(memory).max((own + memory) * kOverlap / 100);
   return {own, l2, dram, slowest + l2 * kL2Drag / 100 + fixed};
 }
 
@@ -175,6 +193,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
                      work.getScheduler().getSplitting(),
                      work.getSwapped(),
                      collect<RoleOp>(kernel).size() > 2,
+                     !collect<PrefetchOp>(kernel).empty(),
                      getElementBytes(mmas.front().getA().getType()),
                      work.getResultBytes(),
                      work.getEpilogueOps()};

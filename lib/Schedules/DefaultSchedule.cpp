@@ -15,8 +15,8 @@ constexpr StringLiteral kHopperSchedule =
 #include "hopper.mlir.inc"
     ;
 
-/// Concurrent tiles share most in L2 when they cover a square of the result.
-constexpr int64_t kBandElements = 2048;
+/// How much of B a block asks for while the kernel before it ends.
+constexpr int64_t kPrefetchedBytes = 192 << 10;
 /// More sums than this need all the registers that a producer can spare.
 constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
 
@@ -32,7 +32,9 @@ static void specializeStep(Operation *step, const Variant &v,
                            const Task &task) {
   MLIRContext *context = step->getContext();
   if ((isa<SwapOperandsOp>(step) && !v.isSwapped) ||
-      (isa<PingPongOp>(step) && !v.isPingPong))
+      (isa<PingPongOp>(step) && !v.isPingPong) ||
+      (isa<HintCacheOp>(step) && !v.streamsB) ||
+      (isa<StageInputsOp>(step) && task.isLean))
     return step->erase();
   llvm::TypeSwitch<Operation *>(step)
       .Case([&](CopyToAsyncOp op) {
@@ -45,7 +47,12 @@ static void specializeStep(Operation *step, const Variant &v,
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
         op.setSchedulerAttr(getScheduler(context, v.splitting));
-        op.setBand(kBandElements / (v.tile.m * v.cluster.m));
+        op.setBand(v.getBand());
+      })
+      .Case([&](OverlapLaunchOp op) {
+        if (v.streamsB)
+          op.setPrefetch(kPrefetchedBytes /
+                         (v.tile.n * v.tile.k * v.operandBytes));
       })
       .Case([&](SpecializeWarpsOp op) {
         if (v.tile.m * v.tile.n > kManySums * v.warpgroups * kWarpgroupThreads)

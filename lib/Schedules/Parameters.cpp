@@ -9,9 +9,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr size_t kMaxVariants = 8;
+constexpr size_t kMaxVariants = 12;
 /// Each further variant must shorten the mean call by this much.
-constexpr double kVariantGain = 0.004;
+constexpr double kVariantGain = 0.001;
 /// One is enough unless another saves some call more cycles than a launch
 /// costs.
 constexpr int64_t kVariantSaving = 4500;
@@ -39,7 +39,7 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
     rows.append({m, m + m / 8, m + m / 2});
   vary(task.c.m, &Sizes<Count>::m, rows);
   vary(task.c.n, &Sizes<Count>::n, {64, 1024});
-  vary(task.c.k, &Sizes<Count>::k, {512});
+  vary(task.c.k, &Sizes<Count>::k, {512, 32768});
   vary(task.c.batch, &Sizes<Count>::batch, {32});
   return problems;
 }

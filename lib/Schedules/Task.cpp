@@ -130,20 +130,23 @@ static SmallVector<Variant, 0> listTiles(const Task &task, bool isInvariant) {
     return all.back();
   };
   // Sums that fill more than half the registers leave room for little else.
-  int64_t mostSums = task.isLean && task.common.resultBytes <= 2 ? 192 : 128;
+  int64_t mostSums = !task.isLean || task.common.resultBytes > 2 ? 128
+                     : task.c.batch.empty()                      ? 192
+                                                                 : 160;
   bool isBKMajor = task.c.transposeB || task.common.operandBytes != 2;
   for (int64_t n = 256; n >= 32; n -= 32) {
     if (!isBKMajor && n > 64 && n % (64 * task.products) != 0)
       continue;
     add(128, n, 2);
-    add(64, n, 1);
+    if (n != 160 && n != 224)
+      add(64, n, 1);
     if (n >= 128 && n <= mostSums && task.isLean)
       add(128, n, 1).isPingPong = true;
     if (n >= 128 && n <= 192 && task.isLean)
       add(192, n, 3);
   }
   if (!isInvariant && task.products == 1 && !task.c.transposeA)
-    for (int64_t m : {8, 16, 32, 64})
+    for (int64_t m : {16, 32, 64})
       for (int64_t warpgroups : {1, 2})
         add(m, 64 * warpgroups, warpgroups).isSwapped = true;
   return all;
@@ -163,22 +166,28 @@ SmallVector<Variant, 0> Task::listVariants() const {
   }
 
   for (Variant v : tiles) {
+    v.streamsB = v.isSwapped && !usesCpAsync;
     bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync;
-    for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}, {2, 2}}) {
+    bool canShare =
+        !usesCpAsync && !v.isSwapped && v.tile.k * v.operandBytes == kStepBytes;
+    for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}}) {
       int64_t blocks = cluster.m * cluster.n;
       // The blocks that share a tile of B each load 8 columns or more.
-      if ((blocks > 1 && (usesCpAsync || v.isSwapped)) ||
-          blocks > limit.value_or(blocks) ||
+      if ((blocks > 1 && !canShare) || blocks > limit.value_or(blocks) ||
           v.tile.n % (8 * products * cluster.m) != 0)
         continue;
       v.cluster = cluster;
       all.push_back(v);
-      if (canSplit && blocks <= 2 && v.warpgroups <= 2)
+      if (!v.streamsB && !v.isPingPong && !usesCpAsync &&
+          v.tile.m * cluster.m <= 256)
+        all.emplace_back(v).streamsB = true;
+      if (canSplit && v.warpgroups <= 2)
         all.emplace_back(v).splitting = {Splitting::LastWave};
     }
     v.cluster = {1, 1};
     for (int64_t parts : {2, 4})
-      if (canSplit && !limit && v.tile.m * v.tile.n <= int64_t{128} * 128)
+      if (canSplit && !limit && v.tile.n > 32 &&
+          v.tile.m * v.tile.n <= int64_t{128} * 128)
         all.emplace_back(v).splitting = {Splitting::InCluster, parts};
   }
   return all;

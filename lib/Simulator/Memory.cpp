@@ -7,7 +7,7 @@ using namespace mlir::gemm::sim;
 using llvm::formatv;
 
 SharedMemory::SharedMemory(uint32_t size)
-    : bytes(size), chunks(llvm::divideCeil(size, kChunkBytes)) {}
+    : bytes(size, '\xff'), chunks(llvm::divideCeil(size, kChunkBytes)) {}
 
 static StringRef getVerb(const Access &access) {
   return access.writes ? "writes" : "reads";

@@ -3,6 +3,7 @@
 #include "Instructions.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringSwitch.h"
+#include <atomic>
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -34,6 +35,12 @@ Handler sim::decodeRegisterRead(Operation *op) {
   StringRef name = op->getName().getStringRef();
   if (!name.consume_front("nvvm.read.ptx.sreg."))
     return nullptr;
+  // There is no time here, but events have an order.
+  if (name == "clock64" || name == "globaltimer")
+    return [](Machine &, Thread &thread) {
+      static std::atomic<uint64_t> readings;
+      thread.operands[0] = ++readings;
+    };
   int axis = name.consume_back(".z") ? 2 : name.consume_back(".y");
   name.consume_back(".x");
 

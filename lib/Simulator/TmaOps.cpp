@@ -172,6 +172,7 @@ Handler sim::decodeTmaOp(Operation *op) {
           thread.clock.learn({open.actor, open.time - 1 - pending});
         };
       })
-      .Case([](PrefetchOp) { return [](Machine &, Thread &) {}; })
+      .Case<NVVM::PrefetchOp, CpAsyncBulkTensorPrefetchOp>(
+          [](auto) { return [](Machine &, Thread &) {}; })
       .Default([](Operation *) { return nullptr; });
 }

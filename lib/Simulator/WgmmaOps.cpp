@@ -137,6 +137,8 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
     for (size_t first = kLanes; first < threads.size(); first += kLanes)
       clock.meet(threads[first].clock);
     Access access{origin, warpgroup.group, /*writes=*/false, /*async=*/true};
+    // Rows whose products are dropped may hold anything, and read as NaN.
+    access.takesAnything = true;
     visit(*thread.block, access);
     size_t bytes = getBytes(), depth = kKBytes / bytes, perChunk = 16 / bytes;
     auto read = [&](uint64_t bits, size_t size, bool kMajor, float *to,

@@ -19,10 +19,10 @@ constexpr Chip kChips[] = {{
     /*multiprocessors=*/132,
     /*megahertz=*/1755,
     /*macsPerCycle=*/2048,
-    /*sharedBytesPerCycle=*/124,
-    /*tmaBytesPerCycle=*/110,
-    /*l2BytesPerCycle=*/10100,
-    /*dramBytesPerCycle=*/1750,
+    /*sharedBytesPerCycle=*/110,
+    /*loadBytesPerCycle=*/44,
+    /*l2BytesPerCycle=*/11700,
+    /*dramBytesPerCycle=*/1760,
 }};
 
 static const Chip *findChip(StringRef name) {

@@ -240,7 +240,25 @@ DiagnosedSilenceableFailure
 OverlapLaunchOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                             ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return overlapLaunch(rewriter, kernel, getSignal());
+    return overlapLaunch(rewriter, kernel, getSignal(),
+                         static_cast<int64_t>(getPrefetch()));
+  });
+}
+
+DiagnosedSilenceableFailure
+StageInputsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return stageInputs(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure TrimEdgesOp::applyToOne(TransformRewriter &rewriter,
+                                                    Operation *target,
+                                                    ApplyToEachResultList &,
+                                                    TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return trimEdges(rewriter, kernel);
   });
 }
 

@@ -23,8 +23,10 @@ gemm_add_library(GemmTransforms
   SpecializeWarps.cpp
   SplitK.cpp
   SplitOperands.cpp
+  StageInputs.cpp
   StageOutput.cpp
   SwapOperands.cpp
   TileToKernel.cpp
+  TrimEdges.cpp
   Utils.cpp
   LINK_LIBS GemmIR)

@@ -59,9 +59,7 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 
   for (auto [copy, tile] : llvm::zip(copies, empty.getTiles()))
     for (TilePart part : getParts(copy.getInputs()[0]))
-      AsyncLoadOp::create(b, part.window, tile, b.index(part.row),
-                          b.index(part.column), ring,
-                          /*slot=*/none, /*mask=*/none, /*eviction=*/nullptr);
+      buildLoad(b, part, tile, ring);
   RingCommitOp::create(b, ring, none);
   auto full = RingWaitOp::create(b, tiles, ring, none, none);
   b.setInsertionPointAfter(getBodyOps(full->getBlock()).back());

@@ -37,15 +37,6 @@ struct SharedLoad {
 };
 } // namespace
 
-static bool dependsOn(Value value, Value source) {
-  SetVector<Value> inputs;
-  inputs.insert(value);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (Operation *op = inputs[i].getDefiningOp())
-      inputs.insert_range(op->getOperands());
-  return inputs.contains(source);
-}
-
 /// Prefers whole panels, which make for fewer and larger boxes.
 static std::optional<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
   TileLayout layout(load.getTile().getType());
@@ -105,8 +96,10 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
   if (!tiles)
     return failure();
   if (kernel.getClusterSize() != 1 || !isTileLoop(tiles) ||
+      collect<RingWaitOp>(kernel).size() > 1 ||
       !kernel.getOps<RoleOp>().empty())
-    return error() << "multicast needs a kernel with no clusters and no roles";
+    return error() << "multicast needs a kernel with no clusters, no roles and "
+                      "no staged inputs";
   if (std::optional<int64_t> limit = getMaxSms(kernel);
       limit && cluster.m * cluster.n > *limit)
     return error() << "the cluster needs more than the " << *limit

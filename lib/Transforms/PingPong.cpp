@@ -67,11 +67,13 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
                                  : nullptr;
   if (!items || items.getNumResults() != 0 ||
       collect<MmaOp>(kernel).size() != 1 ||
+      collect<RingWaitOp>(kernel).size() != 1 ||
       !llvm::all_of(loops[0]->getOperands().take_front(3), [&](Value bound) {
         return canRecompute(bound, items, getCounters(loops[0]));
       }))
     return error() << "ping_pong needs a scheduler with a loop over work "
-                      "items, and must come before overlap_mma";
+                      "items, must come before overlap_mma, and does not go "
+                      "with staged inputs";
 
   RoleBudget consumer{kWarpgroupThreads, roles[1].getRegisters()};
   RoleBudget budgets[] = {

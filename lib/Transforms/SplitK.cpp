@@ -20,7 +20,7 @@ using namespace mlir::gemm;
 
 constexpr int64_t kQuadBytes = 16;
 /// The partial sums that a finishing thread has in flight.
-constexpr int64_t kLoadsAtOnce = 4;
+constexpr int64_t kLoadsAtOnce = 8;
 
 static Value add(KernelBuilder &b, Value x, Value y) {
   if (isa<FloatType>(getElementTypeOrSelf(x)))
@@ -168,6 +168,8 @@ void Splitter::buildFinisher(Value workspace) {
     Int start = item * division.pitch;
     Int first = start / division.share + item,
         last = (start + division.pitch - 1) / division.share + item;
+    // The arithmetic above need not wait for the sums.
+    DependencyWaitOp::create(b);
     auto load = [&](Int quad) {
       return addSlots(b, first, last, [&](Int slot) -> Value {
         return vector::LoadOp::create(
@@ -183,7 +185,6 @@ void Splitter::buildFinisher(Value workspace) {
   finisher.setDependent(true);
   after.setInsertionPointToStart(finisher.getBody());
   DependencySignalOp::create(after);
-  DependencyWaitOp::create(after);
   eraseDeadOps(rewriter, finisher);
 }
 

@@ -12,6 +12,9 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 bool gemm::isSwapped(KernelOp kernel) {
+  // A split kernel may have no epilogue left.
+  if (auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName))
+    return work.getSwapped();
   return llvm::any_of(collect<linalg::GenericOp>(kernel),
                       [](linalg::GenericOp op) {
                         return op.getNumDpsInits() > 0 &&

@@ -169,26 +169,14 @@ void KernelWriter::buildEpilogue(Value sums) {
         results[i], addInitial(epilogue, each, op.getBody()->getArgument(i)));
 }
 
-/// Moves the definition of `value` ahead of `op`, which `pairGates` has
-/// allowed.
-static void moveAhead(RewriterBase &rewriter, Value value, Operation *op) {
-  Operation *source = value.getDefiningOp();
-  if (!source || source->getBlock() != op->getBlock() ||
-      source->isBeforeInBlock(op))
-    return;
-  for (Value input : source->getOperands())
-    moveAhead(rewriter, input, op);
-  rewriter.moveOpBefore(source, op);
-}
-
 KernelOp KernelWriter::run(RewriterBase &rewriter) {
   for (auto [loop, size] : llvm::zip(frame.loops, c.sizes))
     if (ShapedType::isStatic(size))
       loop.size = b.index(size);
   c.a = frame.bind(b, c.a);
   for (Contraction &each : all) {
-    moveAhead(rewriter, each.b.value, c.op);
-    moveAhead(rewriter, each.out.value, c.op);
+    moveAhead(each.b.value, c.op);
+    moveAhead(each.out.value, c.op);
     results.push_back(bindOperands(each));
   }
   SmallVector<int> loops = c.batch;

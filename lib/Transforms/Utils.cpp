@@ -169,7 +169,7 @@ RingCreateOp gemm::findRing(KernelOp kernel, StringRef step) {
 
 SmallVector<scf::ForOp> gemm::findKLoops(Operation *root) {
   return llvm::filter_to_vector(collect<scf::ForOp>(root), [](scf::ForOp loop) {
-    return loop.getOps<scf::ForOp>().empty() &&
+    return collect<scf::ForOp>(loop).size() == 1 &&
            llvm::any_of(*loop.getBody(),
                         llvm::IsaPred<linalg::MatmulOp, MmaOp, AsyncLoadOp>);
   });
@@ -207,4 +207,31 @@ std::optional<std::array<Value, 4>> gemm::buildSizes(KernelBuilder &host,
     batch = batch * size;
   return {
       {batch, sizes.end()[-2], host(sizes.back()) * countProducts(tiles), k}};
+}
+
+void gemm::moveAhead(Value value, Operation *op) {
+  Operation *source = value.getDefiningOp();
+  if (!source || source->getBlock() != op->getBlock() ||
+      source->isBeforeInBlock(op))
+    return;
+  for (Value input : source->getOperands())
+    moveAhead(input, op);
+  source->moveBefore(op);
+}
+
+AsyncLoadOp gemm::buildLoad(KernelBuilder &b, TilePart part, Value tile,
+                            Value ring) {
+  Value row = b.index(part.row), column = b.index(part.column);
+  return AsyncLoadOp::create(b, part.window, tile, row, column, ring,
+                             /*slot=*/Value(), /*mask=*/Value(),
+                             /*eviction=*/nullptr);
+}
+
+bool gemm::dependsOn(Value value, Value source) {
+  SetVector<Value> inputs;
+  inputs.insert(value);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    if (Operation *op = inputs[i].getDefiningOp())
+      inputs.insert_range(op->getOperands());
+  return inputs.contains(source);
 }

@@ -93,6 +93,16 @@ void setTransposition(linalg::MatmulOp matmul, bool transposeA,
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 
+/// Moves the ops of its block that lead to `value` ahead of `op`. They must
+/// have no effects.
+void moveAhead(Value value, Operation *op);
+
+/// Starts to load `part` into `tile`, which was acquired from `ring`.
+AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);
+
+/// Whether `source` is among the values that `value` is computed from.
+bool dependsOn(Value value, Value source);
+
 /// The ops of `block`, less its terminator.
 SmallVector<Operation *> getBodyOps(Block *block);
 

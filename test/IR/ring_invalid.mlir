@@ -9,8 +9,8 @@ gemm.kernel threads(128) {
 
 gemm.kernel threads(128) {
   %ring = gemm.ring.create #gemm.tma stages(2) [memref<64x64xf16, #gemm.shared<128>>]
-  // expected-error @below {{must return the tiles that its ring was created with}}
-  gemm.ring.wait %ring : memref<64x64xf16, #gemm.shared<64>>
+  // expected-error @below {{must return tiles that fit a slot of its ring}}
+  gemm.ring.wait %ring : memref<128x64xf16, #gemm.shared<64>>
 }
 
 // -----

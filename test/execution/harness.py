@@ -105,6 +105,8 @@ class Schedule:
     hints: str = ""
     launch: str = ""
     registers: tuple | None = None
+    trim: bool = False
+    inputs: bool = False
 
     def steps(self):
         registers = f"registers {list(self.registers)}" if self.registers else " "
@@ -118,8 +120,10 @@ class Schedule:
             "hint_cache": self.hints,
             "matmul_to_mma": f"atom(#gemm.wgmma<warpgroups = {self.warpgroups}>)",
             "multicast": self.cluster and f"cluster {list(self.cluster)} {'whole' * self.whole}",
+            "trim_edges": self.trim and " ",
             "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) {order}",
             "stage_output": self.buffers and f"buffers {self.buffers}",
+            "stage_inputs": self.inputs and " ",
             "specialize_warps": self.ahead == "specialize_warps" and registers,
             "ping_pong": self.ping_pong and " ",
             "multibuffer": stages,

@@ -54,6 +54,7 @@ def draw_schedule(draw, is_padded):
         common["loader"] = "cp_async"
     else:
         common["hints"] = draw.choice(["", "a evict last b evict first"])
+        common["launch"] += draw.choice(["", " prefetch 3"]) if common["launch"] else ""
     ahead = draw.choice([None, "pipeline", "specialize_warps", "specialize_warps"])
     can_alternate = warpgroups == 1 and scheduler in ["persistent", *SPLITS]
     ping_pong = can_alternate and draw.random() < 0.6
@@ -64,6 +65,8 @@ def draw_schedule(draw, is_padded):
         whole=draw.random() < 0.3,
         ahead="specialize_warps" if ping_pong else ahead,
         ping_pong=ping_pong,
+        trim=draw.random() < 0.6,
+        inputs=not ping_pong and ahead != "pipeline" and draw.random() < 0.7,
         overlap=draw.random() < 0.7,
     )
 

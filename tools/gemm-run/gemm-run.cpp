@@ -3,6 +3,7 @@
 #include "Arguments.h"
 #include "Executor.h"
 #include "Npy.h"
+#include "Profiler.h"
 #include "Reference.h"
 #include "Tuner.h"
 #include "gemm/Compiler/Tool.h"
@@ -62,6 +63,9 @@ struct Flags {
   cl::opt<bool> check{"check", own,
                       cl::desc("Compare with an independent CPU reference")};
   cl::opt<bool> bench{"bench", own, cl::desc("Time the function on the GPU")};
+  cl::opt<std::string> profile{
+      "profile", cl::value_desc("trace.json"), own,
+      cl::desc("Save what each warp role did, for Perfetto")};
   cl::opt<std::string> tune{
       "tune", cl::value_desc("file"), own,
       cl::desc("Search for the fastest schedule, and save it")};
@@ -221,6 +225,9 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
        !collect<transform::NamedSequenceOp>(source).empty()))
     return emitError(entry.loc) << "--tune needs a linalg program with a "
                                    "contraction and no schedule of its own";
+  if (!flags.profile.empty() && getContractions(source, entry).empty())
+    return emitError(entry.loc)
+           << "--profile needs a linalg program with a contraction";
   if (flags.launches == 0 || flags.simBlocks == 0 || flags.simBlocks > 256)
     return emitToolError(source.getContext())
            << "--launches must be at least 1, and --sim-blocks from 1 to 256";
@@ -295,6 +302,10 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   if (failed(arrays))
     return failure();
   std::vector<Array> expected = flags.check ? *arrays : std::vector<Array>();
+  if (!flags.profile.empty() &&
+      failed(
+          profile(*source, options, *entry, *device, *arrays, flags.profile)))
+    return failure();
   std::vector<Array> inputs =
       flags.tune.empty() ? std::vector<Array>() : *arrays;
   OwningOpRef<ModuleOp> untouched =

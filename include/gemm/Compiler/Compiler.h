@@ -30,7 +30,8 @@ struct CompileOptions {
   bool batchInvariant = false;
   /// Whether the block's threads carry out the copies in the user's kernels.
   bool plainCopies = false;
-  /// Sees the module at the levels "input", "ring", "nvgpu" and "nvvm".
+  /// Sees, and may change, the module at the levels "input", "ring", "nvgpu"
+  /// and "nvvm".
   function_ref<void(StringRef)> onLevel = {};
 };
 

@@ -137,11 +137,27 @@ def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
     %map = gemm.tensor_map %a : memref<300x200xf16> to !map
     ```
   }];
-  let arguments = (ins Arg<AnyStridedMemRef, "the global buffer">:$buffer);
+  let arguments = (ins
+    Arg<AnyStridedMemRef, "the global buffer">:$buffer,
+    Arg<UnitAttr, "whether a box has only the rows of the last one">:$last);
   let results = (outs Gemm_TensorMap:$result);
-  let assemblyFormat =
-      "$buffer attr-dict `:` type($buffer) `to` type($result)";
+  let assemblyFormat = [{
+    $buffer (`last` $last^)? attr-dict `:` type($buffer) `to` type($result)
+  }];
   let hasVerifier = 1;
+}
+
+def Gemm_TmaPrefetchOp : Gemm_Op<"tma.prefetch"> {
+  let summary = "Brings a box into the L2 cache";
+  let description = [{
+    ```mlir
+    gemm.tma.prefetch %map[%column, %row] : !map
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_TensorMap, "the tensor map">:$map,
+    Arg<Variadic<Index>, "the box's corner, innermost first">:$coordinates);
+  let assemblyFormat = "$map `[` $coordinates `]` attr-dict `:` type($map)";
 }
 
 def Gemm_TmaCommitOp : Gemm_BareOp<"tma.commit",

@@ -32,7 +32,7 @@ def Gemm_Loader : AttrInterface<"Loader"> {
         phase ends once `bytes` have landed.
       }],
       "void", "buildCommit",
-      (ins "::mlir::gemm::KernelBuilder &":$b, "int64_t":$bytes,
+      (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Value":$bytes,
            "::mlir::Value":$barriers, "::mlir::Value":$slot)>
   ];
 }

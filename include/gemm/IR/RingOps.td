@@ -12,6 +12,7 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
     The slots of a `multicast` ring are filled by every block of the cluster,
     so a slot is free only when all of them have released it. A ring with no
     loader and no tiles only makes two teams take turns.
+    A slot may also carry other tiles than the ring's, if they fit.
 
     ```mlir
     %ring = gemm.ring.create #gemm.tma stages(4) multicast
@@ -129,7 +130,8 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
   let description = [{
     The window lands at `[row, column]` of the tile, in whole panels and in
     multiples of 8 rows. With `multicast` it lands at that place in every block
-    whose bit is set in the mask.
+    whose bit is set in the mask. A `trimmed` load must be the only one of its tile,
+    whose rows past the buffer's edge then keep what they held.
 
     ```mlir
     gemm.async_load %window to %tile[%row, %c0] of %ring multicast(%mask)
@@ -144,12 +146,30 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
     Arg<Index, "the first column of the tile to write">:$column),
     Gemm_RingArg, Gemm_SlotArg, (ins
     Arg<Optional<I16>, "the blocks that receive the window">:$mask,
-    Arg<OptionalAttr<Gemm_Eviction>, "a hint to the L2 cache">:$eviction));
+    Arg<OptionalAttr<Gemm_Eviction>, "a hint to the L2 cache">:$eviction,
+    Arg<UnitAttr, "whether rows past the edge are left out">:$trimmed));
   let assemblyFormat = [{
     $window `to` $tile `[` $row `,` $column `]` `of` $ring
     (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)?
-    (`evict` $eviction^)? attr-dict `:` type($window) `to` type($tile)
+    (`evict` $eviction^)? (`trimmed` $trimmed^)?
+    attr-dict `:` type($window) `to` type($tile)
   }];
+  let hasVerifier = 1;
+}
+
+def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {
+  let summary = "Brings a window into the L2 cache";
+  let description = [{
+    No value depends on it, so it may precede `gemm.dependency.wait`.
+
+    ```mlir
+    gemm.prefetch %window span 128 : memref<64x64xf16, #gemm.clipped>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Window, "what a TMA load will read">:$window,
+    Arg<Gemm_Count, "the span of that load's tile">:$span);
+  let assemblyFormat = "$window `span` $span attr-dict `:` type($window)";
   let hasVerifier = 1;
 }
 

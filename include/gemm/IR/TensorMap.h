@@ -15,19 +15,27 @@ LogicalResult checkTensorMap(MemRefType buffer, EmitError emitError);
 /// constant wherever the type decides.
 Int buildTensorMapCheck(KernelBuilder &b, Value buffer);
 
-/// The operands of one TMA instruction.
+/// What one TMA instruction moves: some rows of one panel of a window.
 struct TmaBox {
-  Value map;
+  /// Encoded before the kernel, and prefetched as that starts. With `last`,
+  /// boxes are cut down to the rows of the buffer's last one.
+  Value getMap(KernelBuilder &b, bool last = false) const;
   /// In the buffer, innermost first.
-  SmallVector<Value> coordinates;
-  Value shared;
+  SmallVector<Value> getCoordinates(KernelBuilder &b) const;
+  /// The box's place in `tile`, from the given element on.
+  Value viewIn(KernelBuilder &b, TileViewOp tile, Int tileRow,
+               Int tileColumn) const;
+  MemRefType getType() const;
+
+  WindowOp window;
+  /// In the window.
+  Value row, column;
+  int64_t rows, span;
 };
 
-/// Builds the box that pairs `rows` rows of one panel of `tile`, from
-/// `inTile` on, with `window` from `inWindow` on.
-TmaBox buildTmaBox(KernelBuilder &b, WindowOp window,
-                   std::pair<Int, Int> inWindow, TileViewOp tile,
-                   std::pair<Int, Int> inTile, int64_t rows);
+/// Calls `visit` with the fewest boxes that cover `window`.
+void forEachBox(KernelBuilder &b, WindowOp window, int64_t span,
+                function_ref<void(const TmaBox &)> visit);
 
 } // namespace mlir::gemm
 

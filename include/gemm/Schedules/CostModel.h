@@ -1,8 +1,8 @@
 //===- CostModel.h - How long a kernel takes --------------------*- C++ -*-===//
 //
 // A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
-// and two that come close slow each other. The constants were fitted to 6,000
-// timings of 170 kernels on 130 shapes on an H100.
+// and two that come close slow each other. The constants were fitted to the
+// timings of some 50 kernels on each of 170 random shapes, on an H100.
 //
 //===----------------------------------------------------------------------===//
 
@@ -43,11 +43,19 @@ struct Sizes {
 
 /// What the cost of a kernel depends on, apart from the sizes.
 struct KernelShape {
+  /// Concurrent tiles share most in L2 when they cover a square of the result,
+  /// which bands of this many work items give.
+  int64_t getBand() const {
+    return std::max<int64_t>(2048 / (tile.m * cluster.m), 1);
+  }
+
   /// The part of the result that a block computes at a time.
   TileSizes tile;
   ClusterShape cluster{1, 1};
   Splitting splitting = {};
   bool isSwapped = false, isPingPong = false;
+  /// Whether B is prefetched, and leaves L2 first.
+  bool streamsB = false;
   int64_t operandBytes = 2;
   /// For each element of the tile: the bytes that the epilogue moves, and its
   /// arithmetic ops.
@@ -73,9 +81,13 @@ public:
   std::string explain(Sizes<Count> sizes) const;
 
 private:
+  /// The cycles that the loads of one step take, with `busy` blocks at work.
+  template <typename Number>
+  Number estimateLoad(Number m, Number rows, Number columns, Number busy) const;
+
   KernelShape shape;
   const Chip &chip;
-  int64_t resident, perLoad, perStep, perEpilogue;
+  int64_t resident, perStep, perEpilogue;
 };
 
 /// The shape of a scheduled kernel, if it is a GEMM. `sizes` gets its static

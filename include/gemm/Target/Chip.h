@@ -28,8 +28,9 @@ struct Chip {
   int64_t megahertz;
   /// 16-bit multiply-adds that one multiprocessor does in a cycle.
   int64_t macsPerCycle;
-  /// Bytes that it reads from shared memory in a cycle, and that TMA asks for.
-  int64_t sharedBytesPerCycle, tmaBytesPerCycle;
+  /// Bytes that it reads from shared memory in a cycle, and from L2 while all
+  /// do.
+  int64_t sharedBytesPerCycle, loadBytesPerCycle;
   /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle.
   int64_t l2BytesPerCycle, dramBytesPerCycle;
 

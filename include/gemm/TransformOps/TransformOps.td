@@ -272,6 +272,37 @@ def StageOutputOp : GemmKernelStep<"stage_output",
   }];
 }
 
+def StageInputsOp : GemmKernelStep<"stage_inputs"> {
+  let summary = "Loads the epilogue's matrices through the ring";
+  let description = [{
+    A residual, or a result that is added to, takes the slots that follow the
+    tile's last step of K. So it arrives while the last MMAs run. An input keeps
+    its direct loads unless its rows are known to be 16-byte aligned and a piece
+    of it fits a slot, so put the op after `stage_output`.
+
+    It fails silenceably before `matmul_to_mma` and after `specialize_warps`.
+
+    ```mlir
+    transform.gemm.stage_inputs %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def TrimEdgesOp : GemmKernelStep<"trim_edges"> {
+  let summary = "Leaves out the rows of an operand that lie past its edge";
+  let description = [{
+    TMA fills such rows with zeros more slowly than it loads others, and their
+    products are dropped anyway. A second tensor map has a box for the rows that
+    are left. Only operands with k contiguous change. Put it after `multicast`.
+
+    It fails silenceably before `copy_to_async`.
+
+    ```mlir
+    transform.gemm.trim_edges %kernel : !transform.any_op
+    ```
+  }];
+}
+
 def MultibufferOp : GemmKernelStep<"multibuffer",
     (ins Arg<OptionalAttr<I64Attr>, "the number of slots">:$stages),
     "(`stages` $stages^)?"> {
@@ -402,13 +433,18 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
 }
 
 def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
-    (ins Arg<Gemm_LaunchSignal, "when the next kernel may start">:$signal),
-    "`signal` $signal"> {
+    (ins Arg<Gemm_LaunchSignal, "when the next kernel may start">:$signal,
+         Arg<DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1024>]>, "0">,
+             "steps of K">:$prefetch),
+    "`signal` $signal (`prefetch` $prefetch^)?"> {
   let summary = "Lets the kernel set itself up while the one before still runs";
   let description = [{
     This is programmatic dependent launch. The kernel waits for the one before
     it only after its barriers are ready. In turn it lets the next kernel start:
     at its own `start`, once it has `loaded` all its operands, or at its `exit`.
+
+    While it waits, it can `prefetch` the first steps of B into the L2 cache.
+    That is safe even if the kernel before is still writing B.
 
     It fails silenceably before `schedule`. Put it last.
 

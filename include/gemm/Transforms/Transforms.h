@@ -62,6 +62,10 @@ LogicalResult matmulToMma(RewriterBase &rewriter, KernelOp kernel,
 LogicalResult stageOutput(RewriterBase &rewriter, KernelOp kernel,
                           int64_t buffers);
 
+LogicalResult stageInputs(RewriterBase &rewriter, KernelOp kernel);
+
+LogicalResult trimEdges(RewriterBase &rewriter, KernelOp kernel);
+
 LogicalResult multibuffer(RewriterBase &rewriter, KernelOp kernel,
                           std::optional<int64_t> stages);
 
@@ -85,7 +89,7 @@ LogicalResult pingPong(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult hintCache(RewriterBase &rewriter, KernelOp kernel,
                         std::optional<Eviction> a, std::optional<Eviction> b);
 LogicalResult overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
-                            LaunchSignal signal);
+                            LaunchSignal signal, int64_t prefetched);
 
 } // namespace mlir::gemm
 
