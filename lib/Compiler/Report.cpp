@@ -15,6 +15,21 @@ static raw_ostream &startLine(raw_ostream &os, StringRef label) {
   return os << llvm::formatv("  {0,-15}", (label + ":").str());
 }
 
+static void explainVirtualLoad(KernelOp kernel) {
+  for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel)) {
+    auto window = load.getWindow().getDefiningOp<WindowOp>();
+    if (!window || !isVirtual(window.getBuffer()))
+      continue;
+    StringRef reason = "its rows are gathered";
+    if (auto patches = window.getBuffer().getDefiningOp<PatchesOp>())
+      reason = findIm2colObstacle(patches).empty()
+                   ? "it is the patches of an image"
+                   : findIm2colObstacle(patches);
+    return addNote(kernel, "loader of A",
+                   llvm::formatv("{0}, as {1}", load.findLoader(), reason));
+  }
+}
+
 void gemm::summarize(KernelOp kernel) {
   SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
   if (mmas.empty())
@@ -26,8 +41,9 @@ void gemm::summarize(KernelOp kernel) {
                           kernel->getParentRegion()->getRegionNumber() + 1,
                           variants->getNumRegions()));
   addNote(kernel, "tile",
-          llvm::formatv("{0}x{1}x{2} on {3}", acc.getRows(), acc.getColumns(),
-                        mmas.front().getK(), acc.getAtom()));
+          llvm::formatv("{0}x{1}x{2} on {3}", mmas.front().getM(),
+                        mmas.front().getN(), mmas.front().getK(),
+                        acc.getAtom()));
   for (RingCreateOp ring : kernel.getOps<RingCreateOp>()) {
     if (!ring.getLoader())
       continue;
@@ -35,9 +51,11 @@ void gemm::summarize(KernelOp kernel) {
     bool tmaReaches =
         llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
           auto window = load.getWindow().getDefiningOp<WindowOp>();
-          return window && passes(load.getContext(), [&](EmitError error) {
-                   return checkTensorMap(window.getBuffer().getType(), error);
-                 });
+          return window &&
+                 (isVirtual(window.getBuffer()) ||
+                  passes(load.getContext(), [&](EmitError error) {
+                    return checkTensorMap(window.getBuffer().getType(), error);
+                  }));
         });
     addNote(kernel, "loader",
             llvm::formatv(
@@ -46,6 +64,7 @@ void gemm::summarize(KernelOp kernel) {
                     ? "the rows that it reads are 16-byte aligned"
                     : "TMA cannot reach rows that are not 16-byte aligned"));
   }
+  explainVirtualLoad(kernel);
   Sizes<Count> sizes{0, 0, 0, 0};
   if (std::optional<KernelShape> shape = describeKernel(kernel, &sizes)) {
     addNote(kernel, "scheduler",

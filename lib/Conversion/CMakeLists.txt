@@ -6,6 +6,7 @@ gemm_add_library(GemmConversion
   ConvertToNVVM.cpp
   DeviceToNVVM.cpp
   EntryPoint.cpp
+  ExpandFloat8.cpp
   ExpandMath.cpp
   GpuHostToLLVM.cpp
   HostToLLVM.cpp
@@ -15,6 +16,7 @@ gemm_add_library(GemmConversion
   LowerCopies.cpp
   LowerEpilogues.cpp
   LowerExpansions.cpp
+  LowerInputOps.cpp
   LowerMma.cpp
   LowerOtherLinalg.cpp
   LowerRings.cpp
@@ -28,5 +30,6 @@ gemm_add_library(GemmConversion
   PrepareKernels.cpp
   Safeguards.cpp
   SharedLayout.cpp
+  TensorMapsToLLVM.cpp
   UserOpsToNVVM.cpp
   LINK_LIBS GemmSchedules)

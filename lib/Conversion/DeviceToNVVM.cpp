@@ -237,23 +237,37 @@ static Value getCachePolicy(LLVMBuilder &b, Operation *op) {
                << 52);
 }
 
+/// `Adaptor` is that of a load in either mode.
+template <typename Adaptor>
+static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
+                         Value to, Value map, ValueRange offsets, Value mask) {
+  // A block's own address is valid in the cluster's space. A cast would go
+  // through a generic address, which reads a special register each time.
+  Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), to);
+  Value tile =
+      LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
+  Value barrier = getBarrier(b, adaptor);
+  NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
+      b, tile, map, narrowAll(b, adaptor.getCoordinates()), barrier, offsets,
+      mask, getCachePolicy(b, op),
+      offsets.empty() ? NVVM::TMALoadMode::TILE : NVVM::TMALoadMode::IM2COL,
+      /*isCTAOnly=*/false, /*group=*/nullptr, /*predicate=*/Value());
+}
+
 static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,
                          AdaptorOf<nvgpu::TmaAsyncLoadOp> adaptor) {
   buildPredicated(b, adaptor.getPredicate(), [&] {
-    // A block's own address is valid in the cluster's space. A cast would go
-    // through a generic address, which reads a special register each time.
-    Value address = LLVM::PtrToIntOp::create(
-        b, b.getI32Type(), b.getData(adaptor.getDst(), op.getDst().getType()));
-    Value tile =
-        LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
-    Value barrier = getBarrier(b, adaptor);
-    NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-        b, tile, adaptor.getTensorMapDescriptor(),
-        narrowAll(b, adaptor.getCoordinates()), barrier,
-        /*im2colOffsets=*/ValueRange(), adaptor.getMulticastMask(),
-        getCachePolicy(b, op), NVVM::TMALoadMode::TILE, /*isCTAOnly=*/false,
-        /*group=*/nullptr, /*predicate=*/Value());
+    buildTmaLoad(
+        b, op, adaptor, b.getData(adaptor.getDst(), op.getDst().getType()),
+        adaptor.getTensorMapDescriptor(), {}, adaptor.getMulticastMask());
   });
+}
+
+static void lowerIm2colLoad(LLVMBuilder &b, Im2colLoadOp op,
+                            AdaptorOf<Im2colLoadOp> adaptor) {
+  buildTmaLoad(b, op, adaptor,
+               b.getData(adaptor.getBox(), op.getBox().getType()),
+               adaptor.getMap(), adaptor.getOffsets(), adaptor.getMask());
 }
 
 static void lowerTmaStore(LLVMBuilder &b, nvgpu::TmaAsyncStoreOp op,
@@ -285,6 +299,7 @@ static void lowerStMatrix(LLVMBuilder &b, StMatrixOp op,
 static void addCopyPatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types) {
   addLowering<nvgpu::TmaAsyncLoadOp>(patterns, types, lowerTmaLoad);
+  addLowering<Im2colLoadOp>(patterns, types, lowerIm2colLoad);
   addLowering<nvgpu::TmaAsyncStoreOp>(patterns, types, lowerTmaStore);
   addLowering<StMatrixOp>(patterns, types, lowerStMatrix);
   addLowering<nvgpu::TmaPrefetchOp>(
@@ -338,6 +353,17 @@ static Value lowerDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
   return LLVM::OrOp::create(b, start, b.i64(static_cast<int64_t>(fields)));
 }
 
+static NVVM::WGMMATypes getWgmmaType(Type type) {
+  using NVVM::WGMMATypes;
+  return llvm::TypeSwitch<Type, WGMMATypes>(type)
+      .Case([](Float16Type) { return WGMMATypes::f16; })
+      .Case([](BFloat16Type) { return WGMMATypes::bf16; })
+      .Case([](Float32Type) { return WGMMATypes::tf32; })
+      .Case([](Float8E4M3FNType) { return WGMMATypes::e4m3; })
+      .Case([](Float8E5M2Type) { return WGMMATypes::e5m2; })
+      .Default(WGMMATypes::s8);
+}
+
 static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
                         AdaptorOf<WgmmaOp> adaptor) {
   using namespace NVVM;
@@ -346,17 +372,14 @@ static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
   bool startsAtZero = op.getAcc().getDefiningOp<FragmentZeroOp>() != nullptr;
   if (startsAtZero)
     sums = LLVM::UndefOp::create(b, sums.getType());
-  Type operand = op.getOperandType();
-  WGMMATypes type = llvm::TypeSwitch<Type, WGMMATypes>(operand)
-                        .Case([](Float16Type) { return WGMMATypes::f16; })
-                        .Case([](BFloat16Type) { return WGMMATypes::bf16; })
-                        .Case([](Float32Type) { return WGMMATypes::tf32; })
-                        .Default(WGMMATypes::s8);
+  Type operand = op.getAType();
+  WGMMATypes type = getWgmmaType(operand);
   auto k = static_cast<int>(256 / operand.getIntOrFloatBitWidth());
   auto n = static_cast<int>(2 * op.getType().getSize());
   return WgmmaMmaAsyncOp::create(
       b, sums.getType(), sums, adaptor.getA(), adaptor.getB(),
-      MMAShapeAttr::get(b.getContext(), 64, n, k), type, type,
+      MMAShapeAttr::get(b.getContext(), 64, n, k), type,
+      getWgmmaType(op.getBType()),
       type == WGMMATypes::s8 ? WGMMATypes::s32 : WGMMATypes::f32,
       startsAtZero ? WGMMAScaleOut::zero : WGMMAScaleOut::one,
       WGMMAScaleIn::one, WGMMAScaleIn::one,

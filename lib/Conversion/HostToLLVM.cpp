@@ -91,9 +91,8 @@ Value RuntimeCalls::getModule(LLVMBuilder &b) {
 // Patterns
 //===----------------------------------------------------------------------===//
 
-/// Reserves stack space once for each call, even inside a loop.
-static Value reserve(LLVMBuilder &b, Type type, int64_t count,
-                     unsigned alignment = 0) {
+Value gemm::reserve(LLVMBuilder &b, Type type, int64_t count,
+                    unsigned alignment) {
   OpBuilder::InsertionGuard guard(b);
   Region *region = b.getInsertionBlock()->getParent();
   while (!isa<FunctionOpInterface>(region->getParentOp()))
@@ -103,48 +102,12 @@ static Value reserve(LLVMBuilder &b, Type type, int64_t count,
                                 alignment);
 }
 
-/// Puts `values`, which have one type, on the stack.
-static Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type) {
+Value gemm::spill(LLVMBuilder &b, ArrayRef<Value> values, Type type) {
   Value array = reserve(b, type, static_cast<int64_t>(values.size()));
   for (auto [i, value] : llvm::enumerate(values))
     LLVM::StoreOp::create(b, value,
                           b.advance(array, type, static_cast<int32_t>(i)));
   return array;
-}
-
-Value gemm::buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
-                           nvgpu::TensorMapDescriptorType mapType,
-                           MemRefType type, MemRefDescriptor buffer,
-                           ArrayRef<Value> box) {
-  auto innermostFirst = llvm::reverse(llvm::seq<unsigned>(type.getRank()));
-  SmallVector<Value> layout;
-  for (unsigned i : innermostFirst)
-    layout.push_back(buffer.size(b, b.getLoc(), i));
-  for (unsigned i : innermostFirst)
-    layout.push_back(buffer.stride(b, b.getLoc(), i));
-  llvm::append_range(layout, llvm::reverse(box));
-
-  Value map = reserve(b, b.getI8Type(), kTensorMapBytes, kTensorMapAlignment);
-  // NVGPU numbers its swizzles and promotions as the driver does.
-  runtime.call(b, "gemmrtEncodeTensorMap",
-               {map, b.getData(buffer, type), b.i32(getElementBytes(type)),
-                b.i32(type.getRank()), spill(b, layout, b.getI64Type()),
-                b.i32(static_cast<int64_t>(mapType.getSwizzle())),
-                b.i32(static_cast<int64_t>(mapType.getL2promo()))});
-  return map;
-}
-
-static Value lowerTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
-                            TensorMapOp op, MemRefDescriptor buffer) {
-  SmallVector<Value> box = buildSizes(b, op.getType().getTensor(), {});
-  if (op.getLast()) {
-    Value &rows = box.end()[-2], one = b.i64(1);
-    Value lastRow =
-        LLVM::SubOp::create(b, buffer.size(b, b.getLoc(), box.size() - 2), one);
-    rows = LLVM::AddOp::create(b, LLVM::URemOp::create(b, lastRow, rows), one);
-  }
-  return buildTensorMap(b, runtime, op.getType(), op.getBuffer().getType(),
-                        buffer, box);
 }
 
 /// The array of addresses from which the driver takes a kernel's arguments.
@@ -198,11 +161,7 @@ static Value lowerAlloc(LLVMBuilder &b, RuntimeCalls &runtime, MemRefType type,
 void gemm::populateHostPatterns(RewritePatternSet &patterns,
                                 const LLVMTypeConverter &types,
                                 RuntimeCalls &runtime) {
-  addLowering<TensorMapOp>(
-      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) {
-        return lowerTensorMap(b, runtime, op,
-                              MemRefDescriptor(adaptor.getBuffer()));
-      });
+  populateTensorMapPatterns(patterns, types, runtime);
   addLowering<LaunchOp>(patterns, types,
                         [&](LLVMBuilder &b, auto op, auto adaptor) {
                           lowerLaunch(b, runtime, op, adaptor);

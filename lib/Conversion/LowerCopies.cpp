@@ -102,8 +102,8 @@ static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
   if (!isWhole)
     storeByThreads(b, tile, window, b(part.columns));
   if (part.view && !isWhole)
-    window =
-        WindowOp::create(b, window.getType(), part.view, window.getOffsets());
+    window = WindowOp::create(b, window.getType(), part.view,
+                              window.getOffsets(), window.getEnd());
   auto storeBoxes = [&] {
     for (int64_t row = 0; row < layout.rows; row += slabRows) {
       for (int64_t column = 0; column < layout.columns;
@@ -143,6 +143,14 @@ static void lowerPrefetch(PrefetchOp op) {
              [&](const TmaBox &box) {
                TmaPrefetchOp::create(b, box.getMap(b), box.getCoordinates(b));
              });
+  op.erase();
+}
+
+static void lowerRead(ReadOp op) {
+  KernelBuilder b(op);
+  Value position = b(op.getPosition()).min(b.dim(op.getBuffer(), 0) - 1);
+  op.replaceAllUsesWith(
+      Value(memref::LoadOp::create(b, op.getBuffer(), position)));
   op.erase();
 }
 
@@ -218,6 +226,7 @@ static LogicalResult lowerCopies(KernelOp kernel) {
 
   llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
   llvm::for_each(collect<PrefetchOp>(kernel), lowerPrefetch);
+  llvm::for_each(collect<ReadOp>(kernel), lowerRead);
   return success();
 }
 
@@ -225,7 +234,11 @@ namespace {
 struct LowerCopies : gemm::impl::GemmLowerCopiesBase<LowerCopies> {
   void runOnOperation() override {
     if (failed(lowerKernels(getOperation(), lowerCopies)))
-      signalPassFailure();
+      return signalPassFailure();
+    getOperation().walk([](AlignedRowsOp op) {
+      op.replaceAllUsesWith(op.getBuffer());
+      op.erase();
+    });
   }
 };
 } // namespace

@@ -1,7 +1,9 @@
 //===- LowerMma.cpp - Accumulators become fragments -----------------------===//
 
 #include "KernelPass.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
 
 namespace mlir::gemm {
@@ -12,10 +14,20 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-static FragmentType getFragmentType(AccumulatorType acc) {
-  return FragmentType::get(acc.getContext(),
-                           acc.getRegisters() / acc.getSlabs(),
-                           acc.getElementType());
+static Type getFragmentType(AccumulatorType acc) {
+  int64_t size = acc.getRegisters() / acc.getSlabs();
+  if (acc.getPromoted())
+    return VectorType::get(size, acc.getElementType());
+  return FragmentType::get(acc.getContext(), size, acc.getElementType());
+}
+
+static Value extract(KernelBuilder &b, VectorType type, Value fragment,
+                     int64_t first) {
+  if (isa<FragmentType>(fragment.getType()))
+    return FragmentExtractOp::create(b, type, fragment, first);
+  return vector::ShuffleOp::create(
+      b, fragment, fragment,
+      llvm::to_vector(llvm::seq(first, first + type.getNumElements())));
 }
 
 namespace {
@@ -46,9 +58,35 @@ using AdaptorOf = typename FragmentPattern<OpT>::Adaptor;
 
 static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
                                     AdaptorOf<AccumulatorZeroOp>) {
-  return SmallVector<Value>(
-      op.getType().getSlabs(),
-      FragmentZeroOp::create(b, getFragmentType(op.getType())));
+  Type type = getFragmentType(op.getType());
+  Value zero = isa<FragmentType>(type)
+                   ? Value(FragmentZeroOp::create(b, type))
+                   : arith::ConstantOp::create(b, b.getZeroAttr(type));
+  return SmallVector<Value>(op.getType().getSlabs(), zero);
+}
+
+static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
+                                   AdaptorOf<AccumulatorAddOp> adaptor) {
+  SmallVector<Value> totals = adaptor.getTotal();
+  Value &total = totals[op.getSlab()];
+  auto type = cast<VectorType>(total.getType());
+  Value partial = extract(b, type, adaptor.getPartial()[0], 0);
+  ValueRange rows = op.getRowScales(), columns = op.getColumnScales();
+  if (rows.empty() && columns.empty()) {
+    total = arith::AddFOp::create(b, total, partial);
+    return totals;
+  }
+  SmallVector<Value> scales;
+  for (int64_t i = 0; i < type.getNumElements(); ++i) {
+    Value row = rows.empty() ? nullptr : rows[i / 2 % 2],
+          column = columns.empty() ? nullptr : columns[i / 4 * 2 + i % 2];
+    if (row && column)
+      row = arith::MulFOp::create(b, row, column);
+    scales.push_back(row ? row : column);
+  }
+  total = math::FmaOp::create(
+      b, partial, vector::FromElementsOp::create(b, type, scales), total);
+  return totals;
 }
 
 static SmallVector<Value> buildMma(KernelBuilder &b, MmaOp op,
@@ -63,8 +101,8 @@ static SmallVector<Value> buildWait(KernelBuilder &b, MmaWaitOp op,
 
 static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
                                     AdaptorOf<AccumulatorReadOp> adaptor) {
-  return {FragmentExtractOp::create(
-      b, op.getType(), adaptor.getAcc()[op.getSlab()], op.getColumn() / 2)};
+  return {extract(b, op.getType(), adaptor.getAcc()[op.getSlab()],
+                  op.getColumn() / 2)};
 }
 
 static LogicalResult lowerMma(KernelOp kernel) {
@@ -87,6 +125,7 @@ static LogicalResult lowerMma(KernelOp kernel) {
   MLIRContext *context = kernel.getContext();
   RewritePatternSet patterns(context);
   patterns.add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZero)
+      .add<FragmentPattern<AccumulatorAddOp>>(types, context, buildAdd)
       .add<FragmentPattern<MmaOp>>(types, context, buildMma)
       .add<FragmentPattern<MmaWaitOp>>(types, context, buildWait)
       .add<FragmentPattern<AccumulatorReadOp>>(types, context, buildRead);

@@ -4,6 +4,7 @@
 #include "gemm/IR/Resources.h"
 #include "gemm/IR/TileLayout.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::gemm {
@@ -30,7 +31,7 @@ private:
   FailureOr<Team> getTeamOf();
   LogicalResult countBytes(RingCommitOp commit);
   void setUp(Team producers, Team consumers);
-  void asIssuer(KernelBuilder &b, function_ref<void()> body);
+
   void replaceTiles(KernelBuilder &b, Operation *op, Int slot);
   void arrive(KernelBuilder &b, Value barriers, Int slot);
   void drain(KernelBuilder &b, Int slot, Int phase);
@@ -38,6 +39,8 @@ private:
 
   RingCreateOp ring;
   Loader loader;
+  /// A loader of each kind that fills it, or null.
+  Loader byOne, byAll;
   /// The blocks whose consumers must release a slot.
   int64_t peers;
   Value bytes, full, empty;
@@ -67,9 +70,14 @@ FailureOr<Team> RingLowering::getTeamOf() {
   return *team;
 }
 
-/// The rows of `tile` that its loads fill.
+/// The rows of `tile` whose bytes its barrier counts.
 static Int countRows(KernelBuilder &b, Value tile) {
   Int rows = b.index(cast<MemRefType>(tile.getType()).getDimSize(0));
+  if (llvm::none_of(tile.getUsers(), [](Operation *user) {
+        auto load = dyn_cast<AsyncLoadOp>(user);
+        return load && load.findLoader().isSingleThreaded();
+      }))
+    return b.index(0);
   auto load =
       tile.hasOneUse() ? dyn_cast<AsyncLoadOp>(*tile.user_begin()) : nullptr;
   if (!load || !load.getTrimmed())
@@ -107,16 +115,17 @@ void RingLowering::setUp(Team producers, Team consumers) {
   full = nvgpu::MBarrierCreateOp::create(b, type);
   empty = nvgpu::MBarrierCreateOp::create(b, type);
 
-  Value fillers = b.index(!loader                     ? producers.getWarps()
-                          : loader.isSingleThreaded() ? 1
-                                                      : producers.threads);
+  // One thread expects the bytes of all loaders that count them.
+  Value fillers =
+      b.index(!loader ? producers.getWarps()
+                      : (byOne ? 1 : 0) + (byAll ? producers.threads : 0));
   Value readers = b.index(consumers.getWarps() * peers);
   b.asLeader([&] {
     for (int64_t slot = 0; slot < stages; ++slot) {
       nvgpu::MBarrierInitOp::create(b, full, fillers, b.index(slot), Value());
       nvgpu::MBarrierInitOp::create(b, empty, readers, b.index(slot), Value());
     }
-    if ((loader && loader.usesAsyncProxy()) || peers > 1)
+    if ((byOne && byOne.usesAsyncProxy()) || peers > 1)
       FenceInitOp::create(b);
   });
   if (peers > 1)
@@ -125,7 +134,9 @@ void RingLowering::setUp(Team producers, Team consumers) {
     gpu::BarrierOp::create(b);
 }
 
-void RingLowering::asIssuer(KernelBuilder &b, function_ref<void()> body) {
+/// Runs `body` in the threads that issue the loads of `loader`.
+static void asIssuer(KernelBuilder &b, Loader loader,
+                     function_ref<void()> body) {
   if (loader && loader.isSingleThreaded())
     b.asLeader(body);
   else
@@ -166,29 +177,33 @@ void RingLowering::lower(Operation *user) {
   llvm::TypeSwitch<Operation *>(user)
       .Case([&](RingAcquireOp op) {
         Int slot = slotOf(op);
-        asIssuer(b, [&] { await(b, empty, slot, op.getPhase()); });
+        asIssuer(b, byAll ? byAll : byOne,
+                 [&] { await(b, empty, slot, op.getPhase()); });
         replaceTiles(b, op, slot);
       })
       .Case([&](AsyncLoadOp op) {
-        asIssuer(b, [&] { loader.buildLoad(b, op, full, slotOf(op)); });
+        asIssuer(b, op.findLoader(),
+                 [&] { op.findLoader().buildLoad(b, op, full, slotOf(op)); });
       })
       .Case([&](RingCommitOp op) {
         if (!loader)
           return arrive(b, full, slotOf(op));
-        asIssuer(b, [&] {
-          loader.buildCommit(b, loadedBytes.lookup(op), full, slotOf(op));
-        });
+        for (Loader each : {byOne, byAll})
+          if (each)
+            asIssuer(b, each, [&] {
+              each.buildCommit(b, loadedBytes.lookup(op), full, slotOf(op));
+            });
       })
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
         await(b, full, slot, op.getPhase());
-        if (loader && !loader.usesAsyncProxy())
+        if (byAll && !byAll.usesAsyncProxy())
           FenceProxyOp::create(b);
         replaceTiles(b, op, slot);
       })
       .Case([&](RingReleaseOp op) { arrive(b, empty, slotOf(op)); })
       .Case([&](RingDrainOp op) {
-        asIssuer(b, [&] { drain(b, slotOf(op), b(op.getPhase())); });
+        asIssuer(b, loader, [&] { drain(b, slotOf(op), b(op.getPhase())); });
       });
   user->erase();
 }
@@ -201,10 +216,14 @@ LogicalResult RingLowering::run() {
   FailureOr<Team> consumers = getTeamOf<RingReleaseOp>();
   if (failed(producers) || failed(consumers))
     return failure();
-  for (Operation *user : users)
+  for (Operation *user : users) {
+    if (auto load = dyn_cast<AsyncLoadOp>(user))
+      (load.findLoader().isSingleThreaded() ? byOne : byAll) =
+          load.findLoader();
     if (auto commit = dyn_cast<RingCommitOp>(user);
         commit && loader && failed(countBytes(commit)))
       return failure();
+  }
   setUp(*producers, *consumers);
 
   // Loads go last, when their tiles have a place.
@@ -219,10 +238,29 @@ LogicalResult RingLowering::run() {
   return success();
 }
 
+/// Moves the arithmetic of `loop` that stays the same out of it. LLVM does not
+/// dare that with a division or a load.
+static void hoistInvariants(scf::ForOp loop) {
+  moveLoopInvariantCode(
+      {&loop.getRegion()},
+      [&](Value value, Region *) { return loop.isDefinedOutsideOfLoop(value); },
+      [](Operation *op, Region *) {
+        return isMemoryEffectFree(op) && op->getNumRegions() == 0;
+      },
+      [&](Operation *op, Region *) { op->moveBefore(loop); });
+}
+
 static LogicalResult lowerRings(KernelOp kernel) {
+  SetVector<scf::ForOp> followers;
+  for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel))
+    if (auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+        loop &&
+        isVirtual(load.getWindow().getDefiningOp<WindowOp>().getBuffer()))
+      followers.insert(loop);
   for (RingCreateOp ring : collect<RingCreateOp>(kernel))
     if (failed(RingLowering(ring).run()))
       return failure();
+  llvm::for_each(followers, hoistInvariants);
   return success();
 }
 

@@ -26,8 +26,10 @@ constexpr int64_t kMaxInlinedCalls = 10000;
 /// The functions of `module` that hold a contraction or call one that does.
 static SetVector<Operation *> findOwnFunctions(ModuleOp module) {
   SetVector<Operation *> own;
-  for (Operation *op : findContractions(module))
-    if (auto function = op->getParentOfType<func::FuncOp>())
+  for (Operation *op : collect<linalg::LinalgOp>(module))
+    if (auto function = op->getParentOfType<func::FuncOp>();
+        function &&
+        ((isContraction(op) && needsKernel(op)) || isConvolution(op)))
       own.insert(function);
   SymbolTableCollection symbols;
   SymbolUserMap users(symbols, module);
@@ -87,6 +89,13 @@ static LogicalResult decomposeSoftmax(Operation *function) {
   return success();
 }
 
+static void rewriteConvolutions(Operation *function) {
+  IRRewriter rewriter(function->getContext());
+  for (linalg::LinalgOp op : llvm::filter_to_vector(
+           collect<linalg::LinalgOp>(function), isConvolution))
+    convolutionToContraction(rewriter, op);
+}
+
 namespace {
 struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
   using Base::Base;
@@ -117,10 +126,13 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
     OpPassManager pm;
     pm.addPass(createConvertElementwiseToLinalgPass());
     pm.addPass(createCSEPass());
-    for (Operation *function : functions)
+    for (Operation *function : functions) {
+      if (convolutions)
+        rewriteConvolutions(function);
       if (failed(decomposeSoftmax(function)) ||
           failed(runPipeline(pm, function)))
         return failure();
+    }
     return success();
   }
 

@@ -35,6 +35,7 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
 
 /// Turns every function into buffers, kernels and the host code between them.
 static void addHostPreparation(OpPassManager &pm) {
+  pm.addPass(createGemmLowerInputOps());
   pm.addPass(memref::createResolveShapedTypeResultDimsPass());
   pm.addPass(createCanonicalizerPass());
   // What is left of the tensors. The analysis cannot see into kernels, so no op
@@ -50,6 +51,7 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(createGemmPassResults());
   pm.addPass(createGemmLowerOtherLinalg());
   pm.addPass(createGemmExpandMath());
+  pm.addPass(createGemmExpandFloat8());
   addSimplification(pm);
   pm.addPass(createGemmPrepareHost());
 }

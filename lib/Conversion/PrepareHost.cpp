@@ -120,7 +120,8 @@ static void hoistChecks(func::FuncOp function) {
   for (Operation &op : llvm::make_early_inc_range(
            llvm::make_range(std::next(firstEffect), body.end())))
     if ((isPure(&op) || isa<cf::AssertOp, memref::DimOp>(op)) &&
-        op.getNumRegions() == 0 && !isa<TensorMapOp, func::ReturnOp>(op) &&
+        op.getNumRegions() == 0 &&
+        !isa<TensorMapOp, Im2colMapOp, func::ReturnOp>(op) &&
         llvm::all_of(op.getOperands(), isAhead))
       op.moveBefore(fence);
 }

@@ -37,6 +37,15 @@ static void lowerArrange(ArrangeOp op) {
   op.erase();
 }
 
+static Scheduler getPlainScheduler(KernelOp kernel) {
+  MLIRContext *context = kernel.getContext();
+  if (!collect<GroupOp>(kernel).empty())
+    return GroupedAttr::get(context);
+  if (getMaxSms(kernel))
+    return PersistentAttr::get(context);
+  return GridAttr::get(context);
+}
+
 static LogicalResult prepareKernel(KernelOp kernel) {
   if (!collect<linalg::MatmulOp>(kernel).empty()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
@@ -44,15 +53,17 @@ static LogicalResult prepareKernel(KernelOp kernel) {
     error.attachNote() << "add promote_operands and matmul_to_mma";
     return error;
   }
+  if (!collect<StepScaleOp>(kernel).empty()) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "the schedule does not apply the operands' scales";
+    error.attachNote() << "add split_accumulation";
+    return error;
+  }
   if (failed(checkSharedBytes(kernel, 0, "all its tiles")))
     return failure();
   IRRewriter rewriter(kernel.getContext());
   if (!kernel.getClusters() &&
-      failed(schedule(rewriter, kernel,
-                      getMaxSms(kernel)
-                          ? Scheduler(PersistentAttr::get(kernel.getContext()))
-                          : GridAttr::get(kernel.getContext()),
-                      {})))
+      failed(schedule(rewriter, kernel, getPlainScheduler(kernel), {})))
     return failure();
 
   for (memref::AllocOp alloc : collect<memref::AllocOp>(kernel)) {

@@ -120,6 +120,16 @@ void populateGpuHostPatterns(RewritePatternSet &patterns,
 /// Refuses the forms of the GPU dialect's host ops that those patterns lack.
 LogicalResult checkGpuHostOp(Operation *op);
 
+void populateTensorMapPatterns(RewritePatternSet &patterns,
+                               const LLVMTypeConverter &types,
+                               RuntimeCalls &runtime);
+
+/// Reserves stack space once for each call, even inside a loop.
+Value reserve(LLVMBuilder &b, Type type, int64_t count, unsigned alignment = 0);
+
+/// Puts `values`, which have one type, on the stack.
+Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type);
+
 /// Encodes a tensor map on the stack, and returns its address.
 Value buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,
                      nvgpu::TensorMapDescriptorType mapType, MemRefType type,

@@ -22,6 +22,7 @@ Jit::Symbols gemm::getRuntimeSymbols() {
           SYMBOL(gemmrtGetConstant),
           SYMBOL(gemmrtFree),
           SYMBOL(gemmrtEncodeTensorMap),
+          SYMBOL(gemmrtEncodeIm2colMap),
           SYMBOL(gemmrtLaunch),
           SYMBOL(gemmrtLaunchGrid),
           SYMBOL(gemmrtSynchronize),

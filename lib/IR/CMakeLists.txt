@@ -2,6 +2,9 @@ gemm_add_library(GemmIR
   CpAsyncLoader.cpp
   Dialect.cpp
   GridScheduler.cpp
+  GroupedScheduler.cpp
+  Im2colLoader.cpp
+  InputOps.cpp
   KernelBuilder.cpp
   PersistentScheduler.cpp
   Placement.cpp
@@ -15,4 +18,5 @@ gemm_add_library(GemmIR
   Verifiers.cpp
   Views.cpp
   WgmmaAtom.cpp
+  WindowElement.cpp
   LINK_LIBS GemmTarget)

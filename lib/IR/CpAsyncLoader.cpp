@@ -8,6 +8,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr int64_t kNarrowestCopy = 4;
+/// A thread keeps the addresses of this many copies across the K loop.
+constexpr int64_t kMostUnrolled = 16;
 
 /// The widest copy that is known to be aligned in every row of `buffer`.
 static int64_t getCopyBytes(MemRefType buffer) {
@@ -21,13 +23,16 @@ static int64_t getCopyBytes(MemRefType buffer) {
                             (ShapedType::isStatic(elements) ? elements : 1));
   };
   divide(offset);
+  // Every stride of a dense buffer is a multiple of its rows' length.
+  if (buffer.getLayout().isIdentity())
+    strides.assign(strides.size(), buffer.getShape().back());
   for (auto [size, stride] : llvm::zip(buffer.getShape().drop_back(), strides))
     if (size != 1)
       divide(stride);
   return bytes;
 }
 
-LogicalResult CpAsyncAttr::checkLoad(MemRefType buffer, MemRefType tile,
+LogicalResult CpAsyncAttr::checkLoad(MemRefType buffer,
                                      EmitError emitError) const {
   if (getCopyBytes(buffer) >= kNarrowestCopy && buffer.isLastDimUnitStride())
     return success();
@@ -43,39 +48,64 @@ bool CpAsyncAttr::usesAsyncProxy() const { return false; }
 
 bool CpAsyncAttr::canMulticast() const { return false; }
 
+/// Copies `width` elements from `source` on to `to`. What is not read is zero.
+static void buildCopy(KernelBuilder &b, WindowElement source, Value to,
+                      int64_t width) {
+  // A copy that reads nothing still needs a valid address. Each index is put
+  // right on its own, so those that stay the same can leave the K loop.
+  Value zero = b.index(0);
+  size_t last = source.indices.size() - 1;
+  Int size = b.dim(source.buffer, static_cast<int64_t>(last));
+  Int count =
+      (size.max(source.indices[last]) - source.indices[last]).min(width);
+  Int hasRow = source.exists();
+  for (size_t i = source.firstClipped; i <= last; ++i) {
+    Int inside = source.isInside(i);
+    source.indices[i] = inside.select(source.indices[i], zero);
+    if (i < last)
+      hasRow = inside & hasRow;
+  }
+  bool isWhole = width * getElementBytes(cast<ShapedType>(to.getType())) ==
+                 TileLayout::kChunkBytes;
+  nvgpu::DeviceAsyncCopyOp::create(
+      b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), to, zero,
+      source.buffer, source.indices, b.getIndexAttr(width),
+      hasRow.select(count, zero),
+      /*bypassL1=*/isWhole ? b.getUnitAttr() : nullptr);
+}
+
 void CpAsyncAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value,
                             Value) const {
   auto window = load.getWindow().getDefiningOp<WindowOp>();
   auto tile = load.getTile().getDefiningOp<TileViewOp>();
   TileLayout layout(tile.getType());
-  int64_t bytes = getCopyBytes(window.getBuffer().getType());
-  int64_t width = bytes / layout.elementBytes;
-  int64_t perRow = window.getType().getDimSize(1) / width;
-
-  Value first = b.thread(),
-        copies = b.index(window.getType().getDimSize(0) * perRow);
-  b.loop(first, copies, b.index(b.getTeam().threads), [&](Int copy) {
-    Int row = copy / perRow, column = copy % perRow * width;
-    WindowElement source(b, window, {row, column});
-    // A copy fills what it does not read with zeros. One that reads nothing
-    // still needs a valid address.
-    Int inside = source.isInside();
-    Int rest =
-        b.dim(source.buffer, static_cast<int64_t>(source.indices.size()) - 1) -
-        source.indices.back();
-    Value zero = b.index(0), count = inside.select(rest.min(width), zero);
-    for (Value &index : MutableArrayRef(source.indices).take_back(2))
-      index = inside.select(index, zero);
+  Value storage = getStorage(window.getBuffer());
+  int64_t bytes = storage.getDefiningOp<AlignedRowsOp>()
+                      ? TileLayout::kChunkBytes
+                      : getCopyBytes(cast<MemRefType>(storage.getType()));
+  int64_t width = bytes / layout.elementBytes, threads = b.getTeam().threads;
+  int64_t rows = window.getType().getDimSize(0),
+          perRow = window.getType().getDimSize(1) / width;
+  auto copy = [&](Int row, Int column) {
     Value to = viewTileBytes(
         b, tile,
         layout.getOffset(row + load.getRow(), column + load.getColumn()),
         width);
-    nvgpu::DeviceAsyncCopyOp::create(
-        b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), to, zero,
-        source.buffer, source.indices, b.getIndexAttr(width), count,
-        /*bypassL1=*/bytes == TileLayout::kChunkBytes ? b.getUnitAttr()
-                                                      : nullptr);
-  });
+    buildCopy(b, WindowElement(b, window, {row, column}), to, width);
+  };
+
+  Int thread = b.thread();
+  if (threads % perRow != 0 || rows * perRow % threads != 0 ||
+      rows * perRow > threads * kMostUnrolled) {
+    Value copies = b.index(rows * perRow);
+    return b.loop(thread, copies, b.index(threads), [&](Int number) {
+      Int row = number / perRow;
+      copy(row, number % perRow * width);
+    });
+  }
+  Int first = thread / perRow, column = thread % perRow * width;
+  for (int64_t row = 0; row < rows; row += threads / perRow)
+    copy(first + row, column);
 }
 
 void CpAsyncAttr::buildCommit(KernelBuilder &b, Value, Value barriers,

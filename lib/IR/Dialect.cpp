@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -87,7 +88,7 @@ LogicalResult SharedAttr::verify(EmitError emitError, int64_t span) {
 
 LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
                                       int64_t columns, Type elementType,
-                                      MmaAtom atom) {
+                                      MmaAtom atom, bool) {
   int64_t slabRows = atom.getThreads() / kWarpThreads * kWarpRows;
   if (rows > 0 && columns > 0 && rows % slabRows == 0 && columns % 8 == 0 &&
       (elementType.isF32() || elementType.isSignlessInteger(32)))
@@ -98,6 +99,11 @@ LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
 
 int64_t AccumulatorType::getSlabRows() const {
   return getAtom().getThreads() / kWarpThreads * kWarpRows;
+}
+
+AccumulatorType AccumulatorType::getSlabType() const {
+  return get(getContext(), getSlabRows(), getColumns(), getElementType(),
+             getAtom(), /*promoted=*/false);
 }
 
 int64_t AccumulatorType::getRegisters() const {

@@ -37,6 +37,8 @@ Int Int::operator/(Operand rhs) const { return apply<arith::DivUIOp>(rhs); }
 Int Int::operator%(Operand rhs) const { return apply<arith::RemUIOp>(rhs); }
 Int Int::operator^(Operand rhs) const { return apply<arith::XOrIOp>(rhs); }
 Int Int::operator&(Operand rhs) const { return apply<arith::AndIOp>(rhs); }
+Int Int::operator|(Operand rhs) const { return apply<arith::OrIOp>(rhs); }
+Int Int::operator>>(Operand rhs) const { return apply<arith::ShRUIOp>(rhs); }
 Int Int::operator<<(Operand rhs) const { return apply<arith::ShLIOp>(rhs); }
 Int Int::min(Operand rhs) const { return apply<arith::MinUIOp>(rhs); }
 

@@ -62,7 +62,7 @@ bool gemm::needsKernel(Operation *op) {
 }
 
 static SmallVector<Value> getSources(Value base) {
-  if (isa_and_present<TensorMapOp, nvgpu::TmaCreateDescriptorOp>(
+  if (isa_and_present<TensorMapOp, Im2colMapOp, nvgpu::TmaCreateDescriptorOp>(
           base.getDefiningOp()))
     return {base.getDefiningOp()->getOperand(0)};
   if (auto choice = base.getDefiningOp<arith::SelectOp>())

@@ -94,31 +94,48 @@ static nvgpu::TensorMapSwizzleKind getSwizzleKind(int64_t span) {
 }
 
 MemRefType TmaBox::getType() const {
-  MemRefType buffer = WindowOp(window).getBuffer().getType();
-  SmallVector<int64_t> shape(buffer.getRank() - 2, 1);
+  MemRefType buffer = getWindow().getBuffer().getType();
+  // See gemm.tensor_map for ragged maps, and gemm.im2col_map.
+  SmallVector<int64_t> shape(isVirtual(getWindow().getBuffer())
+                                 ? 0
+                                 : buffer.getRank() - 2 + isRagged(),
+                             1);
   shape.append({rows, span / getElementBytes(buffer)});
   return MemRefType::get(shape, buffer.getElementType(), AffineMap(),
                          kSharedSpace);
 }
 
+/// Whether `op` is a map of this type that `kernel` already uses.
+static bool serves(Operation *op, KernelOp kernel, Type type) {
+  return isa<TensorMapOp, Im2colMapOp>(op) &&
+         op->getResult(0).getType() == type &&
+         llvm::any_of(op->getUsers(), [&](Operation *user) {
+           return kernel->isAncestor(user);
+         });
+}
+
 Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
   KernelOp kernel = inside.getKernel();
-  Value buffer = WindowOp(window).getBuffer();
+  auto patches = getWindow().getBuffer().getDefiningOp<PatchesOp>();
+  Value buffer = getStorage(getWindow().getBuffer());
   auto type = nvgpu::TensorMapDescriptorType::get(
       kernel.getContext(), getType(), getSwizzleKind(span),
       nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
-  for (Operation *user : buffer.getUsers())
-    if (auto map = dyn_cast<TensorMapOp>(user);
-        map && map.getType() == type && map.getLast() == last &&
-        map->getBlock() == kernel->getBlock() &&
-        llvm::any_of(map->getUsers(),
-                     [&](Operation *op) { return kernel->isAncestor(op); }))
-      return map;
+  for (Operation *user : buffer.getUsers()) {
+    auto tiled = dyn_cast<TensorMapOp>(user);
+    if (serves(user, kernel, type) &&
+        (patches ? !tiled : tiled && tiled.getLast() == last))
+      return user->getResult(0);
+  }
 
   KernelBuilder b(kernel);
-  Value map = TensorMapOp::create(b, type, buffer, last);
+  Value map =
+      patches
+          ? Value(Im2colMapOp::create(b, type, buffer, patches.getOutputs(),
+                                      patches.getStrides(), patches.getLow()))
+          : TensorMapOp::create(b, type, buffer, last, isRagged());
   b.setInsertionPointToStart(kernel.getBody());
   b.asLeader([&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
   return map;
@@ -126,9 +143,15 @@ Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
 
 SmallVector<Value> TmaBox::getCoordinates(KernelBuilder &b) const {
   SmallVector<Value> corner =
-      llvm::to_vector(llvm::reverse(WindowOp(window).getOffsets()));
+      llvm::to_vector(llvm::reverse(getWindow().getOffsets()));
   corner[0] = b(column) + corner[0];
-  corner[1] = b(row) + corner[1];
+  Int first = b(row) + corner[1];
+  corner[1] = first;
+  if (isRagged()) {
+    Int inside = (first.max(getWindow().getEnd()) - first).min(rows);
+    corner[1] = b.index(rows) - inside;
+    corner.insert(&corner[1] + 1, first + inside);
+  }
   return corner;
 }
 

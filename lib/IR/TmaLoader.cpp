@@ -6,8 +6,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-LogicalResult TmaAttr::checkLoad(MemRefType buffer, MemRefType tile,
-                                 EmitError emitError) const {
+LogicalResult TmaAttr::checkLoad(MemRefType buffer, EmitError emitError) const {
   return checkTensorMap(buffer, emitError);
 }
 

@@ -59,7 +59,19 @@ LogicalResult WindowOp::verify() {
       getType().getElementType() != buffer.getElementType())
     return emitOpError("must keep the buffer's element type and add no "
                        "dimensions");
+  if (getEnd() && getType().getRank() != 2)
+    return emitOpError("needs rows and columns to have an end");
   return success();
+}
+
+LogicalResult StepScaleOp::verify() {
+  if (!getOffsets().empty() &&
+      static_cast<int64_t>(getOffsets().size()) ==
+          getScales().getType().getRank() &&
+      getPart() < getParts() && (getColumns() || getParts() == 1))
+    return success();
+  return emitOpError(
+      "needs an offset for each dimension, and a part of the columns");
 }
 
 LogicalResult JoinOp::verify() {
@@ -124,7 +136,21 @@ LogicalResult RingAcquireOp::verify() {
 
 LogicalResult RingWaitOp::verify() { return verifySlotTiles(*this, getRing()); }
 
+Loader AsyncLoadOp::findLoader() {
+  auto ring = getRing().getDefiningOp<RingCreateOp>();
+  return getLoader().value_or(ring ? ring.getLoaderAttr() : nullptr);
+}
+
 LogicalResult AsyncLoadOp::verify() {
+  if (auto ring = getRing().getDefiningOp<RingCreateOp>();
+      ring && !ring.getLoader())
+    return emitOpError("needs a ring with a loader");
+  if (auto source = getWindow().getDefiningOp<WindowOp>();
+      source && findLoader() && !isa<CpAsyncAttr>(findLoader()) &&
+      (isa<Im2colAttr>(findLoader())
+           ? !source.getBuffer().getDefiningOp<PatchesOp>()
+           : isVirtual(source.getBuffer())))
+    return emitOpError() << "cannot read this window by " << findLoader();
   MemRefType window = getWindow().getType(), tile = getTile().getType();
   TileLayout layout(tile);
   if (window.getRank() == 2 &&
@@ -155,8 +181,15 @@ LogicalResult PrefetchOp::verify() {
 
 LogicalResult MmaOp::verify() {
   MemRefType a = getA().getType(), b = getB().getType();
-  int64_t m = a.getDimSize(getTransposeA()), n = b.getDimSize(!getTransposeB());
   AccumulatorType acc = getType();
+  auto [row, from, to] = getRange();
+  int64_t m = getPart() ? acc.getRows() : getM(), n = getN();
+  if (row < 0 || row % m != 0 || row > getM() - m || from < 0 || from >= to ||
+      to > getK() || from % (to - from) != 0)
+    return emitOpError("needs a part that lies in its tiles");
+  if (!goTogether(a.getElementType(), b.getElementType()) || acc.getPromoted())
+    return emitOpError(
+        "needs operands of one type, and sums that are not promoted");
   if (b.getDimSize(getTransposeB()) != getK() || m != acc.getRows() ||
       n != acc.getColumns())
     return emitOpError() << "cannot multiply " << m << "x" << getK() << " by "
@@ -166,9 +199,21 @@ LogicalResult MmaOp::verify() {
   if (isa<FloatType>(a.getElementType()) !=
       isa<FloatType>(acc.getElementType()))
     return emitOpError("cannot mix integers and floats");
-  return acc.getAtom().checkTile(m, n, getK(), a.getElementType(),
+  return acc.getAtom().checkTile(m, n, to - from, a.getElementType(),
                                  !getTransposeA() && getTransposeB(),
                                  [&] { return emitOpError(); });
+}
+
+LogicalResult AccumulatorAddOp::verify() {
+  AccumulatorType partial = getPartial().getType(), total = getType();
+  auto columns = static_cast<int64_t>(getColumnScales().size());
+  if (total.getPromoted() && total.getElementType().isF32() &&
+      getSlab() < total.getSlabs() && partial == total.getSlabType() &&
+      (getRowScales().empty() || getRowScales().size() == 2) &&
+      (columns == 0 || columns == total.getColumns() / 4))
+    return success();
+  return emitOpError("must add one slab to promoted f32 sums, with all of a "
+                     "thread's scales or none");
 }
 
 static LogicalResult verifyColumns(Operation *op, AccumulatorType acc,
@@ -201,11 +246,25 @@ LogicalResult AccumulatorReadOp::verify() {
 
 LogicalResult TensorMapOp::verify() {
   MemRefType buffer = getBuffer().getType(), box = getType().getTensor();
-  if (!box.hasStaticShape() || box.getRank() != buffer.getRank() ||
+  if (!box.hasStaticShape() ||
+      box.getRank() != buffer.getRank() + getRagged() ||
       box.getElementType() != buffer.getElementType() ||
-      (getLast() && box.getRank() < 2))
+      ((getLast() || getRagged()) && buffer.getRank() < 2) ||
+      box.getRank() > kMaxTMATensorDimension)
     return emitOpError("needs a static box of the buffer's rank and type");
   return checkTensorMap(buffer, [&] { return emitOpError(); });
+}
+
+LogicalResult Im2colMapOp::verify() {
+  MemRefType box = getType().getTensor();
+  size_t rank = getOutputs().size(),
+         others = getBuffer().getType().getRank() - rank;
+  if (box.hasStaticShape() && box.getRank() == 2 && rank >= 1 && rank <= 3 &&
+      getStrides().size() == rank && getLow().size() == rank &&
+      (others == 2 || others == 3))
+    return success();
+  return emitOpError("needs a static box of pixels and channels, and one to "
+                     "three spatial dimensions");
 }
 
 LogicalResult FragmentExtractOp::verify() {

@@ -2,11 +2,21 @@
 
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
+bool gemm::isVirtual(Value buffer) {
+  return isa_and_present<GatherOp, PatchesOp>(buffer.getDefiningOp());
+}
+
+Value gemm::getStorage(Value buffer) {
+  return isVirtual(buffer) ? buffer.getDefiningOp()->getOperand(0) : buffer;
+}
+
 Value gemm::getBaseBuffer(Value value) {
+  value = getStorage(value);
   if (auto view = value.getDefiningOp<ViewLikeOpInterface>())
     return getBaseBuffer(view.getViewSource());
   if (auto view = value.getDefiningOp<memref::TransposeOp>())
@@ -46,12 +56,30 @@ Int KernelBuilder::dim(Value buffer, int64_t dimension) {
   if (auto view = buffer.getDefiningOp<ArrangeOp>();
       view && view.getOrder()[dimension] >= 0)
     return dim(view.getBuffer(), view.getOrder()[dimension]);
+  if (auto view = buffer.getDefiningOp<AlignedRowsOp>())
+    return dim(view.getBuffer(), dimension);
+  auto type = cast<ShapedType>(buffer.getType());
+  if (!type.isDynamicDim(dimension))
+    return index(type.getDimSize(dimension));
+  if (auto view = buffer.getDefiningOp<GatherOp>())
+    return dim(dimension == 0 ? Value(view.getRows()) : view.getSource(),
+               dimension);
+  if (auto view = buffer.getDefiningOp<PatchesOp>()) {
+    if (dimension != type.getRank() - 2)
+      return dim(view.getImage(), dimension);
+    Int pixels = dim(view.getImage(), view.getGroupRank());
+    for (Value size : view.getOutputs())
+      pixels = pixels * size;
+    return pixels;
+  }
+  if (isa<TensorType>(type))
+    return {*this, createOrFold<tensor::DimOp>(buffer, dimension)};
   return {*this, createOrFold<memref::DimOp>(buffer, dimension)};
 }
 
 SmallVector<Value> KernelBuilder::dims(Value buffer) {
   return llvm::map_to_vector(
-      llvm::seq(cast<MemRefType>(buffer.getType()).getRank()),
+      llvm::seq(cast<ShapedType>(buffer.getType()).getRank()),
       [&](int64_t i) -> Value { return dim(buffer, i); });
 }
 
@@ -77,5 +105,5 @@ Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
        llvm::zip(MutableArrayRef(offsets).take_back(shift.size()), shift))
     offset = (*this)(offset) + by;
   return WindowOp::create(*this, window.getType().clone(shape),
-                          window.getBuffer(), offsets);
+                          window.getBuffer(), offsets, window.getEnd());
 }

@@ -25,8 +25,8 @@ LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
     return error;
   }
   if (!isa<Float16Type, BFloat16Type, Float32Type>(operandType) &&
-      !operandType.isSignlessInteger(8))
-    return emitError() << "wgmma needs f16, bf16, f32 or i8 operands, not "
+      !isFloat8(operandType) && !operandType.isSignlessInteger(8))
+    return emitError() << "wgmma needs f16, bf16, f32, fp8 or i8 operands, not "
                        << operandType;
   int64_t bytes = operandType.getIntOrFloatBitWidth() / 8;
   if (bytes != 2 && !bothKMajor) {
@@ -35,7 +35,7 @@ LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
     error.attachNote() << "repack_operands transposes them";
     return error;
   }
-  if (bytes == 1 && n > 24 && n % 16 != 0)
+  if (operandType.isInteger() && n > 24 && n % 16 != 0)
     return emitError() << "wgmma on i8 needs a tile whose N is 8, 24 or a "
                           "multiple of 16, not "
                        << n;
@@ -101,17 +101,19 @@ SmallVector<Value> WgmmaAttr::buildMma(KernelBuilder &b, MmaOp &mma,
                       : b.warp() / (kWarpgroupThreads / kWarpThreads);
   Operand lhs(b, mma.getA(), aKMajor, warpgroup * kM);
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
-  Type type = mma.getA().getType().getElementType();
+  auto [row, from, to] = mma.getRange();
   int64_t slabRows = mma.getType().getSlabRows();
 
   SmallVector<Value> sums = fragments;
   WgmmaFenceOp::create(b);
-  for (int64_t k = 0; k < mma.getK();
+  for (int64_t k = from; k < to;
        k += kKBytes / getElementBytes(mma.getA().getType())) {
     Value right = rhs.at(0, k);
     for (auto [slab, sum] : llvm::enumerate(sums))
-      sum = WgmmaOp::create(b, lhs.at(slab * slabRows, k), right, sum, type,
-                            aKMajor, bKMajor);
+      sum = WgmmaOp::create(
+          b, lhs.at(row + static_cast<int64_t>(slab) * slabRows, k), right, sum,
+          mma.getA().getType().getElementType(),
+          mma.getB().getType().getElementType(), aKMajor, bKMajor);
   }
   WgmmaCommitOp::create(b);
   return sums;

@@ -1,6 +1,6 @@
 # Plain C with no LLVM in it, so that compiled objects can go anywhere.
 add_library(gemm_runtime STATIC
-  BFloat16.c Call.c Driver.c HostOps.c Launch.c Memory.c Records.c)
+  BFloat16.c Call.c Driver.c HostOps.c Launch.c Memory.c Records.c TensorMaps.c)
 target_include_directories(gemm_runtime PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_include_directories(gemm_runtime SYSTEM PUBLIC

@@ -20,6 +20,7 @@ constexpr int64_t kPrefetchLatency = 250, kPrefetchSaving = 670;
 constexpr int64_t kStagedStoreRate = 31, kDirectStoreRate = 8;
 constexpr int64_t kClusterSumRate = 15, kWorkspaceRate = 960;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
+constexpr int64_t kPromotionsPerCycle = 64, kPromotionLatency = 90;
 constexpr int64_t kLineBytes = 128, kTmaAlignment = 16;
 
 // In percent.
@@ -61,6 +62,14 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                  chip.sharedBytesPerCycle;
   perStep = std::max(
       {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
+  // A warpgroup multiplies and adds in turn.
+  if (shape.isPromoted)
+    perStep = std::max(perStep,
+                       (std::max(multiply, read) +
+                        m * n * rowBytes / kLineBytes / kPromotionsPerCycle) /
+                               shape.warpgroups +
+                           kPromotionLatency * (shape.isSwapped ? n : m) /
+                               (64 * shape.warpgroups));
   perEpilogue = kTileLatency +
                 m * n * shape.epilogueOps / kEpilogueOpsPerCycle +
                 m * n * shape.resultBytes /
@@ -99,6 +108,9 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   Number rows = m.ceilDiv(shape.tile.m * shape.cluster.m),
          columns = n.ceilDiv(shape.tile.n * shape.cluster.n);
   Number items = batch * rows * columns, steps = k.ceilDiv(shape.tile.k);
+  // On average, half of a group's last item is empty.
+  if (int64_t itemM = shape.tile.m * shape.cluster.m; shape.hasUnevenRows)
+    items = (batch * (m + itemM / 2) / itemM).max(batch) * columns;
 
   // Of the busiest block.
   Number tiles = items.ceilDiv(resident), allSteps = tiles * steps;
@@ -183,8 +195,12 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
   ArrayRef<int64_t> known = work.getSizes(), item = work.getItem();
   if (sizes)
     *sizes = {known[0], known[1], known[2], known[3]};
-  AccumulatorType acc = mmas.front().getType();
-  TileSizes tile{acc.getRows(), acc.getColumns(), mmas.front().getK()};
+  MmaOp mma = mmas.front();
+  TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
+  bool cutsK = llvm::any_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
+    auto window = load.getWindow().getDefiningOp<WindowOp>();
+    return window && window.getEnd();
+  });
   if (work.getSwapped())
     std::swap(tile.m, tile.n);
   return KernelShape{tile,
@@ -196,5 +212,8 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
                      !collect<PrefetchOp>(kernel).empty(),
                      getElementBytes(mmas.front().getA().getType()),
                      work.getResultBytes(),
-                     work.getEpilogueOps()};
+                     work.getEpilogueOps(),
+                     mma.getType().getAtom().getThreads() / kWarpgroupThreads,
+                     mma.getPart().has_value(),
+                     isa<GroupedAttr>(work.getScheduler()) && !cutsK};
 }

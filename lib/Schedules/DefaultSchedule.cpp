@@ -34,6 +34,8 @@ static void specializeStep(Operation *step, const Variant &v,
   if ((isa<SwapOperandsOp>(step) && !v.isSwapped) ||
       (isa<PingPongOp>(step) && !v.isPingPong) ||
       (isa<HintCacheOp>(step) && !v.streamsB) ||
+      (v.isPromoted ? isa<OverlapMmaOp>(step)
+                    : isa<SplitAccumulationOp>(step)) ||
       (isa<StageInputsOp>(step) && task.isLean))
     return step->erase();
   llvm::TypeSwitch<Operation *>(step)
@@ -46,7 +48,8 @@ static void specializeStep(Operation *step, const Variant &v,
       })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(getScheduler(context, v.splitting));
+        op.setSchedulerAttr(task.c.groups ? GroupedAttr::get(context)
+                                          : getScheduler(context, v.splitting));
         op.setBand(v.getBand());
       })
       .Case([&](OverlapLaunchOp op) {

@@ -37,10 +37,18 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   SmallVector<int64_t> rows{8};
   for (int64_t m = 16; m <= 4096; m *= 2)
     rows.append({m, m + m / 8, m + m / 2});
+  // The pixels of a batch of images are many.
+  if (task.c.a.value.getDefiningOp<PatchesOp>())
+    rows = {64,    200,   800,   1600,   3100,  6300,
+            12500, 25000, 50000, 100000, 400000};
+  const std::optional<Groups> &groups = task.c.groups;
+  if (groups)
+    rows.push_back(1);
   vary(task.c.m, &Sizes<Count>::m, rows);
   vary(task.c.n, &Sizes<Count>::n, {64, 1024});
   vary(task.c.k, &Sizes<Count>::k, {512, 32768});
-  vary(task.c.batch, &Sizes<Count>::batch, {32});
+  if (!groups)
+    vary(task.c.batch, &Sizes<Count>::batch, {32});
   return problems;
 }
 

@@ -8,9 +8,7 @@
 
 namespace mlir::gemm {
 
-struct Variant : KernelShape {
-  int64_t warpgroups;
-};
+using Variant = KernelShape;
 
 /// A contraction, with what its kernel will fuse and what the user has asked.
 struct Task {
@@ -26,6 +24,8 @@ struct Task {
   bool splits = false, allowsTf32 = false;
   /// Whether cp.async reads misaligned operands where they are.
   bool usesCpAsync = false;
+  /// Whether the whole producer loads A, and so needs its registers.
+  bool gathers = false;
   /// Whether the epilogue writes one matrix and reads none.
   bool isLean = true;
   /// The fields that do not depend on the tile.

@@ -20,6 +20,7 @@ module attributes {transform.with_named_sequence} {
     transform.gemm.specialize_warps %kernel : !transform.any_op
     transform.gemm.ping_pong %kernel : !transform.any_op
     transform.gemm.multibuffer %kernel : !transform.any_op
+    transform.gemm.split_accumulation %kernel : !transform.any_op
     transform.gemm.overlap_mma %kernel : !transform.any_op
     transform.gemm.overlap_launch %kernel signal loaded : !transform.any_op
     transform.yield

@@ -12,6 +12,7 @@ gemm_add_library(GemmSimulator
   Printf.cpp
   Program.cpp
   SpecialRegisters.cpp
+  TensorMap.cpp
   ThreadOps.cpp
   TmaOps.cpp
   WgmmaOps.cpp

@@ -40,6 +40,10 @@ static CUresult refuse(const char *problem) {
   return CUDA_ERROR_INVALID_VALUE;
 }
 
+static CUresult refuseIf(const char *problem) {
+  return problem ? refuse(problem) : CUDA_SUCCESS;
+}
+
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
@@ -67,62 +71,6 @@ static CUresult fill(CUdeviceptr address, T value, size_t count, CUstream) {
   if (!device->memory.contains(address, count * sizeof(T)))
     return refuse("the bytes lie in no allocation");
   std::fill_n(reinterpret_cast<T *>(address), count, value);
-  return CUDA_SUCCESS;
-}
-
-static uint8_t getElementBytes(CUtensorMapDataType type) {
-  switch (type) {
-  case CU_TENSOR_MAP_DATA_TYPE_UINT8:
-    return 1;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT16:
-    return 2;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT32:
-    return 4;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT64:
-    return 8;
-  default:
-    return 0;
-  }
-}
-
-static CUresult
-encodeTensorMap(CUtensorMap *out, CUtensorMapDataType type, cuuint32_t rank,
-                void *base, const cuuint64_t *sizes, const cuuint64_t *strides,
-                const cuuint32_t *box, const cuuint32_t *steps,
-                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
-  TensorMap map{};
-  map.magic = TensorMap::kMagic;
-  map.elementBytes = getElementBytes(type);
-  map.base = reinterpret_cast<uint64_t>(base);
-  if (rank < 1 || rank > TensorMap::kMaxRank)
-    return refuse("the rank must be 1 to 5");
-  if (reinterpret_cast<uint64_t>(out) % 64 != 0 || map.base % 16 != 0)
-    return refuse("the map must be aligned to 64 bytes, and the tensor to 16");
-  if (map.elementBytes == 0 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
-      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE ||
-      swizzle > CU_TENSOR_MAP_SWIZZLE_128B ||
-      std::any_of(steps, steps + rank,
-                  [](cuuint32_t step) { return step != 1; }))
-    return refuse("the simulator does not model this kind of tensor map");
-  map.rank = rank;
-  map.span = 16 << swizzle;
-  for (unsigned i = 0; i < rank; ++i) {
-    if (sizes[i] < 1 || sizes[i] > uint64_t(1) << 32)
-      return refuse("a size must be 1 to 2^32");
-    if (i > 0 && (strides[i - 1] % 16 != 0 || strides[i - 1] >> 40))
-      return refuse("a stride must be a multiple of 16 under 2^40");
-    if (box[i] < 1 || box[i] > 256)
-      return refuse("a side of the box must be 1 to 256");
-    map.sizes[i] = static_cast<int64_t>(sizes[i]);
-    map.strideBytes[i] = i > 0 ? static_cast<int64_t>(strides[i - 1]) : 0;
-    map.box[i] = box[i];
-  }
-  unsigned rowBytes = box[0] * map.elementBytes;
-  if (rowBytes % 16 != 0 || (map.span > 16 && rowBytes > map.span))
-    return refuse(
-        "a row of the box must be a multiple of 16 bytes, within the swizzle");
-  std::memcpy(out, &map, sizeof(map));
   return CUDA_SUCCESS;
 }
 
@@ -325,7 +273,12 @@ Device::Device(const Options &options)
                ? CUDA_SUCCESS
                : refuse("the memory is not registered");
   };
-  table.cuTensorMapEncodeTiled = encodeTensorMap;
+  table.cuTensorMapEncodeTiled = [](auto... arguments) {
+    return refuseIf(encodeTiled(arguments...));
+  };
+  table.cuTensorMapEncodeIm2col = [](auto... arguments) {
+    return refuseIf(encodeIm2col(arguments...));
+  };
   table.cuModuleGetFunction = getFunction;
   table.cuFuncSetAttribute = setAttribute;
   table.cuOccupancyMaxActiveClusters = countResident;

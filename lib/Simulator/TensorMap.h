@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cuda.h>
 
 namespace mlir::gemm::sim {
 
@@ -19,9 +20,31 @@ struct TensorMap {
   uint8_t span;
   uint64_t base;
   std::array<int64_t, kMaxRank> sizes, strideBytes;
+  /// In im2col mode: the channels and the pixels.
   std::array<uint16_t, kMaxRank> box;
+  bool isIm2col;
+  /// For the spatial dimensions, in that mode.
+  std::array<uint8_t, 3> steps;
+  std::array<int16_t, 3> lower, upper;
 };
 static_assert(sizeof(TensorMap) <= 128);
+
+/// The driver's two encoders. Each returns why it refuses, or null.
+const char *encodeTiled(CUtensorMap *out, CUtensorMapDataType type,
+                        cuuint32_t rank, void *base, const cuuint64_t *sizes,
+                        const cuuint64_t *strides, const cuuint32_t *box,
+                        const cuuint32_t *steps,
+                        CUtensorMapInterleave interleave,
+                        CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                        CUtensorMapFloatOOBfill fill);
+const char *encodeIm2col(CUtensorMap *out, CUtensorMapDataType type,
+                         cuuint32_t rank, void *base, const cuuint64_t *sizes,
+                         const cuuint64_t *strides, const int *lower,
+                         const int *upper, cuuint32_t channels,
+                         cuuint32_t pixels, const cuuint32_t *steps,
+                         CUtensorMapInterleave interleave,
+                         CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                         CUtensorMapFloatOOBfill fill);
 
 } // namespace mlir::gemm::sim
 

@@ -15,8 +15,7 @@ namespace {
 class Box {
 public:
   Box(Origin origin, uint64_t mapAddress, ArrayRef<uint64_t> coordinates,
-      uint32_t sharedAddress);
-
+      uint32_t sharedAddress, ArrayRef<uint64_t> taps = {});
   int64_t getBytes() const { return countRows() * getRowBytes(); }
   /// Copies the box, in the direction that `access` gives.
   void copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
@@ -27,26 +26,39 @@ private:
   int64_t countRows() const;
   /// The global address of a row's element 0, if the row is inside the tensor.
   std::optional<uint64_t> findRow(int64_t row) const;
+  /// Its index along dimension `i`. `rest` keeps what the later ones need.
+  int64_t locate(unsigned i, int64_t &rest) const;
 
   TensorMap map{};
   std::array<int64_t, TensorMap::kMaxRank> corner{};
+  /// In im2col mode, for the spatial dimensions.
+  std::array<int64_t, 3> offsets{};
   uint32_t sharedAddress;
 };
 } // namespace
 
 Box::Box(Origin origin, uint64_t mapAddress, ArrayRef<uint64_t> coordinates,
-         uint32_t sharedAddress)
+         uint32_t sharedAddress, ArrayRef<uint64_t> taps)
     : sharedAddress(sharedAddress) {
   checkAlignment(origin, mapAddress, 64);
   std::memcpy(&map, reinterpret_cast<const void *>(mapAddress), sizeof(map));
-  if (map.magic != TensorMap::kMagic || map.rank != coordinates.size())
-    throw Fault(
-        origin, "invalid tensor map",
-        formatv("needs an encoded map of rank {0}", coordinates.size()));
+  if (map.magic != TensorMap::kMagic || map.rank != coordinates.size() ||
+      map.isIm2col == taps.empty())
+    throw Fault(origin, "invalid tensor map",
+                formatv("needs an encoded map of rank {0}, in its own mode",
+                        coordinates.size()));
   if (map.span > 16 && getRowBytes() != map.span)
     throw Fault(origin, "not modelled", "has a box narrower than its swizzle");
   for (auto [to, from] : llvm::zip(corner, coordinates))
     to = static_cast<int32_t>(from);
+  for (auto [i, tap] : llvm::enumerate(taps)) {
+    offsets[i] = static_cast<int64_t>(tap);
+    if (corner[i + 1] < map.lower[i] ||
+        corner[i + 1] >= map.sizes[i + 1] + map.upper[i] ||
+        tap >> (16 / taps.size()))
+      throw Fault(origin, "out of bounds",
+                  "starts outside its map's pixel box, or reaches too far");
+  }
   checkAlignment(origin, sharedAddress, 128);
   checkAlignment(origin, corner[0] * map.elementBytes, 16);
 }
@@ -58,10 +70,26 @@ int64_t Box::countRows() const {
   return rows;
 }
 
+int64_t Box::locate(unsigned i, int64_t &rest) const {
+  if (!map.isIm2col)
+    return corner[i] + std::exchange(rest, rest / map.box[i]) % map.box[i];
+  if (i + 1 == map.rank)
+    return corner[i] + rest;
+  // The filter's start moves on by steps, and wraps around to the lower corner.
+  int64_t step = map.steps[i - 1], lower = map.lower[i - 1],
+          end = map.sizes[i] + map.upper[i - 1];
+  int64_t first = llvm::divideCeilSigned(end - corner[i], step),
+          later = llvm::divideCeilSigned(end - lower, step);
+  int64_t index = rest < first ? corner[i] + rest * step
+                               : lower + (rest - first) % later * step;
+  rest = rest < first ? 0 : 1 + (rest - first) / later;
+  return index + offsets[i - 1];
+}
+
 std::optional<uint64_t> Box::findRow(int64_t row) const {
   uint64_t address = map.base;
-  for (unsigned i = 1; i < map.rank; row /= map.box[i++]) {
-    int64_t index = corner[i] + row % map.box[i];
+  for (unsigned i = 1; i < map.rank; ++i) {
+    int64_t index = locate(i, row);
     if (index < 0 || index >= map.sizes[i])
       return std::nullopt;
     address += index * map.strideBytes[i];
@@ -94,8 +122,9 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
   }
 }
 
-/// Operands: the destination, the map, the coordinates, the mbarrier, the mask.
-static Handler load(size_t rank, bool multicasts) {
+/// Operands: the destination, the map, the coordinates, the mbarrier, any
+/// im2col offsets, the mask.
+static Handler load(size_t rank, size_t taps, bool multicasts) {
   return [=](Machine &machine, Thread &thread) {
     checkDependency(machine, thread);
     const uint64_t *operands = thread.operands;
@@ -104,9 +133,10 @@ static Handler load(size_t rank, bool multicasts) {
     SharedAddress destination = SharedAddress::decode(thread, operands[0]);
     uint32_t barrier =
         SharedAddress::decode(thread, operands[2 + rank]).address;
-    Box box(origin, operands[1], {operands + 2, rank}, destination.address);
+    Box box(origin, operands[1], {operands + 2, rank}, destination.address,
+            {operands + 3 + rank, taps});
     uint64_t mask =
-        multicasts ? operands[3 + rank] : 1U << destination.block->rank;
+        multicasts ? operands[3 + rank + taps] : 1U << destination.block->rank;
     if (mask >> cluster.blocks.size())
       throw Fault(origin, "out of bounds",
                   formatv("multicasts with mask {0:x} in a cluster of {1}",
@@ -151,10 +181,12 @@ Handler sim::decodeTmaOp(Operation *op) {
   using namespace NVVM;
   return llvm::TypeSwitch<Operation *, Handler>(op)
       .Case([](CpAsyncBulkTensorGlobalToSharedClusterOp op) {
-        return op.getMode() != TMALoadMode::TILE || op.getPredicate() ||
-                       op.getGroup()
+        return (op.getMode() != TMALoadMode::TILE &&
+                op.getMode() != TMALoadMode::IM2COL) ||
+                       op.getPredicate() || op.getGroup()
                    ? nullptr
                    : load(op.getCoordinates().size(),
+                          op.getIm2colOffsets().size(),
                           op.getMulticastMask() != nullptr);
       })
       .Case([](CpAsyncBulkTensorSharedCTAToGlobalOp op) {

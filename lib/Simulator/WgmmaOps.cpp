@@ -49,10 +49,9 @@ struct Wgmma {
   void operator()(Machine &machine, Thread &thread) const;
 
   size_t getBytes() const;
-  float decode(const char *element) const;
 
   size_t n;
-  NVVM::WGMMATypes type;
+  NVVM::WGMMATypes type, bType;
   bool aKMajor, bKMajor, accumulates;
 };
 } // namespace
@@ -84,13 +83,17 @@ static uint64_t startSums(Thread &thread, size_t columns) {
   return uint64_t(own - all.begin() + 1) << 32 | own->second.version;
 }
 
+static bool isFloat8(NVVM::WGMMATypes type) {
+  return type == NVVM::WGMMATypes::e4m3 || type == NVVM::WGMMATypes::e5m2;
+}
+
 size_t Wgmma::getBytes() const {
-  if (type == NVVM::WGMMATypes::s8)
+  if (type == NVVM::WGMMATypes::s8 || isFloat8(type))
     return 1;
   return type == NVVM::WGMMATypes::tf32 ? 4 : 2;
 }
 
-float Wgmma::decode(const char *element) const {
+static float decode(NVVM::WGMMATypes type, const char *element) {
   using llvm::support::endian::read16le;
   if (type == NVVM::WGMMATypes::bf16)
     return decodeBF16(read16le(element));
@@ -98,6 +101,8 @@ float Wgmma::decode(const char *element) const {
     return decodeF16(read16le(element));
   if (type == NVVM::WGMMATypes::s8)
     return static_cast<int8_t>(*element);
+  if (isFloat8(type))
+    return (type == NVVM::WGMMATypes::e4m3 ? decodeE4M3 : decodeE5M2)(*element);
   return llvm::bit_cast<float>(llvm::support::endian::read32le(element) &
                                ~0x1fffU);
 }
@@ -141,8 +146,8 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
     access.takesAnything = true;
     visit(*thread.block, access);
     size_t bytes = getBytes(), depth = kKBytes / bytes, perChunk = 16 / bytes;
-    auto read = [&](uint64_t bits, size_t size, bool kMajor, float *to,
-                    size_t mnStep, size_t kStep) {
+    auto read = [&](uint64_t bits, NVVM::WGMMATypes own, size_t size,
+                    bool kMajor, float *to, size_t mnStep, size_t kStep) {
       Descriptor matrix(bits);
       if (matrix.baseOffset != 0)
         throw Fault(origin, "not modelled",
@@ -153,15 +158,15 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
               matrix.locate(mn, k * bytes / 2, kMajor), 16, access, clock);
           for (size_t i = 0; i < perChunk; ++i)
             to[mn * mnStep + k * kStep + i * (kMajor ? kStep : mnStep)] =
-                decode(chunk + i * bytes);
+                decode(own, chunk + i * bytes);
         }
       }
     };
     // Static, to keep them off the stack of every fiber.
     static std::array<float, kM * kKBytes> a;
     static std::array<float, kKBytes * kMaxN> b;
-    read(thread.operands[1], kM, aKMajor, a.data(), depth, 1);
-    read(thread.operands[2], n, bKMajor, b.data(), 1, n);
+    read(thread.operands[1], type, kM, aKMajor, a.data(), depth, 1);
+    read(thread.operands[2], bType, n, bKMajor, b.data(), 1, n);
     if (type == NVVM::WGMMATypes::s8)
       multiplyAddIntegers(a.data(), b.data(), sums.sums, n);
     else
@@ -202,15 +207,21 @@ Handler sim::decodeAccumulatorRead(int index) {
 static Handler decodeMma(NVVM::WgmmaMmaAsyncOp op) {
   using namespace NVVM;
   WGMMATypes type = op.getTypeA();
-  if (!llvm::is_contained(
-          {WGMMATypes::f16, WGMMATypes::bf16, WGMMATypes::tf32, WGMMATypes::s8},
-          type) ||
-      op.getTypeB() != type || op.getTypeD() == WGMMATypes::f16 ||
+  bool isKnown =
+      isFloat8(type)
+          ? isFloat8(op.getTypeB())
+          : op.getTypeB() == type &&
+                llvm::is_contained({WGMMATypes::f16, WGMMATypes::bf16,
+                                    WGMMATypes::tf32, WGMMATypes::s8},
+                                   type);
+  if (!isKnown || op.getTypeD() == WGMMATypes::f16 ||
       op.getSatfinite() == MMAIntOverflow::satfinite ||
       op.getScaleA() != WGMMAScaleIn::one ||
       op.getScaleB() != WGMMAScaleIn::one)
     return nullptr;
-  return Wgmma{static_cast<size_t>(op.getShape().getN()), type,
+  return Wgmma{static_cast<size_t>(op.getShape().getN()),
+               type,
+               op.getTypeB(),
                op.getLayoutA() == MMALayout::row,
                op.getLayoutB() == MMALayout::col,
                op.getScaleD() == WGMMAScaleOut::one};

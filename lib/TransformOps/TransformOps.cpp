@@ -262,6 +262,14 @@ DiagnosedSilenceableFailure TrimEdgesOp::applyToOne(TransformRewriter &rewriter,
   });
 }
 
+DiagnosedSilenceableFailure
+SplitAccumulationOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                                ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return splitAccumulation(rewriter, kernel, getEvery());
+  });
+}
+
 LogicalResult MakeVariantsOp::verify() {
   if (!getTiles().empty() && getTiles().size() == getNumResults() &&
       llvm::all_of(getTiles().getAsRange<ArrayAttr>(),

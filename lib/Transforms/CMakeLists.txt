@@ -1,5 +1,7 @@
 gemm_add_library(GemmTransforms
   Contraction.cpp
+  Convolution.cpp
+  ConvolutionLoops.cpp
   CopyToAsync.cpp
   Epilogue.cpp
   Frame.cpp
@@ -19,8 +21,11 @@ gemm_add_library(GemmTransforms
   PromoteOperands.cpp
   RepackOperands.cpp
   Schedule.cpp
+  ScheduleGroups.cpp
   SinkExpansion.cpp
+  Sources.cpp
   SpecializeWarps.cpp
+  SplitAccumulation.cpp
   SplitK.cpp
   SplitOperands.cpp
   StageInputs.cpp

@@ -1,6 +1,7 @@
 //===- Contraction.cpp - Recognising a matrix product ---------------------===//
 
 #include "gemm/Transforms/Contraction.h"
+#include "Sources.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -71,14 +72,7 @@ SmallVector<Operation *> gemm::findContractions(Operation *root) {
   });
 }
 
-static Value skipWidening(Value value) {
-  while (isa_and_present<arith::ExtFOp, arith::ExtSIOp>(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
-
-/// Whether the body is `out + a * b`, with nothing else but widening casts.
-static bool isSumOfProducts(linalg::LinalgOp op) {
+bool gemm::isSumOfProducts(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   auto takes = [](Operation *user, Value x, Value y) {
     Value left = skipWidening(user->getOperand(0));
@@ -100,13 +94,6 @@ static bool isSumOfProducts(linalg::LinalgOp op) {
   });
 }
 
-static bool isDense(Type type) {
-  auto memref = dyn_cast<MemRefType>(type);
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return memref ? memref.isStrided() && !memref.getMemorySpace()
-                : tensor && !tensor.getEncoding();
-}
-
 static LogicalResult checkTypes(linalg::LinalgOp op) {
   for (Type type : op->getOperandTypes())
     if (!isDense(type))
@@ -117,43 +104,26 @@ static LogicalResult checkTypes(linalg::LinalgOp op) {
   Type a = getElementTypeOrSelf(op->getOperand(0));
   Type b = getElementTypeOrSelf(op->getOperand(1));
   Type out = getElementTypeOrSelf(op->getOperand(2));
-  auto isFloat = llvm::IsaPred<Float16Type, BFloat16Type, Float32Type>;
-  if (isFloat(a) && isFloat(b) ? out.isF32() || (out == a && out == b)
-                               : isa<IntegerType>(a) && isa<IntegerType>(b) &&
-                                     out.isSignlessInteger(32))
+  auto isFloat = [](Type type) {
+    return isa<Float16Type, BFloat16Type, Float32Type>(type) || isFloat8(type);
+  };
+  bool isNarrow = isFloat8(a) && isFloat8(b);
+  if (isFloat(a) && isFloat(b)
+          ? out.isF32() || (out == a && out == b) || (isNarrow && isFloat(out))
+          : isa<IntegerType>(a) && isa<IntegerType>(b) &&
+                out.isSignlessInteger(32))
     return success();
   return emitError(op.getLoc())
          << "unsupported types " << a << " * " << b << " -> " << out
-         << "; expected f16, bf16 or f32 operands with a result of their type "
-            "or f32, or i8 operands with an i32 result";
-}
-
-/// Looks through the ops that only rearrange `operand`, or widen it if
-/// `throughCasts`.
-static Indexed findSource(Indexed operand, ArrayRef<int> reductions,
-                          bool throughCasts) {
-  auto op = operand.value.getDefiningOp<linalg::LinalgOp>();
-  if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
-      op.getNumReductionLoops() != 0 || !isDense(op->getOperand(0).getType()))
-    return operand;
-  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
-  std::optional<SmallVector<int>> loops =
-      matchLoops(*op.getDpsInitOperand(0), operand.loops);
-  if (!loops || (throughCasts ? skipWidening(yielded) : yielded) !=
-                    op.getBlock()->getArgument(0))
-    return operand;
-  std::optional<Indexed> source = getIndexed(*op.getDpsInputOperand(0), *loops);
-  if (!source || llvm::any_of(reductions, [&](int loop) {
-        return operand.uses(loop) && !source->uses(loop);
-      }))
-    return operand;
-  return findSource(*source, reductions, throughCasts);
+         << "; expected f16, bf16, f32, f8E4M3FN or f8E5M2 operands with a "
+            "result of their type or f32, or i8 operands with an i32 result";
 }
 
 /// The loops of `operand`, with the one along which it is contiguous first.
 static SmallVector<int> getInnermostFirst(const Indexed &operand) {
   SmallVector<int> loops(llvm::reverse(operand.loops));
-  if (auto buffer = dyn_cast<MemRefType>(operand.value.getType())) {
+  if (MemRefType buffer = getBufferType(operand.value);
+      !buffer.getLayout().isIdentity()) {
     SmallVector<int64_t> strides = buffer.getStridesAndOffset().first;
     auto unit = llvm::find(llvm::reverse(strides), 1);
     if (unit != strides.rend()) {
@@ -186,8 +156,16 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
     return static_cast<int>(c.sizes.size()) - 1;
   };
   SmallVector<int> results = getInnermostFirst(c.out);
-  c.n = orUnit(choose(
-      results, [&](int loop) { return c.a.uses(loop) != c.b.uses(loop); }));
+  // Only the rows of A can be grouped, or be the pixels of an image.
+  auto mustBeM = [&](int loop) {
+    return llvm::any_of(ArrayRef{&c.a, &c.b}, [&](const Source *operand) {
+      return (operand->groups && operand->groups->rows == loop) ||
+             (operand->value.getDefiningOp<PatchesOp>() && operand->uses(loop));
+    });
+  };
+  c.n = orUnit(choose(results, [&](int loop) {
+    return c.a.uses(loop) != c.b.uses(loop) && !mustBeM(loop);
+  }));
   if (c.a.uses(c.n))
     std::swap(c.a, c.b);
   c.m = orUnit(choose(
@@ -197,6 +175,9 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
     return llvm::is_contained(reductions, loop) && c.b.uses(loop);
   });
 
+  // The channels of an image are k, however few they are.
+  if (c.a.value.getDefiningOp<PatchesOp>())
+    c.k = c.a.loops.back();
   for (int loop : getOwnLoops(c.op)) {
     bool reduces = llvm::is_contained(reductions, loop);
     if (reduces == c.out.uses(loop))
@@ -227,13 +208,22 @@ static LogicalResult matchOperands(Contraction &c) {
       reductions.push_back(static_cast<int>(loop));
 
   c.out = operands[2];
+  if (c.out.uses(kNoLoop))
+    return failure();
+  Contraction blank = c;
   for (bool throughCasts : {true, false}) {
-    c.a = findSource(operands[0], reductions, throughCasts);
-    c.b = findSource(operands[1], reductions, throughCasts);
-    if (c.a.getType().getElementType() == c.b.getType().getElementType())
+    c = blank;
+    c.a = findSource(operands[0], reductions, throughCasts, c.sizes);
+    c.b = findSource(operands[1], reductions, throughCasts, c.sizes);
+    if (failed(assignRoles(c, reductions)))
+      return failure();
+    if (goTogether(c.a.getType().getElementType(),
+                   c.b.getType().getElementType()) &&
+        canApplyScales(c))
       break;
   }
-  return failure(c.out.uses(kNoLoop) || failed(assignRoles(c, reductions)));
+  c.isAVirtual = canFollow(c);
+  return success();
 }
 
 /// Whether two views are known to have the same first element.
@@ -266,6 +256,8 @@ FailureOr<Contraction> Contraction::match(Operation *op) {
     return emitError(loc)
            << "unsupported indexing maps: each index must be one "
               "loop, and the result must have every parallel loop";
+  if (failed(matchGroups(c)))
+    return failure();
   for (int64_t size : c.sizes)
     if (size > kMaxDimension)
       return emitError(loc) << "a dimension of " << size

@@ -2,6 +2,7 @@
 
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
+#include "gemm/IR/TensorMap.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -20,6 +21,26 @@ static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
          });
 }
 
+/// `loader`, or the nearest to it that can follow the buffer of `window`.
+static Loader adapt(Loader loader, WindowOp window) {
+  MLIRContext *context = loader.getContext();
+  if (!isVirtual(window.getBuffer()))
+    return loader;
+  auto patches = window.getBuffer().getDefiningOp<PatchesOp>();
+  if (patches && isa<TmaAttr>(loader) && findIm2colObstacle(patches).empty())
+    return Im2colAttr::get(context);
+  return CpAsyncAttr::get(context);
+}
+
+static LogicalResult checkLoad(Loader loader, WindowOp window, Location loc) {
+  Value storage = getStorage(window.getBuffer());
+  loader = adapt(loader, window);
+  if (isa<CpAsyncAttr>(loader) && storage.getDefiningOp<AlignedRowsOp>())
+    return success();
+  return loader.checkLoad(cast<MemRefType>(storage.getType()),
+                          [&] { return emitError(loc); });
+}
+
 LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
                                 Loader loader) {
   SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
@@ -29,6 +50,9 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
     error.attachNote() << "promote_operands creates the copies";
     return error;
   }
+  // The other operand of a convolution is an ordinary one.
+  if (isa<Im2colAttr>(loader))
+    loader = TmaAttr::get(kernel.getContext());
   SmallVector<Type> tiles;
   for (linalg::CopyOp copy : copies) {
     SmallVector<TilePart, 2> parts = getParts(copy.getInputs()[0]);
@@ -40,9 +64,7 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
       return copy.emitError("expected a copy from a window to a shared tile "
                             "that only a matmul in the same block reads");
     for (TilePart part : parts)
-      if (failed(loader.checkLoad(part.window.getBuffer().getType(),
-                                  cast<MemRefType>(tile),
-                                  [&] { return emitError(copy.getLoc()); })))
+      if (failed(checkLoad(loader, part.window, copy.getLoc())))
         return failure();
     tiles.push_back(tile);
   }
@@ -59,7 +81,10 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 
   for (auto [copy, tile] : llvm::zip(copies, empty.getTiles()))
     for (TilePart part : getParts(copy.getInputs()[0]))
-      buildLoad(b, part, tile, ring);
+      buildLoad(b, part, tile, ring)
+          .setLoaderAttr(adapt(loader, part.window) == loader
+                             ? nullptr
+                             : adapt(loader, part.window));
   RingCommitOp::create(b, ring, none);
   auto full = RingWaitOp::create(b, tiles, ring, none, none);
   b.setInsertionPointAfter(getBodyOps(full->getBlock()).back());

@@ -17,7 +17,8 @@ Epilogue::Epilogue(linalg::GenericOp op, Frame &frame, int m, int n)
 
 static bool isNumber(Type type) {
   return type.isIntOrIndex() ||
-         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type);
+         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+         isFloat8(type);
 }
 
 bool Epilogue::isElementwise(linalg::LinalgOp op) {
@@ -53,7 +54,8 @@ void Epilogue::addOperand(bool isInput, Value window, AffineMap map) {
 
 void Epilogue::addResult(const Indexed &buffer, Value element) {
   KernelBuilder b(op);
-  addOperand(/*isInput=*/false, frame.buildWindow(b, buffer, {m, n}),
+  addOperand(/*isInput=*/false,
+             frame.buildWindow(b, buffer, {m, n}, /*masked=*/true),
              b.getMultiDimIdentityMap(2));
   Operation *yield = op.getBody()->getTerminator();
   yield->insertOperands(yield->getNumOperands(), element);
@@ -85,6 +87,37 @@ Value Epilogue::load(const Indexed &operand) {
   return op.getBody()->getArgument(op.getNumDpsInputs() - 1);
 }
 
+/// Whether `buffer` is what `getBuffer` made of `tensor`, or neither exists.
+static bool holds(Value buffer, Value tensor) {
+  if (!buffer || !tensor)
+    return !buffer && !tensor;
+  auto unwrap = buffer.getDefiningOp<bufferization::ToBufferOp>();
+  auto wrap = tensor.getDefiningOp<bufferization::ToTensorOp>();
+  return (unwrap && unwrap.getTensor() == tensor) ||
+         (wrap && wrap.getBuffer() == buffer);
+}
+
+Value Epilogue::readOwnExpert(const Indexed &operand) {
+  auto each = operand.value.getDefiningOp<ByGroupOp>();
+  auto group = frame.loops[m].end ? frame.loops[m].end.getDefiningOp<GroupOp>()
+                                  : nullptr;
+  if (!each || !group || operand.loops[0] != m ||
+      !holds(group.getOffsets(), each.getOffsets()) ||
+      !holds(group.getExperts(), each.getExperts()))
+    return nullptr;
+  Indexed source{each.getSource(), operand.loops};
+  source.loops[0] = static_cast<int>(frame.loops.size());
+  frame.loops.push_back({group.getCount(), group.getExpert()});
+  KernelBuilder host(op->getParentOfType<KernelOp>());
+  frame.setSize(host, m,
+                each.getRows() ? Value(each.getRows())
+                               : host.index(each.getType().getDimSize(0)));
+  Value element = read(source);
+  Value zero =
+      arith::ConstantOp::create(body, body.getZeroAttr(element.getType()));
+  return body(group.getLive()).select(element, zero);
+}
+
 Value Epilogue::read(const Indexed &operand) {
   Value value = operand.value;
   if (!isa<ShapedType>(value.getType()))
@@ -94,6 +127,9 @@ Value Epilogue::read(const Indexed &operand) {
     return arith::ConstantOp::create(body, splat.getSplatValue<TypedAttr>());
   if (value.getDefiningOp<tensor::EmptyOp>())
     return arith::ConstantOp::create(body, body.getZeroAttr(element));
+
+  if (Value own = readOwnExpert(operand))
+    return own;
 
   auto producer = value.getDefiningOp<linalg::LinalgOp>();
   if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
@@ -116,7 +152,8 @@ Value Epilogue::getPosition(int loop) {
 
 ValueRange Epilogue::buildGuarded(TypeRange types,
                                   function_ref<Operation *()> build) {
-  Int inRows = body(getPosition(m)) < frame.loops[m].size;
+  const Frame::Loop &rows = frame.loops[m];
+  Int inRows = body(getPosition(m)) < (rows.end ? rows.end : rows.size);
   Int inside = inRows & (body(getPosition(n)) < frame.loops[n].size);
   auto branch = scf::IfOp::create(body, types, inside, /*addThenBlock=*/true,
                                   /*addElseBlock=*/true);

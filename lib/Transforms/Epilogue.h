@@ -36,6 +36,8 @@ public:
 
 private:
   Value load(const Indexed &operand);
+  /// Null unless `operand` is a `gemm.by_group` with the kernel's own groups.
+  Value readOwnExpert(const Indexed &operand);
   Value getPosition(int loop);
   /// Runs an op that may fault only for the elements that are inside the
   /// result.

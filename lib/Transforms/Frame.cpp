@@ -4,13 +4,10 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-static MemRefType getBufferType(ShapedType tensor) {
-  return MemRefType::get(tensor.getShape(), tensor.getElementType());
-}
 
 std::pair<Frame, Indexed> Frame::around(WindowOp window) {
   KernelBuilder host(window->getParentOfType<KernelOp>());
@@ -34,6 +31,8 @@ std::pair<Frame, Indexed> Frame::around(WindowOp window) {
        llvm::zip(llvm::reverse(frame.loops),
                  llvm::reverse(window.getType().getShape())))
     loop.extent = extent;
+  if (window.getEnd())
+    frame.loops.end()[-2].end = window.getEnd();
   return {frame, buffer};
 }
 
@@ -51,7 +50,7 @@ void Frame::setSize(KernelBuilder &host, int loop, Value size) {
                "a dimension is over the limit of 2^30");
 }
 
-static Value getBuffer(KernelBuilder &b, Value value) {
+Value gemm::getBuffer(KernelBuilder &b, Value value) {
   auto tensor = dyn_cast<TensorType>(value.getType());
   if (!tensor)
     return value;
@@ -60,16 +59,29 @@ static Value getBuffer(KernelBuilder &b, Value value) {
   // Bufferization would copy a slice, to give it the identity layout.
   if (auto slice = value.getDefiningOp<tensor::ExtractSliceOp>()) {
     Value whole = getBuffer(b, slice.getSource());
-    MemRefType type = memref::SubViewOp::inferRankReducedResultType(
-        tensor.getShape(), cast<MemRefType>(whole.getType()),
-        slice.getMixedOffsets(), slice.getMixedSizes(),
-        slice.getMixedStrides());
-    return memref::SubViewOp::create(b, type, whole, slice.getMixedOffsets(),
-                                     slice.getMixedSizes(),
-                                     slice.getMixedStrides());
+    return memref::SubViewOp::create(
+        b, getBufferType(value), whole, slice.getMixedOffsets(),
+        slice.getMixedSizes(), slice.getMixedStrides());
   }
-  return bufferization::ToBufferOp::create(b, getBufferType(tensor), value,
+  return bufferization::ToBufferOp::create(b, getBufferType(value), value,
                                            /*read_only=*/true);
+}
+
+Value gemm::getVirtualBuffer(KernelBuilder &b, Value value) {
+  if (isa<MemRefType>(value.getType()))
+    return value;
+  IRMapping buffers;
+  Operation *op = value.getDefiningOp();
+  for (Value operand : op->getOperands()) {
+    auto transpose = operand.getDefiningOp<linalg::TransposeOp>();
+    buffers.map(operand, transpose && isa<PatchesOp>(op)
+                             ? b.arrange(getBuffer(b, transpose.getInput()),
+                                         transpose.getPermutation())
+                             : getBuffer(b, operand));
+  }
+  Value view = b.clone(*op, buffers)->getResult(0);
+  view.setType(getBufferType(value));
+  return view;
 }
 
 Indexed Frame::bind(KernelBuilder &host, Indexed operand) {
@@ -86,32 +98,40 @@ Indexed Frame::allocate(KernelBuilder &host, Indexed tensor) const {
   for (auto [loop, size] : llvm::zip(tensor.loops, tensor.getType().getShape()))
     if (ShapedType::isDynamic(size))
       sizes.push_back(loop == kNoLoop ? host.index(1) : loops[loop].size);
-  tensor.value =
-      memref::AllocOp::create(host, getBufferType(tensor.getType()), sizes);
+  tensor.value = memref::AllocOp::create(
+      host,
+      MemRefType::get(tensor.getType().getShape(),
+                      tensor.getType().getElementType()),
+      sizes);
   return tensor;
 }
 
-WindowOp Frame::buildWindow(KernelBuilder &b, const Indexed &buffer,
-                            ArrayRef<int> tile) const {
+Indexed Frame::arrange(KernelBuilder &host, const Indexed &buffer,
+                       ArrayRef<int> last) {
   SmallVector<int> inOrder =
       llvm::filter_to_vector(buffer.loops, [&](int loop) {
-        return loop != kNoLoop && !llvm::is_contained(tile, loop);
+        return loop != kNoLoop && !llvm::is_contained(last, loop);
       });
-  llvm::append_range(inOrder, tile);
-  SmallVector<int64_t> order, shape;
-  SmallVector<Value> offsets;
-  for (int loop : inOrder) {
+  llvm::append_range(inOrder, last);
+  SmallVector<int64_t> order;
+  for (int loop : inOrder)
     order.push_back(buffer.uses(loop)
                         ? llvm::find(buffer.loops, loop) - buffer.loops.begin()
                         : -1);
-    offsets.push_back(loops[loop].offset);
-  }
-  for (int loop : tile)
-    shape.push_back(loops[loop].extent);
+  return {host.arrange(buffer.value, order), inOrder};
+}
 
+WindowOp Frame::buildWindow(KernelBuilder &b, const Indexed &buffer,
+                            ArrayRef<int> tile, bool masked) const {
   KernelBuilder host(b.getKernel());
+  Indexed view = arrange(host, buffer, tile);
+  auto offsets = llvm::map_to_vector(
+      view.loops, [&](int loop) { return loops[loop].offset; });
+  auto shape =
+      llvm::map_to_vector(tile, [&](int loop) { return loops[loop].extent; });
   auto type = MemRefType::get(shape, buffer.getType().getElementType(),
                               MemRefLayoutAttrInterface(),
                               ClippedAttr::get(b.getContext()));
-  return WindowOp::create(b, type, host.arrange(buffer.value, order), offsets);
+  return WindowOp::create(b, type, view.value, offsets,
+                          masked ? loops[tile[0]].end : nullptr);
 }

@@ -16,6 +16,8 @@ struct Frame {
     /// Where the current tile starts, and how far it reaches.
     Value offset;
     int64_t extent = 1;
+    /// Where the current group ends, if groups cut the loop up.
+    Value end = {};
   };
 
   /// Recovers the loops along which `window` moves, as loops 0, 1 and so on of
@@ -31,12 +33,24 @@ struct Frame {
   /// Allocates a buffer with the shape of a tensor.
   Indexed allocate(KernelBuilder &host, Indexed tensor) const;
 
-  /// The tile of `buffer` that spans the loops `tile`, in that order.
+  /// The tile of `buffer` that spans the loops `tile`, in that order. Its rows
+  /// stop at the end of their group if it is `masked`.
   WindowOp buildWindow(KernelBuilder &b, const Indexed &buffer,
-                       ArrayRef<int> tile) const;
+                       ArrayRef<int> tile, bool masked = false) const;
+
+  /// Views `buffer` with the loops `last` after its others, and gives all their
+  /// loops in that order.
+  static Indexed arrange(KernelBuilder &host, const Indexed &buffer,
+                         ArrayRef<int> last);
 
   SmallVector<Loop> loops;
 };
+
+/// The buffer of a tensor, and any buffer itself.
+Value getBuffer(KernelBuilder &b, Value value);
+
+/// Likewise for a `gemm.gather` or a `gemm.patches`, which becomes a view.
+Value getVirtualBuffer(KernelBuilder &b, Value value);
 
 /// The tensor that a kernel has written to `buffer`.
 Value wrapInTensor(KernelBuilder &b, Value buffer);

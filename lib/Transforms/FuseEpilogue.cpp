@@ -46,6 +46,8 @@ private:
   KernelOp kernel;
   linalg::GenericOp op;
   Frame frame;
+  /// The loop along the columns. That along the rows comes just before.
+  int n = 0;
   SmallVector<Output> outputs;
 };
 } // namespace
@@ -184,7 +186,6 @@ void Fuser::fuse(linalg::LinalgOp consumer, ArrayRef<int> loops) {
       rewriter.moveOpAfter(output.tensor.getDefiningOp(), kernel);
   }
 
-  int n = static_cast<int>(frame.loops.size()) - 1;
   Epilogue epilogue(op, frame, n - 1, n);
   SmallVector<Value> elements = epilogue.compute(consumer, loops, known);
   KernelBuilder host(kernel), after(consumer);
@@ -223,6 +224,7 @@ void Fuser::run() {
         output.tensor = user->getResult(0);
   }
 
+  n = static_cast<int>(frame.loops.size()) - 1;
   while (!outputs.empty()) {
     resolveSizes();
     Operation *next = findConsumer();

@@ -34,15 +34,27 @@ static bool canPrecede(Value value, Operation *op) {
                       [&](Value input) { return canPrecede(input, op); });
 }
 
+static bool areScaledAlike(const Contraction &x, const Contraction &y) {
+  auto getKey = [](const Source &operand) {
+    return operand.scales
+               ? std::pair(operand.scales->value, operand.scales->block)
+               : std::pair<Value, SmallVector<int64_t>>();
+  };
+  return getKey(x.a) == getKey(y.a) &&
+         getKey(x.b).second == getKey(y.b).second &&
+         (!y.b.scales || canPrecede(y.b.scales->value, x.op));
+}
+
 static bool isGate(const Contraction &x, const Contraction &y) {
   if (x.a.value != y.a.value || x.op->getBlock() != y.op->getBlock() ||
       !x.op->isBeforeInBlock(y.op))
     return false;
-  bool areAlike = x.a.loops == y.a.loops && x.b.loops == y.b.loops &&
-                  x.out.loops == y.out.loops &&
-                  x.b.getType() == y.b.getType() &&
-                  x.out.getType() == y.out.getType() &&
-                  isa<TensorType>(x.out.getType()) && !needsSplitting(x);
+  bool areAlike =
+      x.a.loops == y.a.loops && x.b.loops == y.b.loops &&
+      x.out.loops == y.out.loops && x.b.getType() == y.b.getType() &&
+      x.out.getType() == y.out.getType() && isa<TensorType>(x.out.getType()) &&
+      !needsSplitting(x) && x.groups == y.groups && x.a.groups == y.a.groups &&
+      areScaledAlike(x, y);
   if (!areAlike || !canPrecede(y.b.value, x.op) ||
       !canPrecede(y.out.value, x.op))
     return false;

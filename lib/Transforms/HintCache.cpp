@@ -17,6 +17,8 @@ LogicalResult gemm::hintCache(RewriterBase &rewriter, KernelOp kernel,
   if (isSwapped(kernel))
     std::swap(a, b);
   for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel)) {
+    if (!isa<TmaAttr>(load.findLoader()))
+      continue;
     auto tile = dyn_cast<OpResult>(load.getTile());
     rewriter.modifyOpInPlace(load, [&] {
       load.setEviction(tile && tile.getResultNumber() == 0 ? a : b);

@@ -16,6 +16,15 @@ ItemGrid::ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order)
   }
 }
 
+ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
+  ItemGrid group = *this;
+  group.counts = {rows ? Value(b(rows).ceilDiv(steps[1])) : counts[1],
+                  counts[2]};
+  group.steps = {steps[1], steps[2]};
+  group.items = b(group.counts[0]) * counts[2];
+  return group;
+}
+
 /// The row and the column of `item`, in bands of rows and column by column.
 static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
                                              int64_t band) {

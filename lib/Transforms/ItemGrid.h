@@ -15,6 +15,10 @@ public:
   /// The values that the loop's counters have for item `number`.
   SmallVector<Value> locate(KernelBuilder &b, Value number) const;
 
+  /// The items of one group, which is the first loop. It has `rows` of the
+  /// result, or all of them if that is null.
+  ItemGrid getGroup(KernelBuilder &b, Value rows) const;
+
   Value items;
 
 private:

@@ -35,9 +35,10 @@ static void retile(KernelOp kernel, TileSizes tile) {
     SmallVector<int64_t> shape(window.getType().getShape());
     for (auto [side, offset] :
          llvm::zip(shape, window.getOffsets().take_back(shape.size())))
-      if (const Value *counter = llvm::find(counters, offset);
-          counter != counters.end())
-        side = steps[counter - counters.begin()];
+      for (auto [counter, step] : llvm::zip(ArrayRef(counters).take_back(3),
+                                            ArrayRef(steps).take_back(3)))
+        if (dependsOn(offset, counter))
+          side = step;
     resize(window, shape);
   }
   for (auto [join, isWider] : joins)

@@ -72,7 +72,7 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
   if (!fill || sumsType.getElementType() != getSumType(lhs) ||
       maps[2].getDimPosition(0) != 0 ||
-      getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+      !goTogether(getElementTypeOrSelf(lhs), getElementTypeOrSelf(rhs)))
     return error()
            << "expected a K loop that sums into an m x n 32-bit tile in "
               "#gemm.registers, zeroed before it and read after it";
@@ -84,8 +84,9 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
                             getElementTypeOrSelf(lhs),
                             !transposeA && transposeB, error)))
     return failure();
-  auto type = AccumulatorType::get(kernel.getContext(), size[0], size[1],
-                                   sumsType.getElementType(), atom);
+  auto type =
+      AccumulatorType::get(kernel.getContext(), size[0], size[1],
+                           sumsType.getElementType(), atom, /*promoted=*/false);
   if (failed(checkAccumulatorFits(
           type, getChip(kernel).getMaxRegisters(atom.getThreads()), error)))
     return failure();
@@ -96,8 +97,8 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   auto buildStep = [&](OpBuilder &, Location,
                        ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
     b.setInsertionPoint(matmul);
-    Value next =
-        MmaOp::create(b, lhs, rhs, carried.back(), transposeA, transposeB);
+    Value next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
+                               transposeB, /*part=*/nullptr);
     return {MmaWaitOp::create(b, next, /*pending=*/0)};
   };
   Operation *newLoop = *loop.replaceWithAdditionalYields(

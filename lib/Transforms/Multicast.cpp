@@ -119,7 +119,7 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
       return candidate.blocks > 1 && window &&
              !dependsOn(window, candidate.offset);
     });
-    if (axis == std::end(axes))
+    if (axis == std::end(axes) || !load.findLoader().canMulticast())
       continue;
     std::optional<unsigned> cut =
         whole ? std::nullopt : chooseCut(load, axis->blocks);

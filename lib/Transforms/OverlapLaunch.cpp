@@ -24,7 +24,8 @@ static void prefetch(KernelBuilder &b, scf::ForOp loop, int64_t steps) {
     first.map(loop.getInductionVar(), Value(k));
     for (AsyncLoadOp load : collect<AsyncLoadOp>(loop)) {
       auto tile = dyn_cast<OpResult>(load.getTile());
-      if (!tile || tile.getResultNumber() != !isSwapped(kernel))
+      if (!isa<TmaAttr>(load.findLoader()) || !tile ||
+          tile.getResultNumber() != !isSwapped(kernel))
         continue;
       if (Value window = b.recompute(load.getWindow(), kernel, first))
         PrefetchOp::create(b, window,
@@ -52,7 +53,8 @@ LogicalResult gemm::overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
       *kernel.getBody(), [](Operation &op) { return isPrologue(&op); }));
   if (signal == LaunchSignal::Start)
     DependencySignalOp::create(b);
-  if (prefetched > 0)
+  // Where a group's loads go is not known before the wait.
+  if (prefetched > 0 && !hasGroups(kernel))
     b.asLeader([&] { prefetch(b, loops.front(), prefetched); });
   DependencyWaitOp::create(b);
 

@@ -65,6 +65,8 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
   SmallVector<scf::ForOp> loops = findKLoops(roles[1]);
   auto items = loops.size() == 1 ? dyn_cast<scf::ForOp>(loops[0]->getParentOp())
                                  : nullptr;
+  if (hasGroups(kernel))
+    return error() << "ping_pong does not go with groups";
   if (!items || items.getNumResults() != 0 ||
       collect<MmaOp>(kernel).size() != 1 ||
       collect<RingWaitOp>(kernel).size() != 1 ||

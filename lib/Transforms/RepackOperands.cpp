@@ -11,7 +11,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Each thread writes one chunk. Rows start on cache lines.
+/// Each thread writes one chunk. Rows start on cache lines, unless they are
+/// shorter than one.
 constexpr int64_t kChunkBytes = 16, kLineBytes = 128;
 
 /// Builds the kernel that copies `source` to `copy`, whose rows are longer.
@@ -67,6 +68,8 @@ static Value repack(KernelBuilder &host, Value source, Int usable) {
   auto type = cast<MemRefType>(source.getType());
   SmallVector<Value> sizes = host.dims(source), padded = sizes;
   int64_t line = kLineBytes / getElementBytes(type);
+  if (!type.isDynamicDim(type.getRank() - 1) && type.getShape().back() < line)
+    line = kChunkBytes / getElementBytes(type);
   Int columns = host(sizes.back()).ceilDiv(line) * line;
   padded.back() = usable.select(host.index(0), columns);
   Value copy = memref::AllocOp::create(host, getAsOpFoldResult(padded),
@@ -77,6 +80,22 @@ static Value repack(KernelBuilder &host, Value source, Int usable) {
     return host.prefix(copy, sizes);
   Value own = viewAsRows(host, source, type.getShape(), sizes);
   return usable.select(own, viewAsRows(host, copy, type.getShape(), sizes));
+}
+
+/// `host` builds just before the kernel, which gets a note.
+static Value repackUnless(KernelBuilder &host, Value source, Int usable,
+                          StringRef name, StringRef reason) {
+  if (!matchPattern(Value(usable), m_One())) {
+    source = repack(host, source, usable);
+    StringRef when =
+        matchPattern(Value(usable), m_Zero()) ? ", as " : ", in calls where ";
+    addNote(&*host.getInsertionPoint(), "repacked", name + when + reason);
+  }
+  auto [strides, offset] =
+      cast<MemRefType>(source.getType()).getStridesAndOffset();
+  if (ShapedType::isStaticShape(strides) && ShapedType::isStatic(offset))
+    return source;
+  return AlignedRowsOp::create(host, source);
 }
 
 static MemRefType transposeIf(bool transposes, MemRefType tile) {
@@ -97,19 +116,29 @@ static Value repackWindow(KernelBuilder &b, WindowOp window, bool transposes,
     std::swap(offsets.end()[-2], offsets.back());
     source = host.arrange(source, order);
   }
-  Int usable = buildTensorMapCheck(host, source);
-  if (!matchPattern(Value(usable), m_One())) {
-    source = repack(host, source, usable);
-    StringRef when =
-        matchPattern(Value(usable), m_Zero()) ? ", as " : ", in calls where ";
-    addNote(b.getKernel(), "repacked",
-            name + when +
-                (transposes
-                     ? "k is not contiguous, which its type needs"
-                     : "its rows are not contiguous and 16-byte aligned"));
+  if (auto patches = source.getDefiningOp<PatchesOp>()) {
+    // A tensor map has no dimension left for groups, so they must join the
+    // batch.
+    Value image = patches.getImage();
+    bool isGrouped =
+        patches.getGroupRank() == 1 &&
+        !cast<MemRefType>(image.getType()).getLayout().isIdentity();
+    Int usable = isGrouped ? host.constant(host.getI1Type(), 0)
+                           : buildTensorMapCheck(host, image);
+    image = repackUnless(
+        host, image, usable, "the image",
+        isGrouped ? "its groups must be apart"
+                  : "its channels are not contiguous and 16-byte aligned");
+    source = host.clone(*patches)->getResult(0);
+    source.getDefiningOp()->setOperand(0, image);
+  } else if (!isVirtual(source)) {
+    source = repackUnless(
+        host, source, buildTensorMapCheck(host, source), name,
+        transposes ? "k is not contiguous, which its type needs"
+                   : "its rows are not contiguous and 16-byte aligned");
   }
   return WindowOp::create(b, transposeIf(transposes, window.getType()), source,
-                          offsets);
+                          offsets, window.getEnd());
 }
 
 LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {

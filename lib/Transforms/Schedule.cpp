@@ -1,6 +1,6 @@
 //===- Schedule.cpp - Work items are dealt out ----------------------------===//
 
-#include "SplitK.h"
+#include "Schedulers.h"
 #include "gemm/Transforms/Contraction.h"
 
 using namespace mlir;
@@ -13,6 +13,13 @@ void gemm::inlineTiles(RewriterBase &rewriter, KernelBuilder &b,
   rewriter.eraseOp(tiles.getTerminator());
   rewriter.inlineBlockBefore(tiles.getBody(), b.getInsertionBlock(),
                              b.getInsertionPoint(), offsets);
+}
+
+Int gemm::buildResident(KernelBuilder &host, KernelOp kernel) {
+  Int sms = host(MultiprocessorsOp::create(host));
+  if (std::optional<int64_t> limit = getMaxSms(kernel))
+    sms = sms.min(*limit);
+  return (sms / kernel.getClusterSize()).max(1);
 }
 
 static WorkAttr describeWork(KernelOp kernel, scf::ForallOp tiles,
@@ -89,9 +96,21 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
       return loop.emitError("expected a loop over the tiles of the result, "
                             "with sizes that the host knows");
 
+  if (hasGroups(kernel) != isa<GroupedAttr>(scheduler))
+    return error() << "#gemm.grouped is the scheduler of grouped contractions, "
+                      "and of those alone";
+  if (hasGroups(kernel) && !llvm::all_of(loops, [](scf::ForallOp loop) {
+        return loop.getRank() == 3 &&
+               llvm::hasSingleElement(loop.getOps<GroupOp>());
+      }))
+    return error()
+           << "expected a loop over groups and tiles, with one gemm.group";
+
   WorkAttr work = describeWork(kernel, first, scheduler);
   Splitting splitting = scheduler.getSplitting();
-  if (splitting.kind == Splitting::None)
+  if (hasGroups(kernel))
+    scheduleGroups(rewriter, kernel, loops, order);
+  else if (splitting.kind == Splitting::None)
     scheduleWhole(rewriter, kernel, loops, scheduler.isPersistent(), order);
   else if (failed(scheduleSplit(rewriter, kernel, first, splitting, order)))
     return failure();

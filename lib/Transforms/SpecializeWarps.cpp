@@ -54,8 +54,7 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
     return role;
   };
 
-  addRole("producer", kWarpgroupThreads, split.producer,
-          ring.getLoaderAttr().isSingleThreaded());
+  addRole("producer", kWarpgroupThreads, split.producer, hasOneIssuer(kernel));
   IRMapping mapping;
   cloneProducer(b, work, mapping);
 

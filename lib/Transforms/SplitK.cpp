@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "SplitK.h"
 #include "PartialSums.h"
+#include "Schedulers.h"
 #include "gemm/IR/Resources.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -26,14 +26,6 @@ static Value add(KernelBuilder &b, Value x, Value y) {
   if (isa<FloatType>(getElementTypeOrSelf(x)))
     return arith::AddFOp::create(b, x, y);
   return arith::AddIOp::create(b, x, y);
-}
-
-/// The clusters of `kernel` that can run at once.
-static Int buildResident(KernelBuilder &host, KernelOp kernel) {
-  Int sms = host(MultiprocessorsOp::create(host));
-  if (std::optional<int64_t> limit = getMaxSms(kernel))
-    sms = sms.min(*limit);
-  return (sms / kernel.getClusterSize()).max(1);
 }
 
 namespace {

@@ -72,9 +72,23 @@ static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms) {
   return isTensor ? op.getResult(0) : planes;
 }
 
+/// For patches, the planes are those of the image, in the place of its groups.
+static Value buildPlanesOfA(KernelBuilder &b, Value operand) {
+  auto patches = operand.getDefiningOp<PatchesOp>();
+  if (!patches)
+    return buildPlanes(b, operand, kTermsOfA);
+  IRMapping image;
+  image.map(patches.getImage(), buildPlanes(b, patches.getImage(), kTermsOfA));
+  SmallVector<int64_t> shape{kProducts};
+  llvm::append_range(shape, patches.getType().getShape());
+  Value planes = b.clone(*patches, image)->getResult(0);
+  planes.setType(patches.getType().clone(shape, b.getBF16Type()));
+  return planes;
+}
+
 bool gemm::needsSplitting(const Contraction &c) {
   Type a = c.a.getType().getElementType(), b = c.b.getType().getElementType();
-  return isa<FloatType>(a) && (a.isF32() || a != b);
+  return isa<FloatType>(a) && (a.isF32() || !goTogether(a, b));
 }
 
 FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
@@ -88,7 +102,8 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   // The new loop goes first.
   KernelBuilder b(op);
   SmallVector<AffineMap> maps;
-  for (const Indexed *operand : {&c->a, &c->b, &c->out}) {
+  for (const Indexed *operand :
+       std::array<const Indexed *, 3>{&c->a, &c->b, &c->out}) {
     SmallVector<AffineExpr> indices(operand != &c->out, b.getAffineDimExpr(0));
     for (int loop : operand->loops)
       indices.push_back(loop == kNoLoop ? b.getAffineConstantExpr(0)
@@ -98,7 +113,7 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   }
   SmallVector<utils::IteratorType> loops{utils::IteratorType::reduction};
   loops.append(c->op.getIteratorTypesArray());
-  SmallVector<Value> planes{buildPlanes(b, c->a.value, kTermsOfA),
+  SmallVector<Value> planes{buildPlanesOfA(b, c->a.value),
                             buildPlanes(b, c->b.value, kTermsOfB)};
   Operation *split = linalg::GenericOp::create(
       b, op->getResultTypes(), planes, c->out.value, maps, loops,

@@ -52,6 +52,8 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
   for (AffineMap &map : llvm::drop_begin(maps))
     map = map.compose(swap);
   epilogue.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  for (StepScaleOp scale : collect<StepScaleOp>(kernel))
+    scale.setColumns(!scale.getColumns());
   for (linalg::IndexOp index : collect<linalg::IndexOp>(epilogue))
     index.setDim(1 - index.getDim());
   return success();

@@ -14,30 +14,13 @@ using namespace mlir::gemm;
 
 constexpr int64_t kMaxTileSide = 4096;
 
-/// The fill of `c`'s result buffer, if nothing between the two can touch that.
-static linalg::FillOp findFill(const Contraction &c) {
-  for (Operation *op = c.op->getPrevNode(); op; op = op->getPrevNode()) {
-    auto fill = dyn_cast<linalg::FillOp>(op);
-    if (fill && fill.hasPureBufferSemantics() &&
-        fill.getOutputs()[0] == c.out.value)
-      return fill;
-    // split_operands prepares the operands in between.
-    bool isUnrelated =
-        op->hasAttr(kNotesAttrName) && isa<linalg::GenericOp>(op) &&
-        getBaseBuffer(op->getOperand(0)) != getBaseBuffer(c.out.value);
-    if (!isUnrelated && !isMemoryEffectFree(op) && !isa<memref::AllocOp>(op))
-      break;
-  }
-  return nullptr;
-}
-
 namespace {
 /// Builds the kernel of one contraction or of a gate, just before the first.
 class KernelWriter {
 public:
   KernelWriter(SmallVector<Contraction, 2> contractions, TileSizes tile)
       : all(std::move(contractions)), c(all.front()), b(c.op),
-        fill(findFill(c)), tile(tile) {
+        fill(findFill(c.op, c.out.value)), tile(tile) {
     frame.loops.resize(c.sizes.size());
     frame.loops[c.m].extent = tile.m;
     frame.loops[c.n].extent = tile.n / static_cast<int64_t>(all.size());
@@ -49,6 +32,10 @@ public:
   KernelOp run(RewriterBase &rewriter);
 
 private:
+  void bind(Source &operand);
+  Value bindGroups();
+  void enterGroup(Value number);
+  void buildScales(const Source &operand, int side, size_t part);
   Indexed bindOperands(Contraction &each);
   Value buildSums();
   void buildStep(Value sums);
@@ -63,12 +50,72 @@ private:
   TileSizes tile;
   Frame frame;
   SmallVector<Indexed, 2> results;
+  GroupOp group;
 };
 } // namespace
 
+void KernelWriter::bind(Source &operand) {
+  operand.value = frame.bind(b, operand).value;
+  if (!operand.scales)
+    return;
+  Value scales = operand.scales->value = getBuffer(b, operand.scales->value);
+  for (auto [size, loop] : llvm::zip(b.dims(scales), operand.scales->loops))
+    b.require(
+        b(frame.loops[loop].size).ceilDiv(operand.scales->getBlock(loop)) ==
+            size,
+        "the scales do not have the size of their operand");
+}
+
+/// Returns how many groups the kernel walks.
+Value KernelWriter::bindGroups() {
+  Groups &groups = *c.groups;
+  groups.offsets = getBuffer(b, groups.offsets);
+  Int count = b.dim(groups.offsets, 0);
+  if (groups.alongK) {
+    frame.setSize(b, groups.own, count);
+    return count;
+  }
+  b.require((b.index(0) < count) & (b.index(0) < frame.loops[groups.own].size),
+            "there must be at least one group and one expert");
+  if (groups.experts) {
+    groups.experts = getBuffer(b, groups.experts);
+    b.require(b.dim(groups.experts, 0) == count,
+              "there must be as many expert ids as offsets");
+  }
+  // The rows past the last offset are one more.
+  return count + 1;
+}
+
+void KernelWriter::enterGroup(Value number) {
+  Frame::Loop &rows = frame.loops[c.groups->rows],
+              &own = frame.loops[c.groups->own];
+  group =
+      GroupOp::create(b, c.groups->offsets, number, rows.size,
+                      c.groups->alongK ? nullptr : own.size, c.groups->experts);
+  rows.end = group.getEnd();
+  if (c.groups->alongK)
+    return;
+  rows.offset = b(group.getStart()) + rows.offset;
+  own.offset = group.getExpert();
+}
+
+void KernelWriter::buildScales(const Source &operand, int side, size_t part) {
+  if (!operand.scales)
+    return;
+  KernelBuilder host(b.getKernel());
+  Indexed view = Frame::arrange(host, *operand.scales, side);
+  SmallVector<Value> offsets;
+  for (int loop : view.loops)
+    offsets.push_back(b(frame.loops[loop].offset) /
+                      (loop == side ? 1 : operand.scales->getBlock(loop)));
+  StepScaleOp::create(b, view.value, offsets, operand.scales->getBlock(side),
+                      operand.scales->getBlock(c.k), /*columns=*/side == c.n,
+                      part, side == c.n ? all.size() : 1);
+}
+
 /// Returns the buffer of the result.
 Indexed KernelWriter::bindOperands(Contraction &each) {
-  each.b = frame.bind(b, each.b);
+  bind(each.b);
   if (isa<MemRefType>(each.out.getType()))
     return frame.bind(b, each.out);
   // Take sizes from behind the initial value, which may never need to exist.
@@ -84,16 +131,23 @@ void KernelWriter::buildStep(Value sums) {
   auto inOrder = [](auto row, auto column, bool transposed) {
     return transposed ? std::array{column, row} : std::array{row, column};
   };
+  // The rows of the next group do no harm, unless they are summed.
+  bool masked = c.groups && c.groups->alongK;
   auto buildRight = [&](const Contraction &each) {
-    return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB));
+    return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB),
+                             masked);
   };
-  Value left = frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA));
+  Value left =
+      frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA), masked);
   Value right = buildRight(c);
   if (all.size() == 2)
     right = JoinOp::create(b,
                            cast<MemRefType>(right.getType())
                                .clone(inOrder(tile.k, tile.n, c.transposeB)),
                            right, buildRight(all.back()));
+  buildScales(c.a, c.m, 0);
+  for (auto [part, each] : llvm::enumerate(all))
+    buildScales(each.b, c.n, part);
   setTransposition(linalg::MatmulOp::create(b, ValueRange{left, right}, sums),
                    c.transposeA, c.transposeB);
 }
@@ -119,12 +173,18 @@ Value KernelWriter::buildSums() {
     end = end * counts.back();
   }
   counts.push_back(row);
-  Value first = b.index(0);
+  Value first = b.index(0), start = first;
+  if (group && c.groups->alongK) {
+    start = group.getStart();
+    end = b(group.getEnd()) - start;
+  } else if (group) {
+    end = b(group.getLive()).select(end, first);
+  }
   b.loop(first, end, b.index(k.extent), [&](Int step) {
     SmallVector<Value> offsets = b.delinearize(step, counts);
     for (auto [loop, offset] : llvm::zip(c.outerK, offsets))
       frame.loops[loop].offset = offset;
-    k.offset = offsets.back();
+    k.offset = b(offsets.back()) + start;
     buildStep(sums);
   });
   return sums;
@@ -173,10 +233,19 @@ KernelOp KernelWriter::run(RewriterBase &rewriter) {
   for (auto [loop, size] : llvm::zip(frame.loops, c.sizes))
     if (ShapedType::isStatic(size))
       loop.size = b.index(size);
-  c.a = frame.bind(b, c.a);
+  if (c.isAVirtual) {
+    c.a.value = getVirtualBuffer(b, c.a.value);
+    if (auto gather = c.a.value.getDefiningOp<GatherOp>())
+      b.require((b.index(0) < b.dim(gather.getSource(), 0)) |
+                    (b.dim(gather, 0) == 0),
+                "there are no rows to gather");
+  }
+  bind(c.a);
   for (Contraction &each : all) {
     moveAhead(each.b.value, c.op);
     moveAhead(each.out.value, c.op);
+    if (each.b.scales)
+      moveAhead(each.b.scales->value, c.op);
     results.push_back(bindOperands(each));
   }
   SmallVector<int> loops = c.batch;
@@ -187,6 +256,13 @@ KernelOp KernelWriter::run(RewriterBase &rewriter) {
     by.push_back(b.getIndexAttr(frame.loops[loop].extent));
   }
 
+  if (Value count = c.groups ? bindGroups() : nullptr;
+      count && !c.groups->alongK) {
+    loops.insert(loops.begin(), c.groups->own);
+    from.push_back(from.back());
+    to.insert(to.begin(), getAsOpFoldResult(count));
+    by.insert(by.begin(), b.getIndexAttr(1));
+  }
   auto kernel = KernelOp::create(b, /*clusters=*/Value(), kWarpgroupThreads);
   b.createBlock(&kernel.getRegion());
   auto tiles =
@@ -194,6 +270,8 @@ KernelOp KernelWriter::run(RewriterBase &rewriter) {
   for (auto [loop, offset] : llvm::zip(loops, tiles.getInductionVars()))
     frame.loops[loop].offset = offset;
   b.setInsertionPointToStart(tiles.getBody());
+  if (c.groups)
+    enterGroup(tiles.getInductionVar(0));
   buildEpilogue(buildSums());
 
   b.setInsertionPointAfter(kernel);
@@ -231,7 +309,8 @@ FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
   FailureOr<Contraction> c = Contraction::match(op);
   if (failed(c))
     return failure();
-  if (c->a.getType().getElementType() != c->b.getType().getElementType()) {
+  if (!goTogether(c->a.getType().getElementType(),
+                  c->b.getType().getElementType())) {
     InFlightDiagnostic error = emitError(op->getLoc());
     error << "the operands must have one type, not "
           << c->a.getType().getElementType() << " and "
@@ -242,6 +321,9 @@ FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
   if (failed(checkTileSizes(op->getLoc(), tile,
                             static_cast<int64_t>(group.size()))))
     return failure();
+  if (isVirtual(c->b.value) && isa<MemRefType>(c->b.getType()))
+    return emitError(op->getLoc())
+           << "only A can be a view of patches or of gathered rows";
   SmallVector<Contraction, 2> all{*c};
   if (group.size() > 1)
     all.push_back(*Contraction::match(group.back()));

@@ -10,7 +10,8 @@ using namespace mlir::gemm;
 static bool canTrim(AsyncLoadOp load, int64_t clusterSize) {
   auto window = load.getWindow().getDefiningOp<WindowOp>();
   auto loop = load->getParentOfType<scf::ForOp>();
-  if (!window || !loop || !load.getTile().hasOneUse() ||
+  if (!window || !loop || !isa<TmaAttr>(load.findLoader()) ||
+      !load.getTile().hasOneUse() ||
       !llvm::is_contained(findKLoops(loop), loop) ||
       dependsOn(window.getOffsets().end()[-2], loop.getInductionVar()))
     return false;
@@ -23,7 +24,8 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = findRing(kernel, "trim_edges");
   if (!ring)
     return failure();
-  if (!isa<TmaAttr>(ring.getLoaderAttr()))
+  // The boxes of a group start at any row, so there is no one last box.
+  if (hasGroups(kernel))
     return success();
   for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel))
     if (canTrim(load, ring.getMulticast() ? kernel.getClusterSize() : 1))

@@ -3,6 +3,8 @@
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
 #include "gemm/Transforms/Contraction.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Iterators.h"
 
@@ -34,6 +36,12 @@ static bool holdsProducer(Operation *op) {
       .wasInterrupted();
 }
 
+/// Such a loop is a scheduler's, and the producer needs its state too.
+static bool carriesIntegers(scf::ForOp loop) {
+  return llvm::all_of(loop.getResultTypes(),
+                      [](Type type) { return type.isIntOrIndex(); });
+}
+
 /// The operands that the producer's copy of `op` keeps.
 static OperandRange getProducerOperands(Operation *op) {
   auto loop = dyn_cast<scf::ForOp>(op);
@@ -48,7 +56,13 @@ static bool isSeparable(Value value, Operation *root, DenseSet<Value> &seen) {
   Operation *op = value.getDefiningOp();
   if (!op) {
     auto loop = dyn_cast<scf::ForOp>(value.getParentBlock()->getParentOp());
-    return !loop || loop.getInductionVar() == value;
+    if (!loop || loop.getInductionVar() == value)
+      return true;
+    auto carried = cast<BlockArgument>(value);
+    return carriesIntegers(loop) &&
+           isSeparable(loop.getTiedLoopInit(carried)->get(), root, seen) &&
+           isSeparable(loop.getTiedLoopYieldedValue(carried)->get(), root,
+                       seen);
   }
   return isa<RingCreateOp, RingAcquireOp>(op) ||
          (isArithmetic(op) && llvm::all_of(getInputs(op), [&](Value input) {
@@ -91,10 +105,18 @@ void gemm::cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
     } else if (!holdsProducer(op)) {
       continue;
     } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-      auto copy = scf::ForOp::create(b, mapped(loop.getLowerBound()),
-                                     mapped(loop.getUpperBound()),
-                                     mapped(loop.getStep()));
+      ValueRange state =
+          carriesIntegers(loop) ? ValueRange(loop.getInitArgs()) : ValueRange();
+      auto copy = scf::ForOp::create(
+          b, mapped(loop.getLowerBound()), mapped(loop.getUpperBound()),
+          mapped(loop.getStep()), llvm::map_to_vector(state, mapped),
+          [](OpBuilder &body, Location loc, Value, ValueRange same) {
+            scf::YieldOp::create(body, loc, same);
+          });
       cloneProducerInto(b, loop.getBody(), copy.getBody(), mapping);
+      if (!state.empty())
+        copy.getBody()->getTerminator()->setOperands(
+            llvm::map_to_vector(loop.getYieldedValues(), mapped));
     } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
       auto copy = scf::IfOp::create(b, mapped(branch.getCondition()),
                                     branch.elseBlock() != nullptr);
@@ -137,7 +159,9 @@ void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
     for (Value operand : operands) {
       Operation *producer = operand.getDefiningOp();
       if (isa_and_present<linalg::LinalgOp, tensor::EmptyOp,
-                          tensor::CollapseShapeOp>(producer) &&
+                          tensor::CollapseShapeOp, tensor::PadOp, ByGroupOp,
+                          SplitGroupsOp, GatherOp, ScaleOp, PatchesOp>(
+              producer) &&
           !isContraction(producer) && isOpTriviallyDead(producer))
         dead.insert(producer);
     }
@@ -196,12 +220,26 @@ int64_t gemm::countProducts(scf::ForallOp tiles) {
 std::optional<std::array<Value, 4>> gemm::buildSizes(KernelBuilder &host,
                                                      scf::ForallOp tiles) {
   SmallVector<scf::ForOp> loops = findKLoops(tiles);
-  Value k = loops.empty() ? nullptr
-                          : host.recompute(loops.back().getUpperBound(),
-                                           tiles->getParentOfType<KernelOp>());
+  SmallVector<Value> sizes = tiles.getUpperBound(host);
+  // A group of the mean size stands for all.
+  IRMapping typical;
+  for (GroupOp group : tiles.getOps<GroupOp>()) {
+    sizes[0] = host.dim(group.getOffsets(), 0);
+    if (group.getCount())
+      sizes[0] = host(sizes[0]).min(group.getRows());
+    Value rows = host(group.getRows()).ceilDiv(host(sizes[0]).max(1));
+    typical.map(group.getResults(),
+                ValueRange{host.index(0), rows, host.index(0),
+                           host.constant(host.getI1Type(), -1)});
+    if (group.getCount())
+      sizes[1] = rows;
+  }
+  Value k = loops.empty()
+                ? nullptr
+                : host.recompute(loops.back().getUpperBound(),
+                                 tiles->getParentOfType<KernelOp>(), typical);
   if (!k)
     return std::nullopt;
-  SmallVector<Value> sizes = tiles.getUpperBound(host);
   Int batch = host.index(1);
   for (Value size : ArrayRef(sizes).drop_back(2))
     batch = batch * size;
@@ -224,7 +262,8 @@ AsyncLoadOp gemm::buildLoad(KernelBuilder &b, TilePart part, Value tile,
   Value row = b.index(part.row), column = b.index(part.column);
   return AsyncLoadOp::create(b, part.window, tile, row, column, ring,
                              /*slot=*/Value(), /*mask=*/Value(),
-                             /*eviction=*/nullptr);
+                             /*eviction=*/nullptr, /*trimmed=*/false,
+                             /*loader=*/nullptr);
 }
 
 bool gemm::dependsOn(Value value, Value source) {
@@ -234,4 +273,30 @@ bool gemm::dependsOn(Value value, Value source) {
     if (Operation *op = inputs[i].getDefiningOp())
       inputs.insert_range(op->getOperands());
   return inputs.contains(source);
+}
+
+bool gemm::hasGroups(KernelOp kernel) {
+  return !collect<GroupOp>(kernel).empty() || !collect<ReadOp>(kernel).empty();
+}
+
+bool gemm::hasOneIssuer(KernelOp kernel) {
+  return llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
+    return load.findLoader().isSingleThreaded();
+  });
+}
+
+linalg::FillOp gemm::findFill(Operation *user, Value buffer) {
+  for (Operation *op = user->getPrevNode(); op; op = op->getPrevNode()) {
+    auto fill = dyn_cast<linalg::FillOp>(op);
+    if (fill && fill.hasPureBufferSemantics() && fill.getOutputs()[0] == buffer)
+      return fill;
+    // split_operands prepares the operands in between.
+    bool isUnrelated =
+        op->hasAttr(kNotesAttrName) && isa<linalg::GenericOp>(op) &&
+        getBaseBuffer(op->getOperand(0)) != getBaseBuffer(buffer);
+    if (!isUnrelated && !isMemoryEffectFree(op) &&
+        !isa<memref::AllocOp, cf::AssertOp>(op))
+      break;
+  }
+  return nullptr;
 }

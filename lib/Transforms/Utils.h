@@ -103,6 +103,14 @@ AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);
 /// Whether `source` is among the values that `value` is computed from.
 bool dependsOn(Value value, Value source);
 
+bool hasGroups(KernelOp kernel);
+
+/// Whether one thread issues all loads of `kernel`.
+bool hasOneIssuer(KernelOp kernel);
+
+/// The fill of `buffer`, if nothing between it and `user` can touch that.
+linalg::FillOp findFill(Operation *user, Value buffer);
+
 /// The ops of `block`, less its terminator.
 SmallVector<Operation *> getBodyOps(Block *block);
 

@@ -13,6 +13,8 @@ constexpr char kGuard = '\xff';
 std::optional<Codec> Codec::get(Type type) {
   if (type.isBF16())
     return Codec(Kind::BFloat, 2);
+  if (isa<Float8E4M3FNType, Float8E5M2Type>(type))
+    return Codec(isa<Float8E5M2Type>(type) ? Kind::E5M2 : Kind::E4M3, 1);
   if (type.isF16() || type.isF32() || type.isF64())
     return Codec(Kind::Float, type.getIntOrFloatBitWidth() / 8);
   if (type.isInteger(1))
@@ -39,6 +41,8 @@ static void write(char *to, T value) {
 }
 
 double Codec::load(const char *from) const {
+  if (kind == Kind::E4M3 || kind == Kind::E5M2)
+    return (kind == Kind::E4M3 ? decodeE4M3 : decodeE5M2)(*from);
   if (kind == Kind::BFloat)
     return decodeBF16(read<uint16_t>(from));
   if (kind == Kind::Float && bytes == 2)
@@ -54,8 +58,21 @@ double Codec::load(const char *from) const {
              : static_cast<double>(bits);
 }
 
+/// Saturates.
+static uint8_t encodeFloat8(double value, const llvm::fltSemantics &type) {
+  double largest = APFloat::getLargest(type).convertToDouble();
+  APFloat number(std::clamp(value, -largest, largest));
+  bool losesInfo = false;
+  number.convert(type, APFloat::rmNearestTiesToEven, &losesInfo);
+  return number.bitcastToAPInt().getZExtValue();
+}
+
 void Codec::store(char *to, double value) const {
   auto single = static_cast<float>(value);
+  if (kind == Kind::E4M3 || kind == Kind::E5M2)
+    return write(to, encodeFloat8(value, kind == Kind::E4M3
+                                             ? APFloat::Float8E4M3FN()
+                                             : APFloat::Float8E5M2()));
   if (kind == Kind::Boolean)
     return write(to, value != 0);
   if (kind == Kind::BFloat)
@@ -72,6 +89,8 @@ void Codec::store(char *to, double value) const {
 }
 
 double Codec::getEpsilon() const {
+  if (kind == Kind::E4M3 || kind == Kind::E5M2)
+    return kind == Kind::E4M3 ? 0x1p-3 : 0x1p-2;
   if (kind == Kind::BFloat)
     return 0x1p-7;
   if (kind != Kind::Float)

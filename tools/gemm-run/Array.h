@@ -21,7 +21,15 @@ public:
   double getEpsilon() const;
 
 private:
-  enum class Kind : uint8_t { BFloat, Boolean, Float, Signed, Unsigned };
+  enum class Kind : uint8_t {
+    BFloat,
+    Boolean,
+    E4M3,
+    E5M2,
+    Float,
+    Signed,
+    Unsigned
+  };
   Codec(Kind kind, int64_t bytes) : kind(kind), bytes(bytes) {}
 
   Kind kind;

@@ -93,8 +93,10 @@ FailureOr<Array> gemm::readNpy(StringRef path, MLIRContext *context) {
 
 LogicalResult gemm::writeNpy(StringRef path, const Array &array) {
   MLIRContext *context = array.elementType.getContext();
-  Type type = array.elementType.isBF16() ? Float32Type::get(context)
-                                         : array.elementType;
+  Type type =
+      isa<BFloat16Type, Float8E4M3FNType, Float8E5M2Type>(array.elementType)
+          ? Float32Type::get(context)
+          : array.elementType;
   Codec codec = *Codec::get(type);
   char integerKind = type.isUnsignedInteger() ? 'u' : 'i';
   std::string header =

@@ -26,6 +26,9 @@
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/WithColor.h"
+#include <unistd.h>
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -43,6 +46,18 @@ static void callContract(const ContractionSite *site, int64_t rankA,
   contract(site->maps, {Strided::fromDescriptor(a, rankA, site->codecs[0]),
                         Strided::fromDescriptor(b, rankB, site->codecs[1]),
                         Strided::fromDescriptor(c, rankC, site->codecs[2])});
+}
+
+/// The reference of a grouped contraction has weights for every row.
+static void *allocate(size_t bytes) {
+  auto memory =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
+  if (void *data = bytes <= memory / 4 ? std::malloc(bytes + 1) : nullptr)
+    return data;
+  llvm::WithColor::error()
+      << "--check needs a temporary of " << bytes
+      << " bytes, but may take only a quarter of this machine's memory\n";
+  llvm::sys::Process::Exit(1, /*NoCleanup=*/true);
 }
 
 static bool isPlainContraction(linalg::LinalgOp op) {
@@ -98,6 +113,7 @@ static LogicalResult bufferize(ModuleOp module) {
   options.copyBeforeWrite = true;
 
   pm.addPass(createSymbolDCEPass());
+  pm.addPass(createGemmLowerInputOps());
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   if (failed(pm.run(module)))
     return failure();
@@ -120,6 +136,7 @@ static LogicalResult bufferize(ModuleOp module) {
 static LogicalResult lowerToLLVM(ModuleOp module) {
   PassManager pm(module.getContext());
   pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(createGemmExpandFloat8());
   pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
@@ -175,7 +192,7 @@ static void call(Jit::Function function, const EntryPoint &entry,
 LogicalResult gemm::runReference(ModuleOp source, const EntryPoint &entry,
                                  MutableArrayRef<Array> arguments) {
   std::deque<ContractionSite> sites;
-  Jit::Symbols symbols;
+  Jit::Symbols symbols{{"malloc", addressOf(allocate)}};
   if (failed(bufferize(source)))
     return failure();
   replaceContractions(source, sites, symbols);

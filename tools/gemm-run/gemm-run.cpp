@@ -29,7 +29,7 @@ namespace cl = llvm::cl;
 /// The error that f32 sums in another order may have, relative to a typical
 /// one.
 constexpr double kSummationNoise = 5e-4;
-/// Likewise, with operands that are cut to tf32.
+/// Likewise, with operands that are cut to tf32, or the 14-bit sums of fp8.
 constexpr double kTf32Noise = 1e-2;
 
 namespace {
@@ -155,10 +155,15 @@ static double estimateNoise(ModuleOp source, const EntryPoint &entry,
        isa<IntegerType>(getElementTypeOrSelf(ops[0]->getOperand(2)))))
     return 0;
   double noise = tf32 ? kTf32Noise : kSummationNoise;
+  if (llvm::any_of(entry.arguments, [](const EntryArgument &argument) {
+        return isFloat8(getElementTypeOrSelf(argument.type));
+      }))
+    noise = kTf32Noise;
   for (linalg::LinalgOp op : ArrayRef(ops).drop_back(isSingle))
     for (Operation &step : op.getBlock()->without_terminator())
       for (Type type : step.getResultTypes())
-        if (std::optional<Codec> codec = Codec::get(type))
+        if (std::optional<Codec> codec = Codec::get(type);
+            codec && !(isFloat8(type) && op == ops.back()))
           noise = std::max(noise, 4 * codec->getEpsilon());
   return noise;
 }
@@ -285,10 +290,16 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   for (const std::string &path : flags.libraries)
     if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL))
       return emitToolError(module.getContext()) << dlerror();
-  OwningOpRef<ModuleOp> source = module.clone();
-  PassManager normalize(module.getContext());
-  normalize.addPass(createGemmNormalize({/*everything=*/true}));
-  if (failed(lowerToNVVM(module, options)) || failed(normalize.run(*source)))
+  // The reference must not depend on how convolutions are rewritten.
+  OwningOpRef<ModuleOp> source = module.clone(), reference = module.clone();
+  auto normalize = [](ModuleOp input, bool convolutions) {
+    PassManager pm(input.getContext());
+    pm.addPass(createGemmNormalize({/*everything=*/true, convolutions}));
+    return pm.run(input);
+  };
+  if (failed(lowerToNVVM(module, options)) ||
+      failed(normalize(*source, true)) ||
+      (flags.check && failed(normalize(*reference, false))))
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
   if (failed(entry) || failed(checkFlags(*source, *entry, flags, options)))
@@ -332,7 +343,7 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   if (flags.check) {
     if (failed(hasUserKernels(*source)
                    ? runPlainly(*source, options, *entry, expected)
-                   : runReference(*source, *entry, expected)))
+                   : runReference(*reference, *entry, expected)))
       return failure();
     for (size_t i : written)
       if (failed(reportCheck(getLabel(*entry, i), (*arrays)[i], expected[i],

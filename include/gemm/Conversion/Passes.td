@@ -10,14 +10,16 @@ class GemmPass<string name> : Pass<name, "::mlir::ModuleOp"> {
 }
 
 def GemmNormalize : GemmPass<"gemm-normalize"> {
-  let summary = "Inlines calls and spells out softmax and elementwise ops";
+  let summary = "Inlines calls, and spells out softmax and convolutions";
   let description = [{
     A schedule then sees whole functions of plain linalg ops. Only functions
     that lead to a contraction change, unless `everything` is set.
   }];
   let options = [
     Option<"everything", "everything", "bool", "false",
-           "Prepare the whole module to be compiled">
+           "Prepare the whole module to be compiled">,
+    Option<"convolutions", "convolutions", "bool", "true",
+           "Turn convolutions into contractions">
   ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::linalg::LinalgDialect",
@@ -38,6 +40,25 @@ def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {
   ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::transform::TransformDialect"];
+}
+
+def GemmLowerInputOps : GemmPass<"gemm-lower-input-ops"> {
+  let summary = "Spells out groups, gathers and scales as linalg";
+  let description = [{
+    This is the reference lowering of `gemm.by_group`, `gemm.split_groups`,
+    `gemm.gather` and `gemm.scale`. Each result is computed in full. The default
+    pipeline leaves it only the ops that no kernel has taken in.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::linalg::LinalgDialect"];
+}
+
+def GemmExpandFloat8 : GemmPass<"gemm-expand-float8"> {
+  let summary = "Spells out conversions to and from fp8";
+  let description = [{
+    `arith.truncf` rounds to the nearest and saturates, so that only NaN gives
+    NaN. There is no other arithmetic on fp8.
+  }];
 }
 
 def GemmLowerBlockCopies : GemmPass<"gemm-lower-block-copies"> {

@@ -65,6 +65,15 @@ def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async",
   }];
 }
 
+def Gemm_Im2colAttr : Gemm_Attr<"Im2col", "im2col",
+    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+  let summary = "Loader: TMA in im2col mode, for the patches of an image";
+  let description = [{
+    A stride may be up to 8. Pads and the filter's reach must fit 16, 8 or 5 bits
+    for one, two or three spatial dimensions. `#gemm.tma` loads the filter.
+  }];
+}
+
 def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
     [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
   let summary = "MMA atom: Hopper's warpgroup MMA";
@@ -72,7 +81,8 @@ def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
     One to four warpgroups share the rows of a tile. M must be a multiple of 64
     times `warpgroups`, N a multiple of 8 up to 256, and K a multiple of 32
     bytes. The operands are tiles in shared memory: f16 or bf16 either way round,
-    or i8 with k contiguous. With `tf32 = true` they may also be f32 with k
+    or i8
+    or any two fp8 types with k contiguous. With `tf32 = true` they may also be f32 with k
     contiguous, of which only the first 10 bits of the fraction count.
 
     ```mlir
@@ -126,6 +136,15 @@ def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k",
   let description = [{
     Whole waves run as with `#gemm.persistent`. A second kernel finishes the
     items of the last, as with `#gemm.split_k`.
+  }];
+}
+
+def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped",
+    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+  let summary = "Scheduler: resident clusters take the items of group after group";
+  let description = [{
+    Each cluster reads the groups' offsets for itself, and no work item straddles
+    two groups. It is the only scheduler for a grouped contraction.
   }];
 }
 

@@ -11,7 +11,8 @@ def Gemm_Dialect : Dialect {
   let cppNamespace = "::mlir::gemm";
   let summary = "The stages of a GEMM kernel between linalg and NVVM";
   let description = [{
-    The dialect has ops for three levels:
+    Five ops describe operands that linalg cannot. The others are for three
+    levels:
 
     - **Tile:** a kernel, and windows onto global memory that `linalg` ops
       read and write.
@@ -23,8 +24,9 @@ def Gemm_Dialect : Dialect {
     of the enclosing `gemm.role`, or else the whole block. An op of the NVGPU
     level says what one thread does.
 
-    The loader, atom and scheduler attributes appear in schedules and are
-    public. The ops and types are internal and may change in any release.
+    The loader, atom and scheduler attributes appear in schedules and are public, as
+    are `by_group`, `split_groups`, `gather` and `scale` on tensors. The other ops
+    and the types are internal and may change in any release.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",
@@ -34,6 +36,7 @@ def Gemm_Dialect : Dialect {
     "::mlir::memref::MemRefDialect",
     "::mlir::nvgpu::NVGPUDialect",
     "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect",
     "::mlir::vector::VectorDialect"
   ];
   let useDefaultAttributePrinterParser = 1;

@@ -49,6 +49,22 @@ inline int64_t getElementBytes(ShapedType type) {
              : llvm::divideCeil(type.getElementTypeBitWidth(), 8);
 }
 
+inline bool isFloat8(Type type) {
+  return isa<Float8E4M3FNType, Float8E5M2Type>(type);
+}
+
+/// Whether one MMA can take operands of these element types.
+inline bool goTogether(Type a, Type b) {
+  return a == b || (isFloat8(a) && isFloat8(b));
+}
+
+/// Whether `buffer` is a `gemm.gather` or a `gemm.patches`, with no strides of
+/// its own.
+bool isVirtual(Value buffer);
+
+/// The buffer that a virtual one reads, and any other itself.
+Value getStorage(Value buffer);
+
 /// Runs a check for its answer alone, and reports nothing.
 bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
 

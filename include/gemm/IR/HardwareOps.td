@@ -133,18 +133,74 @@ def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
     Kernels receive the map by value. `nvgpu.tma.create.descriptor` allocates
     and copies synchronously instead, which rules out CUDA graphs.
 
+    A `ragged` map has two dimensions for the buffer's rows, with one stride. The
+    inner has the `R` rows of a box, and the map starts `R` rows early. So the
+    box at `[r + n, R - n]` is rows `r` to `r + n`, and the rest lies outside.
+
     ```mlir
     %map = gemm.tensor_map %a : memref<300x200xf16> to !map
     ```
   }];
   let arguments = (ins
     Arg<AnyStridedMemRef, "the global buffer">:$buffer,
-    Arg<UnitAttr, "whether a box has only the rows of the last one">:$last);
+    Arg<UnitAttr, "whether a box has only the rows of the last one">:$last,
+    Arg<UnitAttr, "whether a box can be cut off at any row">:$ragged);
   let results = (outs Gemm_TensorMap:$result);
   let assemblyFormat = [{
-    $buffer (`last` $last^)? attr-dict `:` type($buffer) `to` type($result)
+    $buffer (`last` $last^)? (`ragged` $ragged^)? attr-dict
+    `:` type($buffer) `to` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Gemm_Im2colMapOp : Gemm_NamedOp<"im2col_map", "map", [Pure]> {
+  let summary = "Encodes a tensor map for the patches of an image";
+  let description = [{
+    The operands are those of `gemm.patches`. Groups count as more of the batch.
+    A box is a run of output pixels, and some channels.
+
+    ```mlir
+    %map = gemm.im2col_map %image outputs(%c5, %c6) strides [2, 2] low [1, 1]
+        : memref<2x9x11x64xbf16> to !map
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyStridedMemRef, "the image">:$buffer,
+    Arg<Variadic<Index>, "the output's spatial sizes">:$outputs,
+    Arg<Gemm_Steps, "from one output pixel to the next">:$strides,
+    Arg<Gemm_Pads, "the padding before the image">:$low);
+  let results = (outs Gemm_TensorMap:$result);
+  let assemblyFormat = [{
+    $buffer `outputs` `(` $outputs `)` `strides` $strides `low` $low attr-dict
+    `:` type($buffer) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_Im2colLoadOp : Gemm_Op<"tma.load_im2col", [AttrSizedOperandSegments]> {
+  let summary = "Starts to load what one tap reads for a run of output pixels";
+  let description = [{
+    The coordinates are the channel, the place where the first pixel's filter
+    starts, and its image. They and the tap's offsets go innermost first.
+
+    ```mlir
+    gemm.tma.load_im2col %map[%c, %w, %h, %n] offsets(%s, %r) to %box, %full[%slot]
+        : !map to memref<128x64xbf16, 3>, !barriers
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_TensorMap, "the result of a `gemm.im2col_map`">:$map,
+    Arg<Variadic<Index>, "the box's start">:$coordinates,
+    Arg<Variadic<I16>, "the tap's distance from there">:$offsets,
+    Arg<AnyMemRef, "shared memory", [MemWrite]>:$box,
+    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Index, "the barrier within the group">:$mbarId,
+    Arg<Optional<I16>, "the blocks that receive the box">:$mask);
+  let assemblyFormat = [{
+    $map `[` $coordinates `]` `offsets` `(` $offsets `)` `to` $box `,`
+    $barriers `[` $mbarId `]` (`multicast` `(` $mask^ `)`)? attr-dict
+    `:` type($map) `to` type($box) `,` type($barriers)
+  }];
 }
 
 def Gemm_TmaPrefetchOp : Gemm_Op<"tma.prefetch"> {
@@ -260,6 +316,9 @@ def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
     "Orders earlier register accesses before later wgmmas",
     "The whole warpgroup runs it before each batch of `gemm.wgmma`.">;
 
+defvar Gemm_OperandType =
+    TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8, F8E4M3FN, F8E5M2]>>;
+
 def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Starts a warpgroup's 64 x N MMA over 32 bytes of k";
@@ -268,7 +327,7 @@ def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     its result, whereas this op stays in flight.
 
     ```mlir
-    %next = gemm.wgmma bf16 %a k_major, %b k_major, %acc
+    %next = gemm.wgmma bf16 %a k_major, bf16 %b k_major, %acc
         : !gemm.fragment<128, f32>
     ```
   }];
@@ -276,13 +335,13 @@ def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     Arg<I64, "the descriptor of A">:$a,
     Arg<I64, "the descriptor of B">:$b,
     Arg<Gemm_Fragment, "the sums so far", [MemRead, MemWrite]>:$acc,
-    Arg<TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8]>>,
-        "the operands' type, with f32 read as tf32">:$operand_type,
+    Arg<Gemm_OperandType, "A's type, with f32 read as tf32">:$a_type,
+    Arg<Gemm_OperandType, "B's type">:$b_type,
     Arg<UnitAttr, "whether k is A's contiguous dimension">:$a_k_major,
     Arg<UnitAttr, "whether k is B's contiguous dimension">:$b_k_major);
   let results = (outs Gemm_Fragment:$result);
   let assemblyFormat = [{
-    $operand_type $a (`k_major` $a_k_major^)? `,` $b (`k_major` $b_k_major^)?
+    $a_type $a (`k_major` $a_k_major^)? `,` $b_type $b (`k_major` $b_k_major^)?
     `,` $acc attr-dict `:` qualified(type($acc))
   }];
 }

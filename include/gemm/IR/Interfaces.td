@@ -12,10 +12,9 @@ def Gemm_Loader : AttrInterface<"Loader"> {
     signals completion on the mbarrier that it is given.
   }];
   let methods = [
-    InterfaceMethod<"Explains why `buffer` cannot feed `tile`, if it cannot.",
+    InterfaceMethod<"Explains why it cannot reach `buffer`, if it cannot.",
       "::llvm::LogicalResult", "checkLoad",
-      (ins "::mlir::MemRefType":$buffer, "::mlir::MemRefType":$tile,
-           "::mlir::gemm::EmitError":$emitError)>,
+      (ins "::mlir::MemRefType":$buffer, "::mlir::gemm::EmitError":$emitError)>,
     InterfaceMethod<"Whether one thread issues a load, or the whole team.",
       "bool", "isSingleThreaded">,
     InterfaceMethod<"Whether MMAs see its writes with no proxy fence.",

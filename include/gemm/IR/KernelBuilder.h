@@ -33,6 +33,8 @@ public:
   Int operator%(Operand rhs) const;
   Int operator^(Operand rhs) const;
   Int operator&(Operand rhs) const;
+  Int operator|(Operand rhs) const;
+  Int operator>>(Operand rhs) const;
   Int operator<<(Operand rhs) const;
   Int operator<(Operand rhs) const;
   Int operator==(Operand rhs) const;

@@ -12,12 +12,15 @@ def Gemm_AccumulatorZeroOp : Gemm_NamedOp<"accumulator.zero", "zero", [Pure]> {
 }
 
 def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
-    [AllTypesMatch<["acc", "result"]>, AllElementTypesMatch<["a", "b"]>]> {
+    [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Starts to add the product of two shared tiles to `acc`";
   let description = [{
     A is m x k and B is k x n, unless they are marked as transposed. Until a
     `gemm.mma.wait` covers the op, only another `gemm.mma` may use its result,
     and the tiles must not change.
+
+    With a `part`, it takes as many rows of A as `acc` has, from the first of
+    those three numbers on, and k from the second up to the third.
 
     ```mlir
     %next = gemm.mma %a, %b transposed, %acc
@@ -30,14 +33,25 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     Arg<Gemm_SharedTile, "the right operand", [MemRead]>:$b,
     Arg<Gemm_Accumulator, "the sums so far", [MemRead, MemWrite]>:$acc,
     Arg<UnitAttr, "whether A is stored k x m">:$transpose_a,
-    Arg<UnitAttr, "whether B is stored n x k">:$transpose_b);
+    Arg<UnitAttr, "whether B is stored n x k">:$transpose_b,
+    Arg<OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>>,
+        "a row, and a range of k">:$part);
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat = [{
-    $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)? `,`
-    $acc attr-dict `:` type($a) `,` type($b) `,` qualified(type($acc))
+    $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)? `,` $acc
+    (`part` $part^)? attr-dict `:` type($a) `,` type($b) `,` qualified(type($acc))
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    /// The sizes of the tiles.
+    int64_t getM() { return getA().getType().getDimSize(getTransposeA()); }
+    int64_t getN() { return getB().getType().getDimSize(!getTransposeB()); }
+    /// The `part`, or all.
+    std::array<int64_t, 3> getRange() {
+      if (auto part = getPart())
+        return {(*part)[0], (*part)[1], (*part)[2]};
+      return {0, 0, getK()};
+    }
     int64_t getK() { return getA().getType().getDimSize(!getTransposeA()); }
   }];
 }
@@ -58,6 +72,33 @@ def Gemm_MmaWaitOp : Gemm_NamedOp<"mma.wait", "acc",
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat =
       "$acc `pending` $pending attr-dict `:` qualified(type($acc))";
+}
+
+def Gemm_AccumulatorAddOp : Gemm_NamedOp<"accumulator.add", "total",
+    [Pure, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
+  let summary = "Adds finished partial sums to one slab, in full precision";
+  let description = [{
+    Each sum is first multiplied by the scale of its row and that of its column,
+    where there are any. A thread gives those of its own two rows, and of its
+    two columns in every 8.
+
+    ```mlir
+    %next = gemm.accumulator.add %partial to %total slab 0 rows(%s, %t) : !acc, !total
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Accumulator, "the sums of one slab">:$partial,
+    Arg<Gemm_Accumulator, "promoted sums">:$total,
+    Arg<Gemm_Offset, "the slab">:$slab,
+    Arg<Variadic<F32>, "the scales of rows">:$row_scales,
+    Arg<Variadic<F32>, "the scales of columns">:$column_scales);
+  let results = (outs Gemm_Accumulator:$result);
+  let assemblyFormat = [{
+    $partial `to` $total `slab` $slab (`rows` `(` $row_scales^ `)`)?
+    (`columns` `(` $column_scales^ `)`)? attr-dict
+    `:` qualified(type($partial)) `,` qualified(type($total))
+  }];
+  let hasVerifier = 1;
 }
 
 def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {

@@ -147,14 +147,19 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
     Gemm_RingArg, Gemm_SlotArg, (ins
     Arg<Optional<I16>, "the blocks that receive the window">:$mask,
     Arg<OptionalAttr<Gemm_Eviction>, "a hint to the L2 cache">:$eviction,
-    Arg<UnitAttr, "whether rows past the edge are left out">:$trimmed));
+    Arg<UnitAttr, "whether rows past the edge are left out">:$trimmed,
+    Arg<OptionalAttr<Gemm_Loader>, "a loader other than the ring's">:$loader));
   let assemblyFormat = [{
     $window `to` $tile `[` $row `,` $column `]` `of` $ring
     (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)?
-    (`evict` $eviction^)? (`trimmed` $trimmed^)?
+    (`evict` $eviction^)? (`trimmed` $trimmed^)? (`by` $loader^)?
     attr-dict `:` type($window) `to` type($tile)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Its own, or else its ring's.
+    Loader findLoader();
+  }];
 }
 
 def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {

@@ -15,6 +15,10 @@ LogicalResult checkTensorMap(MemRefType buffer, EmitError emitError);
 /// constant wherever the type decides.
 Int buildTensorMapCheck(KernelBuilder &b, Value buffer);
 
+/// Why TMA cannot gather these patches, whatever their image's layout. Empty if
+/// it can.
+StringRef findIm2colObstacle(PatchesOp patches);
+
 /// What one TMA instruction moves: some rows of one panel of a window.
 struct TmaBox {
   /// Encoded before the kernel, and prefetched as that starts. With `last`,
@@ -26,6 +30,8 @@ struct TmaBox {
   Value viewIn(KernelBuilder &b, TileViewOp tile, Int tileRow,
                Int tileColumn) const;
   MemRefType getType() const;
+  WindowOp getWindow() const { return window; }
+  bool isRagged() const { return getWindow().getEnd() != nullptr; }
 
   WindowOp window;
   /// In the window.

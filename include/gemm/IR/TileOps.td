@@ -104,7 +104,8 @@ def Gemm_VariantsOp : Gemm_Op<"variants", [SingleBlock, NoTerminator,
   }];
 }
 
-def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
+def Gemm_WindowOp : Gemm_NamedOp<"window", "window",
+    [Pure, AttrSizedOperandSegments]> {
   let summary = "A tile-sized view of a global buffer";
   let description = [{
     The window spans the buffer's last dimensions, starting at `offsets`. Unlike
@@ -118,12 +119,99 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window", [Pure]> {
   }];
   let arguments = (ins
     Arg<AnyStridedMemRef, "the buffer">:$buffer,
-    Arg<Variadic<Index>, "the first element, in every dimension">:$offsets);
+    Arg<Variadic<Index>, "the first element, in every dimension">:$offsets,
+    Arg<Optional<Index>, "a row that counts as the buffer's edge">:$end);
   let results = (outs Gemm_Window:$result);
   let assemblyFormat = [{
-    $buffer `[` $offsets `]` attr-dict `:` type($buffer) `to` type($result)
+    $buffer `[` $offsets `]` (`end` `(` $end^ `)`)? attr-dict
+    `:` type($buffer) `to` type($result)
   }];
   let hasVerifier = 1;
+}
+
+def Gemm_GroupOp : Gemm_NamedOp<"group", "group", [Pure, AttrSizedOperandSegments]> {
+  let summary = "The rows and the expert of one group";
+  let description = [{
+    The groups are those of `gemm.by_group`, and one more has the rows that are
+    left. Where `live` is false there is no expert, and `expert` is 0. With no
+    `count` of experts, the rows run along k. `#gemm.grouped` replaces the op.
+
+    ```mlir
+    %start, %end, %expert, %live = gemm.group %offsets[%g] rows(%m) count(%c8) : memref<8xi32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<MemRefRankOf<[I32], [1]>, "the end of each group">:$offsets,
+    Arg<Index, "the group's number">:$number,
+    Arg<Index, "the rows of all groups">:$rows,
+    Arg<Optional<Index>, "how many experts there are">:$count,
+    Arg<Optional<MemRefRankOf<[I32], [1]>>, "the expert of each group">:$experts);
+  let results = (outs Index:$start, Index:$end, Index:$expert, I1:$live);
+  let assemblyFormat = [{
+    $offsets `[` $number `]` `rows` `(` $rows `)` (`count` `(` $count^ `)`)?
+    (`experts` `(` $experts^ `:` type($experts) `)`)? attr-dict `:` type($offsets)
+  }];
+}
+
+def Gemm_ReadOp : Gemm_NamedOp<"read", "read", [Pure]> {
+  let summary = "Reads an index that stays the same while the kernel runs";
+  let description = [{
+    Unlike a `memref.load` it counts as arithmetic, which may be repeated in each
+    role and moved out of loops. The position is clamped to the buffer, which
+    must not be empty.
+
+    ```mlir
+    %end = gemm.read %offsets[%g] : memref<8xi32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<MemRefRankOf<[I32], [1]>, "the indices">:$buffer,
+    Arg<Index, "which one">:$position);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$buffer `[` $position `]` attr-dict `:` type($buffer)";
+}
+
+def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
+  let summary = "Scales the rows or the columns of this step's product";
+  let description = [{
+    It stands in a K loop, until `split_accumulation` applies it. `offsets` are
+    the scales' leading indices, and then the tile's first row or column. Each
+    scale serves `block` of those, and `depth` elements of k. The products of a
+    gate each have a `part` of the tile.
+
+    ```mlir
+    gemm.step_scale %scales[%step, %n] block 128 depth 128 columns part 0 of 1 : memref<2x4xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<MemRefOf<[F32]>, "the scales">:$scales,
+    Arg<Variadic<Index>, "where those of this step start">:$offsets,
+    Arg<Gemm_Count, "rows or columns for each scale">:$block,
+    Arg<Gemm_Count, "elements of k for each scale">:$depth,
+    Arg<UnitAttr, "whether they run along the columns">:$columns,
+    Arg<Gemm_Offset, "which part they serve">:$part,
+    Arg<Gemm_Count, "of how many">:$parts);
+  let assemblyFormat = [{
+    $scales `[` $offsets `]` `block` $block `depth` $depth (`columns` $columns^)?
+    `part` $part `of` $parts attr-dict `:` type($scales)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_AlignedRowsOp : Gemm_NamedOp<"aligned_rows", "aligned",
+    [Pure, ViewLikeOpInterface, AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "States that a buffer's rows start at multiples of 16 bytes";
+  let description = [{
+    ```mlir
+    %aligned = gemm.aligned_rows %a : memref<?x?xf16, strided<[?, 1]>>
+    ```
+  }];
+  let arguments = (ins Arg<AnyStridedMemRef, "the buffer">:$buffer);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+  let extraClassDeclaration = [{
+    ::mlir::Value getViewSource() { return getBuffer(); }
+  }];
 }
 
 def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {

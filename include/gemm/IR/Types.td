@@ -17,15 +17,21 @@ def Gemm_Ring : Gemm_Type<"Ring", "ring"> {
 def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
   let summary = "a tile of sums, spread over a team's registers by an atom";
   let description = [{
+    No MMA writes `promoted` sums, which are ordinary registers.
+
     ```mlir
     !gemm.accumulator<128, 256, f32, #gemm.wgmma<warpgroups = 2>>
     ```
   }];
   let parameters = (ins "int64_t":$rows, "int64_t":$columns,
                         "::mlir::Type":$elementType,
-                        "::mlir::gemm::MmaAtom":$atom);
+                        "::mlir::gemm::MmaAtom":$atom,
+                        DefaultValuedParameter<"bool", "false">:$promoted);
   let assemblyFormat =
-      "`<` $rows `,` $columns `,` $elementType `,` $atom `>`";
+      [{
+    `<` $rows `,` $columns `,` $elementType `,` $atom
+    (`,` `promoted` `=` $promoted^)? `>`
+  }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     /// The rows that one round over the team's warps covers.
@@ -33,6 +39,8 @@ def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
     int64_t getSlabs() const { return getRows() / getSlabRows(); }
     /// The registers that each thread needs for its share.
     int64_t getRegisters() const;
+    /// What the MMAs of one slab add to.
+    AccumulatorType getSlabType() const;
   }];
 }
 

@@ -1,4 +1,4 @@
-//===- WindowElement.h - A thread's access to a window ----------*- C++ -*-===//
+//===- WindowElement.h - One element of a window ----------------*- C++ -*-===//
 
 #ifndef GEMM_IR_WINDOWELEMENT_H
 #define GEMM_IR_WINDOWELEMENT_H
@@ -7,35 +7,33 @@
 
 namespace mlir::gemm {
 
-/// An element of a window, located in the window's buffer.
+/// An element of a window, located in the buffer that holds it.
 struct WindowElement {
-  WindowElement(KernelBuilder &b, WindowOp window, ArrayRef<Value> position)
-      : b(b), buffer(window.getBuffer()), indices(window.getOffsets()),
-        firstClipped(indices.size() - position.size()) {
-    for (auto [i, shift] : llvm::enumerate(position))
-      indices[firstClipped + i] = b(indices[firstClipped + i]) + shift;
-  }
+  WindowElement(KernelBuilder &b, WindowOp window, ArrayRef<Value> position);
 
-  Int isInside() const {
-    Int inside = b.constant(b.getI1Type(), -1);
-    for (size_t i = firstClipped; i < indices.size(); ++i)
-      inside = (b(indices[i]) < b.dim(buffer, i)) & inside;
-    return inside;
-  }
+  Int isInside() const;
+  /// Whether its index along one dimension of `buffer` is in range.
+  Int isInside(size_t dimension) const;
+  /// Whether a virtual buffer has it at all, and it lies before the window's
+  /// end.
+  Int exists() const { return b(isListed); }
 
   /// Moves to the nearest place where `count` elements of a row are inside.
-  void clamp(int64_t count) {
-    for (size_t i = firstClipped; i < indices.size(); ++i)
-      indices[i] =
-          b(indices[i])
-              .min(b.dim(buffer, i) - (i + 1 == indices.size() ? count : 1));
-  }
+  void clamp(int64_t count);
 
   KernelBuilder &b;
   Value buffer;
+  /// One that would be negative is very large instead.
   SmallVector<Value> indices;
   size_t firstClipped;
+
+private:
+  Value isListed;
 };
+
+/// The place in the image of `op`, without the channel, where the filter of an
+/// output pixel starts. It may lie in the padding.
+SmallVector<Value> locateFilter(KernelBuilder &b, PatchesOp op, Int pixel);
 
 } // namespace mlir::gemm
 

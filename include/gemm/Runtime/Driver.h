@@ -27,6 +27,7 @@ extern "C" {
   X(cuFuncSetAttribute)                                                        \
   X(cuOccupancyMaxActiveClusters)                                              \
   X(cuTensorMapEncodeTiled)                                                    \
+  X(cuTensorMapEncodeIm2col)                                                   \
   X(cuLaunchKernelEx)                                                          \
   X(cuStreamCreate)                                                            \
   X(cuStreamSynchronize)                                                       \

@@ -73,6 +73,13 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
+/// Likewise for the patches of an image. The sizes and strides are followed by
+/// the channels and the pixels of a box, and then for the spatial dimensions by
+/// the output's sizes, the strides between its pixels and the low padding.
+void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
+                           int32_t rank, const int64_t *layout, int32_t swizzle,
+                           int32_t promotion);
+
 /// Those of the current GPU, or 1 if the call has failed.
 int64_t gemmrtCountMultiprocessors(void);
 

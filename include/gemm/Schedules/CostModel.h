@@ -60,6 +60,10 @@ struct KernelShape {
   /// For each element of the tile: the bytes that the epilogue moves, and its
   /// arithmetic ops.
   int64_t resultBytes = 2, epilogueOps = 0;
+  int64_t warpgroups = 1;
+  /// Whether the threads add up partial sums, and whether each batch is a group
+  /// of rows, whose m is only a mean.
+  bool isPromoted = false, hasUnevenRows = false;
 };
 
 /// In cycles.

@@ -36,6 +36,18 @@ inline uint16_t encodeF16(float value) {
   return llvm::bit_cast<uint16_t>(static_cast<_Float16>(value));
 }
 
+inline float decodeE5M2(uint8_t bits) { return decodeF16(bits << 8); }
+
+inline float decodeE4M3(uint8_t bits) {
+  int exponent = bits >> 3 & 15, fraction = bits & 7;
+  float size = exponent == 0 ? std::ldexp(static_cast<float>(fraction), -9)
+                             : std::ldexp(static_cast<float>(8 + fraction),
+                                          exponent - 10);
+  return (bits & 0x7f) == 0x7f
+             ? NAN
+             : std::copysign(size, bits & 0x80 ? -1.0F : 1.0F);
+}
+
 } // namespace mlir::gemm
 
 #endif // GEMM_SUPPORT_FLOAT16_H

@@ -454,6 +454,25 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
   }];
 }
 
+def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
+    (ins Arg<OptionalAttr<I64Attr>, "elements of k">:$every),
+    "(`every` $every^)?"> {
+  let summary = "Promotes partial sums to f32, with their scales";
+  let description = [{
+    The tensor cores keep only about 14 bits of an fp8 sum. So each slab starts
+    from zero `every` so many elements of k, and the threads add what it reaches
+    to their own totals. The number must divide the tile's K, and is 128 or that
+    K by default. Without the op, fp8 is accumulated the fast way.
+
+    It takes the place of `overlap_mma`. It fails silenceably before `schedule`
+    and `matmul_to_mma`, or if both sets of sums do not fit the registers.
+
+    ```mlir
+    transform.gemm.split_accumulation %kernel every 128 : !transform.any_op
+    ```
+  }];
+}
+
 def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
   let summary = "Keeps one MMA in flight while the next is issued";
   let description = [{

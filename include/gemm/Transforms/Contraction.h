@@ -32,6 +32,39 @@ std::optional<Indexed> getIndexed(OpOperand &operand, ArrayRef<int> loops);
 std::optional<SmallVector<int>> matchLoops(OpOperand &operand,
                                            ArrayRef<int> loops);
 
+/// The scales of a `gemm.scale`, with the size of a block along each dimension.
+struct BlockScales : Indexed {
+  int64_t getBlock(int loop) const {
+    return uses(loop) ? block[llvm::find(loops, loop) - loops.begin()] : 1;
+  }
+
+  SmallVector<int64_t> block;
+};
+
+/// The groups of a `gemm.by_group` or a `gemm.split_groups`.
+struct Groups {
+  bool operator==(const Groups &other) const {
+    return offsets == other.offsets && experts == other.experts &&
+           rows == other.rows && own == other.own;
+  }
+
+  Value offsets, experts;
+  /// The loop that they cut up.
+  int rows;
+  /// That of the groups if `alongK`, and otherwise a new one for the experts.
+  int own;
+  bool alongK;
+};
+
+/// What a contraction really reads, behind the ops that a kernel can take in.
+struct Source : Indexed {
+  std::optional<BlockScales> scales = {};
+  std::optional<Groups> groups = {};
+};
+
+/// The type of the buffer that holds `value`, as far as it is known.
+MemRefType getBufferType(Value value);
+
 /// A linalg op seen as `out[batch, m, n] += a[batch, m, k] * b[batch, k, n]`.
 ///
 /// The roles come from the indexing maps alone, with `n` along the result's
@@ -42,8 +75,7 @@ struct Contraction {
   static FailureOr<Contraction> match(Operation *op);
 
   linalg::LinalgOp op;
-  /// What the op really reads, behind any transposes, broadcasts and casts.
-  Indexed a, b;
+  Source a, b;
   Indexed out;
   /// The size of each loop, or `ShapedType::kDynamic`.
   SmallVector<int64_t> sizes;
@@ -52,6 +84,10 @@ struct Contraction {
   SmallVector<int> batch, outerK;
   /// Whether `a` is stored k x m, and whether `b` is stored n x k.
   bool transposeA = false, transposeB = false;
+  /// Those of either operand.
+  std::optional<Groups> groups = {};
+  /// Whether `a` is a `gemm.gather` or a `gemm.patches` that loads can follow.
+  bool isAVirtual = false;
 };
 
 /// Sorts `contractions` into those that get a kernel each. Two share one if
@@ -59,6 +95,15 @@ struct Contraction {
 /// results.
 SmallVector<SmallVector<Operation *, 2>>
 pairGates(ArrayRef<Operation *> contractions);
+
+/// Whether the body is `out + a * b`, with nothing else but widening casts.
+bool isSumOfProducts(linalg::LinalgOp op);
+
+/// Whether `op` is a convolution that `convolutionToContraction` takes.
+bool isConvolution(Operation *op);
+
+/// Replaces such an op with a contraction over `gemm.patches`.
+void convolutionToContraction(RewriterBase &rewriter, linalg::LinalgOp op);
 
 /// The ops in the body of `op` that cost a thread time.
 int64_t countArithmetic(linalg::LinalgOp op);

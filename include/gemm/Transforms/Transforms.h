@@ -81,6 +81,9 @@ LogicalResult specializeWarps(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<RegisterSplit> registers);
 
 LogicalResult overlapMma(RewriterBase &rewriter, KernelOp kernel);
+LogicalResult splitAccumulation(RewriterBase &rewriter, KernelOp kernel,
+                                std::optional<int64_t> every);
+
 LogicalResult swapOperands(RewriterBase &rewriter, KernelOp kernel);
 /// Whether the rows of the sums of `kernel` run along the columns of its
 /// result.

@@ -1,0 +1,159 @@
+//===- InputOps.td - Operands that linalg cannot describe --*- tablegen -*-===//
+//
+// Each op gives an operand to an ordinary contraction. The kernel reads the
+// op's inputs, so its result never exists.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_IR_INPUTOPS_TD
+#define GEMM_IR_INPUTOPS_TD
+
+def Gemm_Indices : 1DTensorOf<[I32]>;
+
+def Gemm_ByGroupOp : Gemm_Op<"by_group", [Pure, AttrSizedOperandSegments,
+    AllElementTypesMatch<["source", "result"]>]> {
+  let summary = "Gives each row the weights, or the bias, of its expert";
+  let description = [{
+    The rows are cut into groups that end at `offsets`. An offset is first
+    raised to the one before, and cut down to the number of rows. Row `i` of the
+    result is `source[experts[g]]` for its group `g`, or `source[g]` with no
+    `experts`. It is zero if the row has no group or the expert does not exist.
+
+    ```mlir
+    %weights = gemm.by_group %b, %offsets experts(%ids : tensor<6xi32>) rows(%m)
+        : tensor<8x64x32xbf16>, tensor<6xi32> to tensor<?x64x32xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Non0RankedTensorOf<[AnyFloat, AnySignlessInteger]>,
+        "a slice for each expert">:$source,
+    Arg<Gemm_Indices, "the end of each group">:$offsets,
+    Arg<Optional<Gemm_Indices>, "the expert of each group">:$experts,
+    Arg<Optional<Index>, "the number of rows, if it is dynamic">:$rows);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `,` $offsets (`experts` `(` $experts^ `:` type($experts) `)`)?
+    (`rows` `(` $rows^ `)`)? attr-dict
+    `:` type($source) `,` type($offsets) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_SplitGroupsOp : Gemm_Op<"split_groups", [Pure,
+    AllElementTypesMatch<["source", "result"]>]> {
+  let summary = "Gives each group its own rows, and zeros for the others";
+  let description = [{
+    The groups are those of `gemm.by_group`. A contraction over the rows of the
+    result has a sum for each group, such as the gradient of its weights.
+
+    ```mlir
+    %own = gemm.split_groups %a, %offsets
+        : tensor<200x64xbf16>, tensor<8xi32> to tensor<8x200x64xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Non0RankedTensorOf<[AnyFloat, AnySignlessInteger]>, "the rows">:$source,
+    Arg<Gemm_Indices, "the end of each group">:$offsets);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $source `,` $offsets attr-dict
+    `:` type($source) `,` type($offsets) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_GatherOp : Gemm_Op<"gather", [Pure,
+    AllElementTypesMatch<["source", "result"]>]> {
+  let summary = "The rows of a matrix that an index names";
+  let description = [{
+    Row `i` of the result is `source[rows[i]]`, or zero if there is no such row.
+    Inputs use the op on tensors. On buffers it is a view that only a kernel's
+    windows can read.
+
+    ```mlir
+    %routed = gemm.gather %tokens, %rows
+        : tensor<100x64xbf16>, tensor<200xi32> to tensor<200x64xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyShaped, "the matrix">:$source,
+    Arg<ShapedContainerType<[I32], IsShapedTypePred, "shaped">,
+        "a row of it for each of the result">:$rows);
+  let results = (outs AnyShaped:$result);
+  let assemblyFormat = [{
+    $source `,` $rows attr-dict
+    `:` type($source) `,` type($rows) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]> {
+  let summary = "Multiplies each block of an fp8 tensor by its own scale";
+  let description = [{
+    `block` gives a block's size along each dimension, and the last block of a
+    dimension may be cut short. A contraction applies the scales to its partial
+    sums if the size along k is a multiple of 128.
+
+    ```mlir
+    %real = gemm.scale %a, %scales block [1, 128]
+        : tensor<64x256xf8E4M3FN>, tensor<64x2xf32> to tensor<64x256xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Non0RankedTensorOf<[F8E4M3FN, F8E5M2]>, "the narrow values">:$source,
+    Arg<RankedTensorOf<[F32]>, "a scale for each block">:$scales,
+    Arg<ConfinedAttr<DenseI64ArrayAttr,
+                     [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>,
+        "the size of a block">:$block);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $source `,` $scales `block` $block attr-dict
+    `:` type($source) `,` type($scales) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+defvar Gemm_Steps = ConfinedAttr<DenseI64ArrayAttr,
+    [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
+defvar Gemm_Pads = ConfinedAttr<DenseI64ArrayAttr,
+    [DenseArrayNonNegative<DenseI64ArrayAttr>]>;
+
+def Gemm_PatchesOp : Gemm_Op<"patches", [Pure,
+    AllElementTypesMatch<["image", "result"]>]> {
+  let summary = "The pixels that each tap of a convolution's filter reads";
+  let description = [{
+    The image has groups if there are any, a batch, one to three spatial
+    dimensions and channels. The result has the groups, the taps along each
+    spatial dimension, the output pixels of the whole batch, and the channels.
+    Padding reads as zero. On buffers the op is a view that only a kernel's
+    windows can read. It is internal: `--gemm-normalize` makes it.
+
+    ```mlir
+    %patches = gemm.patches %image outputs(%c5, %c6) strides [2, 2] dilations [1, 1]
+        low [1, 1] high [1, 1] : tensor<2x9x11x64xbf16> to tensor<3x3x60x64xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyShaped, "the image">:$image,
+    Arg<Variadic<Index>, "the output's spatial sizes">:$outputs,
+    Arg<Gemm_Steps, "from one output pixel to the next">:$strides,
+    Arg<Gemm_Steps, "from one tap to the next">:$dilations,
+    Arg<Gemm_Pads, "the padding before the image">:$low,
+    Arg<Gemm_Pads, "the padding after it">:$high);
+  let results = (outs AnyShaped:$result);
+  let assemblyFormat = [{
+    $image `outputs` `(` $outputs `)` `strides` $strides `dilations` $dilations
+    `low` $low `high` $high attr-dict `:` type($image) `to` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    int64_t getSpatialRank() { return getStrides().size(); }
+    /// 1 if the first dimension of both is the groups, and otherwise 0.
+    int64_t getGroupRank() { return getType().getRank() - getSpatialRank() - 2; }
+    ::llvm::ArrayRef<int64_t> getFilter() {
+      return getType().getShape().slice(getGroupRank(), getSpatialRank());
+    }
+  }];
+}
+
+#endif // GEMM_IR_INPUTOPS_TD

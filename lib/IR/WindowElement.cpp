@@ -1,0 +1,65 @@
+//===- WindowElement.cpp - One element of a window ------------------------===//
+
+#include "gemm/IR/WindowElement.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+SmallVector<Value> gemm::locateFilter(KernelBuilder &b, PatchesOp op,
+                                      Int pixel) {
+  // There are fewer than 2^31 pixels, and 64-bit division is slow.
+  Type i32 = b.getI32Type();
+  SmallVector<Value> counts{nullptr};
+  for (Value size : op.getOutputs())
+    counts.push_back(b(size).to(i32));
+  SmallVector<Value> place = b.delinearize(pixel.to(i32), counts);
+  for (Value &index : place)
+    index = b(index).to(b.getIndexType());
+  for (auto [index, stride, low] :
+       llvm::zip(llvm::drop_begin(place), op.getStrides(), op.getLow()))
+    index = b(index) * stride - low;
+  return place;
+}
+
+WindowElement::WindowElement(KernelBuilder &b, WindowOp window,
+                             ArrayRef<Value> position)
+    : b(b), buffer(getStorage(window.getBuffer())),
+      indices(window.getOffsets()),
+      firstClipped(indices.size() - position.size()),
+      isListed(b.constant(b.getI1Type(), -1)) {
+  for (auto [i, shift] : llvm::enumerate(position))
+    indices[firstClipped + i] = b(indices[firstClipped + i]) + shift;
+  if (window.getEnd())
+    isListed = b(indices.end()[-2]) < window.getEnd();
+
+  if (auto gather = window.getBuffer().getDefiningOp<GatherOp>()) {
+    isListed = (b(indices[0]) < b.dim(gather, 0)) & isListed;
+    indices[0] =
+        b(ReadOp::create(b, gather.getRows(), indices[0])).to(b.getIndexType());
+  } else if (auto patches = window.getBuffer().getDefiningOp<PatchesOp>()) {
+    firstClipped = patches.getGroupRank();
+    SmallVector<Value> place = locateFilter(b, patches, b(indices.end()[-2]));
+    for (auto [i, dilation] : llvm::enumerate(patches.getDilations()))
+      place[i + 1] = b(indices[firstClipped + i]) * dilation + place[i + 1];
+    llvm::copy(place, &indices[firstClipped]);
+  }
+}
+
+Int WindowElement::isInside(size_t dimension) const {
+  return b(indices[dimension]) < b.dim(buffer, static_cast<int64_t>(dimension));
+}
+
+Int WindowElement::isInside() const {
+  Int inside = exists();
+  for (size_t i = firstClipped; i < indices.size(); ++i)
+    inside = isInside(i) & inside;
+  return inside;
+}
+
+void WindowElement::clamp(int64_t count) {
+  for (size_t i = firstClipped; i < indices.size(); ++i)
+    indices[i] = b(indices[i])
+                     .min(b.dim(buffer, static_cast<int64_t>(i)) -
+                          (i + 1 == indices.size() ? count : 1));
+}

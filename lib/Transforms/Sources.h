@@ -1,0 +1,32 @@
+//===- Sources.h - What an operand really reads -----------------*- C++ -*-===//
+
+#ifndef GEMM_LIB_TRANSFORMS_SOURCES_H
+#define GEMM_LIB_TRANSFORMS_SOURCES_H
+
+#include "gemm/Transforms/Contraction.h"
+
+namespace mlir::gemm {
+
+Value skipWidening(Value value);
+
+/// Whether `type` is a plain tensor, or a strided memref in global memory.
+bool isDense(Type type);
+
+/// Looks through the ops that rearrange or group `operand`, and those that
+/// widen or scale it if `throughCasts`. A loop over experts is added to
+/// `sizes`.
+Source findSource(const Indexed &operand, ArrayRef<int> reductions,
+                  bool throughCasts, SmallVectorImpl<int64_t> &sizes);
+
+/// Whether the scales of `c`, if it has any, can wait for its partial sums.
+bool canApplyScales(const Contraction &c);
+
+/// Whether A is virtual, and can be loaded as it is.
+bool canFollow(const Contraction &c);
+
+/// Sets the groups of `c`, or reports why they are not supported.
+LogicalResult matchGroups(Contraction &c);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_SOURCES_H
