@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 # MLIR's names for element types, with NumPy's and their bytes.
 DTYPES = {
+    "f8E4M3FN": ("float8_e4m3fn", 1),
+    "f8E5M2": ("float8_e5m2", 1),
     "f16": ("float16", 2),
     "bf16": ("bfloat16", 2),
     "f32": ("float32", 4),

@@ -7,7 +7,8 @@ from gemm_opt._arrays import Array, Device, get_dense_strides
 
 _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 13: "cuda"}
 _KINDS = {0: "i", 1: "ui", 2: "f", 4: "bf", 5: "complex"}
-_BOOL = 6
+# The codes that name one type.
+_DTYPES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2"}
 _READ_ONLY = 1
 # DLPack reserves 0.
 _DEFAULT_STREAM = 1
@@ -75,7 +76,7 @@ def read(name: str, value: Any, stream: int) -> Array:
         tensor = _Tensor.from_address(pointer)
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else get_dense_strides(shape)
-    dtype = "i1" if tensor.code == _BOOL else f"{_KINDS.get(tensor.code, 'code')}{tensor.bits}"
+    dtype = _DTYPES.get(tensor.code) or f"{_KINDS.get(tensor.code, 'code')}{tensor.bits}"
     return Array(
         name, tensor.data + tensor.byte_offset, shape, strides, dtype, device, writable, capsule
     )

@@ -34,13 +34,16 @@ class Framework:
         array.check_writable()
         return array
 
-    def allocate(self, shape: Sequence[int], dtype: str) -> Any:
+    def get_address(self, result: Any) -> int:
+        return self.read("the result", result).address
+
+    def allocate(self, shape: Sequence[int], dtype: str, zeroed: bool = False) -> Any:
         if not hasattr(self.like, "__array_namespace__"):
             raise TypeError(f"cannot allocate a result like a {type(self.like).__name__}; pass out")
         space = self.like.__array_namespace__()
         if not hasattr(space, name_dtype(dtype)):
             raise TypeError(f"{space.__name__} has no dtype {name_dtype(dtype)} for the result")
-        return space.empty(
+        return (space.zeros if zeroed else space.empty)(
             tuple(shape), dtype=getattr(space, name_dtype(dtype)), device=self.like.device
         )
 
@@ -90,9 +93,10 @@ class _CuPy(Framework):
     def get_allocator(self) -> int:
         return _get_cupy_allocator().address
 
-    def allocate(self, shape: Sequence[int], dtype: str) -> Any:
+    def allocate(self, shape: Sequence[int], dtype: str, zeroed: bool = False) -> Any:
+        cupy = sys.modules["cupy"]
         with self.like.device:
-            return sys.modules["cupy"].empty(shape, name_dtype(dtype))
+            return (cupy.zeros if zeroed else cupy.empty)(shape, name_dtype(dtype))
 
     @contextlib.contextmanager
     def on_device(self) -> Iterator[None]:

@@ -6,6 +6,24 @@ import torch
 from torch import Tensor
 
 
+def refuse_float8(*tensors: Tensor) -> None:
+    if any(x.element_size() == 1 for x in tensors):
+        raise NotImplementedError(
+            "a product with float8 operands or a float8 result has no gradient; "
+            "detach its arguments, or call it in your own torch.autograd.Function"
+        )
+
+
+def differentiate(activation: str, gradient: Tensor, before: Tensor) -> Tensor:
+    """The gradient of `before`, from that of its activation."""
+    if activation == "relu":
+        return torch.ops.aten.threshold_backward(gradient, before, 0)
+    if activation == "silu":
+        return torch.ops.aten.silu_backward(gradient, before)
+    form = "tanh" if activation == "gelu_tanh" else "none"
+    return torch.ops.aten.gelu_backward(gradient, before, approximate=form)
+
+
 def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     a, b, bias, _, ctx.activation, ctx.simulated = inputs
     ctx.save_for_backward(a, b, bias, output if ctx.activation == "relu" else None)
@@ -14,13 +32,10 @@ def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 def _undo_activation(ctx: Any, gradient: Tensor) -> Tensor:
     a, b, bias, output = ctx.saved_tensors
     if ctx.activation == "relu":
-        return torch.ops.aten.threshold_backward(gradient, output, 0)
+        return differentiate("relu", gradient, output)
     # The kernel never stored what went into the activation.
     before = torch.ops.gemm_opt.matmul(a, b, bias, gradient.dtype, None, ctx.simulated)
-    if ctx.activation == "silu":
-        return torch.ops.aten.silu_backward(gradient, before)
-    form = "tanh" if ctx.activation == "gelu_tanh" else "none"
-    return torch.ops.aten.gelu_backward(gradient, before, approximate=form)
+    return differentiate(ctx.activation, gradient, before)
 
 
 def _as_rows(x: Tensor) -> Tensor:
@@ -32,6 +47,7 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         return torch.ops.gemm_opt.matmul(x, y, None, None, None, ctx.simulated)
 
     a, b, bias, _ = ctx.saved_tensors
+    refuse_float8(a, gradient)
     if ctx.activation:
         gradient = _undo_activation(ctx, gradient)
     of_a = of_b = of_bias = None

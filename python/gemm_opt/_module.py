@@ -29,7 +29,7 @@ _SCALAR_FORMATS = {"f32": "f4x", "f64": "d", "i32": "i4x", "i64": "q", "index": 
 
 
 @dataclass
-class _Parameter:
+class Parameter:
     """An entry of the C API's description of a function. None is a dynamic number."""
 
     dtype: str
@@ -98,7 +98,7 @@ class Function:
     """A public function of a `Module`."""
 
     def __init__(
-        self, handle: Handle, name: str, parameters: list[_Parameter], device: str | None
+        self, handle: Handle, name: str, parameters: list[Parameter], device: str | None
     ) -> None:
         self.__name__ = name
         self._handle, self._device = handle, device
@@ -164,7 +164,7 @@ class Module:
         self._handle = handle
         self._functions = {
             name: Function(
-                handle, name, [_Parameter(**each) for each in fields["arguments"]], device
+                handle, name, [Parameter(**each) for each in fields["arguments"]], device
             )
             for name, fields in json.loads(handle.get_text("functions")).items()
         }

@@ -2,13 +2,11 @@
 
 import itertools
 import struct
-import threading
 from dataclasses import dataclass, replace
 
 from gemm_opt import _settings
 from gemm_opt._arrays import ALIGNMENT, DTYPES, Array, check_devices, get_dense_strides
-from gemm_opt._cache import compile_cached
-from gemm_opt._library import Handle
+from gemm_opt._launch import compile_program
 from gemm_opt._program import Buffer, write_program
 from gemm_opt._rules import infer_dtype, infer_shape
 
@@ -119,20 +117,17 @@ def _describe(
     return buffer, struct.pack(f"{len(words)}q", *words)
 
 
-_lock = threading.Lock()
-_compiled: dict[tuple[object, ...], Handle] = {}
+# Spares writing the program again for each new row count.
+_compiled: dict[tuple[object, ...], int] = {}
 
 
 def _get_function(buffers: list[Buffer], activation: str | None, simulated: bool) -> int:
-    options = _settings.options | ({"device": "sim"} if simulated else {})
-    key = (*buffers, activation, *options.items())
+    key = (*buffers, activation, simulated, *_settings.options.items())
     if key not in _compiled:
-        with _lock:
-            if key not in _compiled:
-                a, b, out, *bias = buffers
-                source = write_program(a, b, out, bias[0] if bias else None, activation)
-                _compiled[key] = compile_cached(source.encode(), options)
-    return _compiled[key].get_function("matmul")
+        a, b, out, *bias = buffers
+        source = write_program(a, b, out, bias[0] if bias else None, activation)
+        _compiled[key] = compile_program(source, simulated).function
+    return _compiled[key]
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:

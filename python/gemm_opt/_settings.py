@@ -1,4 +1,4 @@
-"""Choices that hold for every later call of `matmul`."""
+"""Choices that hold for every later call of the package's functions."""
 
 from collections.abc import Callable
 
@@ -16,7 +16,7 @@ def spell(max_sms: int | None, batch_invariant: bool) -> dict[str, str]:
 
 
 def configure(*, max_sms: int | None = None, batch_invariant: bool = False) -> None:
-    """Sets how later calls of `matmul` run, in all threads. What is left out is reset.
+    """Sets how later calls of `matmul` and its kin run, in all threads. What is left out is reset.
 
     `max_sms` leaves the other multiprocessors to work that overlaps. With `batch_invariant`,
     a row of the result has the same bits whatever the number of rows.

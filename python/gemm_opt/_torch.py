@@ -12,12 +12,12 @@ from torch import Tensor
 from gemm_opt import _gradients, _library, _settings
 from gemm_opt._arrays import ALIGNMENT, Array, Device, is_simulated, name_dtype, parse_dtype
 from gemm_opt._frameworks import Framework
+from gemm_opt._launch import MAX_PLANS
 from gemm_opt._plan import Plan, make_plan
 from gemm_opt._rules import infer_dtype, infer_shape
 
 _C = torch._C
 _PLAIN = (Tensor, torch.nn.Parameter)
-_MAX_PLANS = 4096
 
 
 def _allocate_bytes(size: int) -> tuple[int, object]:
@@ -64,8 +64,12 @@ class Torch(Framework):
             torch.autograd.graph.increment_version(value)
         return array
 
-    def allocate(self, shape: Sequence[int], dtype: str) -> Tensor:
-        return self.like.new_empty(shape, dtype=getattr(torch, name_dtype(dtype)))
+    def get_address(self, result: Tensor) -> int:
+        return int(result.data_ptr())
+
+    def allocate(self, shape: Sequence[int], dtype: str, zeroed: bool = False) -> Tensor:
+        make = self.like.new_zeros if zeroed else self.like.new_empty
+        return make(shape, dtype=getattr(torch, name_dtype(dtype)))
 
     @contextlib.contextmanager
     def on_device(self) -> Iterator[None]:
@@ -142,7 +146,7 @@ def _run(
         key += (out.shape, out.stride(), out.dtype, out.get_device(), at_out % ALIGNMENT)
     call = _calls.get(key)
     if call is None:
-        if len(_calls) >= _MAX_PLANS:
+        if len(_calls) >= MAX_PLANS:
             _calls.clear()
         call = _calls[key] = _prepare(a, b, bias, activation, out, out_dtype, simulated)
     plan, dtype, pack, spans = call
@@ -175,8 +179,37 @@ def _run(
     return out
 
 
-def _is_plain(tensor: Any, needs_gradients: bool) -> bool:
-    return type(tensor) in _PLAIN and not (needs_gradients and tensor.requires_grad)
+def can_skip_dispatcher(*tensors: Any) -> bool:
+    """Whether no part of PyTorch needs to see a call on these, of which some may be None."""
+    if torch.compiler.is_compiling():
+        return False
+    gradients = torch.is_grad_enabled()
+    for x in tensors:
+        if x is not None and (type(x) not in _PLAIN or (gradients and x.requires_grad)):
+            return False
+    return not (
+        _C._is_any_autocast_enabled()
+        or _C._len_torch_dispatch_stack()
+        or _C._are_functorch_transforms_active()
+        or _C._is_tracing()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def check_arguments(values: dict[str, Any], out_dtype: Any) -> None:
+    for name, value in values.items():
+        if not isinstance(value, Tensor) and (value is not None or name == "b"):
+            raise TypeError(f"{name} must be a tensor as a is, not {type(value).__name__}")
+    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+        raise TypeError(f"out_dtype must be a torch.dtype, not {out_dtype!r}")
+
+
+def autocast(x: Tensor) -> Tensor:
+    """An operand as autocast wants it."""
+    place, is_cast = x.device.type, x.dtype in (torch.float16, torch.bfloat16, torch.float32)
+    if is_cast and place != "meta" and torch.is_autocast_enabled(place):
+        return x.to(torch.get_autocast_dtype(place))
+    return x
 
 
 def matmul(
@@ -189,42 +222,20 @@ def matmul(
     device: str | None,
 ) -> Tensor:
     """Goes through the op only where some part of PyTorch needs to see the call."""
-    if not torch.compiler.is_compiling() and device is None and a.is_cuda:
-        gradients = torch.is_grad_enabled()
-        if (
-            _is_plain(a, gradients)
-            and _is_plain(b, gradients)
-            and (bias is None or _is_plain(bias, gradients))
-            and (out is None or _is_plain(out, gradients))
-            and not _C._is_any_autocast_enabled()
-            and not _C._len_torch_dispatch_stack()
-            and not _C._are_functorch_transforms_active()
-            and not _C._is_tracing()
-            and torch.autograd.forward_ad._current_level < 0
-        ):
-            return _run(a, b, bias, activation, out, out_dtype, False)
+    if device is None and a.is_cuda and b is not None and can_skip_dispatcher(a, b, bias, out):
+        return _run(a, b, bias, activation, out, out_dtype, False)
     return _dispatch(a, b, bias, activation, out, out_dtype, is_simulated(device))
 
 
 def _dispatch(
     a: Tensor, b: Any, bias: Any, activation: str | None, out: Any, out_dtype: Any, simulated: bool
 ) -> Tensor:
-    for name, value in (("b", b), ("bias", bias), ("out", out)):
-        if not isinstance(value, Tensor) and (value is not None or name == "b"):
-            raise TypeError(f"{name} must be a tensor as a is, not {type(value).__name__}")
-    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
-        raise TypeError(f"out_dtype must be a torch.dtype, not {out_dtype!r}")
+    check_arguments({"b": b, "bias": bias, "out": out}, out_dtype)
     if "torch.distributed.tensor" in sys.modules:
         import gemm_opt._sharding  # noqa: F401
 
     if out is None:
-        if a.device.type != "meta" and torch.is_autocast_enabled(a.device.type):
-            narrow = torch.get_autocast_dtype(a.device.type)
-            a, b = (
-                x.to(narrow) if x.is_floating_point() and x.dtype != torch.float64 else x
-                for x in (a, b)
-            )
-        return _op(a, b, bias, out_dtype, activation, simulated)
+        return _op(autocast(a), autocast(b), bias, out_dtype, activation, simulated)
 
     tensors = [x for x in (a, b, bias, out) if x is not None]
     if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
