@@ -6,8 +6,7 @@ import time
 from dataclasses import dataclass
 
 import torch
-from cases import Case
-from rivals import Operands, Rival, compute
+from problem import Operands, Problem, Rival
 
 BURST_SECONDS = 5e-3
 REST_SECONDS = 30e-3
@@ -15,24 +14,19 @@ SUSTAINED_SECONDS = 2.0
 CACHES_COVERED = 3
 
 
-def make_operands(case: Case) -> list[Operands]:
+def make_operands(case: Problem) -> list[Operands]:
     """Enough copies of the operands that no call finds its inputs in the L2 cache."""
-    dtype = {"bf16": torch.bfloat16, "f16": torch.float16}[case.dtype]
-    input_bytes = 2 * sum(math.prod(shape) for shape in case.shapes[:-1])
+    first = case.make_operands()
     cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
-    return [
-        [torch.randn(shape, dtype=dtype, device="cuda") for shape in case.shapes]
-        for _ in range(math.ceil(CACHES_COVERED * cache_bytes / input_bytes))
-    ]
+    count = math.ceil(CACHES_COVERED * cache_bytes / case.count_input_bytes(first))
+    return [first, *(case.make_operands() for _ in range(count - 1))]
 
 
-def check(case: Case, name: str, rival: Rival, operands: Operands) -> None:
-    *inputs, d = operands
-    d.fill_(math.nan)
-    rival(operands)
-    expected = compute(case, [each.double() for each in inputs])
-    allowed = torch.finfo(d.dtype).eps * expected.abs() + 1e-3 * expected.square().mean().sqrt()
-    if not bool(((d - expected).abs() <= allowed).all()):
+def check(case: Problem, name: str, rival: Rival, operands: Operands) -> None:
+    actual, expected = case.sample(rival, operands)
+    allowed = torch.finfo(actual.dtype).eps * expected.abs()
+    allowed += case.tolerance * expected.square().mean().sqrt()
+    if not bool(((actual - expected).abs() <= allowed).all()):
         raise SystemExit(f"{name} gives a wrong result on {case.label}")
 
 

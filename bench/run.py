@@ -9,7 +9,8 @@ from typing import Any
 
 import method
 import torch
-from cases import Case, load_suite
+from cases import load_suite
+from problem import Problem
 from rivals import make_compiled, make_ours, make_peers
 
 Result = dict[str, Any]
@@ -17,7 +18,9 @@ Result = dict[str, Any]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", nargs="?", default="large", help="a table of suites.toml, or sweep")
+    parser.add_argument(
+        "suite", nargs="?", default="large", help="a table of suites.toml, or sweep"
+    )
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
     parser.add_argument("--mlir", action="store_true", help="also compile static and dynamic MLIR")
@@ -27,7 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def summarise(case: Case, seconds: dict[str, float], name: str, best: str) -> Result:
+def summarise(case: Problem, seconds: dict[str, float], name: str, best: str) -> Result:
     peer = seconds[best]
     return {
         "microseconds": round(seconds[name] * 1e6, 2),
@@ -37,9 +40,9 @@ def summarise(case: Case, seconds: dict[str, float], name: str, best: str) -> Re
     }
 
 
-def measure(case: Case, options: argparse.Namespace) -> list[Result]:
+def measure(case: Problem, options: argparse.Namespace) -> list[Result]:
     ours = {path.stem: make_compiled(case, path) for path in options.schedules or []}
-    ours = ours or {"default": make_ours(case)}
+    ours = ours or {case.variant or "default": make_ours(case)}
     if options.mlir:
         ours |= {"static": make_compiled(case), "dynamic": make_compiled(case, dynamic=True)}
     copies = method.make_operands(case)
@@ -79,15 +82,18 @@ def main() -> None:
     print(f"{device}; speeds in TFLOP/s, against the fastest peer")
     columns = f"{'ours':>8}{'peer':>8}{'ratio':>7}"
     extra = f"  sustained:{columns}" * options.sustained
-    print(f"{'case':28}{'schedule':18}{'us':>9}{columns}{extra}")
+    width = max(len(case.label) for case in cases) + 2
+    print(f"{'case':{width}}{'schedule':18}{'us':>9}{columns}{extra}")
 
     results = []
     for case in cases:
         for row in measure(case, options):
             results.append(row)
-            line = f"{case.label:28}{row['schedule']:18}{row['microseconds']:9.1f}"
+            line = f"{case.label:{width}}{row['schedule']:18}{row['microseconds']:9.1f}"
             extra = f"{'':12}{format_speed(row['sustained'])}" if options.sustained else ""
             print(line + format_speed(row) + extra, flush=True)
+        # The graphs' pools hold the results of a whole case.
+        torch.cuda.empty_cache()
 
     means = {}
     for name in dict.fromkeys(row["schedule"] for row in results):

@@ -3,6 +3,8 @@
 import sys
 
 from gemm_opt._api import matmul, switch_linears
+from gemm_opt._conv import conv2d
+from gemm_opt._experts import grouped_matmul, scaled_matmul
 from gemm_opt._library import VERSION as __version__
 from gemm_opt._library import CompileError
 from gemm_opt._module import Function, Module, compile
@@ -17,10 +19,13 @@ __all__ = [
     "autotune",
     "compile",
     "configure",
+    "conv2d",
+    "grouped_matmul",
     "matmul",
+    "scaled_matmul",
     "switch_linears",
 ]
 
-# Otherwise the first tensor registers the PyTorch op.
+# Otherwise the first tensor registers the PyTorch ops.
 if "torch" in sys.modules:
-    from gemm_opt import _torch  # noqa: F401
+    from gemm_opt import _expert_ops, _torch  # noqa: F401

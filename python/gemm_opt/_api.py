@@ -22,8 +22,9 @@ def matmul(
 ) -> Any:
     """Computes `activation(a @ b + bias)` in one kernel, by the rules of `torch.matmul`.
 
-    `a` and `b` are both float16, bfloat16, float32 or int8, with any strides. Sums are taken
-    in 32 bits and rounded once, to `out_dtype`: by default the operands' dtype, or int32.
+    `a` and `b` are both float16, bfloat16, float32, float8 or int8, with any strides. Sums are
+    taken in 32 bits and rounded once, to `out_dtype`: by default the operands' dtype, or
+    bfloat16 for float8, or int32 for int8.
     `bias` is broadcast to the result. `activation` is "relu", "gelu", "gelu_tanh" or "silu".
     With `device="sim"`, CPU arrays run on the simulator.
     """
