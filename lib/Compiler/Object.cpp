@@ -34,7 +34,7 @@ FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin,
       translateModuleToLLVMIR(*cloneHostCode(module), llvmContext);
   if (!code)
     return failure();
-  embedImage(*code, cubin.bytes);
+  embedImage(*code, cubin.image);
 
   for (llvm::Function &function : *code)
     if (!function.isDeclaration() &&

@@ -6,20 +6,106 @@
 
 #include "CodeGen.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/IR/Gemm.h"
 #include "gemm/Support/Jit.h"
+#include "gemm/Support/Markers.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
+static Value buildAssembly(Operation *before, Type result, ValueRange operands,
+                           const Twine &text, const Twine &constraints) {
+  OpBuilder b(before);
+  return LLVM::InlineAsmOp::create(b, before->getLoc(), result, operands,
+                                   text.str(), constraints.str(),
+                                   /*has_side_effects=*/true,
+                                   /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
+
+/// LLVM has this form only with a scope, which Ampere lacks.
+static void spellOut(NVVM::MBarrierTestWaitOp op) {
+  if (!op.getStateOrPhase().getType().isInteger(32))
+    return;
+  op.replaceAllUsesWith(buildAssembly(
+      op, op.getType(), op->getOperands(),
+      "mbarrier.test_wait.parity.shared.b64 $0, [$1], $2;", "=b,l,r"));
+  op.erase();
+}
+
+static void spellOut(NVVM::CpAsyncOp op) {
+  auto policy = op->getAttrOfType<IntegerAttr>(kPolicyMarker);
+  if (!policy || !op.getCpSize())
+    return;
+  OpBuilder b(op);
+  SmallVector<Value> operands(op->getOperands());
+  operands.push_back(LLVM::ConstantOp::create(b, op.getLoc(), policy));
+  buildAssembly(
+      op, Type(), operands,
+      llvm::formatv(
+          "cp.async.{0}.shared.global.L2::cache_hint [$0], [$1], {1}, $2, $3;",
+          stringifyEnum(op.getModifier()), op.getSize()),
+      "l,l,r,l");
+  op.erase();
+}
+
+static void spellOut(NVVM::WgmmaMmaAsyncOp op) {
+  auto marker = op.getDescriptorA().getDefiningOp<LLVM::CallOp>();
+  if (!marker || marker.getCallee() != kRegistersMarker)
+    return;
+  // An empty statement keeps each register's arithmetic ahead of the fence.
+  SmallVector<Value> registers;
+  for (Value word : marker.getArgOperands())
+    registers.push_back(
+        buildAssembly(marker, word.getType(), word, "", "=r,0"));
+
+  OpBuilder b(op);
+  auto count = static_cast<int64_t>(
+      cast<LLVM::LLVMStructType>(op.getType()).getBody().size());
+  SmallVector<Value> operands;
+  std::string sums, results, ties;
+  for (int64_t i = 0; i < count; ++i) {
+    operands.push_back(
+        LLVM::ExtractValueOp::create(b, op.getLoc(), op.getInouts(), i));
+    sums += llvm::formatv("{0}${1}", i ? ", " : "", i);
+    results += "=f,";
+    ties += std::to_string(i) + ",";
+  }
+  operands.append(registers);
+  operands.push_back(op.getDescriptorB());
+  int64_t a = 2 * count;
+  std::string text = llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {{{2}}, {{${3}, "
+      "${4}, ${5}, ${6}}, ${7}, {8}, 1, 1, {9};",
+      op.getShape().getN(), stringifyEnum(op.getTypeA()), sums, a, a + 1, a + 2,
+      a + 3, a + 4,
+      static_cast<int>(op.getScaleD() == NVVM::WGMMAScaleOut::one),
+      static_cast<int>(op.getLayoutB() == NVVM::MMALayout::row));
+  op.replaceAllUsesWith(buildAssembly(op, op.getType(), operands, text,
+                                      results + ties + "r,r,r,r,l"));
+  op.erase();
+  if (marker->use_empty())
+    marker.erase();
+}
+
+template <typename... OpTs>
+static void spellOutAll(ModuleOp kernels) {
+  (llvm::for_each(collect<OpTs>(kernels), [](OpTs op) { spellOut(op); }), ...);
+}
+
 static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
+  spellOutAll<NVVM::MBarrierTestWaitOp, NVVM::CpAsyncOp, NVVM::WgmmaMmaAsyncOp>(
+      kernels);
   PassManager pm(kernels.getContext());
   pm.addPass(createConvertNVVMToLLVMPass());
   if (failed(pm.run(kernels)))

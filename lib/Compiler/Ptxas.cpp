@@ -7,6 +7,7 @@
 
 #include "Subprocess.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/Runtime/Runtime.h"
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -107,7 +108,12 @@ FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
     return error;
   }
 
-  Cubin cubin{std::move(result.output), {}};
+  Cubin cubin{std::move(result.output), {}, {}};
+  if (!chip.isHopper()) {
+    cubin.image = ptx;
+    cubin.image.resize(llvm::alignTo(ptx.size() + 1, GEMMRT_IMAGE_ALIGNMENT));
+  }
+  cubin.image += cubin.bytes;
   readLog(kernels, result.log, cubin);
   for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>())
     if (failed(checkUsage(kernel, cubin.usage.lookup(kernel.getName()))))

@@ -60,7 +60,8 @@ void gemm::summarize(KernelOp kernel) {
     addNote(kernel, "loader",
             llvm::formatv(
                 "{0}; {1}", ring.getLoaderAttr(),
-                tmaReaches
+                !getChip(kernel).isHopper() ? "the chip has no TMA"
+                : tmaReaches
                     ? "the rows that it reads are 16-byte aligned"
                     : "TMA cannot reach rows that are not 16-byte aligned"));
   }
@@ -92,6 +93,8 @@ void gemm::summarize(KernelOp kernel) {
 
 void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
   for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
+    if (kernel.isExternal())
+      continue;
     os << kernel.getName();
     if (auto place = kernel.getLoc()->findInstanceOf<FileLineColLoc>())
       os << " (" << place.getFilename().getValue() << ":" << place.getLine()

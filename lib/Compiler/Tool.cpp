@@ -33,8 +33,9 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   cl::cat own(getToolFlags());
   cl::opt<std::string> input(cl::Positional, cl::Required, cl::desc("FILE"),
                              own);
-  cl::opt<std::string> chip("chip", cl::value_desc("name"),
-                            cl::desc("The GPU to compile for (sm_90a)"), own);
+  cl::opt<std::string> chip(
+      "chip", cl::value_desc("name"),
+      cl::desc("sm_90a (the default), sm_80, sm_86 or sm_89"), own);
   cl::opt<std::string> schedule(
       "schedule", cl::value_desc("file"),
       cl::desc("A transform script to use in place of the default"), own);

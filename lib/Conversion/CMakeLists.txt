@@ -22,6 +22,7 @@ gemm_add_library(GemmConversion
   LowerRings.cpp
   LowerRoles.cpp
   LowerVariants.cpp
+  MmaToNVVM.cpp
   Normalize.cpp
   OutlineKernels.cpp
   PassResults.cpp

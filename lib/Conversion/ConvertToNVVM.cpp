@@ -4,6 +4,7 @@
 #include "ToLLVM.h"
 #include "gemm/IR/Placement.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
@@ -20,6 +21,8 @@
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/Transforms/LoweringPatterns.h"
+#include "mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h"
 
 namespace mlir::gemm {
 #define GEN_PASS_DEF_GEMMCONVERTTONVVM
@@ -82,6 +85,8 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   populateFuncToLLVMConversionPatterns(types, patterns);
   populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
+  vector::populateVectorFromElementsUnrollPatterns(patterns);
+  vector::populateVectorShapeCastLoweringPatterns(patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget target(types.getContext());
   target.addLegalDialect<NVVM::NVVMDialect>();
@@ -102,12 +107,27 @@ static LogicalResult convertGlobals(Operation *module,
                                    RewritePatternSet(module->getContext()))));
 }
 
+/// Catches what a kernel of the user's, or one written by hand, asks of Hopper.
+static bool needsHopper(Operation *op) {
+  return isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp,
+             nvgpu::TmaPrefetchOp, nvgpu::WarpgroupMmaOp,
+             nvgpu::MBarrierArriveExpectTxOp, Im2colLoadOp, TmaPrefetchOp,
+             WgmmaOp, StMatrixOp, ElectOp, SetRegistersOp, ClusterBarrierOp,
+             RemoteArriveOp, RemoteLoadOp, DependencyWaitOp, DependencySignalOp,
+             FenceProxyOp>(op);
+}
+
 static LogicalResult convertKernel(func::FuncOp kernel,
                                    LLVMTypeConverter &types) {
   for (Operation *op : collect<Operation *>(kernel))
     if (isa<memref::AllocOp, nvgpu::MBarrierCreateOp>(op) &&
         !op->hasAttrOfType<IntegerAttr>(kSharedOffsetAttrName))
       return op->emitOpError("has no place in the kernel's shared memory");
+
+  for (Operation *op : collect<Operation *>(kernel))
+    if (needsHopper(op) &&
+        failed(requireHopper(op, "'" + op->getName().getStringRef() + "'")))
+      return failure();
 
   Operation *parent = kernel->getParentOp();
   StringAttr name = kernel.getNameAttr();

@@ -7,6 +7,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ToLLVM.h"
+#include "gemm/Support/Markers.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -21,21 +23,12 @@ using namespace mlir::gemm;
 constexpr unsigned kClusterSpace = 7;
 constexpr int64_t kAllLanes = -1;
 
-template <typename OpT>
-using AdaptorOf = typename OpT::Adaptor;
-
 /// Runs `body`, under `predicate` if there is one.
 static void buildPredicated(LLVMBuilder &b, Value predicate,
                             function_ref<void()> body) {
   if (predicate)
     b.setInsertionPoint(scf::IfOp::create(b, predicate, false).thenYield());
   body();
-}
-
-static Value getByte(LLVMBuilder &b, Value original, Value descriptor,
-                     Value offset) {
-  return b.advance(b.getData(descriptor, cast<MemRefType>(original.getType())),
-                   b.getI8Type(), offset);
 }
 
 //===----------------------------------------------------------------------===//
@@ -119,7 +112,7 @@ static Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
   return b.advance(adaptor.getBarriers(), b.getI64Type(), adaptor.getMbarId());
 }
 
-static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp,
+static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp op,
                       AdaptorOf<nvgpu::MBarrierTryWaitParityOp> adaptor) {
   Value barrier = getBarrier(b, adaptor);
   Value parity =
@@ -128,8 +121,13 @@ static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp,
   scf::WhileOp::create(
       b, TypeRange(), ValueRange(),
       [&](OpBuilder &test, Location loc, ValueRange) {
-        Value done = NVVM::MBarrierTryWaitOp::create(
-            test, loc, test.getI1Type(), barrier, parity, Value());
+        // Before Hopper a thread cannot sleep on a barrier, and so it polls.
+        Value done =
+            getChip(op).isHopper()
+                ? Value(NVVM::MBarrierTryWaitOp::create(
+                      test, loc, test.getI1Type(), barrier, parity, Value()))
+                : NVVM::MBarrierTestWaitOp::create(test, loc, test.getI1Type(),
+                                                   barrier, parity);
         Value again = LLVM::XOrOp::create(test, loc, done, yes);
         scf::ConditionOp::create(test, loc, again, ValueRange());
       },
@@ -229,12 +227,40 @@ static SmallVector<Value> narrowAll(LLVMBuilder &b, ValueRange indices) {
 }
 
 /// What `createpolicy.fractional` gives for all of an access.
-static Value getCachePolicy(LLVMBuilder &b, Operation *op) {
+static IntegerAttr getCachePolicy(Operation *op) {
   auto hint = op->getAttrOfType<EvictionAttr>(kEvictionAttrName);
   if (!hint)
     return nullptr;
-  return b.i64(int64_t(hint.getValue() == Eviction::First ? 0x12f : 0x14f)
-               << 52);
+  return Builder(op).getI64IntegerAttr(
+      int64_t(hint.getValue() == Eviction::First ? 0x12f : 0x14f) << 52);
+}
+
+/// As upstream's pattern, but it keeps a cache hint.
+static Value lowerCpAsync(LLVMBuilder &b, nvgpu::DeviceAsyncCopyOp op,
+                          AdaptorOf<nvgpu::DeviceAsyncCopyOp> adaptor) {
+  constexpr unsigned kGlobalSpace = 1;
+  Value to =
+      LLVM::getStridedElementPtr(b, b.getLoc(), b.types, op.getDst().getType(),
+                                 adaptor.getDst(), adaptor.getDstIndices());
+  Value from =
+      LLVM::getStridedElementPtr(b, b.getLoc(), b.types, op.getSrc().getType(),
+                                 adaptor.getSrc(), adaptor.getSrcIndices());
+  from = LLVM::AddrSpaceCastOp::create(b, b.getPointerType(kGlobalSpace), from);
+  int64_t bits = op.getSrc().getType().getElementTypeBitWidth(),
+          bytes = op.getDstElements().getSExtValue() * bits / 8;
+  Value read = adaptor.getSrcElements();
+  if (read)
+    read = b.narrow(LLVM::LShrOp::create(
+        b, LLVM::MulOp::create(b, read, b.i64(bits)), b.i64(3)));
+  auto copy =
+      NVVM::CpAsyncOp::create(b, to, from, bytes,
+                              op.getBypassL1().value_or(false) && bytes == 16
+                                  ? NVVM::LoadCacheModifierKind::CG
+                                  : NVVM::LoadCacheModifierKind::CA,
+                              read);
+  if (IntegerAttr policy = getCachePolicy(op))
+    copy->setAttr(kPolicyMarker, policy);
+  return b.i32(0);
 }
 
 /// `Adaptor` is that of a load in either mode.
@@ -247,9 +273,10 @@ static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
   Value tile =
       LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
   Value barrier = getBarrier(b, adaptor);
+  IntegerAttr policy = getCachePolicy(op);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, tile, map, narrowAll(b, adaptor.getCoordinates()), barrier, offsets,
-      mask, getCachePolicy(b, op),
+      mask, policy ? b.i64(policy.getInt()) : nullptr,
       offsets.empty() ? NVVM::TMALoadMode::TILE : NVVM::TMALoadMode::IM2COL,
       /*isCTAOnly=*/false, /*group=*/nullptr, /*predicate=*/Value());
 }
@@ -283,14 +310,9 @@ static void lowerTmaStore(LLVMBuilder &b, nvgpu::TmaAsyncStoreOp op,
 
 static void lowerStMatrix(LLVMBuilder &b, StMatrixOp op,
                           AdaptorOf<StMatrixOp> adaptor) {
-  int64_t matrices = op.getValues().getType().getNumElements() / 2;
-  Value words = LLVM::BitcastOp::create(
-      b, VectorType::get(matrices, b.getI32Type()), adaptor.getValues());
-  SmallVector<Value> registers;
-  for (int64_t i = 0; i < matrices; ++i)
-    registers.push_back(LLVM::ExtractElementOp::create(b, words, b.i32(i)));
+  SmallVector<Value> registers = b.toRegisters(adaptor.getValues());
   NVVM::StMatrixOp::create(
-      b, getByte(b, op.getBytes(), adaptor.getBytes(), adaptor.getOffset()),
+      b, b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset()),
       registers, NVVM::MMALayout::row,
       NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
       NVVM::LdStMatrixEltType::B16);
@@ -299,6 +321,7 @@ static void lowerStMatrix(LLVMBuilder &b, StMatrixOp op,
 static void addCopyPatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types) {
   addLowering<nvgpu::TmaAsyncLoadOp>(patterns, types, lowerTmaLoad);
+  addLowering<nvgpu::DeviceAsyncCopyOp>(patterns, types, lowerCpAsync);
   addLowering<Im2colLoadOp>(patterns, types, lowerIm2colLoad);
   addLowering<nvgpu::TmaAsyncStoreOp>(patterns, types, lowerTmaStore);
   addLowering<StMatrixOp>(patterns, types, lowerStMatrix);
@@ -320,7 +343,7 @@ static void addCopyPatterns(RewritePatternSet &patterns,
   addLowering<RemoteLoadOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
         Value local =
-            getByte(b, op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
+            b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
         Value remote = NVVM::MapaOp::create(b, b.getPointerType(kClusterSpace),
                                             local, b.narrow(adaptor.getRank()));
         return LLVM::LoadOp::create(b, op.getType(), remote);
@@ -334,97 +357,11 @@ static void addCopyPatterns(RewritePatternSet &patterns,
   });
 }
 
-//===----------------------------------------------------------------------===//
-// wgmma
-//===----------------------------------------------------------------------===//
-
-static Value lowerDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
-                             AdaptorOf<WgmmaDescriptorOp> adaptor) {
-  // Addresses and offsets are kept as 14 bits, in units of 16 bytes.
-  uint64_t swizzle = op.getSpan() == 16 ? 0 : 8 - llvm::Log2_64(op.getSpan());
-  uint64_t fields =
-      swizzle << 62 | op.getStride() / 16 << 32 | op.getLeading() / 16 << 16;
-  Value address = LLVM::PtrToIntOp::create(
-      b, b.getI32Type(),
-      getByte(b, op.getBytes(), adaptor.getBytes(), adaptor.getOffset()));
-  Value inBlock = LLVM::AndOp::create(b, address, b.i32(0x3ffff));
-  Value start = LLVM::ZExtOp::create(
-      b, b.getI64Type(), LLVM::LShrOp::create(b, inBlock, b.i32(4)));
-  return LLVM::OrOp::create(b, start, b.i64(static_cast<int64_t>(fields)));
-}
-
-static NVVM::WGMMATypes getWgmmaType(Type type) {
-  using NVVM::WGMMATypes;
-  return llvm::TypeSwitch<Type, WGMMATypes>(type)
-      .Case([](Float16Type) { return WGMMATypes::f16; })
-      .Case([](BFloat16Type) { return WGMMATypes::bf16; })
-      .Case([](Float32Type) { return WGMMATypes::tf32; })
-      .Case([](Float8E4M3FNType) { return WGMMATypes::e4m3; })
-      .Case([](Float8E5M2Type) { return WGMMATypes::e5m2; })
-      .Default(WGMMATypes::s8);
-}
-
-static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
-                        AdaptorOf<WgmmaOp> adaptor) {
-  using namespace NVVM;
-  Value sums = adaptor.getAcc();
-  // The instruction can ignore its input, which saves clearing the registers.
-  bool startsAtZero = op.getAcc().getDefiningOp<FragmentZeroOp>() != nullptr;
-  if (startsAtZero)
-    sums = LLVM::UndefOp::create(b, sums.getType());
-  Type operand = op.getAType();
-  WGMMATypes type = getWgmmaType(operand);
-  auto k = static_cast<int>(256 / operand.getIntOrFloatBitWidth());
-  auto n = static_cast<int>(2 * op.getType().getSize());
-  return WgmmaMmaAsyncOp::create(
-      b, sums.getType(), sums, adaptor.getA(), adaptor.getB(),
-      MMAShapeAttr::get(b.getContext(), 64, n, k), type,
-      getWgmmaType(op.getBType()),
-      type == WGMMATypes::s8 ? WGMMATypes::s32 : WGMMATypes::f32,
-      startsAtZero ? WGMMAScaleOut::zero : WGMMAScaleOut::one,
-      WGMMAScaleIn::one, WGMMAScaleIn::one,
-      op.getAKMajor() ? MMALayout::row : MMALayout::col,
-      op.getBKMajor() ? MMALayout::col : MMALayout::row, /*satfinite=*/nullptr);
-}
-
-static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
-                          AdaptorOf<FragmentExtractOp> adaptor) {
-  Value values = LLVM::PoisonOp::create(b, op.getType());
-  for (int64_t i = 0; i < op.getType().getNumElements(); ++i) {
-    Value sum = LLVM::ExtractValueOp::create(b, adaptor.getFragment(),
-                                             op.getOffset() + i);
-    values = LLVM::InsertElementOp::create(b, values, sum, b.i32(i));
-  }
-  return values;
-}
-
-static void addWgmmaPatterns(RewritePatternSet &patterns,
-                             const LLVMTypeConverter &types) {
-  addLowering<WgmmaDescriptorOp>(patterns, types, lowerDescriptor);
-  addLowering<WgmmaOp>(patterns, types, lowerWgmma);
-  addLowering<FragmentExtractOp>(patterns, types, lowerExtract);
-  addLowering<FragmentZeroOp>(
-      patterns, types, [](LLVMBuilder &b, auto op, auto) -> Value {
-        return LLVM::ZeroOp::create(b, b.types.convertType(op.getType()));
-      });
-  addLowering<WgmmaFenceOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
-    NVVM::WgmmaFenceAlignedOp::create(b);
-  });
-  addLowering<WgmmaCommitOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
-    NVVM::WgmmaGroupSyncAlignedOp::create(b);
-  });
-  addLowering<WgmmaWaitOp>(
-      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
-        NVVM::WgmmaWaitGroupSyncOp::create(b, op.getPending());
-        return adaptor.getFragments();
-      });
-}
-
 void gemm::populateDevicePatterns(RewritePatternSet &patterns,
                                   const LLVMTypeConverter &types) {
   populateNVGPUToNVVMConversionPatterns(types, patterns);
   addThreadPatterns(patterns, types);
   addBarrierPatterns(patterns, types);
   addCopyPatterns(patterns, types);
-  addWgmmaPatterns(patterns, types);
+  populateMmaPatterns(patterns, types);
 }

@@ -24,7 +24,7 @@ static bool hasKnownOrigin(KernelOp kernel, Value value) {
                            RingWaitOp>(origin) &&
            kernel->isAncestor(origin);
   if (isIn<RegistersAttr>(type))
-    return isa_and_present<AccumulatorViewOp, memref::AllocaOp,
+    return isa_and_present<AccumulatorViewOp, DecodeOp, memref::AllocaOp,
                            memref::SubViewOp>(origin);
   return !isa<RingType>(type) || isa_and_present<RingCreateOp>(origin);
 }

@@ -206,7 +206,8 @@ static void addBarriers(linalg::CopyOp copy) {
   if (isa_and_present<linalg::CopyOp>(copy->getNextNode()))
     return;
   b.setInsertionPointAfter(copy);
-  FenceProxyOp::create(b);
+  if (!hasSynchronousMma(b.getKernel()))
+    FenceProxyOp::create(b);
   gpu::BarrierOp::create(b);
 }
 

@@ -74,7 +74,7 @@ private:
   Value getVector(Value scalar);
   void computeTogether(Operation &op);
   void computeOneByOne(Operation &op);
-  Value slice(Value values, int64_t first, int64_t count);
+
   void storeToWindow(Value values, OpOperand &operand);
   void storeToTile(Value values, TileViewOp tile);
 
@@ -155,11 +155,6 @@ Value BlockLowering::loadFromTile(TileViewOp tile) {
   return vector::FromElementsOp::create(b, getVectorType(type), elements);
 }
 
-Value BlockLowering::slice(Value values, int64_t first, int64_t count) {
-  return vector::ShuffleOp::create(
-      b, values, values, llvm::to_vector(llvm::seq(first, first + count)));
-}
-
 static void storePair(KernelBuilder &b, Value pair, Value buffer,
                       ValueRange indices) {
   vector::StoreOp::create(
@@ -171,7 +166,7 @@ void BlockLowering::storeToWindow(Value values, OpOperand &operand) {
   forEachAccess(operand, [&](int64_t i, int64_t count, WindowElement element) {
     b.when(element.isInside(), [&] {
       if (count == 2)
-        storePair(b, slice(values, i, 2), element.buffer, element.indices);
+        storePair(b, b.slice(values, i, 2), element.buffer, element.indices);
       else
         memref::StoreOp::create(b, vector::ExtractOp::create(b, values, i),
                                 element.buffer, element.indices);
@@ -191,7 +186,7 @@ void BlockLowering::storeToTile(Value values, TileViewOp tile) {
   }
   for (int64_t i = 0; i < size; i += 2) {
     Value view = viewPair(tile, i);
-    storePair(b, slice(values, i, 2), view, Value(b.index(0)));
+    storePair(b, b.slice(values, i, 2), view, Value(b.index(0)));
   }
 }
 

@@ -139,18 +139,33 @@ static Value lower(KernelBuilder &host, ScaleOp op) {
       });
 }
 
+static Value lower(KernelBuilder &host, UnpackOp op) {
+  SmallVector<Value> sizes = host.dims(op.getSource());
+  return generate(
+      host, op.getType(), sizes,
+      [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+        Int shift = (b(at.back()) % 2 * 4).to(b.getI8Type());
+        at.back() = b(at.back()) / 2;
+        return arith::TruncIOp::create(
+            b, b.getI4Type(),
+            Value(b(tensor::ExtractOp::create(b, op.getSource(), at)) >>
+                  shift));
+      });
+}
+
 namespace {
 struct LowerInputOps : gemm::impl::GemmLowerInputOpsBase<LowerInputOps> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation())) {
       llvm::TypeSwitch<Operation *>(op)
-          .Case<ByGroupOp, SplitGroupsOp, GatherOp, ScaleOp>([](auto input) {
-            if (!isa<TensorType>(input.getType()))
-              return;
-            KernelBuilder b(input);
-            input.replaceAllUsesWith(lower(b, input));
-            input.erase();
-          });
+          .Case<ByGroupOp, SplitGroupsOp, GatherOp, ScaleOp, UnpackOp>(
+              [](auto input) {
+                if (!isa<TensorType>(input.getType()))
+                  return;
+                KernelBuilder b(input);
+                input.replaceAllUsesWith(lower(b, input));
+                input.erase();
+              });
     }
   }
 };

@@ -16,7 +16,7 @@ using namespace mlir::gemm;
 
 static Type getFragmentType(AccumulatorType acc) {
   int64_t size = acc.getRegisters() / acc.getSlabs();
-  if (acc.getPromoted())
+  if (acc.getPromoted() || !acc.getAtom().isAsynchronous())
     return VectorType::get(size, acc.getElementType());
   return FragmentType::get(acc.getContext(), size, acc.getElementType());
 }
@@ -25,9 +25,7 @@ static Value extract(KernelBuilder &b, VectorType type, Value fragment,
                      int64_t first) {
   if (isa<FragmentType>(fragment.getType()))
     return FragmentExtractOp::create(b, type, fragment, first);
-  return vector::ShuffleOp::create(
-      b, fragment, fragment,
-      llvm::to_vector(llvm::seq(first, first + type.getNumElements())));
+  return b.slice(fragment, first, type.getNumElements());
 }
 
 namespace {
@@ -105,11 +103,36 @@ static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
                   op.getColumn() / 2)};
 }
 
+/// Deals the copies that `commit` ends out among the MMAs that follow it, so
+/// that they issue while the tensor cores are busy. Nothing can read what they
+/// bring before the next wait.
+static void spreadCopies(ArriveAfterCopiesOp commit) {
+  auto isWait =
+      llvm::IsaPred<nvgpu::MBarrierTryWaitParityOp, ArriveAfterCopiesOp>;
+  SmallVector<Operation *> copies{commit}, mmas;
+  for (Operation *op = commit->getPrevNode(); op && !isWait(op);
+       op = op->getPrevNode())
+    if (isa<nvgpu::DeviceAsyncCopyOp>(op) && op->use_empty())
+      copies.insert(copies.begin(), op);
+  for (Operation *op = commit->getNextNode();
+       op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
+    if (isa<nvgpu::MmaSyncOp>(op))
+      mmas.push_back(op);
+  // The last quarter is left for them to land in.
+  if (!mmas.empty())
+    for (auto [i, copy] : llvm::enumerate(copies))
+      copy->moveBefore(mmas[i * mmas.size() * 3 / (4 * copies.size())]);
+}
+
 static LogicalResult lowerMma(KernelOp kernel) {
   for (MmaOp mma : collect<MmaOp>(kernel)) {
-    if (failed(checkPlaced(mma, mma.getA())) ||
-        failed(checkPlaced(mma, mma.getB())))
-      return failure();
+    SmallVector<Value> tiles{mma.getA()};
+    if (auto weights = mma.getA().getDefiningOp<DecodeOp>())
+      tiles = weights.getTiles();
+    tiles.push_back(mma.getB());
+    for (Value tile : tiles)
+      if (failed(checkPlaced(mma, tile)))
+        return failure();
     Team team = Team::of(mma);
     int64_t threads = mma.getType().getAtom().getThreads();
     if (team.single || team.threads != threads)
@@ -133,7 +156,13 @@ static LogicalResult lowerMma(KernelOp kernel) {
   target.markUnknownOpDynamicallyLegal(
       [&](Operation *op) { return types.isLegal(op); });
   scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
-  return applyPartialConversion(kernel, target, std::move(patterns));
+  if (failed(applyPartialConversion(kernel, target, std::move(patterns))))
+    return failure();
+  for (DecodeOp weights : collect<DecodeOp>(kernel))
+    if (weights->use_empty())
+      weights.erase();
+  llvm::for_each(collect<ArriveAfterCopiesOp>(kernel), spreadCopies);
+  return success();
 }
 
 namespace {

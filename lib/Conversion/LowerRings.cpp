@@ -197,11 +197,19 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
         await(b, full, slot, op.getPhase());
-        if (byAll && !byAll.usesAsyncProxy())
+        if (byAll && !byAll.usesAsyncProxy() &&
+            !hasSynchronousMma(b.getKernel()))
           FenceProxyOp::create(b);
         replaceTiles(b, op, slot);
       })
-      .Case([&](RingReleaseOp op) { arrive(b, empty, slotOf(op)); })
+      .Case([&](RingReleaseOp op) {
+        // Lanes that have read the slot themselves must tell the one that
+        // speaks.
+        if (hasSynchronousMma(b.getKernel()) ||
+            !collect<DecodeOp>(b.getKernel()).empty())
+          WarpBarrierOp::create(b);
+        arrive(b, empty, slotOf(op));
+      })
       .Case([&](RingDrainOp op) {
         asIssuer(b, loader, [&] { drain(b, slotOf(op), b(op.getPhase())); });
       });

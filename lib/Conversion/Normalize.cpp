@@ -127,6 +127,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
     pm.addPass(createConvertElementwiseToLinalgPass());
     pm.addPass(createCSEPass());
     for (Operation *function : functions) {
+      IRRewriter rewriter(&getContext());
+      prepareQuantized(rewriter, function);
       if (convolutions)
         rewriteConvolutions(function);
       if (failed(decomposeSoftmax(function)) ||

@@ -4,6 +4,7 @@
 #include "ToLLVM.h"
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/IR/Resources.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -112,6 +113,10 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
   function->setAttr(NVVMDialect::getReqntidAttrName(),
                     b.getDenseI32ArrayAttr({threads, 1, 1}));
   function->setAttr(kSharedBytesAttrName, b.getI64IntegerAttr(sharedBytes));
+  // Otherwise ptxas may spill, to make room for blocks that could not fit.
+  if (2 * sharedBytes > getChip(kernel).sharedBytes)
+    function->setAttr(NVVMDialect::getMinctasmAttrName(),
+                      b.getI32IntegerAttr(1));
   // The roles' budgets add up only if the launch has exactly this many.
   kernel.walk([&](SetRegistersOp op) {
     function->setAttr(NVVMDialect::getMaxnregAttrName(), op.getFromAttr());

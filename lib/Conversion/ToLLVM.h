@@ -52,8 +52,28 @@ public:
     return MemRefDescriptor(descriptor).bufferPtr(*this, getLoc(), types, type);
   }
 
+  /// The address of a byte of the buffer `original`, given its descriptor.
+  Value getByte(Value original, Value descriptor, Value offset) {
+    return advance(getData(descriptor, cast<MemRefType>(original.getType())),
+                   getI8Type(), offset);
+  }
+
+  /// Of a vector of 16-bit elements.
+  SmallVector<Value> toRegisters(Value values) {
+    int64_t count = cast<VectorType>(values.getType()).getNumElements() / 2;
+    Value words = LLVM::BitcastOp::create(
+        *this, VectorType::get(count, getI32Type()), values);
+    SmallVector<Value> registers;
+    for (int64_t i = 0; i < count; ++i)
+      registers.push_back(LLVM::ExtractElementOp::create(*this, words, i32(i)));
+    return registers;
+  }
+
   const LLVMTypeConverter &types;
 };
+
+template <typename OpT>
+using AdaptorOf = typename OpT::Adaptor;
 
 /// Adds a pattern that replaces each `OpT` with what `build(b, op, adaptor)`
 /// returns: nothing, or its results. It takes precedence over upstream's.
@@ -84,6 +104,8 @@ void addLowering(RewritePatternSet &patterns, const LLVMTypeConverter &types,
 
 void populateDevicePatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
+void populateMmaPatterns(RewritePatternSet &patterns,
+                         const LLVMTypeConverter &types);
 void populateUserOpPatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
 

@@ -2,6 +2,7 @@
 
 #include "gemm/Copies/Copies.h"
 #include "Batch.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
 
@@ -69,7 +70,8 @@ static std::unique_ptr<Transfer> plan(linalg::CopyOp copy, Loader loader,
     return nullptr;
   if (isa_and_present<CpAsyncAttr>(loader))
     return planCpAsync(copy, error);
-  std::unique_ptr<Transfer> transfer = planTma(copy, error);
+  std::unique_ptr<Transfer> transfer =
+      succeeded(requireHopper(copy, "TMA")) ? planTma(copy, error) : nullptr;
   return transfer || loader || !isLoad(copy) ? std::move(transfer)
                                              : planCpAsync(copy, error);
 }

@@ -1,11 +1,13 @@
 gemm_add_library(GemmIR
   CpAsyncLoader.cpp
+  Decoder.cpp
   Dialect.cpp
   GridScheduler.cpp
   GroupedScheduler.cpp
   Im2colLoader.cpp
   InputOps.cpp
   KernelBuilder.cpp
+  MmaSyncAtom.cpp
   PersistentScheduler.cpp
   Placement.cpp
   Recompute.cpp

@@ -49,8 +49,9 @@ bool CpAsyncAttr::usesAsyncProxy() const { return false; }
 bool CpAsyncAttr::canMulticast() const { return false; }
 
 /// Copies `width` elements from `source` on to `to`. What is not read is zero.
-static void buildCopy(KernelBuilder &b, WindowElement source, Value to,
-                      int64_t width) {
+static void buildCopy(KernelBuilder &b, WindowElement source,
+                      std::pair<Value, Value> to, int64_t width,
+                      EvictionAttr hint) {
   // A copy that reads nothing still needs a valid address. Each index is put
   // right on its own, so those that stay the same can leave the K loop.
   Value zero = b.index(0);
@@ -65,13 +66,16 @@ static void buildCopy(KernelBuilder &b, WindowElement source, Value to,
     if (i < last)
       hasRow = inside & hasRow;
   }
-  bool isWhole = width * getElementBytes(cast<ShapedType>(to.getType())) ==
-                 TileLayout::kChunkBytes;
-  nvgpu::DeviceAsyncCopyOp::create(
-      b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), to, zero,
+  bool isWhole =
+      width * getElementBytes(cast<ShapedType>(to.first.getType())) ==
+      TileLayout::kChunkBytes;
+  auto copy = nvgpu::DeviceAsyncCopyOp::create(
+      b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), to.first, to.second,
       source.buffer, source.indices, b.getIndexAttr(width),
       hasRow.select(count, zero),
       /*bypassL1=*/isWhole ? b.getUnitAttr() : nullptr);
+  if (hint)
+    copy->setAttr(kEvictionAttrName, hint);
 }
 
 void CpAsyncAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value,
@@ -86,26 +90,28 @@ void CpAsyncAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value,
   int64_t width = bytes / layout.elementBytes, threads = b.getTeam().threads;
   int64_t rows = window.getType().getDimSize(0),
           perRow = window.getType().getDimSize(1) / width;
-  auto copy = [&](Int row, Int column) {
-    Value to = viewTileBytes(
-        b, tile,
-        layout.getOffset(row + load.getRow(), column + load.getColumn()),
-        width);
-    buildCopy(b, WindowElement(b, window, {row, column}), to, width);
+  auto copy = [&](Int row, int64_t down, Int column) {
+    Int inTile = row + load.getRow();
+    auto to = locateInTile(b, tile, inTile, down, column + load.getColumn(), 0);
+    buildCopy(b, WindowElement(b, window, {row + down, column}), to, width,
+              load.getEvictionAttr());
   };
 
   Int thread = b.thread();
-  if (threads % perRow != 0 || rows * perRow % threads != 0 ||
+  // A producer has too few registers for the places of many pixels.
+  bool isCramped = window.getBuffer().getDefiningOp<PatchesOp>() &&
+                   load->getParentOfType<RoleOp>();
+  if (isCramped || threads % perRow != 0 || rows * perRow % threads != 0 ||
       rows * perRow > threads * kMostUnrolled) {
     Value copies = b.index(rows * perRow);
     return b.loop(thread, copies, b.index(threads), [&](Int number) {
       Int row = number / perRow;
-      copy(row, number % perRow * width);
+      copy(row, 0, number % perRow * width);
     });
   }
   Int first = thread / perRow, column = thread % perRow * width;
   for (int64_t row = 0; row < rows; row += threads / perRow)
-    copy(first + row, column);
+    copy(first, row, column);
 }
 
 void CpAsyncAttr::buildCommit(KernelBuilder &b, Value, Value barriers,

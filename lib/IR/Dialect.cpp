@@ -134,3 +134,9 @@ std::optional<int64_t> gemm::getMaxSms(Operation *op) {
       return limit.getInt();
   return std::nullopt;
 }
+
+bool gemm::hasSynchronousMma(KernelOp kernel) {
+  return llvm::any_of(collect<MmaOp>(kernel), [](MmaOp mma) {
+    return !mma.getType().getAtom().isAsynchronous();
+  });
+}

@@ -69,6 +69,14 @@ LogicalResult ScaleOp::verify() {
   return success();
 }
 
+LogicalResult UnpackOp::verify() {
+  SmallVector<int64_t> shape(getSource().getType().getShape());
+  if (ShapedType::isDynamic(shape.back()))
+    return emitOpError("needs a static last dimension");
+  shape.back() *= 2;
+  return verifyResultShape(*this, shape);
+}
+
 LogicalResult PatchesOp::verify() {
   size_t rank = getStrides().size();
   if (areRankedAlike(*this, getImage().getType()) && rank >= 1 && rank <= 3 &&

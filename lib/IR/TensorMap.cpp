@@ -63,7 +63,11 @@ Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
   auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
   int64_t bytes = getElementBytes(type), step = kTmaAlignment / bytes;
   for (auto [i, stride] : llvm::enumerate(layout.getStrides())) {
-    if (ShapedType::isStatic(strides[i]) || type.getDimSize(i) == 1)
+    // The strides of a dense buffer are multiples of the one of its rows.
+    if (ShapedType::isStatic(strides[i]) || type.getDimSize(i) == 1 ||
+        (type.getLayout().isIdentity() &&
+         ShapedType::isStatic(type.getShape().back()) &&
+         type.getShape().back() % step == 0))
       continue;
     Int fits = i + 1 == strides.size()
                    ? b(stride) == 1

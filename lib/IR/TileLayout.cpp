@@ -16,7 +16,11 @@ bool gemm::isSharedTile(Type type) {
       !tile.getElementType().isIntOrFloat() || tile.getNumElements() == 0)
     return false;
   TileLayout layout(tile);
-  return layout.rows % TileLayout::kRowPeriod == 0 &&
+  // A few rows will do for scales, if each panel is still whole lines.
+  bool isThin = layout.rows < TileLayout::kRowPeriod &&
+                (layout.getPanelBytes() % kLineBytes == 0 ||
+                 layout.columns == layout.getPanelColumns());
+  return (layout.rows % TileLayout::kRowPeriod == 0 || isThin) &&
          layout.span % layout.elementBytes == 0 &&
          layout.columns % layout.getPanelColumns() == 0;
 }
@@ -40,8 +44,11 @@ MemRefType TileLayout::getType(ArrayRef<int64_t> shape, Type element,
 }
 
 Int TileLayout::getOffset(Int row, Int column) const {
-  Int line = row * span / kLineBytes % (span / kChunkBytes);
-  return getPlainOffset(row, column) ^ (line * kChunkBytes);
+  Int plain = getPlainOffset(row, column);
+  // The panel counts only if it is shorter than the swizzle's period.
+  Int line = (rows < kRowPeriod ? plain : row * span) / kLineBytes %
+             (span / kChunkBytes);
+  return plain ^ (line * kChunkBytes);
 }
 
 Value gemm::viewTileBytes(KernelBuilder &b, TileViewOp tile, Int offset,
@@ -51,4 +58,20 @@ Value gemm::viewTileBytes(KernelBuilder &b, TileViewOp tile, Int offset,
                               tile.getBytes().getType().getMemorySpace());
   return memref::ViewOp::create(b, type, tile.getBytes(),
                                 offset + tile.getOffset(), ValueRange());
+}
+
+std::pair<Value, Value> gemm::locateInTile(KernelBuilder &b, TileViewOp tile,
+                                           Int row, int64_t down, Int column,
+                                           int64_t across) {
+  TileLayout layout(tile.getType());
+  int64_t rows = down - down % TileLayout::kRowPeriod;
+  int64_t columns = layout.rows < TileLayout::kRowPeriod
+                        ? 0
+                        : across - across % layout.getPanelColumns();
+  Int near = row + (down - rows);
+  Value view = viewTileBytes(
+      b, tile, layout.getOffset(near, column + (across - columns)),
+      tile.getType().getNumElements());
+  return {view,
+          b.index(layout.getPlainOffset(rows, columns) / layout.elementBytes)};
 }

@@ -1,5 +1,6 @@
 //===- Verifiers.cpp - Rules that ODS cannot state ------------------------===//
 
+#include "gemm/IR/Decoder.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/IR/Resources.h"
 #include "gemm/IR/TensorMap.h"
@@ -83,6 +84,33 @@ LogicalResult JoinOp::verify() {
   return emitOpError("must double one of two dimensions");
 }
 
+LogicalResult DecodeOp::verifyRegions() {
+  Block &body = *getBody();
+  if (getTiles().empty() || body.getNumArguments() != getTiles().size() ||
+      getType().getRank() != 2 ||
+      !isa<Float16Type, BFloat16Type>(getType().getElementType()) ||
+      body.empty() || !isa<YieldOp>(body.back()) ||
+      body.back().getOperand(0).getType() != getType().getElementType() ||
+      !canDecode(body))
+    return emitOpError("needs a body that converts an i4 or an i8, scales it "
+                       "and yields an f16 or a bf16");
+  int64_t rows = getType().getDimSize(0), k = getType().getDimSize(1);
+  for (auto [value, argument] : llvm::zip(getTiles(), body.getArguments())) {
+    auto tile = cast<MemRefType>(value.getType());
+    bool fits = argument.getArgNumber() == 0
+                    ? tile.getShape() == ArrayRef{rows, k * getBits() / 8} &&
+                          tile.getElementType().isSignlessInteger(8)
+                    : tile.getRank() == 2 && tile.getDimSize(1) == rows &&
+                          tile.getDimSize(0) > 0 &&
+                          k % (16 * tile.getDimSize(0)) == 0 &&
+                          tile.getElementType() == argument.getType();
+    if (!fits)
+      return emitOpError() << "cannot decode a " << rows << "x" << k
+                           << " tile from " << tile;
+  }
+  return success();
+}
+
 LogicalResult ArrangeOp::verify() {
   MemRefType buffer = getBuffer().getType();
   if (llvm::all_of(
@@ -157,7 +185,8 @@ LogicalResult AsyncLoadOp::verify() {
       window.getElementType() == tile.getElementType() &&
       window.getDimSize(0) <= layout.rows &&
       window.getDimSize(1) <= layout.columns &&
-      window.getDimSize(0) % TileLayout::kRowPeriod == 0 &&
+      (window.getDimSize(0) % TileLayout::kRowPeriod == 0 ||
+       window.getDimSize(0) == layout.rows) &&
       window.getDimSize(1) % layout.getPanelColumns() == 0)
     return success();
   return emitOpError() << "must load part of the tile, in multiples of "
@@ -181,12 +210,17 @@ LogicalResult PrefetchOp::verify() {
 
 LogicalResult MmaOp::verify() {
   MemRefType a = getA().getType(), b = getB().getType();
+  if (a.getRank() != 2)
+    return emitOpError("needs a matrix");
   AccumulatorType acc = getType();
   auto [row, from, to] = getRange();
   int64_t m = getPart() ? acc.getRows() : getM(), n = getN();
   if (row < 0 || row % m != 0 || row > getM() - m || from < 0 || from >= to ||
       to > getK() || from % (to - from) != 0)
     return emitOpError("needs a part that lies in its tiles");
+  if (isIn<RegistersAttr>(a) &&
+      (!getA().getDefiningOp<DecodeOp>() || getTransposeA()))
+    return emitOpError("takes only a gemm.decode, as it is, from registers");
   if (!goTogether(a.getElementType(), b.getElementType()) || acc.getPromoted())
     return emitOpError(
         "needs operands of one type, and sums that are not promoted");

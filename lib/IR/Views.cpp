@@ -3,6 +3,7 @@
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -106,4 +107,9 @@ Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
     offset = (*this)(offset) + by;
   return WindowOp::create(*this, window.getType().clone(shape),
                           window.getBuffer(), offsets, window.getEnd());
+}
+
+Value KernelBuilder::slice(Value values, int64_t first, int64_t count) {
+  return vector::ShuffleOp::create(
+      *this, values, values, llvm::to_vector(llvm::seq(first, first + count)));
 }

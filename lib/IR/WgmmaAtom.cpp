@@ -1,11 +1,14 @@
 //===- WgmmaAtom.cpp - Hopper's warpgroup MMA -----------------------------===//
 
+#include "Atoms.h"
+#include "gemm/IR/Decoder.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr int64_t kM = 64, kStepN = 8, kMaxN = 256, kKBytes = 32;
+constexpr int64_t kM = 64, kStepN = 8, kMaxN = 256;
 constexpr int64_t kMaxWarpgroups = 4;
 
 LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups, bool) {
@@ -18,23 +21,9 @@ LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups, bool) {
 LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
                                    Type operandType, bool bothKMajor,
                                    EmitError emitError) const {
-  if (operandType.isF32() && !getTf32()) {
-    InFlightDiagnostic error = emitError()
-                               << "wgmma cannot multiply f32 exactly";
-    error.attachNote() << "apply split_operands first, or accept tf32 = true";
-    return error;
-  }
-  if (!isa<Float16Type, BFloat16Type, Float32Type>(operandType) &&
-      !isFloat8(operandType) && !operandType.isSignlessInteger(8))
-    return emitError() << "wgmma needs f16, bf16, f32, fp8 or i8 operands, not "
-                       << operandType;
-  int64_t bytes = operandType.getIntOrFloatBitWidth() / 8;
-  if (bytes != 2 && !bothKMajor) {
-    InFlightDiagnostic error = emitError();
-    error << "wgmma needs " << operandType << " operands with k contiguous";
-    error.attachNote() << "repack_operands transposes them";
-    return error;
-  }
+  if (failed(checkOperands("wgmma", operandType, k, bothKMajor, getTf32(),
+                           emitError)))
+    return failure();
   if (operandType.isInteger() && n > 24 && n % 16 != 0)
     return emitError() << "wgmma on i8 needs a tile whose N is 8, 24 or a "
                           "multiple of 16, not "
@@ -46,11 +35,10 @@ LogicalResult WgmmaAttr::checkTile(int64_t m, int64_t n, int64_t k,
   if (n % kStepN != 0 || n > kMaxN)
     return emitError() << "wgmma needs a tile whose N is a multiple of "
                        << kStepN << " up to " << kMaxN << ", not " << n;
-  if (k * bytes % kKBytes != 0)
-    return emitError() << "wgmma needs a tile whose K is a multiple of "
-                       << kKBytes / bytes << ", not " << k;
   return success();
 }
+
+bool WgmmaAttr::isAsynchronous() const { return true; }
 
 int64_t WgmmaAttr::getThreads() const {
   return getWarpgroups() * kWarpgroupThreads;
@@ -93,26 +81,53 @@ private:
 };
 } // namespace
 
+static Value decodeBlock(KernelBuilder &b, Decoder &decoder, int64_t row,
+                         int64_t k) {
+  SmallVector<Value> pairs = decoder.buildBlock(row, k), elements;
+  for (Value pair : pairs)
+    for (int64_t i : {0, 1})
+      elements.push_back(vector::ExtractOp::create(b, pair, i));
+  return WgmmaRegistersOp::create(
+      b, vector::FromElementsOp::create(
+             b, VectorType::get(8, elements[0].getType()), elements));
+}
+
 SmallVector<Value> WgmmaAttr::buildMma(KernelBuilder &b, MmaOp &mma,
                                        ValueRange fragments) const {
   bool aKMajor = !mma.getTransposeA(), bKMajor = mma.getTransposeB();
-  Int warpgroup = getWarpgroups() == 1
-                      ? b.index(0)
-                      : b.warp() / (kWarpgroupThreads / kWarpThreads);
-  Operand lhs(b, mma.getA(), aKMajor, warpgroup * kM);
+  auto [firstRow, from, to] = mma.getRange();
+  int64_t depth = kKBytes / getElementBytes(mma.getA().getType());
+  AccumulatorType acc = mma.getType();
+
+  // What describes A, for each instruction.
+  SmallVector<Value> lefts;
+  auto describe = [&, first = firstRow, begin = from, end = to](auto at) {
+    for (int64_t k = begin; k < end; k += depth)
+      for (int64_t row = 0; row < acc.getRows(); row += acc.getSlabRows())
+        lefts.push_back(at(first + row, k));
+  };
+  if (auto weights = mma.getA().getDefiningOp<DecodeOp>()) {
+    Decoder decoder(b, weights);
+    describe([&](int64_t row, int64_t k) {
+      return decodeBlock(b, decoder, row, k);
+    });
+  } else {
+    Int warpgroup = getWarpgroups() == 1
+                        ? b.index(0)
+                        : b.warp() / (kWarpgroupThreads / kWarpThreads);
+    Operand lhs(b, mma.getA(), aKMajor, warpgroup * kM);
+    describe([&](int64_t row, int64_t k) { return lhs.at(row, k); });
+  }
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
-  auto [row, from, to] = mma.getRange();
-  int64_t slabRows = mma.getType().getSlabRows();
 
   SmallVector<Value> sums = fragments;
+  const Value *left = lefts.begin();
   WgmmaFenceOp::create(b);
-  for (int64_t k = from; k < to;
-       k += kKBytes / getElementBytes(mma.getA().getType())) {
+  for (int64_t k = from; k < to; k += depth) {
     Value right = rhs.at(0, k);
-    for (auto [slab, sum] : llvm::enumerate(sums))
+    for (Value &sum : sums)
       sum = WgmmaOp::create(
-          b, lhs.at(row + static_cast<int64_t>(slab) * slabRows, k), right, sum,
-          mma.getA().getType().getElementType(),
+          b, *left++, right, sum, mma.getA().getType().getElementType(),
           mma.getB().getType().getElementType(), aKMajor, bKMajor);
   }
   WgmmaCommitOp::create(b);

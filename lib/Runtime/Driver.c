@@ -109,13 +109,16 @@ int gemmrtCheckDevice(int architecture) {
       &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
   driver->cuDeviceGetAttribute(
       &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
-  if (10 * major + minor == architecture)
-    return 1;
+  int found = 10 * major + minor;
+  if (found == architecture ||
+      (architecture < GEMMRT_HOPPER && found > architecture))
+    return found;
   char name[128] = "";
   driver->cuDeviceGetName(name, sizeof name, device);
   gemmrtFail(GEMMRT_NO_DEVICE,
-             "the kernels need an sm_%d GPU, but this one is sm_%d%d (%s)",
-             architecture, major, minor, name);
+             "the kernels need an sm_%d%s GPU, but this one is sm_%d%d (%s)",
+             architecture, architecture < GEMMRT_HOPPER ? " or later" : "",
+             major, minor, name);
   return 0;
 }
 

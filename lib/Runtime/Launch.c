@@ -3,12 +3,19 @@
 #include "Records.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static int loadModule(const struct GemmrtDriver *driver, const void *how,
                       union Resource *resource) {
   const struct GemmrtModule *module = how;
-  return gemmrtCheckDevice(module->architecture) &&
-         gemmrtCheck(driver->cuModuleLoadData(&resource->module, module->image),
+  int found = gemmrtCheckDevice(module->architecture);
+  const char *image = module->image;
+  if (module->architecture < GEMMRT_HOPPER &&
+      found / 10 == module->architecture / 10)
+    image +=
+        (strlen(image) / GEMMRT_IMAGE_ALIGNMENT + 1) * GEMMRT_IMAGE_ALIGNMENT;
+  return found &&
+         gemmrtCheck(driver->cuModuleLoadData(&resource->module, image),
                      "loading the kernels");
 }
 
@@ -27,6 +34,22 @@ static int findKernel(const struct GemmrtDriver *driver, const void *how,
                      "finding the kernel");
 }
 
+/// GPUs with no clusters cannot be asked about them.
+static int countResident(const struct GemmrtDriver *driver, CUfunction function,
+                         const CUlaunchConfig *config, int *clusters) {
+  const char *action = "counting resident blocks";
+  if (config->gridDimX > 1)
+    return gemmrtCheck(
+        driver->cuOccupancyMaxActiveClusters(clusters, function, config),
+        action);
+  int done = gemmrtCheck(
+      driver->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+          clusters, function, (int)config->blockDimX, config->sharedMemBytes),
+      action);
+  *clusters *= (int)gemmrtCountMultiprocessors();
+  return done;
+}
+
 static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
                          union Resource *resource) {
   const struct KernelRequest *request = how;
@@ -39,9 +62,7 @@ static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
                        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                        (int)request->config->sharedMemBytes),
                    "reserving shared memory") ||
-      !gemmrtCheck(driver->cuOccupancyMaxActiveClusters(&resident, function,
-                                                        request->config),
-                   "counting resident clusters"))
+      !countResident(driver, function, request->config, &resident))
     return 0;
   if (resident < 1)
     gemmrtFail(GEMMRT_NO_DEVICE, "the GPU has no room for one cluster of %s",

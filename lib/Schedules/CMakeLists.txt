@@ -1,7 +1,9 @@
-# Embed the default schedule as a string literal.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS hopper.mlir)
-file(READ hopper.mlir text)
-file(CONFIGURE OUTPUT hopper.mlir.inc CONTENT "R\"mlir(@text@)mlir\"" @ONLY)
+# Embed the default schedules as string literals.
+foreach(name IN ITEMS ampere.mlir hopper.mlir)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
+  file(READ ${name} text)
+  file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"mlir(@text@)mlir\"" @ONLY)
+endforeach()
 
 gemm_add_library(GemmSchedules
   CostModel.cpp
@@ -9,5 +11,6 @@ gemm_add_library(GemmSchedules
   Parameters.cpp
   Schedules.cpp
   Task.cpp
+  Variants.cpp
   LINK_LIBS GemmSupport GemmTransformOps)
 target_include_directories(GemmSchedules PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -21,6 +21,7 @@ constexpr int64_t kStagedStoreRate = 31, kDirectStoreRate = 8;
 constexpr int64_t kClusterSumRate = 15, kWorkspaceRate = 960;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
 constexpr int64_t kPromotionsPerCycle = 64, kPromotionLatency = 90;
+constexpr int64_t kDecodesPerCycle = 34, kDecodeLatency = 300;
 constexpr int64_t kLineBytes = 128, kTmaAlignment = 16;
 
 // In percent.
@@ -57,8 +58,13 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
   auto [m, n, k] = shape.tile;
   int64_t rowBytes = k * shape.operandBytes;
   int64_t multiply = m * n * rowBytes / 2 / chip.macsPerCycle;
-  // Each 64 rows of the MMA read all of its other operand again.
-  int64_t read = ((shape.isSwapped ? n : m) + m * n / 64) * rowBytes /
+  // Each 64 rows of wgmma read all of its other operand again, and so does each
+  // warp of mma.sync, whose tiles also cross shared memory on their way in.
+  auto [rows, columns] = shape.isSwapped ? std::pair(n, m) : std::pair(m, n);
+  int64_t reads = chip.isHopper()
+                      ? rows + columns * rows / 64
+                      : 2 * rows + columns * (4 * shape.warpgroups + 1);
+  int64_t read = (reads - (shape.codeBits ? rows : 0)) * rowBytes /
                  chip.sharedBytesPerCycle;
   perStep = std::max(
       {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
@@ -70,10 +76,19 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                                shape.warpgroups +
                            kPromotionLatency * (shape.isSwapped ? n : m) /
                                (64 * shape.warpgroups));
+  // Likewise it decodes and multiplies.
+  if (int64_t decode = n * k / kDecodesPerCycle; shape.codeBits)
+    perStep =
+        std::max({perStep, decode + multiply / 8,
+                  (decode + multiply) / shape.warpgroups + kDecodeLatency});
+  // One warp for each scheduler cannot keep it busy.
+  if (!chip.isHopper() && shape.warpgroups == 1)
+    perStep += perStep / 4;
   perEpilogue = kTileLatency +
                 m * n * shape.epilogueOps / kEpilogueOpsPerCycle +
                 m * n * shape.resultBytes /
-                    (shape.isSwapped ? kDirectStoreRate : kStagedStoreRate);
+                    (shape.isSwapped || !chip.isHopper() ? kDirectStoreRate
+                                                         : kStagedStoreRate);
 }
 
 /// The percentage that is left of a load's cost if `sharers` ask for it, and
@@ -95,9 +110,10 @@ Number CostModel::estimateLoad(Number m, Number rows, Number columns,
   Number b = shape.cluster.m > 1       ? zero + kMulticastLoad
              : countBlocks(shape) == 1 ? share(height, 1, kNeighbourLoad)
                                        : share(height, kGroups, kSharedLoad);
-  Number bytes =
-      (m.min(tileM) / shape.cluster.n * a + b * (tileN / shape.cluster.m)) *
-      (tileK * shape.operandBytes) / 100;
+  Number bytes = (m.min(tileM) / shape.cluster.n * a +
+                  b * (tileN / shape.cluster.m * shape.getBitsOfB() /
+                       (8 * shape.operandBytes))) *
+                 (tileK * shape.operandBytes) / 100;
   return bytes * (busy * (100 - kLoneLoad) / chip.multiprocessors + kLoneLoad) /
          (100 * chip.loadBytesPerCycle);
 }
@@ -144,16 +160,18 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
                (tiles.max(1) - 1) * perTile;
 
   Number rowBytes = k * shape.operandBytes;
+  // In rows as long as those of A.
+  Number ofB = n * shape.getBitsOfB() / (8 * shape.operandBytes);
   Number l2 =
-      batch * (m * columns + n * rows) * rowBytes / chip.l2BytesPerCycle;
+      batch * (m * columns + ofB * rows) * rowBytes / chip.l2BytesPerCycle;
   // Rows that TMA cannot reach have been repacked onto whole lines.
   Number straddles =
       (rowBytes % kLineBytes).min(1) - (rowBytes % kTmaAlignment).min(1);
   l2 = l2 * (straddles * kStraddling + 100) / 100;
-  Number dram = batch * ((m + n) * rowBytes + m * n * shape.resultBytes) /
+  Number dram = batch * ((m + ofB) * rowBytes + m * n * shape.resultBytes) /
                 chip.dramBytesPerCycle;
   if (shape.streamsB) {
-    Number reread = (rows.max(1) - 1).min(1) * batch * n * rowBytes /
+    Number reread = (rows.max(1) - 1).min(1) * batch * ofB * rowBytes /
                     chip.dramBytesPerCycle;
     dram = (dram + reread * kStreamedReread / 100) * kStreamedRead / 100;
     Number leavesHalf =
@@ -197,23 +215,30 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     *sizes = {known[0], known[1], known[2], known[3]};
   MmaOp mma = mmas.front();
   TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
+  auto weights = mma.getA().getDefiningOp<DecodeOp>();
   bool cutsK = llvm::any_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
     auto window = load.getWindow().getDefiningOp<WindowOp>();
     return window && window.getEnd();
   });
   if (work.getSwapped())
     std::swap(tile.m, tile.n);
-  return KernelShape{tile,
-                     {std::max<int64_t>(item[0] / tile.m, 1),
-                      std::max<int64_t>(item[1] / tile.n, 1)},
-                     work.getScheduler().getSplitting(),
-                     work.getSwapped(),
-                     collect<RoleOp>(kernel).size() > 2,
-                     !collect<PrefetchOp>(kernel).empty(),
-                     getElementBytes(mmas.front().getA().getType()),
-                     work.getResultBytes(),
-                     work.getEpilogueOps(),
-                     mma.getType().getAtom().getThreads() / kWarpgroupThreads,
-                     mma.getPart().has_value(),
-                     isa<GroupedAttr>(work.getScheduler()) && !cutsK};
+  return KernelShape{
+      tile,
+      {std::max<int64_t>(item[0] / tile.m, 1),
+       std::max<int64_t>(item[1] / tile.n, 1)},
+      work.getScheduler().getSplitting(),
+      work.getSwapped(),
+      collect<RoleOp>(kernel).size() > 2,
+      llvm::any_of(collect<AsyncLoadOp>(kernel),
+                   [](AsyncLoadOp load) {
+                     return load.getEviction() == Eviction::First;
+                   }),
+      getElementBytes(mmas.front().getA().getType()),
+      work.getResultBytes(),
+      work.getEpilogueOps(),
+      llvm::divideCeilSigned(mma.getType().getAtom().getThreads(),
+                             kWarpgroupThreads),
+      mma.getPart().has_value(),
+      isa<GroupedAttr>(work.getScheduler()) && !cutsK,
+      weights ? weights.getBits() : 0};
 }

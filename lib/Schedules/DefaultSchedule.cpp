@@ -11,6 +11,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+constexpr StringLiteral kAmpereSchedule =
+#include "ampere.mlir.inc"
+    ;
 constexpr StringLiteral kHopperSchedule =
 #include "hopper.mlir.inc"
     ;
@@ -27,16 +30,22 @@ static Scheduler getScheduler(MLIRContext *context, Splitting splitting) {
   return SplitKAttr::get(context, inCluster ? splitting.parts : 0, inCluster);
 }
 
+static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
+  return llvm::TypeSwitch<Operation *, bool>(step)
+      .Case([&](SwapOperandsOp) { return v.isSwapped; })
+      .Case([&](HintCacheOp) { return v.streamsB; })
+      .Case([&](StageInputsOp) { return !task.isLean; })
+      .Case([&](PingPongOp) { return v.isPingPong; })
+      .Case([&](SplitAccumulationOp) { return v.isPromoted; })
+      .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })
+      .Default(true);
+}
+
 /// Sets the numbers of a step that finishes one variant, or drops it.
 static void specializeStep(Operation *step, const Variant &v,
                            const Task &task) {
   MLIRContext *context = step->getContext();
-  if ((isa<SwapOperandsOp>(step) && !v.isSwapped) ||
-      (isa<PingPongOp>(step) && !v.isPingPong) ||
-      (isa<HintCacheOp>(step) && !v.streamsB) ||
-      (v.isPromoted ? isa<OverlapMmaOp>(step)
-                    : isa<SplitAccumulationOp>(step)) ||
-      (isa<StageInputsOp>(step) && task.isLean))
+  if (!isNeeded(step, v, task))
     return step->erase();
   llvm::TypeSwitch<Operation *>(step)
       .Case([&](CopyToAsyncOp op) {
@@ -44,7 +53,13 @@ static void specializeStep(Operation *step, const Variant &v,
           op.setLoaderAttr(CpAsyncAttr::get(context));
       })
       .Case([&](MatmulToMmaOp op) {
-        op.setAtomAttr(WgmmaAttr::get(context, v.warpgroups, task.allowsTf32));
+        if (isa<WgmmaAttr>(op.getAtom()))
+          op.setAtomAttr(
+              WgmmaAttr::get(context, v.warpgroups, task.allowsTf32));
+        else
+          op.setAtomAttr(MmaSyncAttr::get(
+              context, v.warpgroups * kWarpgroupThreads / kWarpThreads,
+              task.allowsTf32));
       })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
@@ -54,11 +69,13 @@ static void specializeStep(Operation *step, const Variant &v,
       })
       .Case([&](OverlapLaunchOp op) {
         if (v.streamsB)
-          op.setPrefetch(kPrefetchedBytes /
-                         (v.tile.n * v.tile.k * v.operandBytes));
+          op.setPrefetch(kPrefetchedBytes * 8 /
+                         (v.tile.n * v.tile.k * v.getBitsOfB()));
       })
       .Case([&](SpecializeWarpsOp op) {
-        if (v.tile.m * v.tile.n > kManySums * v.warpgroups * kWarpgroupThreads)
+        if (v.tile.m * v.tile.n >
+                kManySums * v.warpgroups * kWarpgroupThreads ||
+            (v.isPromoted && v.tile.m == 256 && !v.hasUnevenRows))
           op.setRegisters(kLeanSplit);
       });
 }
@@ -139,7 +156,8 @@ static void includeEach(ImplicitLocOpBuilder &b, Value root,
 LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   MLIRContext *context = payload.getContext();
   OwningOpRef<ModuleOp> library = parseSourceString<ModuleOp>(
-      kHopperSchedule, ParserConfig(context), "hopper.mlir");
+      getChip(payload).isHopper() ? kHopperSchedule : kAmpereSchedule,
+      ParserConfig(context), "the default schedule");
   if (!library)
     return failure();
   auto original = *library->getOps<transform::NamedSequenceOp>().begin();

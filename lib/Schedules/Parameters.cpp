@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr size_t kMaxVariants = 12;
+/// These keep a first call under 3 s. A loop of mma.sync is far longer code.
+constexpr size_t kMaxVariants = 12, kMaxAmpereVariants = 5;
 /// Each further variant must shorten the mean call by this much.
 constexpr double kVariantGain = 0.001;
 /// One is enough unless another saves some call more cycles than a launch
@@ -77,7 +78,8 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
   SmallVector<Variant, 0> picked;
   std::vector<double> fewest = cycles[ranking.front()];
   for (std::optional<size_t> next = ranking.front();
-       next && picked.size() < kMaxVariants;) {
+       next &&
+       picked.size() < (chip.isHopper() ? kMaxVariants : kMaxAmpereVariants);) {
     picked.push_back(all[*next]);
     for (auto [best, own] : llvm::zip(fewest, cycles[*next]))
       best = std::min(best, own);

@@ -1,4 +1,4 @@
-//===- Task.cpp - A contraction, and the kernels that could serve it ------===//
+//===- Task.cpp - A contraction, and what its kernel will fuse ------------===//
 
 #include "Parameters.h"
 #include "gemm/IR/TensorMap.h"
@@ -8,15 +8,13 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A step of the K loop takes one 128-byte swizzle or two, whatever the type.
-constexpr int64_t kStepBytes = 128, kShortestStepBytes = 32;
 /// Up to this m or n, a repacked operand would be used too little to pay.
 constexpr int64_t kCpAsyncSize = 256;
 /// The products that split_operands makes of each.
 constexpr int64_t kSplitProducts = 6;
 constexpr int64_t kAssumedSize = 8192, kAssumedGroups = 16;
 
-static bool isAsked(Operation *op, StringRef name) {
+bool gemm::isAsked(Operation *op, StringRef name) {
   return op && (op->hasAttr(name) || isAsked(op->getParentOp(), name));
 }
 
@@ -36,7 +34,7 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
   };
   MLIRContext *context = c.op->getContext();
   return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.isAVirtual &&
-         !c.groups &&
+         !c.groups && !c.decoding &&
          (getElementBytes(c.a.getType()) == 2 ||
           (!c.transposeA && c.transposeB)) &&
          !reachesBoth(TmaAttr::get(context)) &&
@@ -130,109 +128,20 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
     task.common.hasUnevenRows = !c.groups->alongK;
   }
   auto patches = c.a.value.getDefiningOp<PatchesOp>();
-  task.gathers =
-      c.isAVirtual && (!patches || !findIm2colObstacle(patches).empty());
+  task.gathers = c.isAVirtual
+                     ? !patches || !findIm2colObstacle(patches).empty()
+                     : c.a.loops.size() + task.splits > kMaxTMATensorDimension;
+  task.gathers |= c.b.loops.size() + task.splits > kMaxTMATensorDimension;
   task.common.isPromoted = c.a.scales || c.b.scales ||
                            (task.common.operandBytes == 1 &&
                             isFloat8(c.a.getType().getElementType()) &&
                             !isAsked(c.op, kFastAccumulationAttrName));
+  if (c.decoding)
+    task.common.codeBits = 8 / c.decoding->codes.getBlock(c.k);
+  if (!task.splits && isFloat8(c.a.getType().getElementType()) &&
+      failed(requireHopper(c.op, "a path for fp8")))
+    return failure();
   task.usesCpAsync = !task.splits && prefersCpAsync(c, task.sizes);
   foreseeEpilogue(task);
   return task;
-}
-
-/// Each tap of a filter takes a step at least, so few channels need short ones.
-static int64_t getStepBytes(const Task &task) {
-  auto channels = static_cast<uint64_t>(task.c.sizes[task.c.k]);
-  if (!task.c.a.value.getDefiningOp<PatchesOp>() || channels >= kStepBytes)
-    return kStepBytes;
-  return std::clamp<int64_t>(
-      static_cast<int64_t>(llvm::PowerOf2Ceil(channels)) *
-          task.common.operandBytes,
-      kShortestStepBytes, kStepBytes);
-}
-
-/// The tiles, each with one step of K.
-static SmallVector<Variant, 0> listTiles(const Task &task, bool isInvariant) {
-  const Contraction &c = task.c;
-  bool isPromoted = task.common.isPromoted;
-  SmallVector<Variant, 0> all;
-  auto add = [&](int64_t m, int64_t n, int64_t warpgroups) -> Variant & {
-    Variant &v = all.emplace_back(task.common);
-    v.tile = {m, n, getStepBytes(task) / v.operandBytes};
-    v.warpgroups = warpgroups;
-    return v;
-  };
-  // Sums that fill more than half the registers leave room for little else,
-  // and a producer that does more than count needs its share too.
-  bool isPlain = task.isLean && !isPromoted && !c.groups && !task.gathers;
-  int64_t mostSums = task.common.resultBytes > 2        ? 128
-                     : c.batch.empty() && !c.isAVirtual ? 192
-                                                        : 160;
-  bool isBKMajor = c.transposeB || task.common.operandBytes != 2;
-  for (int64_t n = isPromoted ? 160 : 256; n >= 32; n -= 32) {
-    if (!isBKMajor && n > 64 && n % (64 * task.products) != 0)
-      continue;
-    add(128, n, 2);
-    if (n != 160 && n != 224)
-      add(64, n, 1);
-    if (n >= 128 && n <= mostSums && isPlain)
-      add(128, n, 1).isPingPong = true;
-    if (n >= 128 && n <= 192 && isPlain)
-      add(192, n, 3);
-    // Where n cannot be larger, m can.
-    if ((n == 64 || n == 128) && !task.gathers && (isPromoted || c.isAVirtual))
-      add(256, n, 2);
-  }
-  if (!isInvariant && task.products == 1 && !c.transposeA &&
-      !c.a.value.getDefiningOp<PatchesOp>())
-    for (int64_t m : {16, 32, 64})
-      for (int64_t warpgroups : {1, 2})
-        add(m, 64 * warpgroups, warpgroups).isSwapped = true;
-  return all;
-}
-
-SmallVector<Variant, 0> Task::listVariants() const {
-  bool isInvariant = isAsked(c.op, kBatchInvariantAttrName);
-  std::optional<int64_t> limit = getMaxSms(c.op->getParentOp());
-  SmallVector<Variant, 0> tiles = listTiles(*this, isInvariant), all;
-  for (size_t i = 0, end = tiles.size(); i < end; ++i) {
-    // Small tiles spend less time at barriers if their steps are longer.
-    if (tiles[i].tile.m + tiles[i].tile.n <= 192 && c.outerK.empty() &&
-        !splits && !usesCpAsync && !c.a.scales && !c.b.scales &&
-        !(c.groups && c.groups->alongK)) {
-      tiles.push_back(tiles[i]);
-      tiles.back().tile.k *= 2;
-    }
-  }
-
-  for (Variant v : tiles) {
-    bool canStream = !usesCpAsync && !c.groups && !c.isAVirtual;
-    v.streamsB = v.isSwapped && canStream;
-    bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync &&
-                    !c.groups && !gathers && v.tile.m < 256;
-    bool canShare =
-        !usesCpAsync && !v.isSwapped && v.tile.k * v.operandBytes <= kStepBytes;
-    for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}}) {
-      int64_t blocks = cluster.m * cluster.n;
-      // The blocks that share a tile of B each load 8 columns or more.
-      if ((blocks > 1 && !canShare) || (cluster.n > 1 && gathers) ||
-          blocks > limit.value_or(blocks) ||
-          v.tile.n % (8 * products * cluster.m) != 0)
-        continue;
-      v.cluster = cluster;
-      all.push_back(v);
-      if (!v.streamsB && !v.isPingPong && canStream &&
-          v.tile.m * cluster.m <= 256)
-        all.emplace_back(v).streamsB = true;
-      if (canSplit && v.warpgroups <= 2)
-        all.emplace_back(v).splitting = {Splitting::LastWave};
-    }
-    v.cluster = {1, 1};
-    for (int64_t parts : {2, 4})
-      if (canSplit && !limit && v.tile.n > 32 &&
-          v.tile.m * v.tile.n <= int64_t{128} * 128)
-        all.emplace_back(v).splitting = {Splitting::InCluster, parts};
-  }
-  return all;
 }

@@ -9,6 +9,7 @@ gemm_add_library(GemmSimulator
   MBarrierOps.cpp
   Machine.cpp
   Memory.cpp
+  MmaSyncOps.cpp
   Printf.cpp
   Program.cpp
   SpecialRegisters.cpp

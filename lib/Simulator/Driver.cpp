@@ -282,6 +282,10 @@ Device::Device(const Options &options)
   table.cuModuleGetFunction = getFunction;
   table.cuFuncSetAttribute = setAttribute;
   table.cuOccupancyMaxActiveClusters = countResident;
+  table.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int *blocks, auto...) {
+    *blocks = 1;
+    return CUDA_SUCCESS;
+  };
   table.cuLaunchKernelEx = launchKernel;
 }
 

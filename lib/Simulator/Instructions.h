@@ -25,6 +25,10 @@ Handler decodeMBarrierOp(Operation *op);
 Handler decodeTmaOp(Operation *op);
 Handler decodeCpAsyncOp(Operation *op);
 Handler decodeWgmmaOp(Operation *op);
+Handler decodeMmaSyncOp(Operation *op);
+
+/// A call that stands for an A in registers.
+void holdRegisters(Machine &machine, Thread &thread);
 
 enum class AccessKind : uint8_t { Load, LoadToPrint, Store, Atomic };
 

@@ -52,6 +52,8 @@ struct Thread {
   std::optional<Moment> copyGroup;
   /// The time of each group that it has committed.
   std::vector<int32_t> committedCopies;
+  /// Its share of each A that is in registers, by the instruction that made it.
+  std::vector<std::pair<const Site *, std::array<uint32_t, 4>>> heldRegisters;
 };
 
 using WaitList = std::vector<Thread *>;

@@ -1,6 +1,7 @@
 //===- Program.cpp - Kernels compiled for the CPU -------------------------===//
 
 #include "Program.h"
+#include "gemm/Support/Markers.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Interfaces/DataLayoutInterfaces.h"
 
@@ -200,13 +201,16 @@ LogicalResult Translator::translate(Operation *op) {
   if (isa<NVVM::NVVMDialect>(op->getDialect())) {
     for (auto decode :
          {decodeRegisterRead, decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
-          decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp})
+          decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp, decodeMmaSyncOp})
       if (Handler handler = decode(op))
         return replace(op, std::move(handler));
     return refuse(op);
   }
   if (isPrintf(op))
     return replace(op, print);
+  if (auto call = dyn_cast<LLVM::CallOp>(op);
+      call && call.getCallee() == kRegistersMarker)
+    return replace(op, holdRegisters);
   if (isa<LLVM::Trap>(op))
     return replace(op, [](Machine &, Thread &thread) {
       throw Fault(thread.getOrigin(), "failed assertion", "stops the kernel");

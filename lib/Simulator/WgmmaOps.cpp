@@ -118,6 +118,32 @@ static void multiplyAddIntegers(const float *a, const float *b,
                                 static_cast<int32_t>(part));
 }
 
+/// No real descriptor has this bit. Those above it number the registers.
+constexpr uint64_t kInRegisters = 1 << 15;
+
+void sim::holdRegisters(Machine &, Thread &thread) {
+  auto &all = thread.heldRegisters;
+  auto own = llvm::find_if(
+      all, [&](auto &entry) { return entry.first == thread.site; });
+  if (own == all.end())
+    own = all.insert(own, {thread.site, {}});
+  std::copy_n(thread.operands, 4, own->second.begin());
+  getWarpgroup(thread).fenced = false;
+  thread.operands[0] = uint64_t(own - all.begin()) << 16 | kInRegisters;
+}
+
+/// "WGMMA .m64nNk16 register fragment layout for the input matrix A".
+static void gatherRegisters(ArrayRef<Thread> threads, NVVM::WGMMATypes type,
+                            float *a) {
+  for (auto [t, thread] : llvm::enumerate(threads)) {
+    const auto *bytes = reinterpret_cast<const char *>(
+        thread.heldRegisters[thread.operands[1] >> 16].second.data());
+    for (size_t i = 0; i < 8; ++i)
+      a[(t / kLanes * 16 + t % kLanes / 4 + i / 2 % 2 * 8) * 16 + t % 4 * 2 +
+        i % 2 + i / 4 * 8] = decode(type, bytes + 2 * i);
+  }
+}
+
 void Wgmma::operator()(Machine &machine, Thread &thread) const {
   machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
     Origin origin = threads.front().getOrigin();
@@ -165,7 +191,10 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
     // Static, to keep them off the stack of every fiber.
     static std::array<float, kM * kKBytes> a;
     static std::array<float, kKBytes * kMaxN> b;
-    read(thread.operands[1], type, kM, aKMajor, a.data(), depth, 1);
+    if (thread.operands[1] & kInRegisters)
+      gatherRegisters(threads, type, a.data());
+    else
+      read(thread.operands[1], type, kM, aKMajor, a.data(), depth, 1);
     read(thread.operands[2], bType, n, bKMajor, b.data(), 1, n);
     if (type == NVVM::WGMMATypes::s8)
       multiplyAddIntegers(a.data(), b.data(), sums.sums, n);

@@ -6,24 +6,82 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr Chip kChips[] = {{
-    /*name=*/"sm_90a",
-    /*architecture=*/90,
-    /*ptxVersion=*/80,
-    /*cudaVersion=*/"12.0",
-    /*sharedBytes=*/232448,
-    /*registersPerBlock=*/65536,
-    /*registersPerThread=*/255,
-    /*threadsPerBlock=*/1024,
-    /*blocksPerCluster=*/8,
-    /*multiprocessors=*/132,
-    /*megahertz=*/1755,
-    /*macsPerCycle=*/2048,
-    /*sharedBytesPerCycle=*/110,
-    /*loadBytesPerCycle=*/44,
-    /*l2BytesPerCycle=*/11700,
-    /*dramBytesPerCycle=*/1760,
-}};
+/// The rates of sm_90a are fitted to an H100. The others are from the data
+/// sheets of an A100, an A10 and an L40.
+constexpr Chip kChips[] = {
+    {
+        /*name=*/"sm_90a",
+        /*architecture=*/90,
+        /*ptxVersion=*/80,
+        /*cudaVersion=*/"12.0",
+        /*sharedBytes=*/232448,
+        /*registersPerBlock=*/65536,
+        /*registersPerThread=*/255,
+        /*threadsPerBlock=*/1024,
+        /*blocksPerCluster=*/8,
+        /*multiprocessors=*/132,
+        /*megahertz=*/1755,
+        /*macsPerCycle=*/2048,
+        /*sharedBytesPerCycle=*/110,
+        /*loadBytesPerCycle=*/44,
+        /*l2BytesPerCycle=*/11700,
+        /*dramBytesPerCycle=*/1760,
+    },
+    {
+        /*name=*/"sm_80",
+        /*architecture=*/80,
+        /*ptxVersion=*/80,
+        /*cudaVersion=*/"12.0",
+        /*sharedBytes=*/166912,
+        /*registersPerBlock=*/65536,
+        /*registersPerThread=*/255,
+        /*threadsPerBlock=*/1024,
+        /*blocksPerCluster=*/1,
+        /*multiprocessors=*/108,
+        /*megahertz=*/1410,
+        /*macsPerCycle=*/1024,
+        /*sharedBytesPerCycle=*/110,
+        /*loadBytesPerCycle=*/32,
+        /*l2BytesPerCycle=*/5120,
+        /*dramBytesPerCycle=*/1300,
+    },
+    {
+        /*name=*/"sm_86",
+        /*architecture=*/86,
+        /*ptxVersion=*/80,
+        /*cudaVersion=*/"12.0",
+        /*sharedBytes=*/101376,
+        /*registersPerBlock=*/65536,
+        /*registersPerThread=*/255,
+        /*threadsPerBlock=*/1024,
+        /*blocksPerCluster=*/1,
+        /*multiprocessors=*/72,
+        /*megahertz=*/1695,
+        /*macsPerCycle=*/512,
+        /*sharedBytesPerCycle=*/110,
+        /*loadBytesPerCycle=*/32,
+        /*l2BytesPerCycle=*/1536,
+        /*dramBytesPerCycle=*/320,
+    },
+    {
+        /*name=*/"sm_89",
+        /*architecture=*/89,
+        /*ptxVersion=*/80,
+        /*cudaVersion=*/"12.0",
+        /*sharedBytes=*/101376,
+        /*registersPerBlock=*/65536,
+        /*registersPerThread=*/255,
+        /*threadsPerBlock=*/1024,
+        /*blocksPerCluster=*/1,
+        /*multiprocessors=*/142,
+        /*megahertz=*/2490,
+        /*macsPerCycle=*/256,
+        /*sharedBytesPerCycle=*/110,
+        /*loadBytesPerCycle=*/32,
+        /*l2BytesPerCycle=*/3072,
+        /*dramBytesPerCycle=*/310,
+    },
+};
 
 static const Chip *findChip(StringRef name) {
   const Chip *chip = llvm::find_if(
@@ -62,4 +120,12 @@ const Chip &gemm::getChip(Operation *op) {
       if (const Chip *chip = findChip(name))
         return *chip;
   return *findChip(kDefaultChip);
+}
+
+LogicalResult gemm::requireHopper(Operation *op, const Twine &feature) {
+  const Chip &chip = getChip(op);
+  if (chip.isHopper())
+    return success();
+  return emitError(op->getLoc()) << chip.name << " lacks " << feature
+                                 << ", which needs " << kDefaultChip;
 }

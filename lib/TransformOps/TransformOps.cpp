@@ -2,6 +2,7 @@
 
 #include "gemm/TransformOps/TransformOps.h"
 #include "gemm/Copies/Copies.h"
+#include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Contraction.h"
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -114,8 +115,11 @@ DiagnosedSilenceableFailure CopyToAsyncOp::apply(TransformRewriter &rewriter,
                << target->getName() << "'";
     }
     for (KernelOp kernel : kernels)
-      if (failed(copyToAsync(rewriter, kernel,
-                             getLoader().value_or(TmaAttr::get(getContext())))))
+      if (failed(copyToAsync(
+              rewriter, kernel,
+              getLoader().value_or(getChip(kernel).isHopper()
+                                       ? Loader(TmaAttr::get(getContext()))
+                                       : CpAsyncAttr::get(getContext())))))
         return failure();
     return copiesToAsync(rewriter, copies.getArrayRef(), getLoaderAttr(),
                          static_cast<int64_t>(getStages()));

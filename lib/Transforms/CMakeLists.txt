@@ -19,6 +19,7 @@ gemm_add_library(GemmTransforms
   PingPong.cpp
   Pipeline.cpp
   PromoteOperands.cpp
+  Quantized.cpp
   RepackOperands.cpp
   Schedule.cpp
   ScheduleGroups.cpp

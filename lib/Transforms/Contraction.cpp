@@ -1,6 +1,7 @@
 //===- Contraction.cpp - Recognising a matrix product ---------------------===//
 
 #include "gemm/Transforms/Contraction.h"
+
 #include "Sources.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/IR/Placement.h"
@@ -63,7 +64,11 @@ bool gemm::isContraction(Operation *candidate) {
     else
       reuses |= inA != inB;
   }
-  return sums && reuses;
+  // An index that is a sum makes it a convolution or a pooling.
+  return sums && reuses &&
+         llvm::none_of(maps[0].getResults(), [](AffineExpr index) {
+           return index.getKind() == AffineExprKind::Add;
+         });
 }
 
 SmallVector<Operation *> gemm::findContractions(Operation *root) {
@@ -223,6 +228,8 @@ static LogicalResult matchOperands(Contraction &c) {
       break;
   }
   c.isAVirtual = canFollow(c);
+  c.decoding = matchDecoding(c);
+  c.transposeB |= c.decoding.has_value();
   return success();
 }
 

@@ -134,20 +134,18 @@ Value Rewriter::buildPatches() {
   addSide(pixels);
   addSide(sides.back());
 
-  auto type = cast<ShapedType>(image.getType());
+  ShapedType type = reshapeType(image, shape, getElementTypeOrSelf(image));
   Value view = image;
   if (isa<MemRefType>(type)) {
     view = b.arrange(image, loops.order);
-    type = MemRefType::get(shape, type.getElementType());
   } else if (!llvm::is_sorted(loops.order)) {
     Value empty = tensor::EmptyOp::create(b, getAsOpFoldResult(sides),
                                           type.getElementType());
     view = linalg::TransposeOp::create(b, image, empty, loops.order)
                .getResult()[0];
   }
-  return PatchesOp::create(b, type.clone(shape), view,
-                           ArrayRef(sizes).slice(1, low.size()), loops.strides,
-                           loops.dilations, low, high);
+  return PatchesOp::create(b, type, view, ArrayRef(sizes).slice(1, low.size()),
+                           loops.strides, loops.dilations, low, high);
 }
 
 /// Adds `x` to `sum`, in the type of `sum`.
@@ -213,8 +211,8 @@ Value Rewriter::buildContraction(Value out) {
 Value Rewriter::addInitial(Value flat) {
   SmallVector<int> order = loops.ofResult();
   SmallVector<OpFoldResult> mixed = getAsOpFoldResult(sizes);
-  auto type =
-      cast<ShapedType>(flat.getType()).clone(decomposeMixedValues(mixed).first);
+  ShapedType type = reshapeType(flat, decomposeMixedValues(mixed).first,
+                                getElementTypeOrSelf(flat));
   auto groups = getGrouping(low.size(), order.size());
   bool isTensor = isa<TensorType>(type);
   Value sums =
@@ -284,6 +282,12 @@ void Rewriter::run() {
       rewriter.moveOpBefore(fill, op->getPrevNode());
       fill.getOutputsMutable().assign(out);
     }
+    // An epilogue can be fused only on the flat shape.
+    for (Operation *user :
+         SetVector<Operation *>(llvm::from_range, init.getUsers()))
+      if (user->getBlock() == op->getBlock() && op->isBeforeInBlock(user))
+        std::ignore = flatten(rewriter, user, init,
+                              getGrouping(low.size(), sizes.size()));
     return rewriter.eraseOp(op);
   }
 

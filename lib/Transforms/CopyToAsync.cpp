@@ -15,9 +15,10 @@ static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
   return copy->getBlock() == lastCopy->getBlock() &&
          tile.getDefiningOp<memref::AllocOp>() &&
          llvm::all_of(tile.getUsers(), [&](Operation *user) {
-           return user == copy || (isa<linalg::MatmulOp, MmaOp>(user) &&
-                                   user->getBlock() == copy->getBlock() &&
-                                   lastCopy->isBeforeInBlock(user));
+           return user == copy ||
+                  (isa<linalg::MatmulOp, MmaOp, DecodeOp>(user) &&
+                   user->getBlock() == copy->getBlock() &&
+                   lastCopy->isBeforeInBlock(user));
          });
 }
 
@@ -25,7 +26,9 @@ static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
 static Loader adapt(Loader loader, WindowOp window) {
   MLIRContext *context = loader.getContext();
   if (!isVirtual(window.getBuffer()))
-    return loader;
+    return window.getOffsets().size() > kMaxTMATensorDimension
+               ? CpAsyncAttr::get(context)
+               : loader;
   auto patches = window.getBuffer().getDefiningOp<PatchesOp>();
   if (patches && isa<TmaAttr>(loader) && findIm2colObstacle(patches).empty())
     return Im2colAttr::get(context);
@@ -50,6 +53,8 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
     error.attachNote() << "promote_operands creates the copies";
     return error;
   }
+  if (!isa<CpAsyncAttr>(loader) && failed(requireHopper(kernel, "TMA")))
+    return failure();
   // The other operand of a convolution is an ordinary one.
   if (isa<Im2colAttr>(loader))
     loader = TmaAttr::get(kernel.getContext());

@@ -93,6 +93,18 @@ Indexed Frame::bind(KernelBuilder &host, Indexed operand) {
   return operand;
 }
 
+void Frame::bind(KernelBuilder &host, BlockScales &blocked) {
+  blocked.value = getBuffer(host, blocked.value);
+  for (auto [size, loop, block] :
+       llvm::zip(host.dims(blocked.value), blocked.loops, blocked.block)) {
+    if (loop != kNoLoop && block == 1)
+      setSize(host, loop, size);
+    else if (loop != kNoLoop)
+      host.require(host(loops[loop].size).ceilDiv(block) == size,
+                   "the scales do not have the size of their operand");
+  }
+}
+
 Indexed Frame::allocate(KernelBuilder &host, Indexed tensor) const {
   SmallVector<Value> sizes;
   for (auto [loop, size] : llvm::zip(tensor.loops, tensor.getType().getShape()))

@@ -30,6 +30,9 @@ struct Frame {
   /// Turns a tensor into a buffer, and sets its loops' sizes.
   Indexed bind(KernelBuilder &host, Indexed operand);
 
+  /// Likewise for one with an element for each block.
+  void bind(KernelBuilder &host, BlockScales &blocked);
+
   /// Allocates a buffer with the shape of a tensor.
   Indexed allocate(KernelBuilder &host, Indexed tensor) const;
 

@@ -3,6 +3,7 @@
 #include "Epilogue.h"
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Analysis/SliceAnalysis.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -26,6 +27,14 @@ static bool canPrecede(Value value, Operation *op) {
   if (!source || source->getBlock() != op->getBlock() ||
       source->isBeforeInBlock(op))
     return true;
+  // The buffer must hold the same by then.
+  if (isa<bufferization::ToTensorOp>(source))
+    return canPrecede(source->getOperand(0), op) &&
+           std::all_of(op->getIterator(), source->getIterator(),
+                       [](Operation &between) {
+                         return isa<bufferization::ToTensorOp>(between) ||
+                                isMemoryEffectFree(&between);
+                       });
   return !isContraction(source) && isMemoryEffectFree(source) &&
          (source->getNumRegions() == 0 ||
           isa<linalg::FillOp, linalg::BroadcastOp, linalg::TransposeOp>(
@@ -53,8 +62,8 @@ static bool isGate(const Contraction &x, const Contraction &y) {
       x.a.loops == y.a.loops && x.b.loops == y.b.loops &&
       x.out.loops == y.out.loops && x.b.getType() == y.b.getType() &&
       x.out.getType() == y.out.getType() && isa<TensorType>(x.out.getType()) &&
-      !needsSplitting(x) && x.groups == y.groups && x.a.groups == y.a.groups &&
-      areScaledAlike(x, y);
+      !needsSplitting(x) && !x.decoding && !y.decoding &&
+      x.groups == y.groups && x.a.groups == y.a.groups && areScaledAlike(x, y);
   if (!areAlike || !canPrecede(y.b.value, x.op) ||
       !canPrecede(y.out.value, x.op))
     return false;

@@ -11,13 +11,10 @@ LogicalResult gemm::hintCache(RewriterBase &rewriter, KernelOp kernel,
   RingCreateOp ring = findRing(kernel, "hint_cache");
   if (!ring)
     return failure();
-  if (!ring.getLoaderAttr().usesAsyncProxy())
-    return emitError(kernel.getLoc())
-           << ring.getLoaderAttr() << " takes no cache hints";
   if (isSwapped(kernel))
     std::swap(a, b);
   for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel)) {
-    if (!isa<TmaAttr>(load.findLoader()))
+    if (isa<Im2colAttr>(load.findLoader()))
       continue;
     auto tile = dyn_cast<OpResult>(load.getTile());
     rewriter.modifyOpInPlace(load, [&] {

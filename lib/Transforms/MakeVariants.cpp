@@ -22,10 +22,16 @@ static void retile(KernelOp kernel, TileSizes tile) {
     value.setType(cast<MemRefType>(value.getType()).clone(shape));
   };
   scf::ForOp loop = findKLoops(kernel).front();
-  loop.setStep(KernelBuilder(loop).index(tile.k));
-  SmallVector<Value> counters = tiles.getInductionVars();
-  counters.push_back(loop.getInductionVar());
-  steps.push_back(tile.k);
+  SmallVector<Value> counters(ArrayRef(tiles.getInductionVars()).take_back(2));
+  steps = {tile.m, width};
+  // Some windows take only a fraction of a step, and those keep their K.
+  if (getConstantIntValue(loop.getStep()) != tile.k) {
+    loop.setStep(KernelBuilder(loop).index(tile.k));
+    counters.push_back(loop.getInductionVar());
+    steps.push_back(tile.k);
+  }
+  for (DecodeOp decode : collect<DecodeOp>(kernel))
+    resize(decode, {tile.n, tile.k});
 
   SmallVector<std::pair<JoinOp, bool>> joins;
   for (JoinOp join : collect<JoinOp>(kernel))
@@ -35,8 +41,7 @@ static void retile(KernelOp kernel, TileSizes tile) {
     SmallVector<int64_t> shape(window.getType().getShape());
     for (auto [side, offset] :
          llvm::zip(shape, window.getOffsets().take_back(shape.size())))
-      for (auto [counter, step] : llvm::zip(ArrayRef(counters).take_back(3),
-                                            ArrayRef(steps).take_back(3)))
+      for (auto [counter, step] : llvm::zip(counters, steps))
         if (dependsOn(offset, counter))
           side = step;
     resize(window, shape);
@@ -59,25 +64,28 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
                                                     ArrayRef<TileSizes> tiles) {
   SmallVector<linalg::MatmulOp> matmuls = collect<linalg::MatmulOp>(kernel);
   SmallVector<scf::ForallOp> loops = collect<scf::ForallOp>(kernel);
-  if (matmuls.size() != 1 || getParts(matmuls[0].getInputs()[0]).empty() ||
-      loops.size() != 1 || !isTileLoop(loops[0]) ||
-      findKLoops(kernel).size() != 1 || isSwapped(kernel) ||
-      isa<VariantsOp>(kernel->getParentOp()))
+  if (matmuls.size() != 1 || !readsWindows(matmuls[0]) || loops.size() != 1 ||
+      !isTileLoop(loops[0]) || findKLoops(kernel).size() != 1 ||
+      isSwapped(kernel) || isa<VariantsOp>(kernel->getParentOp()))
     return emitError(kernel.getLoc())
            << "make_variants must come before swap_operands, promote_operands "
               "and schedule, "
               "and can be applied only once";
-  auto parts = static_cast<int64_t>(getParts(matmuls[0].getInputs()[1]).size());
+  int64_t parts = countProducts(loops[0]);
   int64_t k = matmuls[0].getStaticLoopRanges()[2];
   Value counter = cast<scf::ForOp>(matmuls[0]->getParentOp()).getInductionVar();
-  bool hasOneReduction = llvm::is_contained(
-      getParts(matmuls[0].getInputs()[0])[0].window.getOffsets(), counter);
+  bool hasOneReduction =
+      collect<DecodeOp>(kernel).empty() &&
+      llvm::is_contained(
+          getParts(matmuls[0].getInputs()[0])[0].window.getOffsets(), counter);
   for (TileSizes tile : tiles) {
     if (failed(checkTileSizes(kernel.getLoc(), tile, parts)))
       return failure();
     if (tile.k != k && !hasOneReduction)
       return emitError(kernel.getLoc())
-             << "with several reductions, every variant must keep a K of " << k;
+             << "with several reductions, groups along k or dequantised "
+                "weights, every variant must keep a K of "
+             << k;
   }
 
   KernelBuilder b(kernel);

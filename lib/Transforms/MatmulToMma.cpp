@@ -59,12 +59,22 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     return failure();
   auto error = [&] { return emitError(matmul.getLoc()); };
   Value lhs = matmul.getInputs()[0], rhs = matmul.getInputs()[1];
-  if (!isSharedTile(lhs.getType()) || !isSharedTile(rhs.getType())) {
+  if (rhs.getDefiningOp<DecodeOp>()) {
+    InFlightDiagnostic diagnostic = error();
+    diagnostic << "only the first operand of an MMA can be dequantised";
+    diagnostic.attachNote() << "swap_operands puts the weights there";
+    return diagnostic;
+  }
+  if (!llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
+        return isSharedTile(operand->get().getType());
+      })) {
     InFlightDiagnostic diagnostic = error();
     diagnostic << "matmul_to_mma needs its operands in shared tiles";
     diagnostic.attachNote() << "promote_operands puts them there";
     return diagnostic;
   }
+  if (isa<WgmmaAttr>(atom) && failed(requireHopper(kernel, "wgmma")))
+    return failure();
   Value sums = matmul.getOutputs()[0];
   auto sumsType = cast<MemRefType>(sums.getType());
   auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());

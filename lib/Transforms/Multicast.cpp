@@ -82,6 +82,9 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
                               ClusterShape cluster, bool whole) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   const Chip &chip = getChip(kernel);
+  if ((cluster.m > 1 || cluster.n > 1) &&
+      failed(requireHopper(kernel, "clusters")))
+    return failure();
   if (cluster.m < 1 || cluster.n < 1 ||
       cluster.m > chip.blocksPerCluster / cluster.n)
     return error() << "a cluster on " << chip.name << " has 1 to "

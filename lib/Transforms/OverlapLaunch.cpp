@@ -37,6 +37,8 @@ static void prefetch(KernelBuilder &b, scf::ForOp loop, int64_t steps) {
 LogicalResult gemm::overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
                                   LaunchSignal signal, int64_t prefetched) {
   auto error = [&] { return emitError(kernel.getLoc()); };
+  if (failed(requireHopper(kernel, "dependent launch")))
+    return failure();
   SmallVector<scf::ForOp> loops = findKLoops(kernel);
   if (!kernel.getClusters() || kernel.getDependent() || loops.empty())
     return error() << "overlap_launch must follow schedule, and can be applied "

@@ -74,6 +74,13 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
   if (!ring)
     return failure();
   SmallVector<MmaWaitOp> waits = collect<MmaWaitOp>(kernel);
+  // Such an MMA is over when its last instruction has issued.
+  if (hasSynchronousMma(kernel))
+    return success();
+  if (!collect<DecodeOp>(kernel).empty())
+    return emitError(kernel.getLoc())
+           << "overlap_mma cannot keep an MMA in flight whose weights are in "
+              "registers";
   if (waits.empty() || !llvm::all_of(waits, canOverlap)) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
     error << "overlap_mma needs a K loop that waits for its MMA, releases the "

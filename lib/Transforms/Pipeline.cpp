@@ -5,6 +5,14 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// The MMA of `loop`, if the threads carry it out themselves.
+static Operation *findSynchronousMma(scf::ForOp loop) {
+  auto mmas = loop.getOps<MmaOp>();
+  return mmas.empty() || (*mmas.begin()).getType().getAtom().isAsynchronous()
+             ? nullptr
+             : *mmas.begin();
+}
+
 LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = findRing(kernel, "pipeline");
   if (!ring)
@@ -40,11 +48,28 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
          (lead + loop.getLowerBound()).min(loop.getUpperBound()),
          loop.getStep(), issueLoads);
 
-  // At the end of a step, the slot that these loads need has been released,
-  // even if overlap_mma delays each release by one step.
-  b.setInsertionPoint(loop.getBody()->getTerminator());
-  Int ahead = lead + loop.getInductionVar();
-  b.when(ahead < loop.getUpperBound(), [&] { issueLoads(ahead); });
+  if (Operation *first = findSynchronousMma(loop)) {
+    // Loads that no branch guards can be spread among the MMAs. So the last
+    // steps, which have none, get a loop of their own.
+    Int end = (lead + loop.getLowerBound()).max(loop.getUpperBound()) - lead;
+    Int steps = (end - loop.getLowerBound()).ceilDiv(loop.getStep());
+    Value rest = steps * loop.getStep() + loop.getLowerBound();
+    b.setInsertionPointAfter(loop);
+    auto last = cast<scf::ForOp>(b.clone(*loop));
+    rewriter.replaceAllUsesWith(loop.getResults(), last.getResults());
+    last.getInitArgsMutable().assign(loop.getResults());
+    last.setLowerBound(rest);
+    eraseProducer(rewriter, last);
+    loop.setUpperBound(end);
+    b.setInsertionPoint(first);
+    issueLoads(lead + loop.getInductionVar());
+  } else {
+    // At the end of a step, the slot that these loads need has been released,
+    // even if overlap_mma delays each release by one step.
+    b.setInsertionPoint(loop.getBody()->getTerminator());
+    Int ahead = lead + loop.getInductionVar();
+    b.when(ahead < loop.getUpperBound(), [&] { issueLoads(ahead); });
+  }
 
   for (Operation *op : llvm::reverse(step))
     eraseProducer(rewriter, op);

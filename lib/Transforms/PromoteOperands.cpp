@@ -20,14 +20,18 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
 
   SmallVector<MemRefType> tiles;
   int64_t bytes = 0;
-  for (Value operand : matmul.getInputs()) {
+  SmallVector<OpOperand *> operands = getLoadedOperands(matmul);
+  for (OpOperand *use : operands) {
+    Value operand = use->get();
     SmallVector<TilePart, 2> parts = getParts(operand);
     if (parts.empty())
       return error() << "the operands are already promoted";
     auto window = cast<MemRefType>(operand.getType());
     int64_t rowBytes =
         parts[0].window.getType().getShape().back() * getElementBytes(window);
-    int64_t span = swizzle.value_or(TileLayout::getWidestSpan(rowBytes));
+    int64_t span = TileLayout::getWidestSpan(rowBytes);
+    if (swizzle && !isa<DecodeOp>(use->getOwner()))
+      span = *swizzle;
     tiles.push_back(
         TileLayout::getType(window.getShape(), window.getElementType(), span));
     if (!isSharedTile(tiles.back()) || rowBytes % span != 0)
@@ -39,10 +43,12 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
     return failure();
 
   KernelBuilder entry(&kernel.getBody()->front()), b(matmul);
-  for (auto [operand, type] : llvm::zip(matmul.getInputsMutable(), tiles)) {
+  for (auto [operand, type] : llvm::zip(operands, tiles)) {
     Value tile = memref::AllocOp::create(entry, type);
-    linalg::CopyOp::create(b, operand.get(), tile);
-    operand.set(tile);
+    linalg::CopyOp::create(b, operand->get(), tile);
+    operand->set(tile);
   }
+  for (DecodeOp decode : collect<DecodeOp>(kernel))
+    rewriter.moveOpBefore(decode, matmul);
   return success();
 }

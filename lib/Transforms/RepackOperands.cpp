@@ -147,8 +147,7 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
                                 "it must come before promote_operands");
   if (!matmul)
     return failure();
-  if (!llvm::all_of(matmul.getInputs(),
-                    [](Value input) { return !getParts(input).empty(); }))
+  if (!readsWindows(matmul))
     return emitError(kernel.getLoc())
            << "repack_operands must come before promote_operands";
 
@@ -158,6 +157,14 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
   KernelBuilder b(matmul);
   for (auto [operand, isKMajor] :
        llvm::zip(matmul.getInputsMutable(), kMajor)) {
+    if (auto decode = operand.get().getDefiningOp<DecodeOp>()) {
+      KernelBuilder ahead(decode);
+      for (OpOperand &tile : decode->getOpOperands())
+        tile.set(repackWindow(
+            ahead, tile.get().getDefiningOp<WindowOp>(), /*transposes=*/false,
+            tile.getOperandNumber() ? "a scale or a zero point" : "B"));
+      continue;
+    }
     auto type = cast<MemRefType>(operand.get().getType());
     // The tensor cores can transpose only 16-bit operands.
     bool transposes = !isKMajor && getElementBytes(type) != 2;

@@ -41,19 +41,17 @@ static void skipBroadcasts(linalg::GenericOp op) {
   op.setIndexingMapsAttr(Builder(op.getContext()).getAffineMapArrayAttr(maps));
 }
 
-/// Makes `user` work on the shape from before `reshape`.
-static LogicalResult flatten(RewriterBase &rewriter,
-                             tensor::ExpandShapeOp reshape, Operation *user) {
+LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
+                            Value whole,
+                            SmallVector<ReassociationIndices> groups) {
   auto named = dyn_cast<linalg::LinalgOp>(user);
   auto *found = llvm::find_if(user->getOpOperands(), [&](OpOperand &operand) {
-    return operand.get() == reshape.getResult();
+    return operand.get() == whole;
   });
   if (!Epilogue::isElementwise(named) || found == user->getOpOperands().end() ||
       !named.getMatchingIndexingMap(found).isPermutation())
     return failure();
-  OpOperand &use = *found;
-  AffineMap map = named.getMatchingIndexingMap(&use);
-  SmallVector<ReassociationIndices> groups = reshape.getReassociationIndices();
+  AffineMap map = named.getMatchingIndexingMap(found);
   for (ReassociationIndices &group : groups)
     for (int64_t &dimension : group)
       dimension = map.getDimPosition(dimension);
@@ -110,5 +108,5 @@ LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
     rewriter.moveOpBefore(reshape, first);
     return success();
   }
-  return flatten(rewriter, reshape, first);
+  return flatten(rewriter, first, reshape, reshape.getReassociationIndices());
 }

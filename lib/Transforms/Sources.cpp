@@ -140,6 +140,8 @@ LogicalResult gemm::matchGroups(Contraction &c) {
         !c.outerK.empty())
       return refuse() << "gemm.by_group must give a matrix to each row of the "
                          "other operand";
+    // A group may start at any row, and TMA only at 16 bytes of one.
+    c.transposeA = false;
     return success();
   }
   if ((c.a.groups && c.b.groups) || c.groups->rows != c.k ||

@@ -24,6 +24,9 @@ bool canApplyScales(const Contraction &c);
 /// Whether A is virtual, and can be loaded as it is.
 bool canFollow(const Contraction &c);
 
+/// How B is dequantised, if the K loop can do that.
+std::optional<Decoding> matchDecoding(const Contraction &c);
+
 /// Sets the groups of `c`, or reports why they are not supported.
 LogicalResult matchGroups(Contraction &c);
 

@@ -7,9 +7,12 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 /// Gives the consumers all that the producer can spare.
-static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers) {
+static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers,
+                                     bool keepsAddresses) {
   int64_t warpgroups = consumers / kWarpgroupThreads;
   int64_t producer = warpgroups <= 2 ? 40 : 32;
+  if (keepsAddresses && warpgroups <= 2)
+    producer = warpgroups == 1 ? 128 : 72;
   int64_t launch = llvm::alignDown(
       chip.getMaxRegisters(consumers + kWarpgroupThreads), kRegisterStep);
   int64_t rest = (launch * (warpgroups + 1) - producer) / warpgroups;
@@ -20,6 +23,8 @@ static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers) {
 LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
                                     std::optional<RegisterSplit> registers) {
   auto error = [&] { return emitError(kernel.getLoc()); };
+  if (failed(requireHopper(kernel, "register budgets for warp roles")))
+    return failure();
   if (!kernel.getOps<RoleOp>().empty())
     return error() << "the kernel already has roles";
   RingCreateOp ring = findRing(kernel, "specialize_warps");
@@ -33,7 +38,8 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
 
   const Chip &chip = getChip(kernel);
   int64_t consumers = kernel.getThreads();
-  RegisterSplit split = registers.value_or(getDefaultSplit(chip, consumers));
+  RegisterSplit split = registers.value_or(
+      getDefaultSplit(chip, consumers, !hasOneIssuer(kernel)));
   RoleBudget budgets[] = {{kWarpgroupThreads, split.producer},
                           {consumers, split.consumer}};
   if (failed(checkRoleBudgets(chip, budgets, error)) ||

@@ -151,7 +151,8 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every) {
 static bool isWhole(MmaOp mma) {
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
   auto wait = dyn_cast<MmaWaitOp>(mma->getNextNode());
-  return loop && wait && !mma.getPart() && wait.getPending() == 0 &&
+  return loop && wait && !mma.getPart() &&
+         !mma.getA().getDefiningOp<DecodeOp>() && wait.getPending() == 0 &&
          wait.getAcc() == mma && loop.getNumResults() == 1 &&
          loop.getInitArgs()[0].getDefiningOp<AccumulatorZeroOp>() &&
          loop.getInitArgs()[0].hasOneUse() &&

@@ -150,6 +150,7 @@ void Splitter::buildFinisher(Value workspace) {
   KernelBuilder after(
       kernel.getLoc(),
       OpBuilder(kernel->getBlock(), std::next(kernel->getIterator())));
+  bool overlaps = getChip(kernel).isHopper();
   KernelOp finisher = after.flatKernel(counts, [&](KernelBuilder &b,
                                                    SmallVector<Value> at) {
     Int item = b(at[0]), rank = b(at[1]);
@@ -161,7 +162,8 @@ void Splitter::buildFinisher(Value workspace) {
     Int first = start / division.share + item,
         last = (start + division.pitch - 1) / division.share + item;
     // The arithmetic above need not wait for the sums.
-    DependencyWaitOp::create(b);
+    if (overlaps)
+      DependencyWaitOp::create(b);
     auto load = [&](Int quad) {
       return addSlots(b, first, last, [&](Int slot) -> Value {
         return vector::LoadOp::create(
@@ -174,9 +176,10 @@ void Splitter::buildFinisher(Value workspace) {
     });
   });
   addNote(finisher, "purpose", "adds partial sums and runs the epilogue");
-  finisher.setDependent(true);
+  finisher.setDependent(overlaps);
   after.setInsertionPointToStart(finisher.getBody());
-  DependencySignalOp::create(after);
+  if (overlaps)
+    DependencySignalOp::create(after);
   eraseDeadOps(rewriter, finisher);
 }
 
@@ -254,6 +257,8 @@ LogicalResult gemm::scheduleSplit(RewriterBase &rewriter, KernelOp kernel,
         .reduceInWorkspace();
     return success();
   }
+  if (failed(requireHopper(kernel, "clusters")))
+    return failure();
   const Chip &chip = getChip(kernel);
   if (kernel.getClusterSize() != 1 || splitting.parts > chip.blocksPerCluster)
     return error() << "a split in a cluster takes at most "

@@ -82,7 +82,7 @@ static Value buildPlanesOfA(KernelBuilder &b, Value operand) {
   SmallVector<int64_t> shape{kProducts};
   llvm::append_range(shape, patches.getType().getShape());
   Value planes = b.clone(*patches, image)->getResult(0);
-  planes.setType(patches.getType().clone(shape, b.getBF16Type()));
+  planes.setType(reshapeType(patches, shape, b.getBF16Type()));
   return planes;
 }
 

@@ -69,6 +69,8 @@ static int64_t getReuseDistance(int64_t piece, int64_t pieces,
 LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
                                 int64_t buffers) {
   auto error = [&] { return emitError(kernel.getLoc()); };
+  if (failed(requireHopper(kernel, "TMA stores")))
+    return failure();
   SmallVector<linalg::GenericOp> epilogues = collect<linalg::GenericOp>(kernel);
   // Where every sum is partial, threads finish them one by one.
   if (epilogues.empty() && !collect<AccumulatorReadOp>(kernel).empty())

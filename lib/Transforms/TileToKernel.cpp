@@ -12,7 +12,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr int64_t kMaxTileSide = 4096;
+constexpr int64_t kMaxTileSide = 4096, kShortestDecode = 32;
 
 namespace {
 /// Builds the kernel of one contraction or of a gate, just before the first.
@@ -38,6 +38,7 @@ private:
   void buildScales(const Source &operand, int side, size_t part);
   Indexed bindOperands(Contraction &each);
   Value buildSums();
+  Value buildDecode();
   void buildStep(Value sums);
   Value addInitial(Epilogue &epilogue, const Contraction &each, Value sum);
   void buildEpilogue(Value sums);
@@ -56,14 +57,8 @@ private:
 
 void KernelWriter::bind(Source &operand) {
   operand.value = frame.bind(b, operand).value;
-  if (!operand.scales)
-    return;
-  Value scales = operand.scales->value = getBuffer(b, operand.scales->value);
-  for (auto [size, loop] : llvm::zip(b.dims(scales), operand.scales->loops))
-    b.require(
-        b(frame.loops[loop].size).ceilDiv(operand.scales->getBlock(loop)) ==
-            size,
-        "the scales do not have the size of their operand");
+  if (operand.scales)
+    frame.bind(b, *operand.scales);
 }
 
 /// Returns how many groups the kernel walks.
@@ -115,7 +110,13 @@ void KernelWriter::buildScales(const Source &operand, int side, size_t part) {
 
 /// Returns the buffer of the result.
 Indexed KernelWriter::bindOperands(Contraction &each) {
-  bind(each.b);
+  if (!each.decoding) {
+    bind(each.b);
+  } else {
+    frame.bind(b, each.decoding->codes);
+    for (BlockScales &side : each.decoding->sides)
+      frame.bind(b, side);
+  }
   if (isa<MemRefType>(each.out.getType()))
     return frame.bind(b, each.out);
   // Take sizes from behind the initial value, which may never need to exist.
@@ -125,6 +126,42 @@ Indexed KernelWriter::bindOperands(Contraction &each) {
   for (auto [dimension, loop] : llvm::enumerate(each.out.loops))
     frame.setSize(b, loop, b.createOrFold<tensor::DimOp>(shape, dimension));
   return frame.allocate(b, each.out);
+}
+
+Value KernelWriter::buildDecode() {
+  auto buildWindow = [&](const BlockScales &blocked, ArrayRef<int> sides) {
+    Frame coarse = frame;
+    Frame::Loop &k = coarse.loops[c.k];
+    int64_t block = blocked.uses(c.k) ? blocked.getBlock(c.k) : kMaxDimension;
+    k.offset = blocked.uses(c.k) ? b(k.offset) / block : b.index(0);
+    k.extent = llvm::divideCeilSigned(k.extent, block);
+    return coarse.buildWindow(b, blocked, sides);
+  };
+  SmallVector<Value> windows{buildWindow(c.decoding->codes, {c.n, c.k})};
+  for (const BlockScales &side : c.decoding->sides)
+    windows.push_back(buildWindow(side, {c.k, c.n}));
+  auto type = MemRefType::get({tile.n, tile.k}, c.b.getType().getElementType(),
+                              MemRefLayoutAttrInterface(),
+                              RegistersAttr::get(b.getContext()));
+  auto decode = DecodeOp::create(b, type, windows);
+
+  Block &body = *c.decoding->op.getBody();
+  SmallVector<Value> arguments(body.getArguments().drop_back());
+  std::rotate(arguments.begin(), &arguments[c.decoding->position],
+              &arguments[c.decoding->position] + 1);
+  OpBuilder::InsertionGuard guard(b);
+  Block *own = b.createBlock(&decode.getRegion());
+  IRMapping scalars;
+  for (Value argument : arguments)
+    scalars.map(argument,
+                own->addArgument(argument.getType(), argument.getLoc()));
+  for (Operation &step : body.without_terminator())
+    b.clone(step, scalars);
+  YieldOp::create(b,
+                  scalars.lookupOrDefault(body.getTerminator()->getOperand(0)));
+  addNote(b.getKernel(), "fused",
+          "the dequantisation of " + Twine(decode.getBits()) + "-bit weights");
+  return decode;
 }
 
 void KernelWriter::buildStep(Value sums) {
@@ -139,7 +176,7 @@ void KernelWriter::buildStep(Value sums) {
   };
   Value left =
       frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA), masked);
-  Value right = buildRight(c);
+  Value right = c.decoding ? buildDecode() : buildRight(c);
   if (all.size() == 2)
     right = JoinOp::create(b,
                            cast<MemRefType>(right.getType())
@@ -324,6 +361,10 @@ FailureOr<KernelOp> gemm::tileToKernel(RewriterBase &rewriter,
   if (isVirtual(c->b.value) && isa<MemRefType>(c->b.getType()))
     return emitError(op->getLoc())
            << "only A can be a view of patches or of gathered rows";
+  if (c->decoding && (tile.k < kShortestDecode || !llvm::isPowerOf2_64(tile.k)))
+    return emitError(op->getLoc())
+           << "dequantised weights need a tile whose K is a power of two from "
+           << kShortestDecode << ", not " << tile.k;
   SmallVector<Contraction, 2> all{*c};
   if (group.size() > 1)
     all.push_back(*Contraction::match(group.back()));

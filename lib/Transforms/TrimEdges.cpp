@@ -27,8 +27,14 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   // The boxes of a group start at any row, so there is no one last box.
   if (hasGroups(kernel))
     return success();
+  // Threads would read the rows that are left out of those.
+  auto isDecoded = [decodes =
+                        !collect<DecodeOp>(kernel).empty()](AsyncLoadOp load) {
+    return decodes && load.getTile().getType().getElementType().isInteger();
+  };
   for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel))
-    if (canTrim(load, ring.getMulticast() ? kernel.getClusterSize() : 1))
+    if (!isDecoded(load) &&
+        canTrim(load, ring.getMulticast() ? kernel.getClusterSize() : 1))
       rewriter.modifyOpInPlace(load, [&] { load.setTrimmed(true); });
   return success();
 }

@@ -160,8 +160,8 @@ void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
       Operation *producer = operand.getDefiningOp();
       if (isa_and_present<linalg::LinalgOp, tensor::EmptyOp,
                           tensor::CollapseShapeOp, tensor::PadOp, ByGroupOp,
-                          SplitGroupsOp, GatherOp, ScaleOp, PatchesOp>(
-              producer) &&
+                          SplitGroupsOp, GatherOp, ScaleOp, UnpackOp,
+                          PatchesOp>(producer) &&
           !isContraction(producer) && isOpTriviallyDead(producer))
         dead.insert(producer);
     }
@@ -299,4 +299,22 @@ linalg::FillOp gemm::findFill(Operation *user, Value buffer) {
       break;
   }
   return nullptr;
+}
+
+SmallVector<OpOperand *> gemm::getLoadedOperands(linalg::MatmulOp matmul) {
+  SmallVector<OpOperand *> operands;
+  for (OpOperand &input : matmul.getInputsMutable()) {
+    if (auto decode = input.get().getDefiningOp<DecodeOp>())
+      llvm::append_range(operands,
+                         llvm::make_pointer_range(decode->getOpOperands()));
+    else
+      operands.push_back(&input);
+  }
+  return operands;
+}
+
+bool gemm::readsWindows(linalg::MatmulOp matmul) {
+  return llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
+    return !getParts(operand->get()).empty();
+  });
 }

@@ -4,6 +4,7 @@
 #define GEMM_LIB_TRANSFORMS_UTILS_H
 
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -88,6 +89,11 @@ void eraseWithProducers(RewriterBase &rewriter, Operation *op);
 void setTransposition(linalg::MatmulOp matmul, bool transposeA,
                       bool transposeB);
 
+/// Makes an elementwise `user` of `whole` work on it with its dimensions merged
+/// into `groups`. On failure it may have become a `linalg.generic`.
+LogicalResult flatten(RewriterBase &rewriter, Operation *user, Value whole,
+                      SmallVector<ReassociationIndices> groups);
+
 /// Moves `reshape` a step towards the end of its elementwise users. On failure
 /// the first of them may have become a `linalg.generic`.
 LogicalResult sinkExpansion(RewriterBase &rewriter,
@@ -110,6 +116,21 @@ bool hasOneIssuer(KernelOp kernel);
 
 /// The fill of `buffer`, if nothing between it and `user` can touch that.
 linalg::FillOp findFill(Operation *user, Value buffer);
+
+/// Where `matmul` takes windows or tiles: its inputs, or those of the op that
+/// decodes one.
+SmallVector<OpOperand *> getLoadedOperands(linalg::MatmulOp matmul);
+
+/// Whether those are all still windows.
+bool readsWindows(linalg::MatmulOp matmul);
+
+/// A tensor if `like` is one, and otherwise a dense buffer.
+inline ShapedType reshapeType(Value like, ArrayRef<int64_t> shape,
+                              Type element) {
+  if (isa<TensorType>(like.getType()))
+    return RankedTensorType::get(shape, element);
+  return MemRefType::get(shape, element);
+}
 
 /// The ops of `block`, less its terminator.
 SmallVector<Operation *> getBodyOps(Block *block);

@@ -4,9 +4,9 @@
 // CHECK:      %[[A:.*]] = gemm.wgmma.descriptor {{.*}} span 64 leading 8192 stride 512
 // CHECK:      %[[B:.*]] = gemm.wgmma.descriptor {{.*}} span 16 leading 128 stride 512
 // CHECK:      gemm.wgmma.fence
-// CHECK-NEXT: gemm.wgmma f16 %[[A]] k_major, %[[B]], %zero : !gemm.fragment<4, f32>
+// CHECK-NEXT: gemm.wgmma f16 %[[A]] k_major, f16 %[[B]], %zero : !gemm.fragment<4, f32>
 // CHECK-NEXT: %[[LOWER:.*]] = arith.addi %[[A]], %c256_i64
-// CHECK-NEXT: gemm.wgmma f16 %[[LOWER]] k_major, %[[B]], %zero
+// CHECK-NEXT: gemm.wgmma f16 %[[LOWER]] k_major, f16 %[[B]], %zero
 // CHECK-DAG:  arith.addi %[[B]], %c16_i64
 // CHECK-DAG:  arith.addi %[[A]], %c2_i64
 // CHECK:      gemm.wgmma.commit

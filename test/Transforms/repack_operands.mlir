@@ -17,7 +17,8 @@ func.func @misaligned(%a: memref<64x66xf16>, %b: memref<66x64xf16>, %c: memref<6
 // CHECK:      scf.if
 // CHECK:        gemm.kernel threads(256)
 // CHECK:      %[[A:.*]] = arith.select {{.*}} : memref<64x?xf16, strided<[?, 1], offset: ?>>
-// CHECK:      gemm.window %[[A]]
+// CHECK:      %[[ROWS:.*]] = gemm.aligned_rows %[[A]]
+// CHECK:      gemm.window %[[ROWS]]
 func.func @decided_by_each_call(%a: memref<64x?xf16>, %b: memref<?x64xf16>, %c: memref<64x64xf32>) {
   linalg.matmul ins(%a, %b : memref<64x?xf16>, memref<?x64xf16>) outs(%c : memref<64x64xf32>)
   return

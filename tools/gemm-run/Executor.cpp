@@ -31,7 +31,7 @@ LogicalResult Executor::loadKernels(ModuleOp module, const Device &device) {
     return failure();
   FailureOr<Cubin> cubin = assemble(*kernels, *ptx);
   if (succeeded(cubin))
-    image = std::move(cubin->bytes);
+    image = std::move(cubin->image);
   return cubin;
 }
 

@@ -52,6 +52,8 @@ struct KernelUsage {
 struct Cubin {
   std::string bytes;
   llvm::StringMap<KernelUsage> usage;
+  /// What the runtime loads.
+  std::string image;
 };
 
 /// Runs ptxas. A spill, or a wgmma that it had to serialise, gives a warning.

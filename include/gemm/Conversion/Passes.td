@@ -46,7 +46,8 @@ def GemmLowerInputOps : GemmPass<"gemm-lower-input-ops"> {
   let summary = "Spells out groups, gathers and scales as linalg";
   let description = [{
     This is the reference lowering of `gemm.by_group`, `gemm.split_groups`,
-    `gemm.gather` and `gemm.scale`. Each result is computed in full. The default
+    `gemm.gather`, `gemm.scale` and `gemm.unpack`. Each result is computed in
+    full. The default
     pipeline leaves it only the ops that no kernel has taken in.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",

@@ -95,6 +95,25 @@ def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
   let genVerifyDecl = 1;
 }
 
+def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync",
+    [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
+  let summary = "MMA atom: the warp-wide MMA of Ampere and later";
+  let description = [{
+    One to 16 warps share the rows of a tile. M must be a multiple of 16 times
+    `warps`, N a multiple of 8, and K a multiple of 32 bytes. Operands come by
+    ldmatrix, ahead of the MMAs that need them. Their types and layouts are those
+    of `#gemm.wgmma`, but for fp8.
+
+    ```mlir
+    #gemm.mma_sync<warps = 8>
+    ```
+  }];
+  let parameters = (ins "int64_t":$warps,
+                        DefaultValuedParameter<"bool", "false">:$tf32);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Gemm_GridAttr : Gemm_Attr<"Grid", "grid",
     [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
   let summary = "Scheduler: one cluster for each work item";

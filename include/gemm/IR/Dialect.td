@@ -11,7 +11,7 @@ def Gemm_Dialect : Dialect {
   let cppNamespace = "::mlir::gemm";
   let summary = "The stages of a GEMM kernel between linalg and NVVM";
   let description = [{
-    Five ops describe operands that linalg cannot. The others are for three
+    Six ops describe operands that linalg cannot. The others are for three
     levels:
 
     - **Tile:** a kernel, and windows onto global memory that `linalg` ops
@@ -25,7 +25,8 @@ def Gemm_Dialect : Dialect {
     level says what one thread does.
 
     The loader, atom and scheduler attributes appear in schedules and are public, as
-    are `by_group`, `split_groups`, `gather` and `scale` on tensors. The other ops
+    are `by_group`, `split_groups`, `gather`, `scale` and `unpack` on tensors.
+    The other ops
     and the types are internal and may change in any release.
   }];
   let dependentDialects = [

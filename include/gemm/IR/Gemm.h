@@ -74,7 +74,7 @@ Value getBaseBuffer(Value value);
 /// On a scheduled kernel: its `#gemm.work`.
 constexpr StringLiteral kWorkAttrName = "gemm.work";
 
-/// On the `nvgpu.tma.async.load` that a load with a cache hint becomes.
+/// On the instruction that a load with a cache hint becomes.
 constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
 
 /// On a function or a module: the most multiprocessors that a GEMM may use.
@@ -111,6 +111,9 @@ struct TilePart {
 
 /// The windows that make up `tile`. Empty unless it is one, or a join of two.
 SmallVector<TilePart, 2> getParts(Value tile);
+
+/// Whether the MMAs of `kernel` read their tiles as any thread does.
+bool hasSynchronousMma(KernelOp kernel);
 
 /// The ops of type `OpT` in `root`, itself included, in program order.
 template <typename OpT>

@@ -312,6 +312,22 @@ def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Gemm_WgmmaRegistersOp : Gemm_NamedOp<"wgmma.registers", "desc"> {
+  let summary = "Stands for a descriptor where A is in registers";
+  let description = [{
+    A thread holds two neighbours in each 8x8 quarter of its warp's 16x16 part.
+    The op must precede the `gemm.wgmma.fence` of the MMA that uses it.
+
+    ```mlir
+    %desc = gemm.wgmma.registers %values : vector<8xf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<FixedVectorOfLengthAndType<[8], [F16, BF16]>, "its share">:$values);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
 def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
     "Orders earlier register accesses before later wgmmas",
     "The whole warpgroup runs it before each batch of `gemm.wgmma`.">;

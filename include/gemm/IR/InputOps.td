@@ -113,6 +113,22 @@ def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]
   let hasVerifier = 1;
 }
 
+def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
+  let summary = "Reads each byte as two 4-bit numbers, the low one first";
+  let description = [{
+    The last dimension doubles, and must be static. An argument of type
+    `tensor<...xi4>` is passed packed in this way.
+
+    ```mlir
+    %weights = gemm.unpack %bytes : tensor<64x128xi8> to tensor<64x256xi4>
+    ```
+  }];
+  let arguments = (ins Arg<Non0RankedTensorOf<[I8]>, "the bytes">:$source);
+  let results = (outs RankedTensorOf<[I<4>]>:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+  let hasVerifier = 1;
+}
+
 defvar Gemm_Steps = ConfinedAttr<DenseI64ArrayAttr,
     [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>;
 defvar Gemm_Pads = ConfinedAttr<DenseI64ArrayAttr,

@@ -50,6 +50,11 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
       (ins "int64_t":$m, "int64_t":$n, "int64_t":$k,
            "::mlir::Type":$operandType, "bool":$bothKMajor,
            "::mlir::gemm::EmitError":$emitError)>,
+    InterfaceMethod<[{
+        Whether an MMA stays in flight, and reads its tiles through the async
+        proxy.
+      }],
+      "bool", "isAsynchronous">,
     InterfaceMethod<"The size of the team.", "int64_t", "getThreads">,
     InterfaceMethod<"Builds the NVGPU form of `mma` and returns its fragments.",
       "::llvm::SmallVector<::mlir::Value>", "buildMma",

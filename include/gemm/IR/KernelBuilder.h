@@ -128,6 +128,9 @@ public:
   /// Runs `body` in one thread of each warp.
   void asElected(function_ref<void()> body);
 
+  /// `count` elements of a vector, from `first` on.
+  Value slice(Value values, int64_t first, int64_t count);
+
   /// The part of `window` that starts at `shift` and has `shape`.
   Value subwindow(WindowOp window, ArrayRef<Value> shift,
                   ArrayRef<int64_t> shape);

@@ -11,6 +11,9 @@ def Gemm_AccumulatorZeroOp : Gemm_NamedOp<"accumulator.zero", "zero", [Pure]> {
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
+def Gemm_LeftOperand : AnyTypeOf<[Gemm_SharedTile, Gemm_RegisterTile],
+    "shared tile, or decoded one", "::mlir::MemRefType">;
+
 def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Starts to add the product of two shared tiles to `acc`";
@@ -29,7 +32,7 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_SharedTile, "the left operand", [MemRead]>:$a,
+    Arg<Gemm_LeftOperand, "the left operand", [MemRead]>:$a,
     Arg<Gemm_SharedTile, "the right operand", [MemRead]>:$b,
     Arg<Gemm_Accumulator, "the sums so far", [MemRead, MemWrite]>:$acc,
     Arg<UnitAttr, "whether A is stored k x m">:$transpose_a,

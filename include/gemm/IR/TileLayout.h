@@ -66,6 +66,12 @@ struct TileLayout {
 Value viewTileBytes(KernelBuilder &b, TileViewOp tile, Int offset,
                     ArrayRef<int64_t> shape);
 
+/// A flat view and an index into it, for the element at `row + down` and
+/// `column + across` of `tile`. All of the two numbers that the swizzle does
+/// not depend on goes into the index, so that many elements share one address.
+std::pair<Value, Value> locateInTile(KernelBuilder &b, TileViewOp tile, Int row,
+                                     int64_t down, Int column, int64_t across);
+
 } // namespace mlir::gemm
 
 #endif // GEMM_IR_TILELAYOUT_H

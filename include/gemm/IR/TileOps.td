@@ -234,6 +234,54 @@ def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {
   let hasVerifier = 1;
 }
 
+def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
+    [SingleBlock]> {
+  let summary = "Dequantises a tile of weights on its way into an MMA";
+  let description = [{
+    The rows of `codes` run along k, with two to a byte if the body takes an
+    `i4`. Each of `sides` has a column for each of those rows, and a row for each
+    equal run of k. The body gives a weight from its code and its side values.
+    The result must be the A of an MMA, whose threads each decode their share.
+
+    ```mlir
+    %weights = gemm.decode %codes, %scales
+        : memref<64x64xi8, #gemm.shared<64>>, memref<1x64xf16, #gemm.shared<128>>
+        to memref<64x128xf16, #gemm.registers> {
+    ^bb0(%code: i4, %scale: f16):
+      %real = arith.sitofp %code : i4 to f16
+      %weight = arith.mulf %real, %scale : f16
+      gemm.yield %weight : f16
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Variadic<AnyStaticShapeMemRef>,
+        "windows or tiles: the codes, and then the sides", [MemRead]>:$tiles);
+  let results = (outs Gemm_RegisterTile:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $tiles attr-dict `:` type($tiles) `to` type($result) $region
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Of a code.
+    int64_t getBits() {
+      return getBody()->getArgument(0).getType().getIntOrFloatBitWidth();
+    }
+  }];
+}
+
+def Gemm_YieldOp : Gemm_Op<"yield", [Pure, Terminator, HasParent<"DecodeOp">]> {
+  let summary = "Ends the body of a `gemm.decode`";
+  let description = [{
+    ```mlir
+    gemm.yield %weight : f16
+    ```
+  }];
+  let arguments = (ins Arg<AnyFloat, "the weight">:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}
+
 def Gemm_ArrangeOp : Gemm_NamedOp<"arrange", "view",
     [Pure, ViewLikeOpInterface]> {
   let summary = "A view of a buffer with its dimensions in another order";

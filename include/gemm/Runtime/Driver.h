@@ -25,6 +25,7 @@ extern "C" {
   X(cuModuleLoadData)                                                          \
   X(cuModuleGetFunction)                                                       \
   X(cuFuncSetAttribute)                                                        \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                               \
   X(cuOccupancyMaxActiveClusters)                                              \
   X(cuTensorMapEncodeTiled)                                                    \
   X(cuTensorMapEncodeIm2col)                                                   \
@@ -79,8 +80,8 @@ void gemmrtSetDriver(const struct GemmrtDriver *driver);
 /// that fails, or if the current call has already failed.
 const struct GemmrtDriver *gemmrtGetDriver(void);
 
-/// Whether the current context's GPU has compute capability `architecture`.
-/// If not, the current call fails.
+/// The compute capability of the current context's GPU, if it can run code for
+/// `architecture`. If not, it is 0 and the current call fails.
 int gemmrtCheckDevice(int architecture);
 
 /// Whether `result` is a success. If not, the current call fails with a

@@ -31,6 +31,10 @@ enum GemmrtStatus {
   GEMMRT_DRIVER_ERROR = 3,
 };
 
+/// The image for an earlier architecture is its PTX, which later GPUs run, a
+/// null byte, and from the next multiple of 16 bytes its cubin.
+enum { GEMMRT_HOPPER = 90, GEMMRT_IMAGE_ALIGNMENT = 16 };
+
 /// The kernels of one compiled file.
 struct GemmrtModule {
   int32_t version;

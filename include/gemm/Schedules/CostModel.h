@@ -49,6 +49,8 @@ struct KernelShape {
     return std::max<int64_t>(2048 / (tile.m * cluster.m), 1);
   }
 
+  int64_t getBitsOfB() const { return codeBits ? codeBits : 8 * operandBytes; }
+
   /// The part of the result that a block computes at a time.
   TileSizes tile;
   ClusterShape cluster{1, 1};
@@ -64,6 +66,8 @@ struct KernelShape {
   /// Whether the threads add up partial sums, and whether each batch is a group
   /// of rows, whose m is only a mean.
   bool isPromoted = false, hasUnevenRows = false;
+  /// Those of a weight that is dequantised, or 0.
+  int64_t codeBits = 0;
 };
 
 /// In cycles.

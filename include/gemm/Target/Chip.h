@@ -34,6 +34,10 @@ struct Chip {
   /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle.
   int64_t l2BytesPerCycle, dramBytesPerCycle;
 
+  /// Whether it has TMA, wgmma, clusters, register budgets for roles and
+  /// dependent launch. Code for any other chip also runs on all later ones.
+  bool isHopper() const { return architecture == 90; }
+
   /// The most registers that each of `threads` can have at launch.
   int64_t getMaxRegisters(int64_t threads) const;
 };
@@ -50,6 +54,9 @@ const Chip *lookupChip(StringRef name, Location loc);
 
 /// Records `name` as the chip of `module`, unless it is empty or unknown.
 LogicalResult setChip(Operation *module, StringRef name);
+
+/// Reports `feature` at `op` unless its chip is Hopper.
+LogicalResult requireHopper(Operation *op, const Twine &feature);
 
 /// The chip that `op` is compiled for.
 const Chip &getChip(Operation *op);

@@ -478,9 +478,10 @@ def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
   let description = [{
     The wait for an MMA, and the release of its slot, move one step of the K
     loop later. That needs two stages: with one, the op warns and changes
-    nothing.
+    nothing. Nor is there anything to change with `#gemm.mma_sync`.
 
-    It fails silenceably before `copy_to_async` or `matmul_to_mma`.
+    It fails silenceably before `copy_to_async` or `matmul_to_mma`, and with
+    weights that are dequantised.
 
     ```mlir
     transform.gemm.overlap_mma %kernel : !transform.any_op

@@ -32,7 +32,7 @@ std::optional<Indexed> getIndexed(OpOperand &operand, ArrayRef<int> loops);
 std::optional<SmallVector<int>> matchLoops(OpOperand &operand,
                                            ArrayRef<int> loops);
 
-/// The scales of a `gemm.scale`, with the size of a block along each dimension.
+/// A tensor with one element for each block of its loops, such as scales.
 struct BlockScales : Indexed {
   int64_t getBlock(int loop) const {
     return uses(loop) ? block[llvm::find(loops, loop) - loops.begin()] : 1;
@@ -54,6 +54,16 @@ struct Groups {
   /// That of the groups if `alongK`, and otherwise a new one for the experts.
   int own;
   bool alongK;
+};
+
+/// A `linalg.generic` that dequantises B, with each of its inputs.
+struct Decoding {
+  linalg::GenericOp op;
+  /// The bytes, whose last dimension has blocks of 2 if they are packed. It is
+  /// the input `position`.
+  BlockScales codes;
+  unsigned position;
+  SmallVector<BlockScales, 2> sides;
 };
 
 /// What a contraction really reads, behind the ops that a kernel can take in.
@@ -88,6 +98,7 @@ struct Contraction {
   std::optional<Groups> groups = {};
   /// Whether `a` is a `gemm.gather` or a `gemm.patches` that loads can follow.
   bool isAVirtual = false;
+  std::optional<Decoding> decoding = {};
 };
 
 /// Sorts `contractions` into those that get a kernel each. Two share one if
@@ -104,6 +115,10 @@ bool isConvolution(Operation *op);
 
 /// Replaces such an op with a contraction over `gemm.patches`.
 void convolutionToContraction(RewriterBase &rewriter, linalg::LinalgOp op);
+
+/// Passes each i4 argument of `function` packed, and flattens the groups of a
+/// dequantisation whose result is collapsed.
+void prepareQuantized(RewriterBase &rewriter, Operation *function);
 
 /// The ops in the body of `op` that cost a thread time.
 int64_t countArithmetic(linalg::LinalgOp op);

@@ -1,0 +1,158 @@
+//===- Decoder.cpp - Weights are dequantised in registers -----------------===//
+
+#include "gemm/IR/Decoder.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static bool isExtension(Operation *op) {
+  return isa<arith::ExtUIOp, arith::ExtSIOp>(op);
+}
+static bool isConversion(Operation *op) {
+  return isa<arith::UIToFPOp, arith::SIToFPOp>(op);
+}
+
+bool gemm::canDecode(Block &body, unsigned position) {
+  Value code = body.getArgument(position);
+  return (code.getType().isSignlessInteger(4) ||
+          code.getType().isSignlessInteger(8)) &&
+         llvm::all_of(code.getUsers(),
+                      [](Operation *user) {
+                        return isExtension(user) || isConversion(user);
+                      }) &&
+         llvm::all_of(body.without_terminator(), [](Operation &step) {
+           return isExtension(&step) || isConversion(&step) ||
+                  isa<arith::ConstantOp, arith::ExtFOp, arith::TruncFOp,
+                      arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                      arith::NegFOp, arith::AddIOp, arith::SubIOp,
+                      arith::MulIOp, math::FmaOp>(step);
+         });
+}
+
+static VectorType pairOf(Type element) { return VectorType::get(2, element); }
+
+Int Decoder::getRow(int64_t row) {
+  Int first = b.warp() * kWarpRows;
+  return first + b.lane() / 4 + row;
+}
+
+Value Decoder::loadCodes(int64_t row, int64_t k) {
+  auto tile = op.getTiles()[0].getDefiningOp<TileViewOp>();
+  int64_t byte = k * op.getBits() / 8, inChunk = byte % TileLayout::kChunkBytes;
+  Int first = getRow(0);
+  auto [bytes, start] = locateInTile(
+      b, tile, first, row, b.lane() % 4 * (op.getBits() / 4), byte - inChunk);
+  Value at = b(start) + inChunk;
+  if (op.getBits() == 8)
+    return vector::LoadOp::create(b, pairOf(b.getI8Type()), bytes, at,
+                                  /*nontemporal=*/false, llvm::Align(2));
+  Int both = b(arith::ExtUIOp::create(
+      b, b.getI32Type(), Value(memref::LoadOp::create(b, bytes, at))));
+  return (both * 0x1001) & 0x000f000f;
+}
+
+/// The two halves of `word`.
+static Value split(KernelBuilder &b, Value word, Type element) {
+  Value whole =
+      vector::BroadcastOp::create(b, VectorType::get(1, word.getType()), word);
+  return vector::BitCastOp::create(b, pairOf(element), whole);
+}
+
+Value Decoder::convert(Value codes, bool isSigned, Type type) {
+  auto constant = [&](Attribute number) -> Value {
+    return arith::ConstantOp::create(
+        b, SplatElementsAttr::get(pairOf(cast<TypedAttr>(number).getType()),
+                                  number));
+  };
+  if (op.getBits() == 4 && isa<Float16Type, BFloat16Type>(type)) {
+    // The last bit of these numbers is worth 1, so a code is simply put into
+    // it.
+    int64_t base = type.isBF16() ? 128 : 1024,
+            bits = type.isBF16() ? 0x4300 : 0x6400, bias = isSigned ? 8 : 0;
+    Value large = split(b, b(codes) ^ (bits + bias) * 0x10001, type);
+    return arith::SubFOp::create(
+        b, large,
+        constant(b.getFloatAttr(type, static_cast<double>(base + bias))));
+  }
+  if (op.getBits() == 4) {
+    codes = split(b, codes, b.getI16Type());
+    if (isSigned) {
+      Value eight = constant(b.getI16IntegerAttr(8));
+      codes = (b(codes) ^ eight) - eight;
+    }
+  }
+  if (isa<FloatType>(type))
+    return isSigned ? Value(arith::SIToFPOp::create(b, pairOf(type), codes))
+                    : arith::UIToFPOp::create(b, pairOf(type), codes);
+  unsigned from = getElementTypeOrSelf(codes).getIntOrFloatBitWidth(),
+           to = type.getIntOrFloatBitWidth();
+  if (to <= from)
+    return to == from ? codes : arith::TruncIOp::create(b, pairOf(type), codes);
+  return isSigned ? Value(arith::ExtSIOp::create(b, pairOf(type), codes))
+                  : arith::ExtUIOp::create(b, pairOf(type), codes);
+}
+
+Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
+  auto tile = op.getTiles()[number].getDefiningOp<TileViewOp>();
+  TileLayout layout(tile.getType());
+  int64_t run = k * layout.rows / op.getType().getDimSize(1);
+  Value &known = sides[{static_cast<int64_t>(number), row, run}];
+  if (!known) {
+    Int column = getRow(row);
+    Value element = memref::LoadOp::create(
+        b, viewTileBytes(b, tile, layout.getOffset(b.index(run), column), {}));
+    known = vector::BroadcastOp::create(b, pairOf(element.getType()), element);
+  }
+  return known;
+}
+
+Value Decoder::buildPair(int64_t row, int64_t k) {
+  Block &body = *op.getBody();
+  Value code = body.getArgument(0), codes = loadCodes(row, k);
+  IRMapping pairs;
+  for (BlockArgument side : body.getArguments().drop_front())
+    pairs.map(side, loadSide(side.getArgNumber(), row, k));
+  auto getPair = [&](Value scalar) -> Value {
+    Value known = pairs.lookupOrDefault(scalar);
+    return isa<VectorType>(known.getType())
+               ? known
+               : vector::BroadcastOp::create(b, pairOf(known.getType()), known);
+  };
+
+  for (Operation &step : body.without_terminator()) {
+    Value result = step.getResult(0);
+    Operation *source = step.getNumOperands() == 1
+                            ? step.getOperand(0).getDefiningOp()
+                            : nullptr;
+    if (isa<arith::ConstantOp>(step)) {
+      b.clone(step, pairs);
+    } else if (step.getOperand(0) == code) {
+      pairs.map(result,
+                convert(codes, isa<arith::ExtSIOp, arith::SIToFPOp>(step),
+                        result.getType()));
+    } else if (isConversion(&step) && source && isExtension(source) &&
+               source->getOperand(0) == code &&
+               (isa<arith::ExtUIOp>(source) || isa<arith::SIToFPOp>(step))) {
+      pairs.map(result,
+                convert(codes, isa<arith::ExtSIOp>(source), result.getType()));
+    } else {
+      SmallVector<Value> operands =
+          llvm::map_to_vector(step.getOperands(), getPair);
+      Operation *copy = b.clone(step, pairs);
+      copy->setOperands(operands);
+      copy->getResult(0).setType(pairOf(result.getType()));
+    }
+  }
+  return getPair(body.getTerminator()->getOperand(0));
+}
+
+SmallVector<Value> Decoder::buildBlock(int64_t row, int64_t k) {
+  return {buildPair(row, k), buildPair(row + 8, k), buildPair(row, k + 8),
+          buildPair(row + 8, k + 8)};
+}

@@ -1,0 +1,19 @@
+// The default schedule for Ampere and Ada, which the cost model fits to each
+// contraction as it does that for Hopper.
+module attributes {transform.with_named_sequence} {
+  transform.named_sequence @ampere(%matmul: !transform.any_op {transform.consumed}) {
+    %split = transform.gemm.split_operands %matmul : !transform.any_op
+    %kernel = transform.gemm.tile_to_kernel %split tile [256, 128, 64] : !transform.any_op
+    transform.gemm.fuse_epilogue %kernel : !transform.any_op
+    transform.gemm.repack_operands %kernel : !transform.any_op
+    transform.gemm.swap_operands %kernel : !transform.any_op
+    transform.gemm.promote_operands %kernel : !transform.any_op
+    transform.gemm.copy_to_async %kernel loader(#gemm.cp_async) : !transform.any_op
+    transform.gemm.hint_cache %kernel b evict first : !transform.any_op
+    transform.gemm.matmul_to_mma %kernel atom(#gemm.mma_sync<warps = 8>) : !transform.any_op
+    transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8 : !transform.any_op
+    transform.gemm.multibuffer %kernel : !transform.any_op
+    transform.gemm.pipeline %kernel : !transform.any_op
+    transform.yield
+  }
+}
