@@ -9,6 +9,7 @@ from pathlib import Path
 from conv import Conv
 from dense import Dense
 from grouped import Grouped
+from int4 import Int4
 from problem import Problem
 from scaled import Scaled
 
@@ -20,7 +21,7 @@ KINDS: dict[str, list[Callable[..., Problem]]] = {
     "fp8": [Scaled],
     "grouped": [Grouped],
     "conv": [Conv, lambda **case: Conv(**case, bias_relu=True)],
-    "int4": [],
+    "int4": [Int4],
 }
 
 
@@ -41,6 +42,4 @@ def load_suite(name: str) -> Sequence[Problem]:
     if name not in suites:
         raise SystemExit(f"no suite is called {name}; the choices are sweep, {', '.join(suites)}")
     kinds = KINDS.get(name, [Dense])
-    if not kinds:
-        raise SystemExit(f"nothing runs the {name} suite yet")
     return [kind(**case) for kind in kinds for case in suites[name]["cases"]]

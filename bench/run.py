@@ -13,6 +13,8 @@ from cases import load_suite
 from problem import Problem
 from rivals import make_compiled, make_ours, make_peers
 
+import gemm_opt
+
 Result = dict[str, Any]
 
 
@@ -23,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
+    parser.add_argument("--chip", help="compile for this chip, such as sm_80, not the GPU's own")
     parser.add_argument("--mlir", action="store_true", help="also compile static and dynamic MLIR")
     parser.add_argument("--sustained", action="store_true", help="also run each rival for 2 s")
     parser.add_argument("--rounds", type=int, default=15, help="bursts of each rival")
@@ -78,7 +81,8 @@ def main() -> None:
     cases = [c for c in load_suite(options.suite) if not options.case or c.label in options.case]
     if not cases or not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU" if cases else "no case has that name")
-    device = torch.cuda.get_device_name()
+    gemm_opt.configure(chip=options.chip)
+    device = torch.cuda.get_device_name() + (f" running {options.chip}" if options.chip else "")
     print(f"{device}; speeds in TFLOP/s, against the fastest peer")
     columns = f"{'ours':>8}{'peer':>8}{'ratio':>7}"
     extra = f"  sustained:{columns}" * options.sustained

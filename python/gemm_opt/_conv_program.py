@@ -4,13 +4,12 @@ Its loops are n over the batch, h and w over the result's pixels, g over the gro
 group's features, r and s over the filter's taps, and c over a group's channels.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from gemm_opt._arrays import Array
 from gemm_opt._conv_rules import Options, infer_dtype, infer_shape
 from gemm_opt._launch import Program, describe, permute
-from gemm_opt._program import Buffer, _write_body, _write_maps
+from gemm_opt._program import Buffer, write_body, write_iterators, write_maps
 
 
 def _split(array: Array, axis: int, groups: int) -> Array:
@@ -36,15 +35,6 @@ def _arrange(array: Array, loops: str, orders: list[str], groups: int) -> tuple[
     return min(views, key=lambda each: (each[1].strides is not None, each[0].strides[-1] != 1))
 
 
-def _tensor(buffer: Buffer) -> str:
-    return str(replace(buffer, strides=None)).replace("memref", "tensor")
-
-
-def _iterators(parallel: Iterable[str], reduced: Iterable[str] = ()) -> str:
-    kinds = [*('"parallel"' for _ in parallel), *('"reduction"' for _ in reduced)]
-    return f"iterator_types = [{', '.join(kinds)}]"
-
-
 def _write_sums(x: Buffer, weight: Buffer, sums: Buffer, options: Options) -> str:
     """Pads %x, and convolves it with %weight into %sums."""
     taps = dict(zip(weight.loops, weight.sizes, strict=True))
@@ -67,19 +57,19 @@ def _write_sums(x: Buffer, weight: Buffer, sums: Buffer, options: Options) -> st
   %padded = tensor.pad %x low{low} high{high} {{
   ^bb0({", ".join(f"%at_{loop}: index" for loop in x.loops)}):
     tensor.yield %nothing : {x.dtype}
-  }} : {_tensor(x)} to {_tensor(padded)}
+  }} : {x.tensor} to {padded.tensor}
   %zero = arith.constant {zero} : {sums.dtype}
-  %empty = tensor.empty(%n) : {_tensor(sums)}
-  %zeros = linalg.fill ins(%zero : {sums.dtype}) outs(%empty : {_tensor(sums)}) -> {_tensor(sums)}
-  %sums = linalg.generic {{{_write_maps((*sums.loops, *"rsc"), padded, weight, sums)},
-                          {_iterators(sums.loops, "rsc")}}}
-      ins(%padded, %weight : {_tensor(padded)}, {_tensor(weight)})
-      outs(%zeros : {_tensor(sums)}) {{
+  %empty = tensor.empty(%n) : {sums.tensor}
+  %zeros = linalg.fill ins(%zero : {sums.dtype}) outs(%empty : {sums.tensor}) -> {sums.tensor}
+  %sums = linalg.generic {{{write_maps((*sums.loops, *"rsc"), padded, weight, sums)},
+                          {write_iterators(sums.loops, "rsc")}}}
+      ins(%padded, %weight : {padded.tensor}, {weight.tensor})
+      outs(%zeros : {sums.tensor}) {{
   ^bb0(%a: {x.dtype}, %b: {weight.dtype}, %old: {sums.dtype}):
     {product}
     %sum = arith.add{kind} %old, %product : {sums.dtype}
     linalg.yield %sum : {sums.dtype}
-  }} -> {_tensor(sums)}"""
+  }} -> {sums.tensor}"""
 
 
 def _write_function(
@@ -91,26 +81,26 @@ def _write_function(
     inputs = [sums, bias] if bias else [sums]
     parameters = ", ".join(f"%{name}_buffer: {buffer}" for name, buffer in buffers.items())
     tensors = "".join(
-        f"\n  %{name} = bufferization.to_tensor %{name}_buffer restrict : {each} to {_tensor(each)}"
+        f"\n  %{name} = bufferization.to_tensor %{name}_buffer restrict : {each} to {each.tensor}"
         for name, each in buffers.items()
     )
-    ending = f"return %out : {_tensor(out)}"
+    ending = f"return %out : {out.tensor}"
     if result != out:
         ending = f"""%merged = tensor.collapse_shape %out [[0], [1], [2], [3, 4]]
-      : {_tensor(out)} into {_tensor(result)}
-  return %merged : {_tensor(result)}"""
-    return f"""func.func @conv2d({parameters}) -> {_tensor(result)} {{{tensors}
+      : {out.tensor} into {result.tensor}
+  return %merged : {result.tensor}"""
+    return f"""func.func @conv2d({parameters}) -> {result.tensor} {{{tensors}
   %first = arith.constant 0 : index
-  %n = tensor.dim %x, %first : {_tensor(x)}
+  %n = tensor.dim %x, %first : {x.tensor}
   {_write_sums(x, buffers["weight"], sums, options)}
-  %room = tensor.empty(%n) : {_tensor(out)}
-  %out = linalg.generic {{{_write_maps(out.loops, *inputs, out)},
-                         {_iterators(out.loops)}}}
-      ins(%sums{", %bias" if bias else ""} : {", ".join(map(_tensor, inputs))})
-      outs(%room : {_tensor(out)}) {{
+  %room = tensor.empty(%n) : {out.tensor}
+  %out = linalg.generic {{{write_maps(out.loops, *inputs, out)},
+                         {write_iterators(out.loops)}}}
+      ins(%sums{", %bias" if bias else ""} : {", ".join(each.tensor for each in inputs)})
+      outs(%room : {out.tensor}) {{
   ^bb0(%sum: {sums.dtype}{f", %term: {bias.dtype}" if bias else ""}, %old: {out.dtype}):
-    {_write_body(sums, out, bias, options.activation)}
-  }} -> {_tensor(out)}
+    {write_body(sums, out, bias, options.activation)}
+  }} -> {out.tensor}
   {ending}
 }}
 """

@@ -1,7 +1,7 @@
 """`grouped_matmul` and `scaled_matmul` as custom ops of PyTorch."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,15 +14,10 @@ from gemm_opt._expert_rules import Options, infer_result
 from gemm_opt._experts import compute
 from gemm_opt._gradients import refuse_float8
 from gemm_opt._launch import run
-from gemm_opt._torch import autocast, can_skip_dispatcher, check_arguments
+from gemm_opt._torch import Shaped, autocast, can_skip_dispatcher, check_arguments
 
 _SCALED = ("a", "b", "scale_a", "scale_b", "bias")
 _namespace = torch.library.Library("gemm_opt", "FRAGMENT")
-
-
-class _Shaped(NamedTuple):
-    shape: tuple[int, ...]
-    dtype: str
 
 
 def _compute(values: dict[str, Any], *options: Any) -> Tensor:
@@ -47,9 +42,7 @@ def _define_product(name: str, tensors: tuple[str, ...], required: int) -> None:
 
     def describe(*arguments: Any) -> Tensor:
         arrays = {
-            name: _Shaped(tuple(x.shape), parse_dtype(x.dtype))
-            for name, x in zip(tensors, arguments, strict=False)
-            if x is not None
+            name: Shaped.of(x) for name, x in zip(tensors, arguments, strict=False) if x is not None
         }
         out_dtype, activation, fast, *_ = arguments[len(tensors) :]
         options = Options(out_dtype and parse_dtype(out_dtype), activation, fast)

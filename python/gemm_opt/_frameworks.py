@@ -50,7 +50,7 @@ class Framework:
     @contextlib.contextmanager
     def on_device(self) -> Iterator[None]:
         """Its stream is unknown, so the call must be over before the framework goes on."""
-        driver = _get_driver()
+        driver = get_driver()
         driver.cuCtxPushCurrent_v2(_get_context(self.device.number))
         try:
             yield
@@ -74,15 +74,15 @@ class Framework:
 
 
 @functools.cache
-def _get_driver() -> ctypes.CDLL:
+def get_driver() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
 
 
 @functools.cache
 def _get_context(number: int) -> ctypes.c_void_p:
     device, context = ctypes.c_int(), ctypes.c_void_p()
-    _get_driver().cuDeviceGet(ctypes.byref(device), number)
-    _get_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    get_driver().cuDeviceGet(ctypes.byref(device), number)
+    get_driver().cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
     return context
 
 

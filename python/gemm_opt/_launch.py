@@ -18,8 +18,9 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gemm_opt import _settings
-from gemm_opt._arrays import ALIGNMENT, Array, check_devices, get_dense_strides
+from gemm_opt._arrays import ALIGNMENT, Array, Device, check_devices, get_dense_strides
 from gemm_opt._cache import compile_cached
+from gemm_opt._chips import find_chip
 from gemm_opt._frameworks import find_framework
 from gemm_opt._library import Handle
 from gemm_opt._module import Parameter
@@ -80,10 +81,16 @@ _lock = threading.Lock()
 _compiled: dict[tuple[object, ...], Compiled] = {}
 
 
-def compile_program(source: str, simulated: bool) -> Compiled:
-    """Compiles the one function of `source` as `configure` says. It is never unloaded."""
-    options = _settings.options | ({"device": "sim"} if simulated else {})
-    key = (source, *options.items())
+def compile_program(source: str, device: Device) -> Compiled:
+    """Compiles the one function of `source` as `configure` says. It is never unloaded.
+
+    Arrays on the CPU stand for the simulator. GPUs with the same chip share the function.
+    """
+    if device.kind == "cuda":
+        options = _settings.options | {"chip": find_chip(device.number)}
+    else:
+        options = _settings.options | {"chip": find_chip(None), "device": "sim"}
+    key = (source, *sorted(options.items()))
     if key not in _compiled:
         with _lock:
             if key not in _compiled:
@@ -121,7 +128,7 @@ def _make_plan(
     shape, dtype = program.shape, program.dtype
     if program.source is None or 0 in shape:
         return _Plan(shape, dtype, program.zeroed, 0, ())
-    _, function, parameters = compile_program(program.source, simulated)
+    _, function, parameters = compile_program(program.source, inputs[0].device)
     result = Array(_RESULT, 0, shape, get_dense_strides(shape), dtype, inputs[0].device)
     tails = tuple(
         (array.name, parameter.pack_buffer(array)[len(_pack_address(0)) :])

@@ -19,6 +19,7 @@ from gemm_opt._arrays import (
     name_dtype,
 )
 from gemm_opt._cache import compile_cached
+from gemm_opt._chips import find_chip, find_current_gpu
 from gemm_opt._frameworks import Framework, find_framework
 from gemm_opt._library import Handle
 from gemm_opt._settings import spell
@@ -229,11 +230,13 @@ def compile(
 
     `schedule` is a transform script, in place of the default. With `tf32`, f32 operands are
     multiplied as tf32. With `device="sim"`, the functions run on the simulator by default.
+    `chip` is by default that of `configure`, or else that of the current GPU, or else sm_90a.
     The other options are those of `configure`.
     """
-    is_simulated(device)
+    simulated = is_simulated(device)
+    chip = chip or find_chip(None if simulated else find_current_gpu())
     text, name = read_source("source", source)
-    options = {"name": name, "chip": chip or "", "tf32": str(int(tf32))}
+    options = {"name": name, "chip": chip, "tf32": str(int(tf32))}
     options |= spell(max_sms, batch_invariant)
     if schedule is not None:
         options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")

@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, replace
 
 from gemm_opt import _settings
-from gemm_opt._arrays import ALIGNMENT, DTYPES, Array, check_devices, get_dense_strides
+from gemm_opt._arrays import ALIGNMENT, DTYPES, Array, Device, check_devices, get_dense_strides
 from gemm_opt._launch import compile_program
 from gemm_opt._program import Buffer, write_program
 from gemm_opt._rules import infer_dtype, infer_shape
@@ -121,12 +121,12 @@ def _describe(
 _compiled: dict[tuple[object, ...], int] = {}
 
 
-def _get_function(buffers: list[Buffer], activation: str | None, simulated: bool) -> int:
-    key = (*buffers, activation, simulated, *_settings.options.items())
+def _get_function(buffers: list[Buffer], activation: str | None, device: Device) -> int:
+    key = (*buffers, activation, device, *_settings.options.items())
     if key not in _compiled:
         a, b, out, *bias = buffers
         source = write_program(a, b, out, bias[0] if bias else None, activation)
-        _compiled[key] = compile_program(source, simulated).function
+        _compiled[key] = compile_program(source, device).function
     return _compiled[key]
 
 
@@ -182,5 +182,5 @@ def make_plan(
         )
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
-    function = _get_function([buffer for buffer, _ in described], activation, simulated)
+    function = _get_function([buffer for buffer, _ in described], activation, a.device)
     return Plan(shape, dtype, function, tuple(tail for _, tail in described), shifts)

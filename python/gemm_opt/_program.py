@@ -1,6 +1,7 @@
 """The MLIR that stands for a call of `matmul`."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 # Each computes %y from %x, in f32.
 ACTIVATIONS = {
@@ -53,13 +54,23 @@ class Buffer:
         strides = ", ".join(map(_spell, self.strides))
         return f"memref<{shape}{self.dtype}, strided<[{strides}], offset: {_spell(self.offset)}>>"
 
+    @property
+    def tensor(self) -> str:
+        """The type of its value."""
+        return str(replace(self, strides=None)).replace("memref", "tensor")
 
-def _write_maps(loops: tuple[str, ...], *buffers: Buffer) -> str:
+
+def write_iterators(parallel: Iterable[str], reduced: Iterable[str] = ()) -> str:
+    kinds = [*('"parallel"' for _ in parallel), *('"reduction"' for _ in reduced)]
+    return f"iterator_types = [{', '.join(kinds)}]"
+
+
+def write_maps(loops: tuple[str, ...], *buffers: Buffer) -> str:
     maps = (f"affine_map<({', '.join(loops)}) -> ({', '.join(x.loops)})>" for x in buffers)
     return f"indexing_maps = [{', '.join(maps)}]"
 
 
-def _write_body(sums: Buffer, out: Buffer, bias: Buffer | None, activation: str | None) -> str:
+def write_body(sums: Buffer, out: Buffer, bias: Buffer | None, activation: str | None) -> str:
     lines, last = [], "%sum"
     if bias:
         term = "%term"
@@ -89,18 +100,17 @@ def write_program(
     )
     inputs = [sums, bias] if bias else [sums]
     parameters = f"%a: {a}, %b: {b}, %out: {out}" + (f", %bias: {bias}" if bias else "")
-    iterators = ", ".join(['"parallel"'] * len(out.loops))
     return f"""func.func @matmul({parameters}) {{{sizes}
   %zero = arith.constant {0 if a.dtype == "i8" else 0.0} : {sums.dtype}
   %sums = memref.alloc({", ".join(f"%n{i}" for i in dynamic)}) : {sums}
   linalg.fill ins(%zero : {sums.dtype}) outs(%sums : {sums})
-  linalg.contract {_write_maps((*out.loops, "k"), a, b, sums)}
+  linalg.contract {write_maps((*out.loops, "k"), a, b, sums)}
       ins(%a, %b : {a}, {b}) outs(%sums : {sums})
-  linalg.generic {{{_write_maps(out.loops, *inputs, out)},
-                  iterator_types = [{iterators}]}}
+  linalg.generic {{{write_maps(out.loops, *inputs, out)},
+                  {write_iterators(out.loops)}}}
       ins(%sums{", %bias" if bias else ""} : {", ".join(map(str, inputs))}) outs(%out : {out}) {{
   ^bb0(%sum: {sums.dtype}{f", %term: {bias.dtype}" if bias else ""}, %old: {out.dtype}):
-    {_write_body(sums, out, bias, activation)}
+    {write_body(sums, out, bias, activation)}
   }}
   return
 }}

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+CHIPS = ("sm_80", "sm_86", "sm_89", "sm_90a")
+
 # As options of the C API.
 options: dict[str, str] = {}
 # Each forgets what it has worked out from the options.
@@ -15,13 +17,18 @@ def spell(max_sms: int | None, batch_invariant: bool) -> dict[str, str]:
     return limit | ({"batch_invariant": "1"} if batch_invariant else {})
 
 
-def configure(*, max_sms: int | None = None, batch_invariant: bool = False) -> None:
+def configure(
+    *, chip: str | None = None, max_sms: int | None = None, batch_invariant: bool = False
+) -> None:
     """Sets how later calls of `matmul` and its kin run, in all threads. What is left out is reset.
 
+    `chip` is compiled for in place of the device's own, also by `compile` and the simulator.
     `max_sms` leaves the other multiprocessors to work that overlaps. With `batch_invariant`,
     a row of the result has the same bits whatever the number of rows.
     """
-    chosen = spell(max_sms, batch_invariant)
+    if chip is not None and chip not in CHIPS:
+        raise ValueError(f"chip must be one of {', '.join(CHIPS)}, not {chip!r}")
+    chosen = spell(max_sms, batch_invariant) | ({"chip": chip} if chip else {})
     options.clear()
     options.update(chosen)
     for forget in listeners:

@@ -39,6 +39,17 @@ def _view(name: str, tensor: Tensor) -> Array:
     return Array(name, tensor.data_ptr(), shape, tensor.stride(), dtype, _get_device(tensor))
 
 
+class Shaped(NamedTuple):
+    """What a shape function knows of a tensor."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+    @staticmethod
+    def of(tensor: Tensor) -> "Shaped":
+        return Shaped(tuple(tensor.shape), parse_dtype(tensor.dtype))
+
+
 class Torch(Framework):
     def __init__(self, name: str, like: Tensor) -> None:
         self.like, self.device = like, _get_device(like)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gemm_opt._arrays import is_simulated
+from gemm_opt._chips import find_chip, find_current_gpu
 from gemm_opt._library import CompileError
 from gemm_opt._module import Source, read_source
 from gemm_opt._paths import find_ptxas, get_home
@@ -31,6 +32,9 @@ def autotune(
         raise ValueError(f"seconds must be positive, not {seconds!r}")
     command = [str(get_home() / "bin/gemm-run"), "-", f"--tune={os.fspath(output)}"]
     command += [f"--tune-seconds={seconds}", f"--device={'sim' if is_simulated(device) else 'gpu'}"]
+    # The tool runs on the first GPU.
+    gpu = None if is_simulated(device) or find_current_gpu() is None else 0
+    command += [f"--chip={find_chip(gpu)}"]
     command += [f"--input={shape}" for shape in inputs]
     command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
     environment = os.environ | ({"GEMM_PTXAS": ptxas} if (ptxas := find_ptxas()) else {})
