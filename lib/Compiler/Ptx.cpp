@@ -43,6 +43,8 @@ static void spellOut(NVVM::MBarrierTestWaitOp op) {
   op.erase();
 }
 
+/// If part of the address is uniform, ptxas 13.0 gives the policy an odd
+/// register, which is an illegal instruction. The minimum hides that part.
 static void spellOut(NVVM::CpAsyncOp op) {
   auto policy = op->getAttrOfType<IntegerAttr>(kPolicyMarker);
   if (!policy || !op.getCpSize())
@@ -52,9 +54,10 @@ static void spellOut(NVVM::CpAsyncOp op) {
   operands.push_back(LLVM::ConstantOp::create(b, op.getLoc(), policy));
   buildAssembly(
       op, Type(), operands,
-      llvm::formatv(
-          "cp.async.{0}.shared.global.L2::cache_hint [$0], [$1], {1}, $2, $3;",
-          stringifyEnum(op.getModifier()), op.getSize()),
+      llvm::formatv("{{ .reg .b32 to; cvt.u32.u64 to, $0; min.u32 to, to, "
+                    "0x7fffffff; cp.async.{0}.shared.global.L2::cache_hint "
+                    "[to], [$1], {1}, $2, $3; }",
+                    stringifyEnum(op.getModifier()), op.getSize()),
       "l,l,r,l");
   op.erase();
 }

@@ -118,10 +118,11 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
        op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
     if (isa<nvgpu::MmaSyncOp>(op))
       mmas.push_back(op);
-  // The last quarter is left for them to land in.
+  // They go in three batches, as each costs a few idle issue slots, and the
+  // last quarter is left for them to land in.
   if (!mmas.empty())
     for (auto [i, copy] : llvm::enumerate(copies))
-      copy->moveBefore(mmas[i * mmas.size() * 3 / (4 * copies.size())]);
+      copy->moveBefore(mmas[i * 3 / copies.size() * mmas.size() / 4]);
 }
 
 static LogicalResult lowerMma(KernelOp kernel) {

@@ -59,6 +59,11 @@ static void buildCopy(KernelBuilder &b, WindowElement source,
   Int size = b.dim(source.buffer, static_cast<int64_t>(last));
   Int count =
       (size.max(source.indices[last]) - source.indices[last]).min(width);
+  // ptxas makes far less of a copy that is known to be all or nothing.
+  if (int64_t known =
+          cast<ShapedType>(source.buffer.getType()).getShape().back();
+      ShapedType::isStatic(known) && known % width == 0)
+    count = source.isInside(last).select(b.index(width), zero);
   Int hasRow = source.exists();
   for (size_t i = source.firstClipped; i <= last; ++i) {
     Int inside = source.isInside(i);

@@ -35,6 +35,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](HintCacheOp) { return v.streamsB; })
       .Case([&](StageInputsOp) { return !task.isLean; })
+      .Case([&](SkipIdleWarpsOp) { return v.hasUnevenRows && !v.isPromoted; })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })
@@ -75,7 +76,8 @@ static void specializeStep(Operation *step, const Variant &v,
       .Case([&](SpecializeWarpsOp op) {
         if (v.tile.m * v.tile.n >
                 kManySums * v.warpgroups * kWarpgroupThreads ||
-            (v.isPromoted && v.tile.m == 256 && !v.hasUnevenRows))
+            (v.isPromoted && v.tile.m * v.tile.n >= int64_t{128} * 192 &&
+             !task.c.groups))
           op.setRegisters(kLeanSplit);
       });
 }

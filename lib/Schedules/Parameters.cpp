@@ -47,7 +47,7 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
     rows.push_back(1);
   vary(task.c.m, &Sizes<Count>::m, rows);
   vary(task.c.n, &Sizes<Count>::n, {64, 1024});
-  vary(task.c.k, &Sizes<Count>::k, {512, 32768});
+  vary(task.c.k, &Sizes<Count>::k, {128, 1024, 32768});
   if (!groups)
     vary(task.c.batch, &Sizes<Count>::batch, {32});
   return problems;

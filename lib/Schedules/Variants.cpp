@@ -89,21 +89,23 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
   bool isBKMajor = c.transposeB || task.common.operandBytes != 2;
   // A thread holds the scales of its columns twice over.
   bool hasManyScales = c.b.scales && c.b.scales->getBlock(c.n) < 32;
-  for (int64_t n = hasManyScales ? 64
-                   : isPromoted  ? 160
-                                 : 256;
+  for (int64_t n = hasManyScales                ? 64
+                   : isPromoted && task.gathers ? 160
+                   : isPromoted                 ? 192
+                                                : 256;
        n >= 32; n -= 32) {
     if (!isBKMajor && n > 64 && n % (64 * task.products) != 0)
       continue;
     add(128, n, 2);
     if (n != 160 && n != 224)
       add(64, n, 1);
-    if (n >= 128 && n <= mostSums && isPlain)
+    if ((n >= 128 || (n == 64 && c.isAVirtual)) && n <= mostSums && isPlain)
       add(128, n, 1).isPingPong = true;
     if (n >= 128 && n <= 192 && isPlain)
       add(192, n, 3);
     // Where n cannot be larger, m can.
-    if ((n == 64 || n == 128) && !task.gathers && (isPromoted || c.isAVirtual))
+    if ((n == 64 || n == 128) && !task.gathers &&
+        (isPromoted || c.isAVirtual) && !c.a.scales && !c.b.scales)
       add(256, n, 2);
   }
   if (!isInvariant && canSwap(task))
@@ -133,13 +135,14 @@ SmallVector<Variant, 0> Task::listVariants() const {
   }
 
   for (Variant v : tiles) {
-    bool canStream = !usesCpAsync && !c.groups && !c.isAVirtual;
+    bool canStream = isHopper && !usesCpAsync &&
+                     (v.isSwapped || (!c.groups && !c.isAVirtual));
     v.streamsB = v.isSwapped && canStream;
     bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync &&
-                    !c.groups && !gathers &&
-                    (v.tile.m < 256 || !isHopper || c.decoding);
-    bool canShare = isHopper && !usesCpAsync && !v.isSwapped &&
-                    v.tile.k * v.operandBytes <= kStepBytes;
+                    !c.groups && !gathers && (v.tile.m < 256 || c.decoding);
+    // In a cluster, uneven groups lose more to waiting than they save in loads.
+    bool canShare = isHopper && !common.hasUnevenRows && !usesCpAsync &&
+                    !v.isSwapped && v.tile.k * v.operandBytes <= kStepBytes;
     for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}}) {
       int64_t blocks = cluster.m * cluster.n;
       // The blocks that share a tile of B each load 8 columns or more.
@@ -149,7 +152,7 @@ SmallVector<Variant, 0> Task::listVariants() const {
         continue;
       v.cluster = cluster;
       all.push_back(v);
-      if (isHopper && !v.streamsB && !v.isPingPong && canStream &&
+      if (!v.streamsB && !v.isPingPong && canStream &&
           v.tile.m * cluster.m <= 256)
         all.emplace_back(v).streamsB = true;
       if (canSplit && v.warpgroups != 3)

@@ -9,7 +9,6 @@ module attributes {transform.with_named_sequence} {
     transform.gemm.swap_operands %kernel : !transform.any_op
     transform.gemm.promote_operands %kernel : !transform.any_op
     transform.gemm.copy_to_async %kernel loader(#gemm.cp_async) : !transform.any_op
-    transform.gemm.hint_cache %kernel b evict first : !transform.any_op
     transform.gemm.matmul_to_mma %kernel atom(#gemm.mma_sync<warps = 8>) : !transform.any_op
     transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8 : !transform.any_op
     transform.gemm.multibuffer %kernel : !transform.any_op

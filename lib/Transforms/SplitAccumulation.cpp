@@ -21,6 +21,8 @@ namespace {
 struct Scales {
   /// Two for each slab, and two for every 8 columns. Either may be empty.
   SmallVector<Value> rows, columns;
+  /// The ops of the loop that load those of the next step.
+  SmallVector<Operation *> fetch;
 };
 } // namespace
 
@@ -78,6 +80,8 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
   KernelBuilder b(loop);
   b.setInsertionPointToStart(loop.getBody());
   scales = loadScales(b, loop, acc, b(loop.getInductionVar()) + loop.getStep());
+  scales.fetch = llvm::to_vector(llvm::make_pointer_range(
+      llvm::make_range(loop.getBody()->begin(), b.getInsertionPoint())));
   SetVector<Value> next = getDistinct(scales);
   if (next.empty())
     return loop;
@@ -114,6 +118,7 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every) {
   AccumulatorType acc = mma.getType();
   auto wait = cast<MmaWaitOp>(mma->getNextNode());
   Scales scales;
+
   scf::ForOp loop =
       carryScales(rewriter, cast<scf::ForOp>(mma->getParentOp()), acc, scales);
   auto promoted = AccumulatorType::get(mma.getContext(), acc.getRows(),
@@ -132,6 +137,9 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every) {
           b, mma.getA(), mma.getB(), zero, mma.getTransposeA(),
           mma.getTransposeB(),
           b.getDenseI64ArrayAttr({slab * acc.getSlabRows(), k, k + every}));
+      // The next scales are fetched while the first MMA runs.
+      for (Operation *op : std::exchange(scales.fetch, {}))
+        op->moveBefore(mma);
       partial = MmaWaitOp::create(b, partial, /*pending=*/0);
       ValueRange rows = scales.rows.empty()
                             ? ValueRange()
