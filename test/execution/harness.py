@@ -107,8 +107,13 @@ class Schedule:
     registers: tuple | None = None
     trim: bool = False
     inputs: bool = False
+    # With these, mma_sync takes the place of wgmma.
+    warps: int | None = None
 
     def steps(self):
+        atom = f"wgmma<warpgroups = {self.warpgroups}>"
+        if self.warps:
+            atom = f"mma_sync<warps = {self.warps}>"
         registers = f"registers {list(self.registers)}" if self.registers else " "
         stages = " " if self.stages == "most" else self.stages and f"stages {self.stages}"
         order = f"order {self.order} band {self.band}"
@@ -118,7 +123,7 @@ class Schedule:
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",
             "hint_cache": self.hints,
-            "matmul_to_mma": f"atom(#gemm.wgmma<warpgroups = {self.warpgroups}>)",
+            "matmul_to_mma": f"atom(#gemm.{atom})",
             "multicast": self.cluster and f"cluster {list(self.cluster)} {'whole' * self.whole}",
             "trim_edges": self.trim and " ",
             "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) {order}",

@@ -1,0 +1,113 @@
+"""Which chip Python compiles for."""
+
+from types import SimpleNamespace
+
+import pytest
+import torch
+from harness import Problem
+from products import E4M3, expect_exact, indices, integers
+
+import gemm_opt
+from gemm_opt import _chips, _launch, _plan
+from gemm_opt._arrays import Array, Device
+
+SOURCE = Problem(8, 8, 8).mlir()
+
+
+@pytest.fixture(autouse=True)
+def reset():
+    yield
+    gemm_opt.configure()
+    _chips._detect_chip.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("major", "minor", "kibibytes", "chip"),
+    [
+        (8, 0, 163, "sm_80"),
+        (8, 6, 99, "sm_86"),
+        (8, 7, 163, "sm_80"),
+        (8, 9, 99, "sm_89"),
+        (9, 0, 227, "sm_90a"),
+        (10, 0, 227, "sm_80"),
+        (12, 0, 99, "sm_89"),
+    ],
+)
+def test_choice(major, minor, kibibytes, chip):
+    assert _chips.choose_chip(major, minor, kibibytes * 1024) == chip
+
+
+def test_refusals():
+    with pytest.raises(RuntimeError, match=r"capability 7\.5, but gemm_opt needs 8\.0"):
+        _chips.choose_chip(7, 5, 65536)
+    with pytest.raises(ValueError, match="chip must be one of sm_80"):
+        gemm_opt.configure(chip="sm_75")
+
+
+def test_each_device_has_its_own(monkeypatch):
+    """A mock driver has an A100, an RTX 4090 that is current, and another A100."""
+    gpus = [(8, 0, 166912), (8, 9, 101376), (8, 0, 166912)]
+
+    def answer(reference, value):
+        reference._obj.value = value
+        return 0
+
+    driver = SimpleNamespace(
+        cuInit=lambda flags: 0,
+        cuDeviceGet=answer,
+        cuCtxGetDevice=lambda device: answer(device, 1),
+        cuDeviceGetAttribute=lambda value, key, device: answer(
+            value, gpus[device.value][(75, 76, 97).index(key)]
+        ),
+    )
+    _chips._detect_chip.cache_clear()
+    monkeypatch.setattr(_chips, "get_driver", lambda: driver)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
+    monkeypatch.setattr(_launch, "_compiled", {})
+    monkeypatch.setattr(_plan, "_compiled", {})
+    assert ".target sm_89" in gemm_opt.compile(SOURCE).ptx
+
+    # Making a plan launches nothing, so a module for the simulator stands in.
+    chips, compile_cached = [], _launch.compile_cached
+
+    def record(source, options):
+        chips.append(options["chip"])
+        return compile_cached(source, options | {"device": "sim"})
+
+    monkeypatch.setattr(_launch, "compile_cached", record)
+    squares = [Array("a", 0, (8, 8), (8, 1), "f16", Device("cuda", i)) for i in range(3)]
+    functions = [_plan.make_plan(a, a, None, None, None, None, False).function for a in squares]
+    assert chips == ["sm_80", "sm_89"]
+    assert functions[0] == functions[2] != functions[1]
+
+
+@pytest.mark.gpu
+def test_real_device():
+    properties = torch.cuda.get_device_properties(0)
+    facts = properties.major, properties.minor, properties.shared_memory_per_block_optin
+    assert _chips.find_current_gpu() == 0
+    assert _chips.find_chip(0) == _chips.choose_chip(*facts)
+
+
+def test_compile_follows_configure():
+    assert "wgmma" in gemm_opt.compile(SOURCE, device="sim").schedule
+    gemm_opt.configure(chip="sm_86")
+    assert ".target sm_86" in gemm_opt.compile(SOURCE).ptx
+    assert ".target sm_90a" in gemm_opt.compile(SOURCE, chip="sm_90a").ptx
+
+
+def test_functions_follow_configure(device):
+    a, b, small = integers(device, 40, 64), integers(device, 2, 64, 24), integers(device, 8, 32)
+    small = small.to(E4M3)
+    gemm_opt.matmul(small, small.T, device=device)
+    gemm_opt.configure(chip="sm_80")
+    with pytest.raises(gemm_opt.CompileError, match="sm_80 lacks"):
+        gemm_opt.matmul(small, small.T, device=device)
+
+    expected = a.double() @ b.double()
+    expect_exact(gemm_opt.matmul(a, b[0], device=device), expected[0])
+    y = gemm_opt.grouped_matmul(a, b, indices(device, [15, 40]), device=device)
+    expect_exact(y, torch.cat([expected[0, :15], expected[1, 15:]]))
+    x, weight = integers(device, 2, 16, 5, 5), integers(device, 8, 16, 3, 3)
+    expected = torch.nn.functional.conv2d(x.cpu().double(), weight.cpu().double(), padding=1)
+    expect_exact(gemm_opt.conv2d(x, weight, padding=1, device=device).cpu(), expected)
