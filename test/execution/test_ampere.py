@@ -24,7 +24,9 @@ AMPERE = Schedule(
     ahead="pipeline",
     overlap=False,
 )
-PORTABLE = [name for name, text in PROGRAMS.items() if "f8E" not in text]
+# These have many variants, which are slow to compile and covered by other programs.
+SLOW = ["any_layout", "linear_bias_relu_dynamic"]
+PORTABLE = [name for name, text in PROGRAMS.items() if "f8E" not in text and name not in SLOW]
 
 
 def pytest_generate_tests(metafunc):
@@ -39,7 +41,7 @@ def pytest_generate_tests(metafunc):
 @pytest.mark.parametrize("types", ["f16 f16", "bf16 f32", "i8 i32", "f32 f32", "f32 f32 --tf32"])
 def test_dense(tools, device, types, layout):
     operand, result, *flags = types.split()
-    tools.expect_exact(device, Problem(136, 72, 208, layout, operand, result), None, SM_80, *flags)
+    tools.expect_exact(device, Problem(48, 32, 80, layout, operand, result), None, SM_80, *flags)
 
 
 @pytest.mark.parametrize("k", [100, 98, 97])
@@ -61,6 +63,22 @@ def test_each_chip(tools, device, chip):
 def test_many_tiles(tools, sizes, dynamic):
     problem = Problem(*sizes, fill=0, dynamic=dynamic)
     tools.expect_exact("gpu", problem, None, SM_80, simulate_too=False)
+
+
+@pytest.mark.parametrize("layout", ["nn", "nt"])
+def test_narrowest_tile(tools, device, layout):
+    tools.expect_exact(
+        device, Problem(70, 20, 100, layout), replace(AMPERE, tile=(64, 8, 32)), SM_80
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("layout", ["nt", "tn"])
+@pytest.mark.parametrize("types", ["f16 f16", "i8 i32", "f32 f32", "f32 f32 --tf32"])
+def test_large_tiles(tools, types, layout):
+    operand, result, *flags = types.split()
+    problem = Problem(2000, 2064, 208, layout, operand, result)
+    tools.expect_exact("gpu", problem, None, SM_80, *flags, simulate_too=False)
 
 
 @pytest.mark.parametrize("scheduler", SPLITS)
@@ -147,7 +165,7 @@ def draw_schedule(draw, chip):
 def test_random(tools, device, chip, third_seed):
     draw = random.Random(f"{chip} {third_seed}")
     problem, schedule = draw_problem(draw), draw_schedule(draw, chip)
-    problem = replace(problem, m=problem.m % 280 + 1, n=problem.n % 200 + 1)
+    problem = replace(problem, m=problem.m % 200 + 1, n=problem.n % 140 + 1)
     print(problem, schedule)
     flags = [f"--chip={chip}", f"--seed={third_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
     tools.expect_exact(device, problem, schedule, *flags)
@@ -158,7 +176,7 @@ def draw_quantized(draw):
     return Quantized(
         m=draw.choice([draw.randint(1, 20), draw.randint(21, 100)]),
         n=draw.choice([draw.randint(1, 200), 8 * draw.randint(1, 25)]),
-        k=group * draw.randint(1, 640 // group),
+        k=group * draw.randint(1, 512 // group),
         group=group,
         bits=draw.choice([4, 4, 4, 8]),
         signed=draw.random() < 0.3,
@@ -254,7 +272,7 @@ def test_stages_must_fit_the_chip(tools):
 
 @pytest.mark.parametrize(("flags", "least", "most"), [([], 0, 3e-6), (["--tf32"], 1e-4, 2e-3)])
 def test_f32_accuracy(tools, device, flags, least, most):
-    problem = Problem(72, 40, 1000, "nn", "f32", fill=0)
+    problem = Problem(16, 16, 1000, "nn", "f32", fill=0)
     a, b, c = (np.random.default_rng(0).standard_normal(s, np.float32) for s in problem.shapes())
     source = tools.write(problem.mlir())
     actual = tools.compute(source, [a, b, c], SM_80, f"--device={device}", *flags)

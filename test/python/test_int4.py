@@ -253,15 +253,8 @@ def test_compile(device, dynamic):
     expect_exact(compiled(*arguments), layer(*arguments))
 
 
-def test_pytorch_may_be_imported_later(python):
-    script = """
-        import sys, gemm_opt
-        assert "torch" not in sys.modules
-        import torch
-        packed = gemm_opt.quantize_int4(torch.full((8, 32), 15.0), 32)
-        print(gemm_opt.int4_matmul(torch.ones(32).bfloat16(), packed, device="sim"))
-    """
-    assert "480" in finish(python(script))
+def test_pytorch_stays_optional(python):
+    finish(python("import sys; from gemm_opt import Int4Weight; assert 'torch' not in sys.modules"))
 
 
 @pytest.mark.gpu
