@@ -13,7 +13,9 @@ INNER_K_TILES = 8
 
 def pack_for_torch(packed: gemm_opt.Int4Weight) -> Operands:
     """PyTorch has the even k in the high nibble, and computes (code - 8) * scale + offset."""
-    swapped = (packed.codes << 4) | (packed.codes >> 4)
+    ones = torch.ones_like(packed.scales)
+    codes = gemm_opt.Int4Weight(packed.codes, ones, 0 * ones).dequantize().to(torch.uint8)
+    swapped = (codes[:, 0::2] << 4) | codes[:, 1::2]
     offsets = (8 - packed.zeros) * packed.scales
     tiles = torch._convert_weight_to_int4pack(swapped, INNER_K_TILES)
     return [tiles, torch.stack([packed.scales, offsets], -1)]

@@ -87,6 +87,7 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   populateVectorToLLVMConversionPatterns(types, patterns);
   vector::populateVectorFromElementsUnrollPatterns(patterns);
   vector::populateVectorShapeCastLoweringPatterns(patterns);
+  vector::populateVectorInsertExtractStridedSliceTransforms(patterns);
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget target(types.getContext());
   target.addLegalDialect<NVVM::NVVMDialect>();

@@ -144,8 +144,15 @@ static Value lower(KernelBuilder &host, UnpackOp op) {
   return generate(
       host, op.getType(), sizes,
       [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
-        Int shift = (b(at.back()) % 2 * 4).to(b.getI8Type());
-        at.back() = b(at.back()) / 2;
+        Int nibble = b(at.back());
+        if (op.getInterleaved()) {
+          Int word = nibble % 8 / 2, inWord = nibble % 32 / 8;
+          inWord = inWord + nibble % 2 * 4;
+          word = word + nibble / 32 * 4;
+          nibble = word * 8 + inWord;
+        }
+        Int shift = (nibble % 2 * 4).to(b.getI8Type());
+        at.back() = nibble / 2;
         return arith::TruncIOp::create(
             b, b.getI4Type(),
             Value(b(tensor::ExtractOp::create(b, op.getSource(), at)) >>

@@ -44,8 +44,24 @@ Int Decoder::getRow(int64_t row) {
 
 Value Decoder::loadCodes(int64_t row, int64_t k) {
   auto tile = op.getTiles()[0].getDefiningOp<TileViewOp>();
-  int64_t byte = k * op.getBits() / 8, inChunk = byte % TileLayout::kChunkBytes;
   Int first = getRow(0);
+  if (op.getInterleaved()) {
+    Value &word = loaded[{0, row, k / 32}];
+    if (!word) {
+      auto [bytes, at] = locateInTile(b, tile, first, row, b.lane() % 4 * 4,
+                                      k / 32 * TileLayout::kChunkBytes);
+      Value four =
+          vector::LoadOp::create(b, VectorType::get(4, b.getI8Type()), bytes,
+                                 at, /*nontemporal=*/false, llvm::Align(4));
+      word = vector::ExtractOp::create(
+          b,
+          vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()),
+                                    four),
+          0);
+    }
+    return (b(word) >> k % 32 / 2) & 0x000f000f;
+  }
+  int64_t byte = k * op.getBits() / 8, inChunk = byte % TileLayout::kChunkBytes;
   auto [bytes, start] = locateInTile(
       b, tile, first, row, b.lane() % 4 * (op.getBits() / 4), byte - inChunk);
   Value at = b(start) + inChunk;
@@ -75,7 +91,11 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
     // it.
     int64_t base = type.isBF16() ? 128 : 1024,
             bits = type.isBF16() ? 0x4300 : 0x6400, bias = isSigned ? 8 : 0;
-    Value large = split(b, b(codes) ^ (bits + bias) * 0x10001, type);
+    // The warp's number adds nothing, but hides the constant in a register.
+    // Masking and setting the bits are then one instruction.
+    Int pattern =
+        (b.warp() / 1024).to(b.getI32Type()) + (bits + bias) * 0x10001;
+    Value large = split(b, b(codes) ^ pattern, type);
     return arith::SubFOp::create(
         b, large,
         constant(b.getFloatAttr(type, static_cast<double>(base + bias))));
@@ -102,7 +122,7 @@ Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
   auto tile = op.getTiles()[number].getDefiningOp<TileViewOp>();
   TileLayout layout(tile.getType());
   int64_t run = k * layout.rows / op.getType().getDimSize(1);
-  Value &known = sides[{static_cast<int64_t>(number), row, run}];
+  Value &known = loaded[{static_cast<int64_t>(number), row, run}];
   if (!known) {
     Int column = getRow(row);
     Value element = memref::LoadOp::create(
@@ -110,6 +130,19 @@ Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
     known = vector::BroadcastOp::create(b, pairOf(element.getType()), element);
   }
   return known;
+}
+
+/// Builds `(x - base) - point` as `x - (base + point)`, if `step` allows that.
+static Value centre(KernelBuilder &b, Operation &step,
+                    ArrayRef<Value> operands) {
+  auto difference = dyn_cast<arith::SubFOp>(step);
+  auto real = operands[0].getDefiningOp<arith::SubFOp>();
+  if (!difference || !real ||
+      !arith::bitEnumContainsAny(difference.getFastmath(),
+                                 arith::FastMathFlags::reassoc))
+    return nullptr;
+  return arith::SubFOp::create(
+      b, real.getLhs(), arith::AddFOp::create(b, real.getRhs(), operands[1]));
 }
 
 Value Decoder::buildPair(int64_t row, int64_t k) {
@@ -144,6 +177,10 @@ Value Decoder::buildPair(int64_t row, int64_t k) {
     } else {
       SmallVector<Value> operands =
           llvm::map_to_vector(step.getOperands(), getPair);
+      if (Value centred = centre(b, step, operands)) {
+        pairs.map(result, centred);
+        continue;
+      }
       Operation *copy = b.clone(step, pairs);
       copy->setOperands(operands);
       copy->getResult(0).setType(pairOf(result.getType()));

@@ -73,6 +73,8 @@ LogicalResult UnpackOp::verify() {
   SmallVector<int64_t> shape(getSource().getType().getShape());
   if (ShapedType::isDynamic(shape.back()))
     return emitOpError("needs a static last dimension");
+  if (getInterleaved() && shape.back() % 16 != 0)
+    return emitOpError("needs rows in multiples of 16 bytes to interleave");
   shape.back() *= 2;
   return verifyResultShape(*this, shape);
 }

@@ -97,38 +97,38 @@ SmallVector<Value> WgmmaAttr::buildMma(KernelBuilder &b, MmaOp &mma,
   bool aKMajor = !mma.getTransposeA(), bKMajor = mma.getTransposeB();
   auto [firstRow, from, to] = mma.getRange();
   int64_t depth = kKBytes / getElementBytes(mma.getA().getType());
-  AccumulatorType acc = mma.getType();
-
-  // What describes A, for each instruction.
-  SmallVector<Value> lefts;
-  auto describe = [&, first = firstRow, begin = from, end = to](auto at) {
-    for (int64_t k = begin; k < end; k += depth)
-      for (int64_t row = 0; row < acc.getRows(); row += acc.getSlabRows())
-        lefts.push_back(at(first + row, k));
-  };
-  if (auto weights = mma.getA().getDefiningOp<DecodeOp>()) {
-    Decoder decoder(b, weights);
-    describe([&](int64_t row, int64_t k) {
-      return decodeBlock(b, decoder, row, k);
-    });
-  } else {
+  auto weights = mma.getA().getDefiningOp<DecodeOp>();
+  Decoder decoder(b, weights);
+  std::optional<Operand> lhs;
+  if (!weights) {
     Int warpgroup = getWarpgroups() == 1
                         ? b.index(0)
                         : b.warp() / (kWarpgroupThreads / kWarpThreads);
-    Operand lhs(b, mma.getA(), aKMajor, warpgroup * kM);
-    describe([&](int64_t row, int64_t k) { return lhs.at(row, k); });
+    lhs.emplace(b, mma.getA(), aKMajor, warpgroup * kM);
   }
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
 
+  // Each batch of weights is decoded while the one before is multiplied.
+  int64_t batch = weights ? 2 * depth : to - from,
+          slabRows = mma.getType().getSlabRows();
   SmallVector<Value> sums = fragments;
-  const Value *left = lefts.begin();
-  WgmmaFenceOp::create(b);
-  for (int64_t k = from; k < to; k += depth) {
-    Value right = rhs.at(0, k);
-    for (Value &sum : sums)
-      sum = WgmmaOp::create(
-          b, *left++, right, sum, mma.getA().getType().getElementType(),
-          mma.getB().getType().getElementType(), aKMajor, bKMajor);
+  for (int64_t start = from; start < to; start += batch) {
+    int64_t end = std::min(start + batch, to);
+    SmallVector<Value> lefts;
+    for (int64_t k = start; k < end; k += depth)
+      for (int64_t row = firstRow; row < firstRow + mma.getType().getRows();
+           row += slabRows)
+        lefts.push_back(lhs ? lhs->at(row, k)
+                            : decodeBlock(b, decoder, row, k));
+    const Value *left = lefts.begin();
+    WgmmaFenceOp::create(b);
+    for (int64_t k = start; k < end; k += depth) {
+      Value right = rhs.at(0, k);
+      for (Value &sum : sums)
+        sum = WgmmaOp::create(
+            b, *left++, right, sum, mma.getA().getType().getElementType(),
+            mma.getB().getType().getElementType(), aKMajor, bKMajor);
+    }
   }
   WgmmaCommitOp::create(b);
   return sums;

@@ -21,7 +21,7 @@ constexpr int64_t kStagedStoreRate = 31, kDirectStoreRate = 8;
 constexpr int64_t kClusterSumRate = 15, kWorkspaceRate = 960;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
 constexpr int64_t kPromotionsPerCycle = 64, kPromotionLatency = 90;
-constexpr int64_t kDecodesPerCycle = 34, kDecodeLatency = 300;
+constexpr int64_t kDecodesPerCycle = 36, kDecodeLatency = 250;
 constexpr int64_t kLineBytes = 128, kTmaAlignment = 16;
 
 // In percent.
@@ -70,17 +70,19 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
       {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
   // A warpgroup multiplies and adds in turn.
   if (shape.isPromoted)
-    perStep = std::max(perStep,
+    perStep = std::max(perStep + multiply / 16 +
+                           kPromotionLatency *
+                               (shape.warpgroups > 1 && !shape.isSwapped) * 2,
                        (std::max(multiply, read) +
                         m * n * rowBytes / kLineBytes / kPromotionsPerCycle) /
                                shape.warpgroups +
                            kPromotionLatency * (shape.isSwapped ? n : m) /
                                (64 * shape.warpgroups));
-  // Likewise it decodes and multiplies.
+  // Warps decode at the same time, so little of that hides under their MMAs.
   if (int64_t decode = n * k / kDecodesPerCycle; shape.codeBits)
     perStep =
-        std::max({perStep, decode + multiply / 8,
-                  (decode + multiply) / shape.warpgroups + kDecodeLatency});
+        std::max(perStep, std::max(decode, multiply) +
+                              std::min(decode, multiply) / 2 + kDecodeLatency);
   // One warp for each scheduler cannot keep it busy.
   if (!chip.isHopper() && shape.warpgroups == 1)
     perStep += perStep / 4;

@@ -30,12 +30,20 @@ static Scheduler getScheduler(MLIRContext *context, Splitting splitting) {
   return SplitKAttr::get(context, inCluster ? splitting.parts : 0, inCluster);
 }
 
+/// For a thread's sums, and its partial sums or its decoded weights.
+static int64_t countBusyRegisters(const Variant &v) {
+  int64_t sums = v.tile.m * v.tile.n / (v.warpgroups * kWarpgroupThreads);
+  int64_t columns = v.isSwapped ? v.tile.m : v.tile.n;
+  return sums + (v.isPromoted ? columns / 2 : 0) +
+         (v.codeBits ? v.tile.k / 2 : 0);
+}
+
 static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](HintCacheOp) { return v.streamsB; })
       .Case([&](StageInputsOp) { return !task.isLean; })
-      .Case([&](SkipIdleWarpsOp) { return v.hasUnevenRows && !v.isPromoted; })
+
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })
@@ -74,10 +82,7 @@ static void specializeStep(Operation *step, const Variant &v,
                          (v.tile.n * v.tile.k * v.getBitsOfB()));
       })
       .Case([&](SpecializeWarpsOp op) {
-        if (v.tile.m * v.tile.n >
-                kManySums * v.warpgroups * kWarpgroupThreads ||
-            (v.isPromoted && v.tile.m * v.tile.n >= int64_t{128} * 192 &&
-             !task.c.groups))
+        if (countBusyRegisters(v) > kManySums && !task.c.groups)
           op.setRegisters(kLeanSplit);
       });
 }

@@ -4,6 +4,7 @@
 #include "gemm/IR/TensorMap.h"
 #include "gemm/Schedules/Schedules.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -41,6 +42,10 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
          reachesBoth(CpAsyncAttr::get(context));
 }
 
+static bool isZeroSplat(Value value) {
+  return matchPattern(value, m_Zero()) || matchPattern(value, m_AnyZeroFloat());
+}
+
 /// Follows the elementwise ops that will probably be fused.
 static void foreseeEpilogue(Task &task) {
   auto getResult = [](linalg::LinalgOp op) {
@@ -51,7 +56,7 @@ static void foreseeEpilogue(Task &task) {
   };
   auto isMatrix = [](Value value) {
     auto type = dyn_cast<ShapedType>(value.getType());
-    return type && type.getRank() > 1 &&
+    return type && type.getRank() > 1 && !isZeroSplat(value) &&
            !isa_and_present<linalg::FillOp, linalg::BroadcastOp, ByGroupOp>(
                value.getDefiningOp());
   };

@@ -41,10 +41,9 @@ static bool canSwap(const Task &task) {
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task,
                                                  const Chip &chip) {
   SmallVector<Variant, 0> all;
-  for (int64_t m = 16; m <= (chip.isHopper() && task.isLean ? 256 : 128);
-       m *= 2)
+  for (int64_t m = 16; m <= (chip.isHopper() ? 256 : 128); m *= 2)
     for (int64_t warpgroups : {1, 2, 4})
-      if (warpgroups < 4 || (m <= 32 && chip.isHopper()))
+      if (warpgroups == 2 || (m <= 64 && (warpgroups == 1 || chip.isHopper())))
         all.push_back(
             makeTile(task, m, 64 * warpgroups, warpgroups, /*isSwapped=*/true));
   return all;
@@ -87,12 +86,13 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
                      : c.batch.empty() && !c.isAVirtual ? 192
                                                         : 160;
   bool isBKMajor = c.transposeB || task.common.operandBytes != 2;
+  bool isScaled = c.a.scales || c.b.scales;
   // A thread holds the scales of its columns twice over.
   bool hasManyScales = c.b.scales && c.b.scales->getBlock(c.n) < 32;
-  for (int64_t n = hasManyScales                ? 64
-                   : isPromoted && task.gathers ? 160
-                   : isPromoted                 ? 192
-                                                : 256;
+  for (int64_t n = hasManyScales                              ? 64
+                   : isScaled || (isPromoted && task.gathers) ? 128
+                   : isPromoted                               ? 192
+                                                              : 256;
        n >= 32; n -= 32) {
     if (!isBKMajor && n > 64 && n % (64 * task.products) != 0)
       continue;
@@ -105,8 +105,10 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
       add(192, n, 3);
     // Where n cannot be larger, m can.
     if ((n == 64 || n == 128) && !task.gathers &&
-        (isPromoted || c.isAVirtual) && !c.a.scales && !c.b.scales)
+        (isPromoted || c.isAVirtual) && !isScaled)
       add(256, n, 2);
+    if (n == 128 && isScaled && !task.gathers && !c.groups && task.isLean)
+      add(192, n, 3);
   }
   if (!isInvariant && canSwap(task))
     for (int64_t m : {16, 32, 64})
@@ -139,7 +141,8 @@ SmallVector<Variant, 0> Task::listVariants() const {
                      (v.isSwapped || (!c.groups && !c.isAVirtual));
     v.streamsB = v.isSwapped && canStream;
     bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync &&
-                    !c.groups && !gathers && (v.tile.m < 256 || c.decoding);
+                    !c.groups && !gathers && v.tile.m < 256 &&
+                    (v.warpgroups < 4 || v.tile.m < 64);
     // In a cluster, uneven groups lose more to waiting than they save in loads.
     bool canShare = isHopper && !common.hasUnevenRows && !usesCpAsync &&
                     !v.isSwapped && v.tile.k * v.operandBytes <= kStepBytes;

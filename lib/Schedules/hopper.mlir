@@ -18,7 +18,6 @@ module attributes {transform.with_named_sequence} {
     transform.gemm.stage_output %kernel : !transform.any_op
     transform.gemm.stage_inputs %kernel : !transform.any_op
     transform.gemm.specialize_warps %kernel : !transform.any_op
-    transform.gemm.skip_idle_warps %kernel : !transform.any_op
     transform.gemm.ping_pong %kernel : !transform.any_op
     transform.gemm.multibuffer %kernel : !transform.any_op
     transform.gemm.split_accumulation %kernel : !transform.any_op

@@ -274,14 +274,6 @@ SplitAccumulationOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
-DiagnosedSilenceableFailure
-SkipIdleWarpsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
-                            ApplyToEachResultList &, TransformState &) {
-  return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return skipIdleWarps(rewriter, kernel);
-  });
-}
-
 LogicalResult MakeVariantsOp::verify() {
   if (!getTiles().empty() && getTiles().size() == getNumResults() &&
       llvm::all_of(getTiles().getAsRange<ArrayAttr>(),

@@ -24,7 +24,6 @@ gemm_add_library(GemmTransforms
   Schedule.cpp
   ScheduleGroups.cpp
   SinkExpansion.cpp
-  SkipIdleWarps.cpp
   Sources.cpp
   SpecializeWarps.cpp
   SplitAccumulation.cpp

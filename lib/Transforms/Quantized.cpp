@@ -91,6 +91,7 @@ std::optional<Decoding> gemm::matchDecoding(const Contraction &c) {
       unpack && codes.loops.back() == c.k) {
     codes.value = unpack.getSource();
     codes.block.back() = 2;
+    decoding.isInterleaved = unpack.getInterleaved();
   }
   return codes.getType().getElementType().isInteger(8) ? std::optional(decoding)
                                                        : std::nullopt;
@@ -135,8 +136,8 @@ static void flattenGroups(RewriterBase &rewriter,
   inputs[0] = tensor::CollapseShapeOp::create(
       b, unpack ? unpack.getSource() : inputs[0], groups);
   if (unpack)
-    inputs[0] =
-        UnpackOp::create(b, merge.getType().clone(b.getI4Type()), inputs[0]);
+    inputs[0] = UnpackOp::create(b, merge.getType().clone(b.getI4Type()),
+                                 inputs[0], unpack.getInterleaved());
   AffineExpr n = b.getAffineDimExpr(0), k = b.getAffineDimExpr(1);
   SmallVector<AffineMap> maps =
       llvm::map_to_vector(op.getIndexingMapsArray(), [&](AffineMap map) {

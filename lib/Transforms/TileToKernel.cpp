@@ -143,7 +143,7 @@ Value KernelWriter::buildDecode() {
   auto type = MemRefType::get({tile.n, tile.k}, c.b.getType().getElementType(),
                               MemRefLayoutAttrInterface(),
                               RegistersAttr::get(b.getContext()));
-  auto decode = DecodeOp::create(b, type, windows);
+  auto decode = DecodeOp::create(b, type, windows, c.decoding->isInterleaved);
 
   Block &body = *c.decoding->op.getBody();
   SmallVector<Value> arguments(body.getArguments().drop_back());
@@ -174,8 +174,8 @@ void KernelWriter::buildStep(Value sums) {
     return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB),
                              masked);
   };
-  Value left =
-      frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA), masked);
+  Value left = frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA),
+                                 masked || (c.groups && getenv("MASK")));
   Value right = c.decoding ? buildDecode() : buildRight(c);
   if (all.size() == 2)
     right = JoinOp::create(b,

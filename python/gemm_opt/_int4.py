@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 VERSION = 1
 _FIELDS = ("codes", "scales", "zeros")
 _LARGEST_CODE = 15
+# The codes that are interleaved with each other.
+_RUN = 32
 # For each of eight neighbours, which nibble of their int32 holds it.
 _GPTQ_NIBBLES = (0, 1, 2, 3, 4, 5, 6, 7)
 _AWQ_NIBBLES = (0, 4, 1, 5, 2, 6, 3, 7)
@@ -47,9 +49,11 @@ def _split_words(name: str, words: Any, nibbles: Sequence[int], axis: int) -> Te
 def _pack(codes: Tensor, scales: Tensor, zeros: Tensor) -> Int4Weight:
     """`codes` is n x k, with a byte for each."""
     _check_matrix("scales", scales, HALVES)
-    if codes.shape[1] % 2:
-        raise ValueError(f"k must be a multiple of the group size, not {codes.shape[1]}")
-    pairs = codes[:, 0::2] | (codes[:, 1::2] << 4)
+    n, k = codes.shape
+    if k % _RUN:
+        raise ValueError(f"k must be a multiple of the group size, not {k}")
+    nibbles = codes.reshape(n, k // _RUN, 4, 4, 2).permute(0, 1, 3, 4, 2).reshape(n, k)
+    pairs = nibbles[:, 0::2] | (nibbles[:, 1::2] << 4)
     sides = scales.detach().contiguous(), zeros.to(scales.dtype).contiguous()
     return Int4Weight(pairs.contiguous(), *sides)
 
@@ -61,9 +65,9 @@ class Int4Weight:
     Its group g is `j // group_size`.
     """
 
-    # n x k/2, uint8. The low nibble holds the even j.
+    # n x k/2, uint8, in the order of `gemm.unpack interleaved`.
     codes: Tensor
-    # Both are groups x n, in the dtype of the activations.
+    # Both are groups x n, in the dtype of the activations. Zeros are whole numbers up to 128.
     scales: Tensor
     zeros: Tensor
 
@@ -108,7 +112,9 @@ class Int4Weight:
         """The n x k weight that `int4_matmul` multiplies by, to the bit."""
         import torch
 
-        codes = torch.stack([self.codes & _LARGEST_CODE, self.codes >> 4], -1)
+        n, k = self.shape
+        nibbles = torch.stack([self.codes & _LARGEST_CODE, self.codes >> 4], -1)
+        codes = nibbles.reshape(n, k // _RUN, 4, 2, 4).permute(0, 1, 4, 2, 3)
         groups = codes.reshape(*self.scales.T.shape, self.group_size).to(self.dtype)
         return ((groups - self.zeros.T[..., None]) * self.scales.T[..., None]).reshape(self.shape)
 

@@ -70,7 +70,7 @@ def infer_shape(arrays: Mapping[str, Operand], activation: str | None) -> Sequen
 def _write_weight(codes: Buffer, sides: Buffer, weight: Buffer) -> str:
     """Dequantises %codes into %weight, in the form that the compiler decodes fastest."""
     nibbles, real = replace(weight, dtype="i4"), weight.dtype
-    return f"""%nibbles = gemm.unpack %codes : {codes.tensor} to {nibbles.tensor}
+    return f"""%nibbles = gemm.unpack %codes interleaved : {codes.tensor} to {nibbles.tensor}
   %blank = tensor.empty() : {weight.tensor}
   %weight = linalg.generic {{{write_maps(weight.loops, nibbles, sides, sides, weight)},
                             {write_iterators(weight.loops)}}}
@@ -78,7 +78,7 @@ def _write_weight(codes: Buffer, sides: Buffer, weight: Buffer) -> str:
       outs(%blank : {weight.tensor}) {{
   ^bb0(%code: i4, %scale: {real}, %point: {real}, %old: {real}):
     %real = arith.uitofp %code : i4 to {real}
-    %centred = arith.subf %real, %point : {real}
+    %centred = arith.subf %real, %point fastmath<reassoc> : {real}
     %scaled = arith.mulf %centred, %scale : {real}
     linalg.yield %scaled : {real}
   }} -> {weight.tensor}"""

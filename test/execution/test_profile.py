@@ -1,5 +1,6 @@
 """gemm-run --profile."""
 
+import itertools
 import json
 from collections import defaultdict
 
@@ -30,7 +31,7 @@ def test_roles(tools, device):
         step = ["wait", "load" if "producer" in role else "multiply"]
         end = [] if "producer" in role else ["store"]
         assert [each["name"] for each in slices] == ["set up", *step * 5, *end]
-        for first, second in zip(slices, slices[1:], strict=False):
+        for first, second in itertools.pairwise(slices):
             assert first["dur"] >= 0
             assert first["ts"] + first["dur"] == pytest.approx(second["ts"])
 

@@ -27,7 +27,10 @@ def draw_parts(n=N, k=K, group_size=128):
 def make(device, n=N, k=K, group_size=128, dtype=torch.bfloat16):
     """A packed weight, and its values in f64."""
     codes, scales, zeros, weight = draw_parts(n, k, group_size)
-    pairs = (codes[:, 0::2] + 16 * codes[:, 1::2]).to(torch.uint8).to(place(device))
+    # The number that each nibble of 16 bytes holds.
+    run = [2 * word + 8 * (nibble % 4) + nibble // 4 for word in range(4) for nibble in range(8)]
+    nibbles = codes[:, [first + i for first in range(0, k, 32) for i in run]]
+    pairs = (nibbles[:, 0::2] + 16 * nibbles[:, 1::2]).to(torch.uint8).to(place(device))
     sides = (guard(device, x.to(dtype)) for x in (scales, zeros))
     return Int4Weight(pairs, *sides), weight.double().to(place(device))
 

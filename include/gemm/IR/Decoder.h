@@ -31,7 +31,8 @@ private:
 
   KernelBuilder &b;
   DecodeOp op;
-  std::map<std::array<int64_t, 3>, Value> sides;
+  /// By tile, row and run of k.
+  std::map<std::array<int64_t, 3>, Value> loaded;
 };
 
 } // namespace mlir::gemm

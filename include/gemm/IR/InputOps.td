@@ -119,13 +119,22 @@ def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
     The last dimension doubles, and must be static. An argument of type
     `tensor<...xi4>` is passed packed in this way.
 
+    The `interleaved` order is faster to decode. It takes 16 bytes at a time, as
+    four little-endian words. Numbers `2 * t + 8 * j` and the next of those 32
+    are nibbles `j` and `j + 4` of word `t`.
+
     ```mlir
     %weights = gemm.unpack %bytes : tensor<64x128xi8> to tensor<64x256xi4>
     ```
   }];
-  let arguments = (ins Arg<Non0RankedTensorOf<[I8]>, "the bytes">:$source);
+  let arguments = (ins
+    Arg<Non0RankedTensorOf<[I8]>, "the bytes">:$source,
+    Arg<UnitAttr, "whether they are in that order">:$interleaved);
   let results = (outs RankedTensorOf<[I<4>]>:$result);
-  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+  let assemblyFormat = [{
+    $source (`interleaved` $interleaved^)? attr-dict
+    `:` type($source) `to` type($result)
+  }];
   let hasVerifier = 1;
 }
 

@@ -242,6 +242,8 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
     `i4`. Each of `sides` has a column for each of those rows, and a row for each
     equal run of k. The body gives a weight from its code and its side values.
     The result must be the A of an MMA, whose threads each decode their share.
+    A zero point costs nothing if its `arith.subf` has `fastmath<reassoc>`, which
+    is exact for whole numbers up to 128.
 
     ```mlir
     %weights = gemm.decode %codes, %scales
@@ -256,11 +258,13 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
   }];
   let arguments = (ins
     Arg<Variadic<AnyStaticShapeMemRef>,
-        "windows or tiles: the codes, and then the sides", [MemRead]>:$tiles);
+        "windows or tiles: the codes, and then the sides", [MemRead]>:$tiles,
+    Arg<UnitAttr, "as for `gemm.unpack`">:$interleaved);
   let results = (outs Gemm_RegisterTile:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $tiles attr-dict `:` type($tiles) `to` type($result) $region
+    $tiles (`interleaved` $interleaved^)? attr-dict
+    `:` type($tiles) `to` type($result) $region
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{

@@ -454,22 +454,6 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
   }];
 }
 
-def SkipIdleWarpsOp : GemmKernelStep<"skip_idle_warps"> {
-  let summary = "Lets a warpgroup whose rows lie past the edge do no MMAs";
-  let description = [{
-    It only passes the slots on, which leaves the tensor cores to the others.
-    That pays in the last tile of every group. Nothing changes for swapped
-    operands, or where a warpgroup has several slabs.
-
-    It fails silenceably before `specialize_warps`, and after `ping_pong`,
-    `overlap_mma` or `split_accumulation`.
-
-    ```mlir
-    transform.gemm.skip_idle_warps %kernel : !transform.any_op
-    ```
-  }];
-}
-
 def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     (ins Arg<OptionalAttr<I64Attr>, "elements of k">:$every),
     "(`every` $every^)?"> {

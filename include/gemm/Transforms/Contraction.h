@@ -64,6 +64,7 @@ struct Decoding {
   BlockScales codes;
   unsigned position;
   SmallVector<BlockScales, 2> sides;
+  bool isInterleaved = false;
 };
 
 /// What a contraction really reads, behind the ops that a kernel can take in.

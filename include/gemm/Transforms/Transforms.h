@@ -84,8 +84,6 @@ LogicalResult overlapMma(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult splitAccumulation(RewriterBase &rewriter, KernelOp kernel,
                                 std::optional<int64_t> every);
 
-LogicalResult skipIdleWarps(RewriterBase &rewriter, KernelOp kernel);
-
 LogicalResult swapOperands(RewriterBase &rewriter, KernelOp kernel);
 /// Whether the rows of the sums of `kernel` run along the columns of its
 /// result.

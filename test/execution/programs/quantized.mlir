@@ -86,3 +86,27 @@ func.func @eight_bits(%a: tensor<150x200xbf16>, %q: tensor<200x80xi8>, %s: tenso
   %y = linalg.matmul ins(%a, %w : tensor<150x200xbf16>, !w) outs(%c : tensor<150x80xf32>) -> tensor<150x80xf32>
   return %y : tensor<150x80xf32>
 }
+
+// -----
+// kernels: 1
+!w = tensor<200x384xbf16>
+!s = tensor<3x200xbf16>
+#id = affine_map<(n, k) -> (n, k)>
+#group = affine_map<(n, k) -> (k floordiv 128, n)>
+func.func @interleaved_bits(%a: tensor<20x384xbf16>, %bytes: tensor<200x192xi8>, %s: !s) -> tensor<20x200xf32> {
+  %z = arith.constant dense<7.0> : !s
+  %q = gemm.unpack %bytes interleaved : tensor<200x192xi8> to tensor<200x384xi4>
+  %empty = tensor.empty() : !w
+  %w = linalg.generic {indexing_maps = [#id, #group, #group, #id], iterator_types = ["parallel", "parallel"]}
+      ins(%q, %s, %z : tensor<200x384xi4>, !s, !s) outs(%empty : !w) {
+  ^bb0(%code: i4, %scale: bf16, %point: bf16, %unused: bf16):
+    %real = arith.uitofp %code : i4 to bf16
+    %centred = arith.subf %real, %point fastmath<reassoc> : bf16
+    %weight = arith.mulf %centred, %scale : bf16
+    linalg.yield %weight : bf16
+  } -> !w
+  %zero = arith.constant dense<0.0> : tensor<20x200xf32>
+  %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%a, %w : tensor<20x384xbf16>, !w) outs(%zero : tensor<20x200xf32>) -> tensor<20x200xf32>
+  return %y : tensor<20x200xf32>
+}
