@@ -68,16 +68,16 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                  chip.sharedBytesPerCycle;
   perStep = std::max(
       {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
-  // A warpgroup multiplies and adds in turn.
-  if (shape.isPromoted)
-    perStep = std::max(perStep + multiply / 16 +
-                           kPromotionLatency *
-                               (shape.warpgroups > 1 && !shape.isSwapped) * 2,
-                       (std::max(multiply, read) +
-                        m * n * rowBytes / kLineBytes / kPromotionsPerCycle) /
-                               shape.warpgroups +
-                           kPromotionLatency * (shape.isSwapped ? n : m) /
-                               (64 * shape.warpgroups));
+  // A warpgroup multiplies and adds in turn, and several wait for each other.
+  if (shape.isPromoted) {
+    int64_t adds = m * n * rowBytes / kLineBytes / kPromotionsPerCycle;
+    int64_t alone = (std::max(multiply, read) + adds) / shape.warpgroups +
+                    kPromotionLatency * rows / (64 * shape.warpgroups);
+    int64_t waits = shape.warpgroups > 1 && !shape.isSwapped
+                        ? std::min(adds * 7 / 10, 2 * kPromotionLatency)
+                        : 0;
+    perStep = std::max(perStep + multiply / 16 + waits, alone);
+  }
   // Warps decode at the same time, so little of that hides under their MMAs.
   if (int64_t decode = n * k / kDecodesPerCycle; shape.codeBits)
     perStep =

@@ -174,8 +174,8 @@ void KernelWriter::buildStep(Value sums) {
     return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB),
                              masked);
   };
-  Value left = frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA),
-                                 masked || (c.groups && getenv("MASK")));
+  Value left =
+      frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA), masked);
   Value right = c.decoding ? buildDecode() : buildRight(c);
   if (all.size() == 2)
     right = JoinOp::create(b,

@@ -3,12 +3,13 @@
 // One warpgroup covers 128 rows in two slabs, and 32 of k in two steps.
 // CHECK:      %[[A:.*]] = gemm.wgmma.descriptor {{.*}} span 64 leading 8192 stride 512
 // CHECK:      %[[B:.*]] = gemm.wgmma.descriptor {{.*}} span 16 leading 128 stride 512
+// CHECK:      %[[LOWER:.*]] = arith.addi %[[A]], %c256_i64
+// CHECK:      %[[NEXT:.*]] = arith.addi %[[A]], %c2_i64
 // CHECK:      gemm.wgmma.fence
 // CHECK-NEXT: gemm.wgmma f16 %[[A]] k_major, f16 %[[B]], %zero : !gemm.fragment<4, f32>
-// CHECK-NEXT: %[[LOWER:.*]] = arith.addi %[[A]], %c256_i64
 // CHECK-NEXT: gemm.wgmma f16 %[[LOWER]] k_major, f16 %[[B]], %zero
-// CHECK-DAG:  arith.addi %[[B]], %c16_i64
-// CHECK-DAG:  arith.addi %[[A]], %c2_i64
+// CHECK-NEXT: arith.addi %[[B]], %c16_i64
+// CHECK-NEXT: gemm.wgmma f16 %[[NEXT]] k_major
 // CHECK:      gemm.wgmma.commit
 // CHECK-NEXT: gemm.wgmma.wait %{{.*}}, %{{.*}} pending 0
 !a = memref<128x32xf16, #gemm.shared<64>>

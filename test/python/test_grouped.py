@@ -115,7 +115,6 @@ def test_strides_and_odd_sizes(device):
     expect_exact(y, compute_rows(**values))
 
 
-@pytest.mark.xfail(reason="TMA is given a misaligned start, which would end a GPU's context")
 def test_a_stored_k_by_m():
     values = make_plain("sim", 40, [3, 3, 21, 33]) | {"a": integers("sim", K, 40).T}
     expect_exact(gemm_opt.grouped_matmul(**values, device="sim"), compute_rows(**values))
