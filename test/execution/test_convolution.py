@@ -52,7 +52,7 @@ CASES = {
     "accumulates": (replace(PADDED, fill=None), "im2col"),
     "memrefs": (Convolution(memrefs=True, result="bf16"), "im2col"),
     "memrefs_epilogue": (Convolution(memrefs=True, epilogue=True, dynamic="n"), "im2col"),
-    "wrapped_memrefs": (replace(PADDED, memrefs=True, epilogue=True), "im2col"),
+    "wrapped_memrefs": (replace(PADDED, memrefs=True, epilogue=True), "im2col remark"),
     "transpose_folds": (replace(PADDED, layouts="ncs fsc nsf", stored="nsc"), "im2col"),
     "few_channels": (replace(PADDED, channels=8), "im2col"),
     "ragged_channels": (replace(PADDED, channels=72, operand="f16"), "im2col"),
@@ -75,7 +75,7 @@ CASES = {
     "ngchw": (named("conv_2d_ngchw_gfchw", "ngcs gfcs ngfs", groups=2, channels=8), "im2col repacked remark"),
     "nchw_memrefs": (Convolution(layouts="ncs fcs nfs", memrefs=True), "im2col repacked remark"),
     "grouped_3d": (Convolution(image=(4, 4, 5), layouts="nsgc gfsc nsgf", groups=2, channels=16), "im2col repacked"),
-    "f32_3d": (Convolution(image=(4, 4, 5), channels=16, operand="f32"), "im2col"),
+    "f32_3d": (Convolution(image=(4, 4, 5), channels=16, operand="f32"), "im2col repacked"),
     "grouped_f32": (Convolution(layouts="nsgc gfsc nsgf", groups=2, channels=4, operand="f32"), "remark"),
 }  # fmt: skip
 
