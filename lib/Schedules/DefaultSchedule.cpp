@@ -43,7 +43,6 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](HintCacheOp) { return v.streamsB; })
       .Case([&](StageInputsOp) { return !task.isLean; })
-
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })

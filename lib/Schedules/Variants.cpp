@@ -82,9 +82,9 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
   // Sums that fill more than half the registers leave room for little else,
   // and a producer that does more than count needs its share too.
   bool isPlain = task.isLean && !isPromoted && !c.groups && !task.gathers;
-  int64_t mostSums = task.common.resultBytes > 2        ? 128
-                     : c.batch.empty() && !c.isAVirtual ? 192
-                                                        : 160;
+  bool isSimple =
+      c.batch.empty() && !c.isAVirtual && ShapedType::isStatic(c.sizes[c.n]);
+  int64_t mostSums = task.common.resultBytes > 2 ? 128 : isSimple ? 192 : 160;
   bool isBKMajor = c.transposeB || task.common.operandBytes != 2;
   bool isScaled = c.a.scales || c.b.scales;
   // A thread holds the scales of its columns twice over.
