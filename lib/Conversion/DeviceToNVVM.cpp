@@ -107,11 +107,6 @@ static void addThreadPatterns(RewritePatternSet &patterns,
 // Barriers and fences
 //===----------------------------------------------------------------------===//
 
-template <typename Adaptor>
-static Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
-  return b.advance(adaptor.getBarriers(), b.getI64Type(), adaptor.getMbarId());
-}
-
 static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp op,
                       AdaptorOf<nvgpu::MBarrierTryWaitParityOp> adaptor) {
   Value barrier = getBarrier(b, adaptor);

@@ -52,10 +52,10 @@ struct FragmentPattern : OpConversionPattern<OpT> {
 } // namespace
 
 template <typename OpT>
-using AdaptorOf = typename FragmentPattern<OpT>::Adaptor;
+using FragmentsOf = typename FragmentPattern<OpT>::Adaptor;
 
 static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
-                                    AdaptorOf<AccumulatorZeroOp>) {
+                                    FragmentsOf<AccumulatorZeroOp>) {
   Type type = getFragmentType(op.getType());
   Value zero = isa<FragmentType>(type)
                    ? Value(FragmentZeroOp::create(b, type))
@@ -64,7 +64,7 @@ static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
 }
 
 static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
-                                   AdaptorOf<AccumulatorAddOp> adaptor) {
+                                   FragmentsOf<AccumulatorAddOp> adaptor) {
   SmallVector<Value> totals = adaptor.getTotal();
   Value &total = totals[op.getSlab()];
   auto type = cast<VectorType>(total.getType());
@@ -88,17 +88,17 @@ static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
 }
 
 static SmallVector<Value> buildMma(KernelBuilder &b, MmaOp op,
-                                   AdaptorOf<MmaOp> adaptor) {
+                                   FragmentsOf<MmaOp> adaptor) {
   return op.getType().getAtom().buildMma(b, op, adaptor.getAcc());
 }
 
 static SmallVector<Value> buildWait(KernelBuilder &b, MmaWaitOp op,
-                                    AdaptorOf<MmaWaitOp> adaptor) {
+                                    FragmentsOf<MmaWaitOp> adaptor) {
   return op.getType().getAtom().buildWait(b, op.getPending(), adaptor.getAcc());
 }
 
 static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
-                                    AdaptorOf<AccumulatorReadOp> adaptor) {
+                                    FragmentsOf<AccumulatorReadOp> adaptor) {
   return {extract(b, op.getType(), adaptor.getAcc()[op.getSlab()],
                   op.getColumn() / 2)};
 }

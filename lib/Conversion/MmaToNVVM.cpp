@@ -8,8 +8,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-static Value lowerDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
-                             AdaptorOf<WgmmaDescriptorOp> adaptor) {
+static Value lowerWgmmaDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
+                                  AdaptorOf<WgmmaDescriptorOp> adaptor) {
   // Addresses and offsets are kept as 14 bits, in units of 16 bytes.
   uint64_t swizzle = op.getSpan() == 16 ? 0 : 8 - llvm::Log2_64(op.getSpan());
   uint64_t fields =
@@ -122,7 +122,7 @@ struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
 void gemm::populateMmaPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types) {
   patterns.add<BFloatMmaSync>(types, /*benefit=*/2);
-  addLowering<WgmmaDescriptorOp>(patterns, types, lowerDescriptor);
+  addLowering<WgmmaDescriptorOp>(patterns, types, lowerWgmmaDescriptor);
   addLowering<WgmmaRegistersOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
         Operation *module = op->template getParentOfType<gpu::GPUModuleOp>();

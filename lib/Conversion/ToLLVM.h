@@ -75,6 +75,12 @@ public:
 template <typename OpT>
 using AdaptorOf = typename OpT::Adaptor;
 
+/// The address of the mbarrier that an NVGPU op names.
+template <typename Adaptor>
+Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
+  return b.advance(adaptor.getBarriers(), b.getI64Type(), adaptor.getMbarId());
+}
+
 /// Adds a pattern that replaces each `OpT` with what `build(b, op, adaptor)`
 /// returns: nothing, or its results. It takes precedence over upstream's.
 template <typename OpT, typename Build>

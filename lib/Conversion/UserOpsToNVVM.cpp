@@ -8,11 +8,6 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-template <typename Adaptor>
-static Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
-  return b.advance(adaptor.getBarriers(), b.getI64Type(), adaptor.getMbarId());
-}
-
 /// Upstream puts each 64 rows in the right place only if there are 128 columns.
 static void lowerAccumulatorStore(LLVMBuilder &b, nvgpu::WarpgroupMmaStoreOp op,
                                   nvgpu::WarpgroupMmaStoreOp::Adaptor adaptor) {

@@ -22,7 +22,7 @@ constexpr int64_t kQuadBytes = 16;
 /// The partial sums that a finishing thread has in flight.
 constexpr int64_t kLoadsAtOnce = 8;
 
-static Value add(KernelBuilder &b, Value x, Value y) {
+static Value addSums(KernelBuilder &b, Value x, Value y) {
   if (isa<FloatType>(getElementTypeOrSelf(x)))
     return arith::AddFOp::create(b, x, y);
   return arith::AddIOp::create(b, x, y);
@@ -109,7 +109,7 @@ void Splitter::reduceInCluster() {
       Value offset = quad * kQuadBytes;
       Value part = RemoteLoadOp::create(b, sums.getQuadType(), bytes, offset,
                                         b.index(rank));
-      total = total ? add(b, total, part) : part;
+      total = total ? addSums(b, total, part) : part;
     }
     return total;
   };
@@ -136,7 +136,7 @@ Value Splitter::addSlots(KernelBuilder &b, Int first, Int last,
   Value total = slots.getRegionIterArg(0);
   for (int64_t i = 0; i < kLoadsAtOnce; ++i) {
     Int slot = b(slots.getInductionVar()) + i;
-    Value more = add(b, total, load(slot.min(last)));
+    Value more = addSums(b, total, load(slot.min(last)));
     total = (slot < after).select(more, total);
   }
   scf::YieldOp::create(b, total);
