@@ -14,7 +14,6 @@ from problem import Problem
 from scaled import Scaled
 
 SUITES = Path(__file__).with_name("suites.toml")
-Case = Dense
 
 # What a case of each suite stands for. Those of the other suites are dense.
 KINDS: dict[str, list[Callable[..., Problem]]] = {

@@ -10,8 +10,8 @@ from typing import Any
 import method
 import torch
 from cases import load_suite
-from problem import Problem
-from rivals import make_compiled, make_ours, make_peers
+from dense import Dense
+from problem import Problem, Rival
 
 import gemm_opt
 
@@ -33,6 +33,12 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def make_compiled(case: Problem, schedule: Path | None = None, dynamic: bool = False) -> Rival:
+    if not isinstance(case, Dense):
+        raise SystemExit("--schedules and --mlir take only the suites of dense GEMMs")
+    return case.make_compiled(schedule, dynamic)
+
+
 def summarise(case: Problem, seconds: dict[str, float], name: str, best: str) -> Result:
     peer = seconds[best]
     return {
@@ -45,14 +51,14 @@ def summarise(case: Problem, seconds: dict[str, float], name: str, best: str) ->
 
 def measure(case: Problem, options: argparse.Namespace) -> list[Result]:
     ours = {path.stem: make_compiled(case, path) for path in options.schedules or []}
-    ours = ours or {case.variant or "default": make_ours(case)}
+    ours = ours or {case.variant or "default": case.make_ours()}
     if options.mlir:
         ours |= {"static": make_compiled(case), "dynamic": make_compiled(case, dynamic=True)}
     copies = method.make_operands(case)
     for name, rival in ours.items():
         method.check(case, name, rival, copies[0])
 
-    peers = make_peers(case)
+    peers = case.make_peers()
     bursts = {name: method.capture_burst(rival, copies) for name, rival in (ours | peers).items()}
     seconds = method.time_in_turn(bursts, options.rounds)
     best = min(peers, key=lambda peer: seconds[peer])

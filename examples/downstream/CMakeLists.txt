@@ -16,3 +16,6 @@ target_link_libraries(toy-opt PRIVATE GemmOpt::Conversion)
 
 add_executable(call-from-c call-from-c.c)
 target_link_libraries(call-from-c PRIVATE GemmOpt::Shared)
+
+add_executable(parse-from-c parse-from-c.c)
+target_link_libraries(parse-from-c PRIVATE GemmOpt::CAPI MLIRCAPIIR)

@@ -1,4 +1,4 @@
-//===- Normalize.cpp - Calls and softmax are spelled out ------------------===//
+//===- Normalize.cpp - Calls, softmax and convolutions are spelled out ----===//
 
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/Placement.h"

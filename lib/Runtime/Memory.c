@@ -1,4 +1,4 @@
-//===- Memory.c - Temporaries, constants and tensor maps ------------------===//
+//===- Memory.c - Temporaries and constants -------------------------------===//
 
 #include "Records.h"
 #include "gemm-c/Gemm.h"

@@ -18,6 +18,7 @@ gemm_add_library(GemmTransforms
   PartialSums.cpp
   PingPong.cpp
   Pipeline.cpp
+  Producer.cpp
   PromoteOperands.cpp
   Quantized.cpp
   RepackOperands.cpp

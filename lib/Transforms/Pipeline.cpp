@@ -1,5 +1,6 @@
 //===- Pipeline.cpp - Loads run ahead within one role ---------------------===//
 
+#include "Producer.h"
 #include "Utils.h"
 
 using namespace mlir;

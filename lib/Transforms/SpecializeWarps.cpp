@@ -1,5 +1,6 @@
 //===- SpecializeWarps.cpp - A producer role and a consumer role ----------===//
 
+#include "Producer.h"
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
 

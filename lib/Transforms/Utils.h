@@ -40,6 +40,9 @@ RingCreateOp findRing(KernelOp kernel, StringRef step);
 /// own body.
 SmallVector<scf::ForOp> findKLoops(Operation *root);
 
+/// Whether `op` only computes, so that each role may repeat it.
+bool isArithmetic(Operation *op);
+
 /// Whether `op` sets something up that all roles use.
 bool isPrologue(Operation *op);
 
@@ -61,23 +64,6 @@ LogicalResult checkTileSizes(Location loc, TileSizes tile,
 
 /// Whether `loop` steps from 0 over two or more dimensions, in fixed tiles.
 bool isTileLoop(scf::ForallOp loop);
-
-/// Whether `op` belongs to the side of a ring that fills it.
-inline bool isProducerOp(Operation *op) {
-  return isa<RingAcquireOp, AsyncLoadOp, RingCommitOp, RingDrainOp>(op);
-}
-
-/// Checks that the producer ops in `root` and the loops around them depend on
-/// nothing but arithmetic, so that they can be cloned on their own.
-LogicalResult checkProducerIsSeparable(Operation *root);
-
-/// Clones the producer ops among `ops`, with the arithmetic and the control
-/// flow that they need.
-void cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
-                   IRMapping &mapping);
-
-/// Erases the producer ops in `root`.
-void eraseProducer(RewriterBase &rewriter, Operation *root);
 
 /// Erases the ops in `root` that have no effect and no use.
 void eraseDeadOps(RewriterBase &rewriter, Operation *root);

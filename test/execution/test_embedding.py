@@ -28,3 +28,4 @@ def test_downstream_compiler(tools):
     installed = Tools(prefix, build)
     np.testing.assert_array_equal(installed.compute(lowered, inputs, "--device=sim"), expected)
     assert "The last sum is 96." in run(build / "call-from-c")
+    run(build / "parse-from-c")

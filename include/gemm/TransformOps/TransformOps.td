@@ -423,7 +423,7 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
     A weight that is read once should go first. `a` and `b` are the operands of
     the contraction, whether or not they have been swapped.
 
-    It fails silenceably before `copy_to_async`, or if the loader is not TMA.
+    It fails silenceably before `copy_to_async`.
 
     ```mlir
     transform.gemm.hint_cache %kernel a evict last b evict first
