@@ -31,6 +31,7 @@ gemm_add_library(GemmConversion
   PrepareKernels.cpp
   Safeguards.cpp
   SharedLayout.cpp
+  Stores.cpp
   TensorMapsToLLVM.cpp
   UserOpsToNVVM.cpp
   LINK_LIBS GemmSchedules)

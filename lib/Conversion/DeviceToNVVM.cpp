@@ -184,6 +184,15 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
   addLowering<WarpBarrierOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::SyncWarpOp::create(b, b.i32(kAllLanes));
   });
+  // Barrier 0 is the block's.
+  addLowering<WarpgroupBarrierOp>(
+      patterns, types, [](LLVMBuilder &b, auto, auto) {
+        Value thread = NVVM::ThreadIdXOp::create(b, b.getI32Type());
+        Value threads = b.i32(kWarpgroupThreads);
+        Value warpgroup = LLVM::UDivOp::create(b, thread, threads);
+        Value id = LLVM::AddOp::create(b, warpgroup, b.i32(1));
+        NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
+      });
   addLowering<ClusterBarrierOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto) {
         if (op.getOrdered())
@@ -308,7 +317,8 @@ static void lowerStMatrix(LLVMBuilder &b, StMatrixOp op,
   SmallVector<Value> registers = b.toRegisters(adaptor.getValues());
   NVVM::StMatrixOp::create(
       b, b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset()),
-      registers, NVVM::MMALayout::row,
+      registers,
+      op.getTransposed() ? NVVM::MMALayout::col : NVVM::MMALayout::row,
       NVVM::LdStMatrixShapeAttr::get(b.getContext(), 8, 8),
       NVVM::LdStMatrixEltType::B16);
 }

@@ -1,6 +1,7 @@
-//===- LowerCopies.cpp - Asynchronous stores and plain copies -------------===//
+//===- LowerCopies.cpp - Plain copies, prefetches and reads ---------------===//
 
 #include "KernelPass.h"
+#include "Stores.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
@@ -16,126 +17,6 @@ namespace mlir::gemm {
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-/// Loads from shared memory that a thread has in flight while it stores.
-constexpr int64_t kRowsAtOnce = 8;
-
-namespace {
-/// The columns of a buffer that TMA stores: none if it cannot reach the rows.
-/// It also writes the whole of any 16-byte chunk that it touches, even past the
-/// end of a row, so it must stop at the last whole chunk.
-struct TmaPart {
-  TmaPart(KernelOp kernel, Value buffer);
-
-  Value columns;
-  /// Null if there are never any.
-  Value view;
-};
-} // namespace
-
-TmaPart::TmaPart(KernelOp kernel, Value buffer) {
-  KernelBuilder b(kernel);
-  int64_t chunk = TileLayout::kChunkBytes /
-                  getElementBytes(cast<ShapedType>(buffer.getType()));
-  SmallVector<Value> sizes = b.dims(buffer);
-  columns = buildTensorMapCheck(b, buffer).select(
-      b(sizes.back()) / chunk * chunk, b.index(0));
-  if (isEqualConstantIntOrValue(columns, sizes.back())) {
-    view = buffer;
-  } else if (!isZeroInteger(columns)) {
-    sizes.back() = columns;
-    view = b.prefix(buffer, sizes);
-  }
-}
-
-/// The warp's threads store its rows, from the buffer's column `first` on.
-static void storeByThreads(KernelBuilder &b, TileViewOp tile, WindowOp window,
-                           Int first) {
-  TileLayout layout(tile.getType());
-  Value start = window.getOffsets().back();
-  Int size =
-      b.dim(window.getBuffer(), window.getBuffer().getType().getRank() - 1);
-  Int from = first.max(start) - start + b.lane();
-  Int to = (size.max(start) - start).min(layout.columns);
-  b.loop(from, to, b.index(kWarpThreads), [&](Int column) {
-    for (int64_t slab = 0; slab < layout.rows;
-         slab += b.getTeam().getWarps() * kWarpRows) {
-      Int firstRow = b.warp() * kWarpRows + slab;
-      b.loop(
-          b.index(0), b.index(kWarpRows), b.index(kRowsAtOnce), [&](Int group) {
-            SmallVector<std::pair<Int, Value>> elements;
-            for (int64_t i = 0; i < kRowsAtOnce; ++i) {
-              Int row = firstRow + group + i;
-              elements.emplace_back(
-                  row, memref::LoadOp::create(
-                           b, viewTileBytes(
-                                  b, tile, layout.getOffset(row, column), {})));
-            }
-            for (const std::pair<Int, Value> &element : elements) {
-              WindowElement place(b, window, {element.first, column});
-              b.when(place.isInside(), [&] {
-                memref::StoreOp::create(b, element.second, place.buffer,
-                                        place.indices);
-              });
-            }
-          });
-    }
-  });
-}
-
-/// Each warp stores the rows that it wrote, so it waits only for its own lanes.
-static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
-  if (failed(checkPlaced(store, store.getTile())))
-    return failure();
-  auto tile = store.getTile().getDefiningOp<TileViewOp>();
-  auto window = store.getWindow().getDefiningOp<WindowOp>();
-  TileLayout layout(tile.getType());
-  KernelBuilder b(store);
-  int64_t slabRows = b.getTeam().getWarps() * kWarpRows;
-  if (layout.rows % slabRows != 0)
-    return store.emitOpError() << "needs a multiple of " << slabRows << " rows";
-
-  if (part.view)
-    FenceProxyOp::create(b);
-  WarpBarrierOp::create(b);
-  bool isWhole = part.view == window.getBuffer();
-  if (!isWhole)
-    storeByThreads(b, tile, window, b(part.columns));
-  if (part.view && !isWhole)
-    window = WindowOp::create(b, window.getType(), part.view,
-                              window.getOffsets(), window.getEnd());
-  auto storeBoxes = [&] {
-    for (int64_t row = 0; row < layout.rows; row += slabRows) {
-      for (int64_t column = 0; column < layout.columns;
-           column += layout.getPanelColumns()) {
-        Int first = b.warp() * kWarpRows + row;
-        TmaBox box{window, first, b.index(column), kWarpRows, layout.span};
-        Value from = box.viewIn(b, tile, first, b(box.column));
-        nvgpu::TmaAsyncStoreOp::create(b, from, box.getMap(b),
-                                       box.getCoordinates(b),
-                                       /*predicate=*/Value());
-      }
-    }
-  };
-  b.asElected([&] {
-    if (isWhole)
-      storeBoxes();
-    else if (part.view)
-      b.when(b.index(0) < part.columns, storeBoxes);
-    TmaCommitOp::create(b);
-  });
-  store.erase();
-  return success();
-}
-
-static void lowerStoreWait(AsyncStoreWaitOp wait) {
-  KernelBuilder b(wait);
-  b.asElected([&] { TmaWaitOp::create(b, wait.getPending()); });
-  // The other lanes need to know only if they may write again.
-  if (wait->getNextNode())
-    WarpBarrierOp::create(b);
-  wait.erase();
-}
 
 static void lowerPrefetch(PrefetchOp op) {
   KernelBuilder b(op);
@@ -217,15 +98,8 @@ static LogicalResult lowerCopies(KernelOp kernel) {
   for (linalg::CopyOp copy : copies)
     if (failed(lowerPlainCopy(copy)))
       return failure();
-  DenseMap<Value, TmaPart> parts;
-  for (AsyncStoreOp store : collect<AsyncStoreOp>(kernel)) {
-    Value buffer = store.getWindow().getDefiningOp<WindowOp>().getBuffer();
-    if (failed(lowerStore(
-            store, parts.try_emplace(buffer, kernel, buffer).first->second)))
-      return failure();
-  }
-
-  llvm::for_each(collect<AsyncStoreWaitOp>(kernel), lowerStoreWait);
+  if (failed(lowerStores(kernel)))
+    return failure();
   llvm::for_each(collect<PrefetchOp>(kernel), lowerPrefetch);
   llvm::for_each(collect<ReadOp>(kernel), lowerRead);
   return success();

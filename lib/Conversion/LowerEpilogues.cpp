@@ -31,20 +31,6 @@ using namespace mlir::gemm;
 /// What an epilogue needs for addresses and arithmetic.
 constexpr int64_t kWorkingRegisters = 40;
 
-/// Whether an even column and the next are one aligned access, which is either
-/// inside the buffer or outside.
-static bool isPaired(WindowOp window, AffineMap map) {
-  MemRefType buffer = window.getBuffer().getType();
-  auto [strides, offset] = buffer.getStridesAndOffset();
-  auto isEven = [](int64_t n) { return ShapedType::isStatic(n) && n % 2 == 0; };
-  return map.getNumResults() > 0 &&
-         map.getDimPosition(map.getNumResults() - 1) == 1 &&
-         getElementBytes(buffer) <= 4 &&
-         !buffer.getElementType().isInteger(1) && strides.back() == 1 &&
-         isEven(offset) && isEven(buffer.getShape().back()) &&
-         llvm::all_of(ArrayRef(strides).drop_back(), isEven);
-}
-
 namespace {
 class BlockLowering {
 public:
@@ -76,7 +62,7 @@ private:
   void computeOneByOne(Operation &op);
 
   void storeToWindow(Value values, OpOperand &operand);
-  void storeToTile(Value values, TileViewOp tile);
+  void storeToTile(Value values, TileViewOp tile, bool transposes);
 
   KernelBuilder b;
   linalg::GenericOp epilogue;
@@ -155,38 +141,34 @@ Value BlockLowering::loadFromTile(TileViewOp tile) {
   return vector::FromElementsOp::create(b, getVectorType(type), elements);
 }
 
-static void storePair(KernelBuilder &b, Value pair, Value buffer,
-                      ValueRange indices) {
-  vector::StoreOp::create(
-      b, pair, buffer, indices, /*nontemporal=*/false,
-      llvm::Align(2 * getElementBytes(cast<ShapedType>(pair.getType()))));
-}
-
 void BlockLowering::storeToWindow(Value values, OpOperand &operand) {
   forEachAccess(operand, [&](int64_t i, int64_t count, WindowElement element) {
-    b.when(element.isInside(), [&] {
-      if (count == 2)
-        storePair(b, b.slice(values, i, 2), element.buffer, element.indices);
-      else
-        memref::StoreOp::create(b, vector::ExtractOp::create(b, values, i),
-                                element.buffer, element.indices);
-    });
+    element.store(count == 2
+                      ? b.slice(values, i, 2)
+                      : vector::ExtractOp::create(b, values, i).getResult());
   });
 }
 
-void BlockLowering::storeToTile(Value values, TileViewOp tile) {
+void BlockLowering::storeToTile(Value values, TileViewOp tile,
+                                bool transposes) {
   TileLayout layout(tile.getType());
   if (layout.elementBytes == 2) {
-    // Lanes 0 to 15 address the left half's rows, the others the right half's.
-    Int lane = b.lane();
-    Int half = size == 8 ? lane / 16 * 8 : b.index(0);
-    Int offset = layout.getOffset(firstRow + lane % 16, half + column);
-    StMatrixOp::create(b, values, tile.getBytes(), offset + tile.getOffset());
+    // Each 8 lanes address the lines of one quarter.
+    Int lane = b.lane(), line = lane % 8;
+    Int top = firstRow + lane / 8 % 2 * 8;
+    Int left = (size == 8 ? lane / 16 * 8 : b.index(0)) + column;
+    Int offset = transposes ? layout.getOffset(left + line, top)
+                            : layout.getOffset(top + line, left);
+    StMatrixOp::create(b, values, tile.getBytes(), offset + tile.getOffset(),
+                       transposes);
     return;
   }
   for (int64_t i = 0; i < size; i += 2) {
     Value view = viewPair(tile, i);
-    storePair(b, b.slice(values, i, 2), view, Value(b.index(0)));
+    Value first = b.index(0);
+    vector::StoreOp::create(b, b.slice(values, i, 2), view, first,
+                            /*nontemporal=*/false,
+                            llvm::Align(2 * layout.elementBytes));
   }
 }
 
@@ -272,7 +254,8 @@ void BlockLowering::run(SmallVectorImpl<vector::LoadOp> &loads) {
   for (auto [scalar, out] : llvm::zip(body.getTerminator()->getOperands(),
                                       epilogue.getDpsInitsMutable())) {
     if (auto tile = out.get().getDefiningOp<TileViewOp>())
-      storeToTile(getVector(scalar), tile);
+      storeToTile(getVector(scalar), tile,
+                  !epilogue.getMatchingIndexingMap(&out).isIdentity());
     else
       storeToWindow(getVector(scalar), out);
   }
@@ -287,13 +270,14 @@ static bool isEpilogue(linalg::GenericOp op) {
       return map.isProjectedPermutation();
     if (operand.get().getDefiningOp<AccumulatorViewOp>())
       return map.isIdentity() && op.isDpsInput(&operand);
-    return operand.get().getDefiningOp<TileViewOp>() && map.isIdentity() &&
-           (op.isDpsInput(&operand) ||
-            !op.payloadUsesValueFromOperand(&operand));
+    auto tile = operand.get().getDefiningOp<TileViewOp>();
+    if (!tile || op.isDpsInput(&operand))
+      return tile && map.isIdentity();
+    return !op.payloadUsesValueFromOperand(&operand) &&
+           (map.isIdentity() || getElementBytes(tile.getType()) == 2);
   };
   return op.getNumDpsInputs() > 0 &&
          op.getInputs()[0].getDefiningOp<AccumulatorViewOp>() &&
-
          op.getNumReductionLoops() == 0 &&
          llvm::all_of(op->getOpOperands(), isAccessible) &&
          llvm::all_of(op.getBody()->without_terminator(), [](Operation &step) {

@@ -110,7 +110,7 @@ void KernelBuilder::require(Value condition, const Twine &message) {
 KernelOp KernelBuilder::flatKernel(
     ArrayRef<Value> counts,
     function_ref<void(KernelBuilder &, SmallVector<Value>)> body) {
-  constexpr int64_t kThreads = 256;
+  constexpr int64_t kThreads = 128;
   Int points = index(1);
   for (Value count : counts)
     points = points * count;

@@ -2,6 +2,8 @@
 
 #include "gemm/IR/WindowElement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -62,4 +64,26 @@ void WindowElement::clamp(int64_t count) {
     indices[i] = b(indices[i])
                      .min(b.dim(buffer, static_cast<int64_t>(i)) -
                           (i + 1 == indices.size() ? count : 1));
+}
+
+void WindowElement::store(Value value) const {
+  b.when(isInside(), [&] {
+    if (auto pair = dyn_cast<VectorType>(value.getType()))
+      vector::StoreOp::create(b, value, buffer, indices, /*nontemporal=*/false,
+                              llvm::Align(2 * getElementBytes(pair)));
+    else
+      memref::StoreOp::create(b, value, buffer, indices);
+  });
+}
+
+bool gemm::isPaired(WindowOp window, AffineMap map) {
+  MemRefType buffer = window.getBuffer().getType();
+  auto [strides, offset] = buffer.getStridesAndOffset();
+  auto isEven = [](int64_t n) { return ShapedType::isStatic(n) && n % 2 == 0; };
+  return map.getNumResults() > 0 &&
+         map.getDimPosition(map.getNumResults() - 1) == 1 &&
+         getElementBytes(buffer) <= 4 &&
+         !buffer.getElementType().isInteger(1) && strides.back() == 1 &&
+         isEven(offset) && isEven(buffer.getShape().back()) &&
+         llvm::all_of(ArrayRef(strides).drop_back(), isEven);
 }

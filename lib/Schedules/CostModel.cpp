@@ -37,8 +37,6 @@ constexpr int64_t kGroups = 8;
 constexpr int64_t kLoneLoad = 31;
 /// Lines that leave L2 first come sooner, but some must come again.
 constexpr int64_t kStreamedRead = 93, kStreamedReread = 21;
-/// Larger clusters do not fit the multiprocessors' groups exactly.
-constexpr int64_t kUsedByLargeClusters = 91;
 
 static int64_t countBlocks(const KernelShape &shape) {
   return shape.splitting.kind == Splitting::InCluster
@@ -50,8 +48,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                      std::optional<int64_t> maxSms)
     : shape(shape), chip(chip) {
   int64_t blocks = countBlocks(shape);
-  int64_t usable =
-      chip.multiprocessors * (blocks > 2 ? kUsedByLargeClusters : 100) / 100;
+  int64_t usable = countUsable(chip.multiprocessors, blocks);
   resident =
       std::max<int64_t>(std::min(usable, maxSms.value_or(usable)) / blocks, 1);
 

@@ -71,7 +71,7 @@ static void specializeStep(Operation *step, const Variant &v,
       })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(task.c.groups ? GroupedAttr::get(context)
+        op.setSchedulerAttr(task.c.groups ? GroupedAttr::get(context, 1)
                                           : getScheduler(context, v.splitting));
         op.setBand(v.getBand());
       })

@@ -138,7 +138,9 @@ DiagnosedSilenceableFailure
 StageOutputOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                           ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return stageOutput(rewriter, kernel, getBuffers());
+    return stageOutput(
+        rewriter, kernel,
+        {static_cast<int64_t>(getBuffers()), static_cast<int64_t>(getWidth())});
   });
 }
 

@@ -14,6 +14,22 @@ ItemGrid::ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order)
     counts.push_back(host(size).ceilDiv(step));
     items = host(items) * counts.back();
   }
+  fitBand(host);
+}
+
+void ItemGrid::fitBand(KernelBuilder &b) {
+  size_t down = counts.size() - 2, across = down + 1;
+  if (order.kind == TileOrder::Columns)
+    std::swap(down, across);
+  // A last band of few rows would read all of the other operand for itself.
+  Type i32 = b.getI32Type();
+  Int rows = b(counts[down]).to(i32).max(1);
+  Int bands = ((rows + order.band / 2) / order.band).max(1);
+  // In a narrow grid, a wave would end in the middle of a band's rows.
+  Int isNarrow = b(counts[across]) * steps[across] < order.band * steps[down];
+  isNarrow = (bands.min(2) == 2) & isNarrow;
+  Value one = b.constant(i32, 1);
+  band = order.band == 1 ? one : isNarrow.select(one, rows.ceilDiv(bands));
 }
 
 ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
@@ -22,17 +38,17 @@ ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
                   counts[2]};
   group.steps = {steps[1], steps[2]};
   group.items = b(group.counts[0]) * counts[2];
+  group.fitBand(b);
   return group;
 }
 
 /// The row and the column of `item`, in bands of rows and column by column.
 static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
-                                             int64_t band) {
-  Int height = rows.min(band);
+                                             Int height) {
   Int firstRow = item / (height * columns) * height;
   Int inBand = item % (height * columns);
   // Only the last band can be lower than the others.
-  if (band > 1 && !matchPattern(Value(rows % height), m_Zero()))
+  if (!matchPattern(Value(rows % height), m_Zero()))
     height = (rows - firstRow).min(height);
   Value row = firstRow + inBand % height;
   return {row, inBand / height};
@@ -93,9 +109,9 @@ SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {
   }
   Value &row = offsets.end()[-2], &column = offsets.back();
   if (order.kind == TileOrder::Rows)
-    std::tie(row, column) = locateInBands(item, rows, columns, order.band);
+    std::tie(row, column) = locateInBands(item, rows, columns, b(band));
   else if (order.kind == TileOrder::Columns)
-    std::tie(column, row) = locateInBands(item, columns, rows, order.band);
+    std::tie(column, row) = locateInBands(item, columns, rows, b(band));
   else
     std::tie(row, column) = locateOnCurve(b, item, rows, columns);
 

@@ -22,9 +22,13 @@ public:
   Value items;
 
 private:
+  void fitBand(KernelBuilder &b);
+
   SmallVector<Value> counts;
   SmallVector<int64_t> steps;
   ItemOrder order;
+  /// The height of the bands, as an i32.
+  Value band;
 };
 
 } // namespace mlir::gemm

@@ -61,11 +61,16 @@ void PartialSums::buildFinish(KernelBuilder &b, Int quad,
                             : place(operand));
   }
 
+  auto getWindow = [&](OpOperand &operand) {
+    return operands[operand.getOperandNumber()].getDefiningOp<WindowOp>();
+  };
+  // The results for an even column, which wait for their neighbours.
+  DenseMap<OpOperand *, Value> firsts;
   for (int64_t i = 0; i < 4; ++i) {
     SmallVector<Value> position{firstRow + i / 2 * 8, firstColumn + i % 2};
     auto find = [&](OpOperand &operand) {
       return WindowElement(
-          b, operands[operand.getOperandNumber()].getDefiningOp<WindowOp>(),
+          b, getWindow(operand),
           applyPermutationMap<Value>(epilogue.getMatchingIndexingMap(&operand),
                                      position));
     };
@@ -93,11 +98,17 @@ void PartialSums::buildFinish(KernelBuilder &b, Int quad,
     for (auto [value, out] :
          llvm::zip(epilogue.getBody()->getTerminator()->getOperands(),
                    epilogue.getDpsInitsMutable())) {
-      WindowElement element = find(out);
       Value result = scalars.lookupOrDefault(value);
-      b.when(element.isInside(), [&] {
-        memref::StoreOp::create(b, result, element.buffer, element.indices);
-      });
+      if (!isPaired(getWindow(out), epilogue.getMatchingIndexingMap(&out))) {
+        find(out).store(result);
+      } else if (i % 2 == 0) {
+        firsts[&out] = result;
+      } else {
+        WindowElement element = find(out);
+        element.indices.back() = b(element.indices.back()) - 1;
+        element.store(vector::FromElementsOp::create(
+            b, VectorType::get(2, result.getType()), {firsts[&out], result}));
+      }
     }
   }
 }

@@ -16,7 +16,8 @@ void gemm::inlineTiles(RewriterBase &rewriter, KernelBuilder &b,
 }
 
 Int gemm::buildResident(KernelBuilder &host, KernelOp kernel) {
-  Int sms = host(MultiprocessorsOp::create(host));
+  Int sms = countUsable(host(MultiprocessorsOp::create(host)),
+                        kernel.getClusterSize());
   if (std::optional<int64_t> limit = getMaxSms(kernel))
     sms = sms.min(*limit);
   return (sms / kernel.getClusterSize()).max(1);
@@ -109,7 +110,8 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
   WorkAttr work = describeWork(kernel, first, scheduler);
   Splitting splitting = scheduler.getSplitting();
   if (hasGroups(kernel))
-    scheduleGroups(rewriter, kernel, loops, order);
+    scheduleGroups(rewriter, kernel, loops,
+                   cast<GroupedAttr>(scheduler).getFronts(), order);
   else if (splitting.kind == Splitting::None)
     scheduleWhole(rewriter, kernel, loops, scheduler.isPersistent(), order);
   else if (failed(scheduleSplit(rewriter, kernel, first, splitting, order)))

@@ -10,6 +10,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// A thread holds sums in every run of this many columns.
+constexpr int64_t kLeastWidth = 8;
+
 /// The part of a window operand that goes with `width` columns of the tile.
 static Value sliceWindow(KernelBuilder &b, linalg::GenericOp epilogue,
                          OpOperand &operand, int64_t column, int64_t width) {
@@ -66,8 +69,39 @@ static int64_t getReuseDistance(int64_t piece, int64_t pieces,
   return pieces - (pieces - 1 - piece) / buffers * buffers;
 }
 
+static bool isTransposed(linalg::GenericOp epilogue, OpOperand &out) {
+  return !epilogue.getMatchingIndexingMap(&out).isIdentity();
+}
+
+/// Results of other widths are rare, and keep their direct stores. Only
+/// stmatrix can transpose, and a warpgroup's rows then make whole lines.
+static bool canStage(linalg::GenericOp epilogue, OpOperand &out) {
+  int64_t bytes = getElementBytes(cast<ShapedType>(out.get().getType()));
+  if (!epilogue.getMatchingIndexingMap(&out).isPermutation())
+    return false;
+  if (!isTransposed(epilogue, out))
+    return bytes == 2 || bytes == 4;
+  return bytes == 2 && Team::of(epilogue).threads % kWarpgroupThreads == 0;
+}
+
+/// The tile for `width` columns of the sums. Null if its rows would not be one
+/// swizzle long.
+static MemRefType getStagingType(linalg::GenericOp epilogue, OpOperand &out,
+                                 int64_t width) {
+  auto window = cast<MemRefType>(out.get().getType());
+  int64_t rows = epilogue.getStaticLoopRanges()[0],
+          bytes = getElementBytes(window);
+  if (isTransposed(epilogue, out))
+    return TileLayout::getType({width, rows}, window.getElementType(),
+                               TileLayout::getWidestSpan(rows * bytes));
+  if (!TileLayout::isSpan(width * bytes))
+    return nullptr;
+  return TileLayout::getType({rows, width}, window.getElementType(),
+                             width * bytes);
+}
+
 LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
-                                int64_t buffers) {
+                                Staging staging) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   if (failed(requireHopper(kernel, "TMA stores")))
     return failure();
@@ -78,44 +112,45 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
   if (epilogues.size() != 1 || !canCut(epilogues[0]))
     return error() << "stage_output must follow matmul_to_mma, and can be "
                       "applied only once";
-  if (buffers < 1)
-    return error() << "stage_output needs at least 1 buffer, not " << buffers;
+  if (staging.buffers < 1)
+    return error() << "stage_output needs at least 1 buffer, not "
+                   << staging.buffers;
+  if (staging.width < kLeastWidth)
+    return error() << "stage_output needs a width of at least " << kLeastWidth
+                   << ", not " << staging.width;
   linalg::GenericOp epilogue = epilogues[0];
-  SmallVector<int64_t> size = epilogue.getStaticLoopRanges();
+  int64_t columns = epilogue.getStaticLoopRanges()[1];
 
-  // Results of other widths are rare and transposed ones thin, so they keep
-  // their
-  // direct stores.
-  SmallVector<unsigned> staged;
-  int64_t width = size[1], rowBytes = 0;
-  for (OpOperand &out : epilogue.getDpsInitsMutable()) {
-    int64_t bytes = getElementBytes(cast<ShapedType>(out.get().getType()));
-    if ((bytes != 2 && bytes != 4) ||
-        !epilogue.getMatchingIndexingMap(&out).isIdentity())
-      continue;
-    staged.push_back(out.getOperandNumber());
-    width = std::min(width, TileLayout::getWidestSpan(size[1] * bytes) / bytes);
-    rowBytes += bytes;
-  }
+  SmallVector<OpOperand *> staged;
+  for (OpOperand &out : epilogue.getDpsInitsMutable())
+    if (canStage(epilogue, out))
+      staged.push_back(&out);
   if (staged.empty())
     return success();
-  int64_t pieces = size[1] / width;
-  buffers = std::min(buffers, pieces);
-  if (failed(checkSharedBytes(kernel, buffers * size[0] * width * rowBytes,
+  auto getTypes = [&](int64_t width) {
+    return llvm::map_to_vector(staged, [&](OpOperand *out) {
+      return getStagingType(epilogue, *out, width);
+    });
+  };
+  int64_t width =
+      llvm::alignDown(std::min(staging.width, columns), kLeastWidth);
+  while (width > kLeastWidth &&
+         (columns % width != 0 || llvm::is_contained(getTypes(width), nullptr)))
+    width -= kLeastWidth;
+  int64_t pieces = columns / width, buffers = std::min(staging.buffers, pieces),
+          bytes = 0;
+  for (MemRefType type : getTypes(width))
+    bytes += TileLayout(type).getPaddedBytes();
+  if (failed(checkSharedBytes(kernel, buffers * bytes,
                               Twine(buffers * staged.size()) +
                                   " staging tile(s)")))
     return failure();
 
   KernelBuilder b(&kernel.getBody()->front());
   SmallVector<SmallVector<Value>> tiles(buffers);
-  for (SmallVector<Value> &set : tiles) {
-    for (unsigned out : staged) {
-      auto window = cast<MemRefType>(epilogue->getOperand(out).getType());
-      set.push_back(memref::AllocOp::create(
-          b, TileLayout::getType({size[0], width}, window.getElementType(),
-                                 width * getElementBytes(window))));
-    }
-  }
+  for (SmallVector<Value> &set : tiles)
+    for (MemRefType type : getTypes(width))
+      set.push_back(memref::AllocOp::create(b, type));
 
   b.setInsertionPoint(epilogue);
   for (int64_t piece = 0; piece < pieces; ++piece) {
@@ -123,8 +158,9 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
                                     staged.size());
     linalg::GenericOp part = buildPiece(b, epilogue, piece * width, width);
     for (auto [out, tile] : llvm::zip(staged, tiles[piece % buffers])) {
-      AsyncStoreOp::create(b, tile, part->getOperand(out));
-      part->setOperand(out, tile);
+      OpOperand &own = part->getOpOperand(out->getOperandNumber());
+      AsyncStoreOp::create(b, tile, own.get(), isTransposed(part, own));
+      own.set(tile);
     }
   }
 

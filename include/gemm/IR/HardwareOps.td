@@ -44,6 +44,10 @@ def Gemm_WarpBarrierOp : Gemm_BareOp<"warp_barrier",
     "Waits for the other threads of the warp",
     "It also orders their accesses to memory.">;
 
+def Gemm_WarpgroupBarrierOp : Gemm_BareOp<"warpgroup_barrier",
+    "Waits for the other threads of the warpgroup",
+    "It also orders their accesses to memory.">;
+
 def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
   let summary = "Waits for every thread of the cluster that has not exited";
   let description = [{
@@ -236,7 +240,8 @@ def Gemm_StMatrixOp : Gemm_Op<"stmatrix"> {
   let summary = "Stores a warp's 8x8 matrices of 16-bit elements";
   let description = [{
     Each thread holds two elements of each matrix. Lanes `8 * i` to `8 * i + 7`
-    give the addresses of the rows of matrix `i`.
+    give the addresses of the rows of matrix `i`, or if it is `transposed`, of
+    its columns.
 
     ```mlir
     gemm.stmatrix %values, %bytes[%offset] : vector<8xf16>, memref<8192xi8, 3>
@@ -246,10 +251,11 @@ def Gemm_StMatrixOp : Gemm_Op<"stmatrix"> {
     Arg<FixedVectorOfLengthAndType<[2, 4, 8], [F16, BF16, I16]>,
         "this thread's elements">:$values,
     Arg<Gemm_SharedBytes, "shared memory", [MemWrite]>:$bytes,
-    Arg<Index, "the row that this lane addresses">:$offset);
+    Arg<Index, "the row that this lane addresses">:$offset,
+    Arg<UnitAttr, "whether columns are stored as rows">:$transposed);
   let assemblyFormat = [{
-    $values `,` $bytes `[` $offset `]` attr-dict `:` type($values) `,`
-    type($bytes)
+    $values (`transposed` $transposed^)? `,` $bytes `[` $offset `]` attr-dict
+    `:` type($values) `,` type($bytes)
   }];
 }
 

@@ -187,6 +187,9 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
     written them itself. So warps never wait for each other. TMA moves what
     it can reach, and the warp's threads move the rest.
 
+    If the accumulator is `transposed`, each warpgroup stores its 64 columns of
+    the tile together, and its warps do wait for each other.
+
     ```mlir
     gemm.async_store %tile to %window : memref<128x64xf16, #gemm.shared<128>>
         to memref<128x64xf16, #gemm.clipped>
@@ -194,9 +197,12 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
   }];
   let arguments = (ins
     Arg<Gemm_SharedTile, "the source", [MemRead]>:$tile,
-    Arg<Gemm_Window, "the destination", [MemWrite]>:$window);
-  let assemblyFormat =
-      "$tile `to` $window attr-dict `:` type($tile) `to` type($window)";
+    Arg<Gemm_Window, "the destination", [MemWrite]>:$window,
+    Arg<UnitAttr, "whether the accumulator's rows are its columns">:$transposed);
+  let assemblyFormat = [{
+    $tile `to` $window (`transposed` $transposed^)? attr-dict
+    `:` type($tile) `to` type($window)
+  }];
 }
 
 def Gemm_AsyncStoreWaitOp : Gemm_Op<"async_store.wait"> {

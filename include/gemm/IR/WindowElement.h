@@ -21,6 +21,9 @@ struct WindowElement {
   /// Moves to the nearest place where `count` elements of a row are inside.
   void clamp(int64_t count);
 
+  /// Stores a scalar here, or a pair from here on, unless that is outside.
+  void store(Value value) const;
+
   KernelBuilder &b;
   Value buffer;
   /// One that would be negative is very large instead.
@@ -30,6 +33,10 @@ struct WindowElement {
 private:
   Value isListed;
 };
+
+/// Whether an even column of an epilogue and the next, which `map` takes to
+/// `window`, are one aligned access that is either inside or outside.
+bool isPaired(WindowOp window, AffineMap map);
 
 /// The place in the image of `op`, without the channel, where the filter of an
 /// output pixel starts. It may lie in the padding.

@@ -42,6 +42,14 @@ struct Chip {
   int64_t getMaxRegisters(int64_t threads) const;
 };
 
+/// How many of `sms` multiprocessors can hold clusters of `blocks` at once. A
+/// cluster stays in one group of them, and the groups differ in size: an H100
+/// has room for 15 clusters of 8, or 30 of 4.
+template <typename Number>
+Number countUsable(Number sms, int64_t blocks) {
+  return blocks > 2 ? sms * 10 / 11 : sms;
+}
+
 /// Registers are handed out in multiples of this.
 constexpr int64_t kRegisterStep = 8;
 

@@ -255,13 +255,16 @@ def MatmulToMmaOp : GemmKernelStep<"matmul_to_mma",
 }
 
 def StageOutputOp : GemmKernelStep<"stage_output",
-    (ins Arg<DefaultValuedAttr<I64Attr, "2">, "staging tiles">:$buffers),
-    "(`buffers` $buffers^)?"> {
+    (ins Arg<DefaultValuedAttr<I64Attr, "2">, "staging tiles">:$buffers,
+         Arg<DefaultValuedAttr<I64Attr, "64">, "the most columns of each">:$width),
+    "(`buffers` $buffers^)? (`width` $width^)?"> {
   let summary = "Sends the result through shared memory and TMA stores";
   let description = [{
-    The epilogue is cut into pieces of up to 128 bytes a row. Each piece is
-    written to the next staging tile, by stmatrix for 16-bit types, and stored
-    from there while the following piece is computed.
+    The epilogue is cut into equal pieces of up to `width` columns of the sums.
+    Each is written to the next staging tile, by stmatrix for 16-bit types, and
+    stored from there while the following piece is computed. Narrower pieces are
+    slower, but may leave room for one more stage. Results of 16 and 32 bits are
+    staged, and after `swap_operands` only the former.
 
     It fails silenceably before `matmul_to_mma`, or if the tiles do not fit. Put
     it before `multibuffer`, which takes all the shared memory that is left.

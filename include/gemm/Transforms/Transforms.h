@@ -59,8 +59,13 @@ LogicalResult copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 LogicalResult matmulToMma(RewriterBase &rewriter, KernelOp kernel,
                           MmaAtom atom);
 
+/// How many staging tiles there are, and the most columns of sums in each.
+struct Staging {
+  int64_t buffers, width;
+};
+
 LogicalResult stageOutput(RewriterBase &rewriter, KernelOp kernel,
-                          int64_t buffers);
+                          Staging staging);
 
 LogicalResult stageInputs(RewriterBase &rewriter, KernelOp kernel);
 
