@@ -4,6 +4,7 @@ gemm_add_objects(GemmCompileTool gemm-compile/gemm-compile.cpp
 gemm_add_objects(GemmRunTool
   gemm-run/Arguments.cpp
   gemm-run/Array.cpp
+  gemm-run/Check.cpp
   gemm-run/Compare.cpp
   gemm-run/Contract.cpp
   gemm-run/Executor.cpp

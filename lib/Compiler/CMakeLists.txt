@@ -10,6 +10,7 @@ gemm_add_library(GemmCompiler
   Report.cpp
   Subprocess.cpp
   Tool.cpp
+  Trace.cpp
   LINK_LIBS GemmConversion)
 set_source_files_properties(Ptxas.cpp PROPERTIES
   COMPILE_DEFINITIONS GEMM_BUILD_PTXAS="${GEMM_PTXAS}")

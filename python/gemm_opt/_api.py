@@ -30,7 +30,7 @@ def matmul(
     """
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(a, torch.Tensor):
-        import gemm_opt._torch as front
+        import gemm_opt._matmul_torch as front
 
         return front.matmul(a, b, bias, activation, out, out_dtype, device)
 
@@ -56,8 +56,8 @@ def switch_linears(model: _Model, *, device: str | None = None) -> _Model:
 
     The layers keep their parameters and their hooks. Subclasses are left alone.
     """
-    from gemm_opt import _torch
+    from gemm_opt import _linear
 
     is_simulated(device)
-    _torch.switch_linears(model, device)
+    _linear.switch_linears(model, device)
     return model

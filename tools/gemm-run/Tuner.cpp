@@ -104,7 +104,8 @@ std::unique_ptr<Executor> Tuner::build(const Ranks &ranks,
 LogicalResult Tuner::check(ArrayRef<Array> arrays, StringRef schedule) const {
   for (auto [argument, actual, expected] :
        llvm::zip(problem.entry.arguments, arrays, problem.expected)) {
-    if (!argument.written)
+    // Most candidates add in the same order, and this is far quicker to see.
+    if (!argument.written || actual.bytes == expected.bytes)
       continue;
     // Either of the two may be off by the noise.
     std::string mismatch =

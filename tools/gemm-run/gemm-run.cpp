@@ -1,10 +1,10 @@
 //===- gemm-run.cpp - Compile a function, run it, check it, time it -------===//
 
 #include "Arguments.h"
+#include "Check.h"
 #include "Executor.h"
 #include "Npy.h"
 #include "Profiler.h"
-#include "Reference.h"
 #include "Tuner.h"
 #include "gemm/Compiler/Tool.h"
 #include "gemm/Conversion/Passes.h"
@@ -13,7 +13,6 @@
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "gemm/Transforms/Contraction.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -25,12 +24,6 @@ using namespace mlir;
 using namespace mlir::gemm;
 using llvm::formatv;
 namespace cl = llvm::cl;
-
-/// The error that f32 sums in another order may have, relative to a typical
-/// one.
-constexpr double kSummationNoise = 5e-4;
-/// Likewise, with operands that are cut to tf32, or the 14-bit sums of fp8.
-constexpr double kTf32Noise = 1e-2;
 
 namespace {
 enum class DeviceKind : uint8_t { Auto, Gpu, Sim };
@@ -138,36 +131,6 @@ static SmallVector<Operation *> getContractions(ModuleOp source,
   return function ? findContractions(function) : SmallVector<Operation *>();
 }
 
-/// A value that was rounded on the way may be one step off, and may be several
-/// times as large as a typical one.
-static double estimateNoise(ModuleOp source, const EntryPoint &entry,
-                            const Flags &flags, bool tf32) {
-  SmallVector<linalg::LinalgOp> ops = llvm::filter_to_vector(
-      collect<linalg::LinalgOp>(source.lookupSymbol(entry.name)),
-      [](linalg::LinalgOp op) {
-        return isContraction(op) || op.getBlock()->getOperations().size() > 1;
-      });
-  bool isSingle = ops.size() == 1 && isContraction(ops[0]);
-  bool hasFiles = llvm::any_of(
-      flags.inputs, [](StringRef input) { return input.contains('.'); });
-  if (isSingle &&
-      ((flags.data == RandomData::Integers && !hasFiles) ||
-       isa<IntegerType>(getElementTypeOrSelf(ops[0]->getOperand(2)))))
-    return 0;
-  double noise = tf32 ? kTf32Noise : kSummationNoise;
-  if (llvm::any_of(entry.arguments, [](const EntryArgument &argument) {
-        return isFloat8(getElementTypeOrSelf(argument.type));
-      }))
-    noise = kTf32Noise;
-  for (linalg::LinalgOp op : ArrayRef(ops).drop_back(isSingle))
-    for (Operation &step : op.getBlock()->without_terminator())
-      for (Type type : step.getResultTypes())
-        if (std::optional<Codec> codec = Codec::get(type);
-            codec && !(isFloat8(type) && op == ops.back()))
-          noise = std::max(noise, 4 * codec->getEpsilon());
-  return noise;
-}
-
 /// Empty if a size is known only inside the function.
 static std::optional<double> countFlops(ArrayRef<Operation *> contractions,
                                         ArrayRef<Array> arrays) {
@@ -198,24 +161,6 @@ static LogicalResult bench(Executor &executor, MutableArrayRef<Array> arrays,
     llvm::outs() << formatv(", {0:f1} TFLOP/s", *flops / *seconds * 1e-12);
   llvm::outs() << formatv(", {0:f3} TB/s\n", bytes / *seconds * 1e-12);
   return success();
-}
-
-static SmallVector<size_t> getWritten(const EntryPoint &entry) {
-  SmallVector<size_t> written;
-  for (auto [i, argument] : llvm::enumerate(entry.arguments))
-    if (argument.written)
-      written.push_back(i);
-  return written;
-}
-
-static std::string getLabel(const EntryPoint &entry, size_t index) {
-  if (!entry.arguments[index].sizeSources)
-    return formatv("argument {0}", index);
-  return formatv("result {0}",
-                 llvm::count_if(ArrayRef(entry.arguments).take_front(index),
-                                [](const EntryArgument &argument) {
-                                  return argument.sizeSources != nullptr;
-                                }));
 }
 
 static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
@@ -250,41 +195,6 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
   return success();
 }
 
-static LogicalResult reportCheck(StringRef label, const Array &actual,
-                                 const Array &expected, double noise,
-                                 Location loc) {
-  Comparison outcome = compare(actual, expected, noise);
-  if (!outcome.mismatch.empty())
-    return emitError(loc) << "check failed: " << label
-                          << " differs from the CPU reference in "
-                          << outcome.mismatch;
-  llvm::outs() << formatv(
-      "check passed: {0} ({1}) matches the CPU reference; largest error "
-      "{2:e1}, typical value {3:e1}\n",
-      label, describe(actual.sizes, actual.elementType), outcome.largestError,
-      outcome.typical);
-  return success();
-}
-
-static bool hasUserKernels(ModuleOp source) {
-  return !collect<gpu::LaunchOp>(source).empty() ||
-         !collect<gpu::LaunchFuncOp>(source).empty();
-}
-
-/// The user's kernels need a GPU to mean anything. So their reference is the
-/// simulator, with each copy done element by element.
-static LogicalResult runPlainly(ModuleOp source, CompileOptions options,
-                                const EntryPoint &entry,
-                                MutableArrayRef<Array> arrays) {
-  options.plainCopies = true;
-  options.printSchedule = nullptr;
-  if (failed(lowerToNVVM(source, options)))
-    return failure();
-  std::unique_ptr<Executor> executor =
-      Executor::create(source, entry, Device{sim::Options()});
-  return failure(!executor || failed(executor->run(arrays, 1)));
-}
-
 static LogicalResult run(ModuleOp module, const CompileOptions &options,
                          const Flags &flags) {
   for (const std::string &path : flags.libraries)
@@ -312,51 +222,42 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
       makeArguments(*entry, flags.inputs, flags.data);
   if (failed(arrays))
     return failure();
-  std::vector<Array> expected = flags.check ? *arrays : std::vector<Array>();
   if (!flags.profile.empty() &&
       failed(
           profile(*source, options, *entry, *device, *arrays, flags.profile)))
     return failure();
   std::vector<Array> inputs =
-      flags.tune.empty() ? std::vector<Array>() : *arrays;
-  OwningOpRef<ModuleOp> untouched =
-      flags.tune.empty() ? nullptr : source->clone();
+      flags.check || !flags.tune.empty() ? *arrays : std::vector<Array>();
 
   std::unique_ptr<Executor> executor =
       Executor::create(module, *entry, *device);
-  if (!executor || failed(executor->run(*arrays, flags.launches)))
+  if (!executor || failed(executor->run(*arrays, flags.launches)) ||
+      failed(checkGuards(*entry, *arrays)))
     return failure();
-  SmallVector<size_t> written = getWritten(*entry);
-  for (size_t i : written)
-    if (!(*arrays)[i].areGuardsIntact())
-      return emitError(entry->loc)
-             << "the kernels wrote outside " << getLabel(*entry, i);
-  for (auto [path, i] : llvm::zip(flags.outputs, written))
+  for (auto [path, i] : llvm::zip(flags.outputs, getWritten(*entry)))
     if (failed(writeNpy(path, (*arrays)[i])))
       return failure();
 
-  SmallVector<Operation *> contractions = getContractions(*source, *entry);
-  std::optional<double> flops = countFlops(contractions, *arrays);
-  double noise = flags.check || untouched
-                     ? estimateNoise(*source, *entry, flags, options.tf32)
-                     : 0;
-  if (flags.check) {
-    if (failed(hasUserKernels(*source)
-                   ? runPlainly(*source, options, *entry, expected)
-                   : runReference(*reference, *entry, expected)))
-      return failure();
-    for (size_t i : written)
-      if (failed(reportCheck(getLabel(*entry, i), (*arrays)[i], expected[i],
-                             noise, entry->loc)))
-        return failure();
-  }
-  if (flags.bench && failed(bench(*executor, *arrays, flops)))
+  bool hasSmallIntegers = flags.data == RandomData::Integers &&
+                          llvm::none_of(flags.inputs, [](StringRef input) {
+                            return input.contains('.');
+                          });
+  double noise =
+      flags.check || !flags.tune.empty()
+          ? estimateNoise(*source, *entry, hasSmallIntegers, options.tf32)
+          : 0;
+  if (flags.check &&
+      failed(checkResults(*reference, options, *entry, inputs, *arrays, noise)))
     return failure();
-  if (!untouched)
+  if (flags.bench &&
+      failed(bench(*executor, *arrays,
+                   countFlops(getContractions(*source, *entry), *arrays))))
+    return failure();
+  if (flags.tune.empty())
     return success();
   executor.reset();
   FailureOr<std::string> fastest =
-      tune({*untouched, options, *entry, *device, inputs, *arrays, noise},
+      tune({*source, options, *entry, *device, inputs, *arrays, noise},
            flags.tuneSeconds);
   return failure(failed(fastest) ||
                  failed(writeFile(flags.tune, *fastest, module.getContext())));

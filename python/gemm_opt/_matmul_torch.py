@@ -1,0 +1,208 @@
+"""`matmul` for PyTorch: a custom op, and a shortcut past the dispatcher."""
+
+import struct
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gemm_opt import _gradients, _library, _settings
+from gemm_opt._arrays import ALIGNMENT, is_simulated, name_dtype, parse_dtype
+from gemm_opt._launch import MAX_PLANS
+from gemm_opt._plan import Plan, make_plan
+from gemm_opt._rules import infer_dtype, infer_shape
+from gemm_opt._torch import (
+    ALLOCATOR,
+    PLAIN,
+    Torch,
+    autocast,
+    can_skip_dispatcher,
+    check_arguments,
+    view,
+)
+
+_C = torch._C
+
+
+class _Call(NamedTuple):
+    """A plan, with all that can be worked out ahead of a launch."""
+
+    plan: Plan
+    # Only if it is not that of the operands, as passing it takes time.
+    dtype: torch.dtype | None
+    # Makes the words of the one launch from addresses and tails. None if there is no such one.
+    pack: Callable[..., bytes] | None
+    spans: tuple[int, ...]
+
+
+_calls: dict[tuple[object, ...], _Call] = {}
+_settings.listeners.append(_calls.clear)
+
+
+def _prepare(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    activation: str | None,
+    out: Tensor | None,
+    out_dtype: torch.dtype | None,
+    simulated: bool,
+) -> _Call:
+    left, right = view("a", a), view("b", b)
+    side = None if bias is None else view("bias", bias)
+    target = None if out is None else view("out", out)
+    if target:
+        target.check_writable()
+    wanted = None if out_dtype is None else parse_dtype(out_dtype)
+    plan = make_plan(left, right, side, target, wanted, activation, simulated)
+    dtype = getattr(torch, name_dtype(plan.dtype))
+    words = struct.Struct("=" + "".join(f"q{len(tail)}s" for tail in plan.tails))
+    pack = words.pack if len(plan.shifts) == 1 and not simulated else None
+    spans = tuple(array.span if array else 0 for array in (left, right, side, target))
+    return _Call(plan, None if dtype == a.dtype else dtype, pack, spans)
+
+
+def _run(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    activation: str | None,
+    out: Tensor | None,
+    out_dtype: torch.dtype | None,
+    simulated: bool,
+) -> Tensor:
+    """This is all of a call's time on the host, so it is written out flat."""
+    at_a, at_b, at_bias, at_out, device = a.data_ptr(), b.data_ptr(), 0, 0, a.get_device()
+    key: tuple[object, ...] = (
+        a.shape, a.stride(), a.dtype, device, a.is_neg(), at_a % ALIGNMENT,
+        b.shape, b.stride(), b.dtype, b.get_device(), b.is_neg(), at_b % ALIGNMENT,
+        activation, out_dtype, simulated,
+    )  # fmt: skip
+    if bias is not None:
+        at_bias = bias.data_ptr()
+        key += (
+            bias.shape,
+            bias.stride(),
+            bias.dtype,
+            bias.get_device(),
+            bias.is_neg(),
+            at_bias % ALIGNMENT,
+        )
+    if out is not None:
+        at_out = out.data_ptr()
+        key += (out.shape, out.stride(), out.dtype, out.get_device(), at_out % ALIGNMENT)
+    call = _calls.get(key)
+    if call is None:
+        if len(_calls) >= MAX_PLANS:
+            _calls.clear()
+        call = _calls[key] = _prepare(a, b, bias, activation, out, out_dtype, simulated)
+    plan, dtype, pack, spans = call
+
+    if out is None:
+        out = a.new_empty(plan.shape) if dtype is None else a.new_empty(plan.shape, dtype=dtype)
+        at_out = out.data_ptr()
+    else:
+        for name, start, span in (
+            ("a", at_a, spans[0]),
+            ("b", at_b, spans[1]),
+            ("bias", at_bias, spans[2]),
+        ):
+            if start < at_out + spans[3] and at_out < start + span and span and spans[3]:
+                raise ValueError(f"out overlaps {name}")
+        torch.autograd.graph.increment_version(out)
+
+    if pack is None or device != _C._cuda_getDevice():
+        addresses = [at_a, at_b, at_out, at_bias][: len(plan.tails)]
+        Torch("a", a).call(plan.function, plan.pack(addresses), simulated)
+        return out
+    tails = plan.tails
+    if bias is None:
+        words = pack(at_a, tails[0], at_b, tails[1], at_out, tails[2])
+    else:
+        words = pack(at_a, tails[0], at_b, tails[1], at_out, tails[2], at_bias, tails[3])
+    stream = _C._cuda_getCurrentRawStream(device)
+    if status := _library.launch(plan.function, stream, words, ALLOCATOR.address):
+        _library.raise_status(status)
+    return out
+
+
+def matmul(
+    a: Tensor,
+    b: Any,
+    bias: Any,
+    activation: str | None,
+    out: Any,
+    out_dtype: Any,
+    device: str | None,
+) -> Tensor:
+    """Goes through the op only where some part of PyTorch needs to see the call."""
+    if device is None and a.is_cuda and b is not None and can_skip_dispatcher(a, b, bias, out):
+        return _run(a, b, bias, activation, out, out_dtype, False)
+    return _dispatch(a, b, bias, activation, out, out_dtype, is_simulated(device))
+
+
+def _dispatch(
+    a: Tensor, b: Any, bias: Any, activation: str | None, out: Any, out_dtype: Any, simulated: bool
+) -> Tensor:
+    check_arguments({"b": b, "bias": bias, "out": out}, out_dtype)
+    if "torch.distributed.tensor" in sys.modules:
+        import gemm_opt._sharding  # noqa: F401
+
+    if out is None:
+        return _op(autocast(a), autocast(b), bias, out_dtype, activation, simulated)
+
+    tensors = [x for x in (a, b, bias, out) if x is not None]
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        raise ValueError("out cannot be given where an argument requires a gradient")
+    if not torch.compiler.is_compiling() and simulated and all(type(x) in PLAIN for x in tensors):
+        return _run(a, b, bias, activation, out, out_dtype, simulated)
+    result = _op(a, b, bias, out_dtype or out.dtype, activation, simulated)
+    if result.dtype != out.dtype:
+        raise TypeError("out_dtype is not the dtype of out")
+    if result.shape != out.shape or result.device != out.device:
+        raise ValueError(f"out must have shape {tuple(result.shape)}, on {result.device}")
+    return out.copy_(result)
+
+
+# The op. DTensor tells calls apart by the arguments from the first dtype on.
+_namespace = torch.library.Library("gemm_opt", "DEF")
+_namespace.define(
+    "matmul(Tensor a, Tensor b, Tensor? bias, ScalarType? out_dtype, str? activation, "
+    "bool simulated) -> Tensor",
+    tags=[torch.Tag.pt2_compliant_tag],
+)
+_op: Callable[..., Tensor] = torch.ops.gemm_opt.matmul.default
+
+
+def _compute(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    out_dtype: torch.dtype | None,
+    activation: str | None,
+    simulated: bool,
+) -> Tensor:
+    return _run(a, b, bias, activation, None, out_dtype, simulated)
+
+
+def _describe_result(
+    a: Tensor,
+    b: Tensor,
+    bias: Tensor | None,
+    out_dtype: torch.dtype | None,
+    activation: str | None,
+    simulated: bool,
+) -> Tensor:
+    side, wanted = (x and parse_dtype(x) for x in (None if bias is None else bias.dtype, out_dtype))
+    dtype = infer_dtype(parse_dtype(a.dtype), parse_dtype(b.dtype), side, wanted, activation)
+    shape = infer_shape(a.shape, b.shape, None if bias is None else bias.shape)
+    return a.new_empty(shape, dtype=getattr(torch, name_dtype(dtype)))
+
+
+_namespace.impl("matmul", _compute, "CompositeExplicitAutograd")
+torch.library.register_fake("gemm_opt::matmul", _describe_result, lib=_namespace)
+torch.library.register_autograd(
+    "gemm_opt::matmul", _gradients.backward, setup_context=_gradients.save, lib=_namespace
+)
