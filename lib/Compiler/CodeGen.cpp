@@ -5,6 +5,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/Threading.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -50,4 +51,10 @@ FailureOr<std::string> gemm::generateCode(llvm::Module &code, StringRef triple,
     return emitError(loc) << "LLVM cannot emit code for " << triple;
   passes.run(code);
   return std::string(file);
+}
+
+unsigned gemm::countCompilerThreads() {
+  constexpr unsigned kMostThreads = 16;
+  return std::min(llvm::hardware_concurrency().compute_thread_count(),
+                  kMostThreads);
 }

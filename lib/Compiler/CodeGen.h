@@ -15,6 +15,9 @@ FailureOr<std::string> generateCode(llvm::Module &code, StringRef triple,
                                     StringRef cpu, StringRef features,
                                     llvm::CodeGenFileType type, Location loc);
 
+/// How many kernels to compile at the same time.
+unsigned countCompilerThreads();
+
 } // namespace mlir::gemm
 
 #endif // GEMM_LIB_COMPILER_CODEGEN_H

@@ -18,6 +18,7 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/TargetSelect.h"
+#include "llvm/Support/ThreadPool.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -143,6 +144,42 @@ static std::string avoidMulHi(StringRef ptx) {
   return result;
 }
 
+namespace {
+/// Some kernels, which one thread compiles.
+struct Unit {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> code;
+  FailureOr<std::string> ptx;
+};
+} // namespace
+
+/// Moves each kernel to a module of its own, unless they may share a
+/// definition.
+static SmallVector<OwningOpRef<ModuleOp>>
+splitKernels(OwningOpRef<ModuleOp> all) {
+  SmallVector<OwningOpRef<ModuleOp>> modules;
+  SmallVector<Operation *> kernels;
+  bool shares = false;
+  for (Operation &op : *all->getBody()) {
+    if (op.hasAttr(NVVM::NVVMDialect::getKernelFuncAttrName()))
+      kernels.push_back(&op);
+    else if (auto function = dyn_cast<LLVM::LLVMFuncOp>(op))
+      shares |= !function.isExternal();
+    else if (auto global = dyn_cast<LLVM::GlobalOp>(op))
+      shares |= global.getLinkage() != LLVM::Linkage::External ||
+                global.getAddrSpace() != kSharedSpace;
+  }
+  if (shares || kernels.empty()) {
+    modules.push_back(std::move(all));
+    return modules;
+  }
+  for (Operation *kernel : kernels)
+    kernel->remove();
+  for (Operation *kernel : kernels)
+    modules.emplace_back(all->clone())->push_back(kernel);
+  return modules;
+}
+
 FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
   // LLVM's list of targets must not grow while another thread reads it.
   initializeHostTarget();
@@ -157,17 +194,33 @@ FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
   OwningOpRef<ModuleOp> copy = kernels.clone();
   if (failed(convertToInlineAssembly(*copy)))
     return failure();
-  llvm::LLVMContext llvmContext;
-  std::unique_ptr<llvm::Module> code =
-      translateModuleToLLVMIR(*copy, llvmContext);
-  if (!code)
-    return failure();
+  SmallVector<OwningOpRef<ModuleOp>> modules = splitKernels(std::move(copy));
+  std::vector<Unit> units(modules.size());
+  for (auto [module, unit] : llvm::zip(modules, units))
+    if (unit.code = translateModuleToLLVMIR(*module, unit.context); !unit.code)
+      return failure();
+
   const Chip &chip = getChip(kernels);
-  FailureOr<std::string> ptx =
-      generateCode(*code, "nvptx64-nvidia-cuda", chip.name,
-                   "+ptx" + std::to_string(chip.ptxVersion),
-                   llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
-  if (failed(ptx))
-    return failure();
-  return avoidMulHi(*ptx);
+  llvm::DefaultThreadPool threads(
+      llvm::hardware_concurrency(countCompilerThreads()));
+  for (Unit &unit : units)
+    threads.async([&] {
+      unit.ptx =
+          generateCode(*unit.code, "nvptx64-nvidia-cuda", chip.name,
+                       "+ptx" + std::to_string(chip.ptxVersion),
+                       llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
+      if (succeeded(unit.ptx))
+        unit.ptx = avoidMulHi(*unit.ptx);
+    });
+  threads.wait();
+
+  // Declarations may be repeated, but the header may not.
+  std::string ptx;
+  for (const Unit &unit : units) {
+    if (failed(unit.ptx))
+      return failure();
+    StringRef text = *unit.ptx;
+    ptx += ptx.empty() ? text : text.split(".address_size 64\n").second;
+  }
+  return ptx;
 }

@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "CodeGen.h"
 #include "Subprocess.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/Runtime/Runtime.h"
@@ -98,8 +99,14 @@ FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
   FailureOr<std::string> ptxas = findPtxas(kernels.getContext(), chip, chosen);
   if (failed(ptxas))
     return failure();
+  // Older releases cannot assemble kernels side by side.
   SubprocessResult result =
-      runOnFile(*ptxas, ptx, ".ptx", {"--gpu-name", chip.name, "--verbose"});
+      runOnFile(*ptxas, ptx, ".ptx",
+                {"--gpu-name", chip.name, "--verbose", "--split-compile",
+                 std::to_string(countCompilerThreads())});
+  if (!result.succeeded)
+    result =
+        runOnFile(*ptxas, ptx, ".ptx", {"--gpu-name", chip.name, "--verbose"});
   if (!result.succeeded) {
     InFlightDiagnostic error = emitToolError(kernels.getContext());
     error << *ptxas << " failed: " << StringRef(result.log).trim().str();

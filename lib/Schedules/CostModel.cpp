@@ -2,46 +2,92 @@
 
 #include "gemm/Schedules/CostModel.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Resources.h"
+#include "gemm/IR/TileLayout.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
 // In cycles.
-constexpr int64_t kStepLatency = 108, kPanelLatency = 69, kTileLatency = 150;
-constexpr int64_t kLaunchLatency = 3850, kClusterLatency = 230;
-constexpr int64_t kClusterSumLatency = 970;
-constexpr int64_t kFinisherLatency = 2740, kPartLatency = 200;
+constexpr int64_t kStepLatency = 150, kPanelLatency = 50, kPieceLatency = 43;
+constexpr int64_t kLaunchLatency = 3680, kClusterLatency = 240;
+constexpr int64_t kClusterSumLatency = 1170, kSplitLatency = 370;
+constexpr int64_t kFinisherLatency = 930, kPartLatency = 165;
 /// A prefetch costs a little, and saves more if it starts on idle
 /// multiprocessors.
-constexpr int64_t kPrefetchLatency = 250, kPrefetchSaving = 670;
+constexpr int64_t kPrefetchLatency = 450, kPrefetchSaving = 880;
+/// How far ahead of the MMAs the loads must be, to never hold them up.
+constexpr int64_t kLoadLatency = 2500;
 
 // In bytes a cycle: stores of results, and all that partial sums go through.
-constexpr int64_t kStagedStoreRate = 31, kDirectStoreRate = 8;
-constexpr int64_t kClusterSumRate = 15, kWorkspaceRate = 960;
+constexpr int64_t kStagedStoreRate = 24, kDirectStoreRate = 9;
+constexpr int64_t kClusterSumRate = 21, kWorkspaceRate = 1200;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
 constexpr int64_t kPromotionsPerCycle = 64, kPromotionLatency = 90;
 constexpr int64_t kDecodesPerCycle = 36, kDecodeLatency = 250;
-constexpr int64_t kLineBytes = 128, kTmaAlignment = 16;
+constexpr int64_t kLineBytes = 128, kSectorBytes = 32, kTmaAlignment = 16;
 
 // In percent.
-constexpr int64_t kEpilogueLeftByPingPong = 38, kL2Drag = 36, kOverlap = 60;
-/// What it adds to the L2 cache's work if each row straddles two lines.
-constexpr int64_t kStraddling = 142;
+constexpr int64_t kEpilogueLeftByPingPong = 50, kLateLoad = 87, kL2Drag = 39;
+constexpr int64_t kDramOverlap = 58, kL2Overlap = 72;
+/// What it adds to the L2 cache's work if rows start off a multiple of 128
+/// bytes, of 64 too, and of 32 too. And to an epilogue's, for the last.
+constexpr int64_t kStraddling[] = {120, 40, 110}, kSplitSectorStore = 28;
 /// Nearby multiprocessors that ask for one line share much of its cost, unless
 /// they multicast it. Clusters are dealt to the 8 groups of multiprocessors in
 /// turn, whereas neighbouring lone blocks are neighbours there too.
-constexpr int64_t kMulticastLoad = 115, kSharedLoad = 36, kNeighbourLoad = 50;
+constexpr int64_t kMulticastLoad = 134, kSharedLoad = 50, kNeighbourLoad = 57;
 constexpr int64_t kGroups = 8;
 /// The time of a load on an otherwise idle chip.
-constexpr int64_t kLoneLoad = 31;
-/// Lines that leave L2 first come sooner, but some must come again.
-constexpr int64_t kStreamedRead = 93, kStreamedReread = 21;
+constexpr int64_t kLoneLoad = 51;
+/// Lines that leave L2 first come sooner, but some must come again for each
+/// further row of items.
+constexpr int64_t kStreamedRead = 93, kStreamedReread = 28;
 
 static int64_t countBlocks(const KernelShape &shape) {
   return shape.splitting.kind == Splitting::InCluster
              ? shape.splitting.parts
              : shape.cluster.m * shape.cluster.n;
+}
+
+/// The rows and the columns of the sums.
+static std::pair<int64_t, int64_t> getMmaSizes(const KernelShape &shape) {
+  return shape.isSwapped ? std::pair(shape.tile.n, shape.tile.m)
+                         : std::pair(shape.tile.m, shape.tile.n);
+}
+
+int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
+  int64_t other = staging.buffers * staging.width * getMmaSizes(*this).first *
+                  2 * (1 + isPingPong);
+  if (splitting.kind == Splitting::InCluster)
+    other = tile.m * tile.n * 4;
+  else if (skipsStaging())
+    other = 0;
+  // Dequantised weights bring a scale and a zero point.
+  int64_t stage = tile.k * (tile.m * operandBytes + tile.n * getBitsOfB() / 8) +
+                  (codeBits ? 2 * TileLayout::kAlignment : 0) +
+                  kStageBarrierBytes;
+  return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
+}
+
+Staging KernelShape::planStaging(const Chip &chip) const {
+  int64_t columns = getMmaSizes(*this).second;
+  // As stage_output will cut it.
+  auto fit = [&](int64_t buffers, int64_t width) {
+    while (columns % width != 0 || !(isSwapped || llvm::isPowerOf2_64(width)))
+      width -= 8;
+    return Staging{std::min(buffers, columns / width), width};
+  };
+  Staging choices[] = {fit(2, 64), fit(2, 32), fit(1, 32), fit(1, 16)};
+  if (resultBytes > 2)
+    return choices[0];
+  // A fourth stage is worth the narrowest, and a seventh is worth nothing.
+  int64_t wanted =
+      std::max(std::min<int64_t>(countStages(chip, choices[3]), 4),
+               std::min<int64_t>(countStages(chip, choices[2]), 6));
+  return *llvm::find_if(
+      choices, [&](Staging each) { return countStages(chip, each) >= wanted; });
 }
 
 CostModel::CostModel(const KernelShape &shape, const Chip &chip,
@@ -57,7 +103,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
   int64_t multiply = m * n * rowBytes / 2 / chip.macsPerCycle;
   // Each 64 rows of wgmma read all of its other operand again, and so does each
   // warp of mma.sync, whose tiles also cross shared memory on their way in.
-  auto [rows, columns] = shape.isSwapped ? std::pair(n, m) : std::pair(m, n);
+  auto [rows, columns] = getMmaSizes(shape);
   int64_t reads = chip.isHopper()
                       ? rows + columns * rows / 64
                       : 2 * rows + columns * (4 * shape.warpgroups + 1);
@@ -83,11 +129,32 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
   // One warp for each scheduler cannot keep it busy.
   if (!chip.isHopper() && shape.warpgroups == 1)
     perStep += perStep / 4;
-  perEpilogue = kTileLatency +
-                m * n * shape.epilogueOps / kEpilogueOpsPerCycle +
+
+  Staging staging = shape.planStaging(chip);
+  int64_t ahead = (shape.countStages(chip, staging) - 1) * perStep;
+  if (chip.isHopper() && ahead < kLoadLatency)
+    perStep +=
+        perStep * (kLoadLatency - ahead) / kLoadLatency * kLateLoad / 100;
+  bool isDirect = !chip.isHopper() || shape.skipsStaging() ||
+                  (shape.isSwapped && shape.resultBytes != 2);
+  // A lone staging tile must be waited for, and transposed pieces store whole
+  // lines.
+  int64_t waits = columns / staging.width * (staging.buffers == 1 ? 2 : 1) *
+                  (shape.isSwapped ? 1 : 2);
+  perEpilogue = m * n * shape.epilogueOps / kEpilogueOpsPerCycle +
                 m * n * shape.resultBytes /
-                    (shape.isSwapped || !chip.isHopper() ? kDirectStoreRate
-                                                         : kStagedStoreRate);
+                    (isDirect ? kDirectStoreRate : kStagedStoreRate) +
+                (chip.isHopper() ? waits * kPieceLatency : 0);
+}
+
+/// The L2 cache's work for rows that are `bytes` apart, in percent.
+template <typename Number>
+static Number weighRows(Number bytes) {
+  // Rows that TMA cannot reach have been repacked onto whole lines.
+  Number isRepacked = (bytes % kTmaAlignment).min(1), weight = bytes * 0 + 100;
+  for (auto [i, extra] : llvm::enumerate(kStraddling))
+    weight = weight + ((bytes % (kLineBytes >> i)).min(1) - isRepacked) * extra;
+  return weight;
 }
 
 /// The percentage that is left of a load's cost if `sharers` ask for it, and
@@ -129,9 +196,14 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
 
   // Of the busiest block.
   Number tiles = items.ceilDiv(resident), allSteps = tiles * steps;
-  Number fixed =
-      items * 0 + (kLaunchLatency + perEpilogue +
-                   (shape.cluster.m * shape.cluster.n > 1) * kClusterLatency);
+  Number epilogue =
+      ((n * shape.resultBytes % kSectorBytes).min(1) * kSplitSectorStore +
+       100) *
+      perEpilogue / 100;
+  int64_t doublings = llvm::Log2_64_Ceil(shape.cluster.m * shape.cluster.n);
+  Number fixed = epilogue + (kLaunchLatency + doublings * kClusterLatency);
+  // Times that B comes again if it is streamed.
+  Number rereads = (rows.max(1) - 1).min(4);
   Number clusters = items;
   int64_t sumBytes = shape.tile.m * shape.tile.n * 4;
   if (shape.splitting.kind == Splitting::InCluster) {
@@ -147,38 +219,41 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
     clusters = division.clusters;
     tiles = wholeWaves + splitWaves;
     allSteps = wholeWaves * steps + splitWaves * division.share;
-    fixed = fixed +
+    // If all items are split, they all run at the same time.
+    rereads = rereads * division.whole.min(1);
+    fixed = fixed + kSplitLatency +
             parts.min(1) * (steps.ceilDiv(division.share) * kPartLatency +
                             kFinisherLatency) +
             parts * (countBlocks(shape) * sumBytes) / kWorkspaceRate;
   }
   Number busy = clusters.min(resident) * countBlocks(shape);
-  int64_t perTile =
-      perEpilogue * (shape.isPingPong ? kEpilogueLeftByPingPong : 100) / 100;
+  Number perTile =
+      epilogue * (shape.isPingPong ? kEpilogueLeftByPingPong : 100) / 100;
   Number own = allSteps * estimateLoad(m, rows, columns, busy).max(perStep) +
                (tiles.max(1) - 1) * perTile;
 
   Number rowBytes = k * shape.operandBytes;
   // In rows as long as those of A.
   Number ofB = n * shape.getBitsOfB() / (8 * shape.operandBytes);
-  Number l2 =
-      batch * (m * columns + ofB * rows) * rowBytes / chip.l2BytesPerCycle;
-  // Rows that TMA cannot reach have been repacked onto whole lines.
-  Number straddles =
-      (rowBytes % kLineBytes).min(1) - (rowBytes % kTmaAlignment).min(1);
-  l2 = l2 * (straddles * kStraddling + 100) / 100;
+  Number weightOfA = weighRows((shape.isAKMajor ? k : m) * shape.operandBytes),
+         weightOfB = weighRows((shape.isBKMajor ? k : n) * shape.operandBytes);
+  Number l2 = batch * (m * columns * weightOfA + ofB * rows * weightOfB) / 100 *
+              rowBytes / chip.l2BytesPerCycle;
   Number dram = batch * ((m + ofB) * rowBytes + m * n * shape.resultBytes) /
                 chip.dramBytesPerCycle;
   if (shape.streamsB) {
-    Number reread = (rows.max(1) - 1).min(1) * batch * ofB * rowBytes /
-                    chip.dramBytesPerCycle;
+    Number reread = rereads * batch * ofB * rowBytes / chip.dramBytesPerCycle;
     dram = (dram + reread * kStreamedReread / 100) * kStreamedRead / 100;
+  }
+  if (shape.prefetchesB()) {
     Number leavesHalf =
         ((busy * 0 + chip.multiprocessors / 2) / busy.max(1)).min(1);
     fixed = fixed + kPrefetchLatency - leavesHalf * kPrefetchSaving;
   }
-  Number memory = l2.max(dram);
-  Number slowest = own.max(memory).max((own + memory) * kOverlap / 100);
+  Number slowest = own.max(l2)
+                       .max(dram)
+                       .max((own + dram) * kDramOverlap / 100)
+                       .max((own + l2) * kL2Overlap / 100);
   return {own, l2, dram, slowest + l2 * kL2Drag / 100 + fixed};
 }
 
@@ -219,8 +294,11 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     auto window = load.getWindow().getDefiningOp<WindowOp>();
     return window && window.getEnd();
   });
-  if (work.getSwapped())
+  bool isAKMajor = !mma.getTransposeA(), isBKMajor = mma.getTransposeB();
+  if (work.getSwapped()) {
     std::swap(tile.m, tile.n);
+    std::swap(isAKMajor, isBKMajor);
+  }
   return KernelShape{
       tile,
       {std::max<int64_t>(item[0] / tile.m, 1),
@@ -239,5 +317,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
                              kWarpgroupThreads),
       mma.getPart().has_value(),
       isa<GroupedAttr>(work.getScheduler()) && !cutsK,
-      weights ? weights.getBits() : 0};
+      weights ? weights.getBits() : 0,
+      isAKMajor,
+      isBKMajor};
 }

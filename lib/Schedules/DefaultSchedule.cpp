@@ -22,8 +22,21 @@ constexpr StringLiteral kHopperSchedule =
 constexpr int64_t kPrefetchedBytes = 192 << 10;
 /// More sums than this need all the registers that a producer can spare.
 constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
+/// Parts of K and the edges of a large cluster take a producer more arithmetic.
+constexpr int64_t kBusySplit[] = {56, 224};
+constexpr int64_t kManyGroups = 16;
 
-static Scheduler getScheduler(MLIRContext *context, Splitting splitting) {
+static Scheduler getScheduler(MLIRContext *context, const Variant &v,
+                              const Task &task) {
+  // A front costs a walk over the groups, and shares less in the L2 cache. It
+  // pays where many groups may be long or short.
+  if (task.c.groups)
+    return GroupedAttr::get(context,
+                            v.hasUnevenRows && !v.isSwapped &&
+                                    task.sizes.batch.value >= kManyGroups
+                                ? 2
+                                : 1);
+  Splitting splitting = v.splitting;
   if (splitting.kind == Splitting::None)
     return PersistentAttr::get(context);
   bool inCluster = splitting.kind == Splitting::InCluster;
@@ -42,6 +55,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](HintCacheOp) { return v.streamsB; })
+      .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.isLean; })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
@@ -69,20 +83,31 @@ static void specializeStep(Operation *step, const Variant &v,
               context, v.warpgroups * kWarpgroupThreads / kWarpThreads,
               task.allowsTf32));
       })
+      .Case([&](HintCacheOp op) {
+        if (v.splitting.kind == Splitting::LastWave)
+          op.setA(Eviction::First);
+      })
+      .Case([&](StageOutputOp op) {
+        Staging staging = v.planStaging(getChip(task.c.op));
+        op.setBuffers(staging.buffers);
+        op.setWidth(staging.width);
+      })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(task.c.groups ? GroupedAttr::get(context, 1)
-                                          : getScheduler(context, v.splitting));
+        op.setSchedulerAttr(getScheduler(context, v, task));
         op.setBand(v.getBand());
       })
       .Case([&](OverlapLaunchOp op) {
-        if (v.streamsB)
+        if (v.prefetchesB())
           op.setPrefetch(kPrefetchedBytes * 8 /
                          (v.tile.n * v.tile.k * v.getBitsOfB()));
       })
       .Case([&](SpecializeWarpsOp op) {
         if (countBusyRegisters(v) > kManySums && !task.c.groups)
           op.setRegisters(kLeanSplit);
+        else if (v.splitting.kind == Splitting::LastWave &&
+                 v.cluster.m * v.cluster.n > 2)
+          op.setRegisters(kBusySplit);
       });
 }
 

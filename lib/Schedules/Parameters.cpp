@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 /// These keep a first call under 3 s. A loop of mma.sync is far longer code.
-constexpr size_t kMaxVariants = 12, kMaxAmpereVariants = 5;
+constexpr size_t kMaxVariants = 20, kMaxAmpereVariants = 5;
 /// Each further variant must shorten the mean call by this much.
 constexpr double kVariantGain = 0.001;
 /// One is enough unless another saves some call more cycles than a launch
@@ -34,20 +34,24 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
       }
     }
   };
-  // Powers of two are common, and the sizes between them awkward.
-  SmallVector<int64_t> rows{8};
-  for (int64_t m = 16; m <= 4096; m *= 2)
+  // Powers of two are common, and the sizes between them awkward. The fewer
+  // other sizes vary, the more of those are tried.
+  bool variesAlone = llvm::count(task.c.sizes, ShapedType::kDynamic) == 1;
+  SmallVector<int64_t> rows{1, 8};
+  for (int64_t m = 16; m <= (variesAlone ? 8192 : 4096); m *= 2) {
     rows.append({m, m + m / 8, m + m / 2});
+    if (variesAlone)
+      rows.append({m, m + m / 4, m + m * 3 / 8, m + m * 3 / 4});
+  }
   // The pixels of a batch of images are many.
   if (task.c.a.value.getDefiningOp<PatchesOp>())
     rows = {64,    200,   800,   1600,   3100,  6300,
             12500, 25000, 50000, 100000, 400000};
   const std::optional<Groups> &groups = task.c.groups;
-  if (groups)
-    rows.push_back(1);
+
   vary(task.c.m, &Sizes<Count>::m, rows);
   vary(task.c.n, &Sizes<Count>::n, {64, 1024});
-  vary(task.c.k, &Sizes<Count>::k, {128, 1024, 32768});
+  vary(task.c.k, &Sizes<Count>::k, {128, 1024, 2504, 32768});
   if (!groups)
     vary(task.c.batch, &Sizes<Count>::batch, {32});
   return problems;
@@ -58,13 +62,14 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
   SmallVector<Sizes<Count>> problems = sampleProblems(task);
   const Chip &chip = getChip(task.c.op);
   std::optional<int64_t> limit = getMaxSms(task.c.op->getParentOp());
+  // Logarithms, so that a gain on a short call counts as much as on a long one.
   std::vector<std::vector<double>> cycles;
   for (const Variant &variant : all) {
     CostModel model(variant, chip, limit);
     cycles.emplace_back();
     for (Sizes<Count> problem : problems)
       cycles.back().push_back(
-          static_cast<double>(model.estimate(problem).total.value));
+          std::log(static_cast<double>(model.estimate(problem).total.value)));
   }
 
   SmallVector<size_t> ranking = llvm::to_vector(llvm::seq(all.size()));
@@ -88,8 +93,9 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
     for (auto [i, row] : llvm::enumerate(cycles)) {
       double gain = 0, saving = 0;
       for (auto [best, own] : llvm::zip(fewest, row)) {
-        gain += own < best ? std::log(best / own) : 0;
-        saving = std::max(saving, best - own);
+        gain += std::max(best - own, 0.0);
+        if (picked.size() == 1 && own < best)
+          saving = std::max(saving, std::exp(best) - std::exp(own));
       }
       if (gain > bestGain && (picked.size() > 1 || saving >= kVariantSaving)) {
         bestGain = gain;

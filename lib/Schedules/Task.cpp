@@ -105,6 +105,9 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
                 !(task.allowsTf32 && c.a.getType().getElementType() ==
                                          c.b.getType().getElementType());
   task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
+  // Other operands are transposed when they are repacked.
+  task.common.isAKMajor = !c.transposeA || task.common.operandBytes != 2;
+  task.common.isBKMajor = c.transposeB || task.common.operandBytes != 2;
 
   SmallVector<int64_t> sizes(c.sizes);
   if (auto given =

@@ -71,6 +71,49 @@ static SmallVector<Variant, 0> listAmpereTiles(const Task &task,
   return all;
 }
 
+/// Sums that fill more than half the registers leave room for little else,
+/// and a producer that does more than count needs its share too.
+static bool isPlain(const Task &task) {
+  return task.isLean && !task.common.isPromoted && !task.c.groups &&
+         !task.gathers;
+}
+
+/// The most sums that a thread of a plain kernel can hold.
+static int64_t getMostSums(const Task &task) {
+  const Contraction &c = task.c;
+  bool isSimple =
+      c.batch.empty() && !c.isAVirtual && ShapedType::isStatic(c.sizes[c.n]);
+  return task.common.resultBytes > 2 ? 128 : isSimple ? 192 : 160;
+}
+
+/// Tiles in fine steps, which fill the last wave. Only an MMA's N can be fine,
+/// so a fine m takes swapped operands.
+static void addFineTiles(SmallVectorImpl<Variant> &all, const Task &task,
+                         bool maySwap) {
+  int64_t mostSums = std::min<int64_t>(getMostSums(task), 176);
+  if (task.common.isBKMajor) {
+    for (int64_t n = 80; n < 256; n += 32)
+      all.push_back(makeTile(task, 128, n, 2));
+    for (int64_t n = 96; n <= mostSums; n += 16)
+      all.push_back(makeTile(task, 256, n, 2));
+  }
+  for (int64_t m = 80; maySwap && m <= 256; m += 8) {
+    auto add = [&](int64_t n, int64_t warpgroups) -> Variant & {
+      return all.emplace_back(
+          makeTile(task, m, n, warpgroups, /*isSwapped=*/true));
+    };
+    add(128, 2);
+    if (m == 96)
+      add(64, 1);
+    if (m <= 192)
+      add(192, 3);
+    if (m <= mostSums)
+      add(256, 2);
+    if (m > 128 && m <= mostSums)
+      add(128, 1).isPingPong = true;
+  }
+}
+
 static SmallVector<Variant, 0> listHopperTiles(const Task &task,
                                                bool isInvariant) {
   const Contraction &c = task.c;
@@ -79,13 +122,6 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
   auto add = [&](int64_t m, int64_t n, int64_t warpgroups) -> Variant & {
     return all.emplace_back(makeTile(task, m, n, warpgroups));
   };
-  // Sums that fill more than half the registers leave room for little else,
-  // and a producer that does more than count needs its share too.
-  bool isPlain = task.isLean && !isPromoted && !c.groups && !task.gathers;
-  bool isSimple =
-      c.batch.empty() && !c.isAVirtual && ShapedType::isStatic(c.sizes[c.n]);
-  int64_t mostSums = task.common.resultBytes > 2 ? 128 : isSimple ? 192 : 160;
-  bool isBKMajor = c.transposeB || task.common.operandBytes != 2;
   bool isScaled = c.a.scales || c.b.scales;
   // A thread holds the scales of its columns twice over.
   bool hasManyScales = c.b.scales && c.b.scales->getBlock(c.n) < 32;
@@ -94,14 +130,15 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
                    : isPromoted                               ? 192
                                                               : 256;
        n >= 32; n -= 32) {
-    if (!isBKMajor && n > 64 && n % (64 * task.products) != 0)
+    if (!task.common.isBKMajor && n > 64 && n % (64 * task.products) != 0)
       continue;
     add(128, n, 2);
-    if (n != 160 && n != 224)
+    if (n != 224)
       add(64, n, 1);
-    if ((n >= 128 || (n == 64 && c.isAVirtual)) && n <= mostSums && isPlain)
+    if ((n >= 128 || (n == 64 && c.isAVirtual)) && n <= getMostSums(task) &&
+        isPlain(task))
       add(128, n, 1).isPingPong = true;
-    if (n >= 128 && n <= 192 && isPlain)
+    if (n >= 96 && n <= 192 && isPlain(task))
       add(192, n, 3);
     // Where n cannot be larger, m can.
     if ((n == 64 || n == 128) && !task.gathers &&
@@ -110,18 +147,51 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
     if (n == 128 && isScaled && !task.gathers && !c.groups && task.isLean)
       add(192, n, 3);
   }
-  if (!isInvariant && canSwap(task))
-    for (int64_t m : {16, 32, 64})
+  bool maySwap = !isInvariant && canSwap(task);
+  if (maySwap)
+    for (int64_t m : {16, 32, 48, 64})
       for (int64_t warpgroups : {1, 2})
         add(m, 64 * warpgroups, warpgroups).isSwapped = true;
+  // With more than m unknown, so few variants cannot afford to be particular.
+  if (isPlain(task) && task.products == 1 && task.common.operandBytes == 2 &&
+      task.common.resultBytes == 2 && !c.isAVirtual && !task.usesCpAsync &&
+      !task.splits && ShapedType::isStatic(c.sizes[c.n]))
+    addFineTiles(all, task, maySwap);
   return all;
+}
+
+/// The clusters in which blocks with the tile of `v` can share their loads.
+static SmallVector<ClusterShape> listClusters(const Task &task,
+                                              const Variant &v) {
+  const Contraction &c = task.c;
+  std::optional<int64_t> limit = getMaxSms(c.op->getParentOp());
+  // In a cluster, uneven groups lose more to waiting than they save in loads.
+  if (!getChip(c.op).isHopper() || v.hasUnevenRows || task.usesCpAsync ||
+      c.decoding)
+    return {{1, 1}};
+  // Large ones leave some multiprocessors idle, but where rows straddle the
+  // cache's lines, loads cost more than that.
+  bool mayBeLarge = !limit && !v.isPingPong && !c.isAVirtual && !c.groups &&
+                    !task.gathers && !v.isPromoted;
+  int64_t most = std::min<int64_t>(mayBeLarge ? 8 : 2, limit.value_or(8));
+  return llvm::filter_to_vector(
+      ArrayRef<ClusterShape>{
+          {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},
+      [&](ClusterShape cluster) {
+        // The blocks that share a tile each load a multiple of 8 rows.
+        return cluster.m * cluster.n <= most &&
+               (cluster.n == 1 || !task.gathers) &&
+               (cluster.m == 1 || v.tile.m >= 32) &&
+               v.tile.m % (8 * cluster.n) == 0 &&
+               v.tile.n % (8 * task.products * cluster.m) == 0;
+      });
 }
 
 SmallVector<Variant, 0> Task::listVariants() const {
   bool isInvariant = isAsked(c.op, kBatchInvariantAttrName);
-  std::optional<int64_t> limit = getMaxSms(c.op->getParentOp());
   const Chip &chip = getChip(c.op);
-  bool isHopper = chip.isHopper();
+  bool isHopper = chip.isHopper(),
+       isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all,
       tiles = c.decoding ? listDecodingTiles(*this, chip)
               : isHopper ? listHopperTiles(*this, isInvariant)
@@ -137,35 +207,32 @@ SmallVector<Variant, 0> Task::listVariants() const {
   }
 
   for (Variant v : tiles) {
-    bool canStream = isHopper && !usesCpAsync &&
+    bool canStream = isHopper && !usesCpAsync && !v.isPingPong &&
                      (v.isSwapped || (!c.groups && !c.isAVirtual));
-    v.streamsB = v.isSwapped && canStream;
-    bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync &&
-                    !c.groups && !gathers && v.tile.m < 256 &&
-                    (v.warpgroups < 4 || v.tile.m < 64);
-    // In a cluster, uneven groups lose more to waiting than they save in loads.
-    bool canShare = isHopper && !common.hasUnevenRows && !usesCpAsync &&
-                    !v.isSwapped && v.tile.k * v.operandBytes <= kStepBytes;
-    for (ClusterShape cluster : {ClusterShape{1, 1}, {2, 1}, {1, 2}}) {
-      int64_t blocks = cluster.m * cluster.n;
-      // The blocks that share a tile of B each load 8 columns or more.
-      if ((blocks > 1 && !canShare) || (cluster.n > 1 && gathers) ||
-          blocks > limit.value_or(blocks) ||
-          v.tile.n % (8 * products * cluster.m) != 0)
-        continue;
+    // Weights that meet few rows are read once.
+    bool mustStream =
+        canStream && v.isSwapped && (v.tile.m <= 64 || c.decoding);
+    auto add = [&](ClusterShape cluster, Splitting splitting) {
       v.cluster = cluster;
-      all.push_back(v);
-      if (!v.streamsB && !v.isPingPong && canStream &&
-          v.tile.m * cluster.m <= 256)
+      v.splitting = splitting;
+      if (!mustStream)
+        all.push_back(v);
+      if (canStream)
         all.emplace_back(v).streamsB = true;
-      if (canSplit && v.warpgroups != 3)
-        all.emplace_back(v).splitting = {Splitting::LastWave};
+    };
+    bool canSplit = !isInvariant && !v.isPingPong && !usesCpAsync &&
+                    !c.groups && !gathers && v.tile.m <= 128 &&
+                    v.tile.m % 16 == 0 && v.tile.n % 32 == 0 &&
+                    v.warpgroups != 3 && (v.warpgroups < 4 || v.tile.m < 64);
+    for (ClusterShape cluster : listClusters(*this, v)) {
+      add(cluster, {});
+      if (canSplit && cluster.m * cluster.n <= 4)
+        add(cluster, {Splitting::LastWave});
     }
-    v.cluster = {1, 1};
     for (int64_t parts : {2, 4})
-      if (isHopper && canSplit && !limit && v.tile.n > 32 &&
+      if (isHopper && canSplit && !isLimited && v.tile.n > 32 &&
           v.tile.m * v.tile.n <= int64_t{128} * 128)
-        all.emplace_back(v).splitting = {Splitting::InCluster, parts};
+        add({1, 1}, {Splitting::InCluster, parts});
   }
   return all;
 }

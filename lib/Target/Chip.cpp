@@ -22,10 +22,10 @@ constexpr Chip kChips[] = {
         /*multiprocessors=*/132,
         /*megahertz=*/1755,
         /*macsPerCycle=*/2048,
-        /*sharedBytesPerCycle=*/110,
+        /*sharedBytesPerCycle=*/120,
         /*loadBytesPerCycle=*/44,
-        /*l2BytesPerCycle=*/11700,
-        /*dramBytesPerCycle=*/1760,
+        /*l2BytesPerCycle=*/28400,
+        /*dramBytesPerCycle=*/1660,
     },
     {
         /*name=*/"sm_80",

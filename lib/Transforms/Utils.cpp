@@ -85,7 +85,9 @@ bool gemm::isArithmetic(Operation *op) {
 }
 
 bool gemm::isPrologue(Operation *op) {
-  return getAllocatedBytes(op) > 0 || isArithmetic(op);
+  // A read must wait for the kernel before, which the prologue does not.
+  return getAllocatedBytes(op) > 0 ||
+         (isArithmetic(op) && collect<ReadOp>(op).empty());
 }
 
 IRMapping gemm::getCounters(Operation *op) {

@@ -92,6 +92,7 @@ class Schedule:
     repack: bool = False
     loader: str | None = "tma"
     buffers: int = 2
+    width: int = 64
     stages: int | str = "most"
     cluster: tuple | None = (2, 1)
     scheduler: str | None = "persistent"
@@ -127,7 +128,7 @@ class Schedule:
             "multicast": self.cluster and f"cluster {list(self.cluster)} {'whole' * self.whole}",
             "trim_edges": self.trim and " ",
             "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) {order}",
-            "stage_output": self.buffers and f"buffers {self.buffers}",
+            "stage_output": self.buffers and f"buffers {self.buffers} width {self.width}",
             "stage_inputs": self.inputs and " ",
             "specialize_warps": self.ahead == "specialize_warps" and registers,
             "ping_pong": self.ping_pong and " ",

@@ -82,6 +82,22 @@ def test_warpgroups(tools, device, tile, warpgroups):
     tools.expect_exact(device, Problem(600, 264, 136, result="bf16"), Schedule(tile, warpgroups))
 
 
+@pytest.mark.parametrize(
+    "schedule",
+    [
+        Schedule((168, 256, 64), swap=True, buffers=1, width=24, registers=(24, 240)),
+        Schedule((80, 192, 64), 3, swap=True, cluster=(1, 2)),
+        Schedule((144, 128, 64), 1, swap=True, ping_pong=True, width=16),
+        Schedule((96, 64, 64), 1, swap=True, cluster=None, scheduler="split_k", ahead="pipeline"),
+    ],
+    ids=lambda schedule: str(schedule.tile),
+)
+@pytest.mark.parametrize("n", [520, 515])
+def test_transposed_staging(tools, device, schedule, n):
+    problem = Problem(350, n, 136, result="bf16", fill=0)
+    tools.expect_exact(device, problem, schedule, "--sim-blocks=2")
+
+
 @pytest.mark.parametrize("step", ["buffers", "stages", "cluster", "scheduler", "ahead", "overlap"])
 def test_any_step_can_be_left_out(tools, device, step):
     tools.expect_exact(device, Problem(392, 520, 328), replace(Schedule(), **{step: None}))

@@ -25,9 +25,9 @@ SPLITS = ["split_k", "stream_k", "split_k<parts = 3>"]
 def draw_schedule(draw, is_padded):
     warpgroups = draw.choice([1, 1, 2, 3])
     slabs = draw.choice([1, 1, 2])
-    cluster = draw.choice([None, None, (2, 1), (1, 2), (2, 2)])
-    # In a cluster, both sides of a tile must split into two multiples of 8.
-    step = 16 if cluster else 8
+    cluster = draw.choice([None, None, None, (2, 1), (1, 2), (2, 2), (4, 1), (1, 4)])
+    # Each block of a cluster loads a multiple of 8 rows of a tile.
+    step = 8 * max(cluster or [1])
     widest = (96 if warpgroups == 3 else 192) // slabs
     sides = 64 * warpgroups * slabs, draw.randrange(step, widest + 1, step)
     swap = draw.random() < 0.3
@@ -43,6 +43,7 @@ def draw_schedule(draw, is_padded):
         "warpgroups": warpgroups,
         "swizzle": draw.choice([None, None, 16]),
         "buffers": draw.choice([0, 1, 2, 3] if slabs == 1 else [0, 1]),
+        "width": draw.choice([64, 64, 32, 24, 8]),
         "scheduler": scheduler,
         "order": draw.choice(["rows", "rows", "columns", "hilbert"]),
         "band": draw.randint(1, 4),

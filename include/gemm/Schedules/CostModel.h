@@ -2,7 +2,7 @@
 //
 // A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
 // and two that come close slow each other. The constants were fitted to the
-// timings of some 50 kernels on each of 170 random shapes, on an H100.
+// timings of some 40 kernels on each of 200 random shapes, on an H100.
 //
 //===----------------------------------------------------------------------===//
 
@@ -51,12 +51,24 @@ struct KernelShape {
 
   int64_t getBitsOfB() const { return codeBits ? codeBits : 8 * operandBytes; }
 
+  /// Whether threads store the result themselves, as so little of it is not
+  /// worth staging.
+  bool skipsStaging() const { return isSwapped && tile.m <= 32; }
+  bool prefetchesB() const {
+    return streamsB && splitting.kind != Splitting::LastWave;
+  }
+  /// The widest staging tiles that cost the ring no stage that matters.
+  Staging planStaging(const Chip &chip) const;
+  /// The stages that fit beside `staging`.
+  int64_t countStages(const Chip &chip, Staging staging) const;
+
   /// The part of the result that a block computes at a time.
   TileSizes tile;
   ClusterShape cluster{1, 1};
   Splitting splitting = {};
   bool isSwapped = false, isPingPong = false;
-  /// Whether B is prefetched, and leaves L2 first.
+  /// Whether B leaves L2 first. If the last wave is split, A then does too, and
+  /// otherwise B is also prefetched.
   bool streamsB = false;
   int64_t operandBytes = 2;
   /// For each element of the tile: the bytes that the epilogue moves, and its
@@ -68,6 +80,8 @@ struct KernelShape {
   bool isPromoted = false, hasUnevenRows = false;
   /// Those of a weight that is dequantised, or 0.
   int64_t codeBits = 0;
+  /// Whether k is the contiguous dimension of each.
+  bool isAKMajor = true, isBKMajor = true;
 };
 
 /// In cycles.

@@ -31,7 +31,8 @@ struct Chip {
   /// Bytes that it reads from shared memory in a cycle, and from L2 while all
   /// do.
   int64_t sharedBytesPerCycle, loadBytesPerCycle;
-  /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle.
+  /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle. The
+  /// former counts a line once for each cluster that asks for it.
   int64_t l2BytesPerCycle, dramBytesPerCycle;
 
   /// Whether it has TMA, wgmma, clusters, register budgets for roles and

@@ -352,10 +352,12 @@ def ScheduleOp : GemmKernelStep<"schedule",
     "`scheduler` `(` $scheduler `)` (`order` $order^)? (`band` $band^)?"> {
   let summary = "Deals the work items out to the clusters";
   let description = [{
-    By default, items are numbered in bands of `band` rows, column by column
-    within a band. Clusters that run at the same time then share operands in the
-    L2 cache. `order columns` makes bands of columns, and `order hilbert` follows
-    that curve, on any grid. A kernel that is never scheduled gets `#gemm.grid` and plain row order.
+    By default, items are numbered in equal bands of about `band` rows, column by
+    column within a band. Clusters that run at the same time then share operands
+    in the L2 cache. A grid of several bands that is narrower than one is high
+    goes row by row instead. `order columns` makes bands of columns, and
+    `order hilbert` follows that curve, on any grid. A kernel that is never
+    scheduled gets `#gemm.grid` and plain row order.
 
     It fails silenceably on a kernel that is already scheduled. A scheduler that
     splits K must follow `matmul_to_mma` and `multicast`, and come before
