@@ -305,10 +305,12 @@ static void lowerTmaStore(LLVMBuilder &b, nvgpu::TmaAsyncStoreOp op,
                           AdaptorOf<nvgpu::TmaAsyncStoreOp> adaptor) {
   buildPredicated(b, adaptor.getPredicate(), [&] {
     Value tile = b.getData(adaptor.getSrc(), op.getSrc().getType());
+    IntegerAttr policy = getCachePolicy(op);
     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
         b, adaptor.getTensorMapDescriptor(), tile,
-        narrowAll(b, adaptor.getCoordinates()), /*l2CacheHint=*/Value(),
-        NVVM::TMAStoreMode::TILE, /*predicate=*/Value());
+        narrowAll(b, adaptor.getCoordinates()),
+        policy ? b.i64(policy.getInt()) : nullptr, NVVM::TMAStoreMode::TILE,
+        /*predicate=*/Value());
   });
 }
 

@@ -40,7 +40,7 @@ static void lowerArrange(ArrangeOp op) {
 static Scheduler getPlainScheduler(KernelOp kernel) {
   MLIRContext *context = kernel.getContext();
   if (!collect<GroupOp>(kernel).empty())
-    return GroupedAttr::get(context, /*fronts=*/1);
+    return GroupedAttr::get(context);
   if (getMaxSms(kernel))
     return PersistentAttr::get(context);
   return GridAttr::get(context);

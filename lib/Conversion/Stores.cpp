@@ -5,6 +5,7 @@
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include <numeric>
 
@@ -25,6 +26,9 @@ struct TmaPart {
   Value columns;
   /// Null if there are never any.
   Value view;
+  /// The cache hint, or null, and whether this call's buffer is to have it.
+  Attribute hint;
+  Value isHinted;
 };
 
 /// A rectangle of a tile.
@@ -34,11 +38,16 @@ struct Patch {
 };
 } // namespace
 
-TmaPart::TmaPart(KernelOp kernel, Value buffer) {
+TmaPart::TmaPart(KernelOp kernel, Value buffer)
+    : hint(kernel->getAttr(kLargeResultAttrName)) {
   KernelBuilder b(kernel);
-  int64_t chunk = TileLayout::kChunkBytes /
-                  getElementBytes(cast<ShapedType>(buffer.getType()));
+  int64_t elementBytes = getElementBytes(cast<ShapedType>(buffer.getType())),
+          chunk = TileLayout::kChunkBytes / elementBytes;
   SmallVector<Value> sizes = b.dims(buffer);
+  Int bytes = b.index(hint ? elementBytes : 0);
+  for (Value size : sizes)
+    bytes = bytes * size;
+  isHinted = b.index(getChip(kernel).l2Bytes) < bytes;
   columns = buildTensorMapCheck(b, buffer).select(
       b(sizes.back()) / chunk * chunk, b.index(0));
   if (isEqualConstantIntOrValue(columns, sizes.back())) {
@@ -91,15 +100,17 @@ static void storeByThreads(KernelBuilder &b, TileViewOp tile, WindowOp window,
 }
 
 static void storeByTma(KernelBuilder &b, TileViewOp tile, WindowOp window,
-                       Patch patch) {
+                       Patch patch, Attribute hint) {
   TileLayout layout(tile.getType());
   for (int64_t column = 0; column < patch.columns;
        column += layout.getPanelColumns()) {
     TmaBox box{window, patch.row, patch.column + column, patch.rows,
                layout.span};
     Value from = box.viewIn(b, tile, patch.row, b(box.column));
-    nvgpu::TmaAsyncStoreOp::create(
+    auto op = nvgpu::TmaAsyncStoreOp::create(
         b, from, box.getMap(b), box.getCoordinates(b), /*predicate=*/Value());
+    if (hint)
+      op->setAttr(kEvictionAttrName, hint);
   }
 }
 
@@ -148,11 +159,18 @@ static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
       window = WindowOp::create(b, window.getType(), part.view,
                                 window.getOffsets(), window.getEnd());
   }
+  auto storeAll = [&](Attribute hint) {
+    for (Patch patch : patches)
+      storeByTma(b, tile, window, patch, hint);
+  };
   b.asElected([&] {
     if (part.view)
       b.when(issues, [&] {
-        for (Patch patch : patches)
-          storeByTma(b, tile, window, patch);
+        if (isZeroInteger(part.isHinted))
+          return storeAll(nullptr);
+        b.branch(
+            part.isHinted, [&] { storeAll(part.hint); },
+            [&] { storeAll(nullptr); });
       });
     TmaCommitOp::create(b);
   });

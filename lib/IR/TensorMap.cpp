@@ -124,7 +124,9 @@ Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
   Value buffer = getStorage(getWindow().getBuffer());
   auto type = nvgpu::TensorMapDescriptorType::get(
       kernel.getContext(), getType(), getSwizzleKind(span),
-      nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
+      kernel->hasAttr(kWideFetchAttrName)
+          ? nvgpu::TensorMapL2PromoKind::L2PROMO_256B
+          : nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
   for (Operation *user : buffer.getUsers()) {

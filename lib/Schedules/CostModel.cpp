@@ -10,40 +10,47 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 // In cycles.
-constexpr int64_t kStepLatency = 150, kPanelLatency = 50, kPieceLatency = 43;
-constexpr int64_t kLaunchLatency = 3680, kClusterLatency = 240;
-constexpr int64_t kClusterSumLatency = 1170, kSplitLatency = 370;
-constexpr int64_t kFinisherLatency = 930, kPartLatency = 165;
+constexpr int64_t kStepLatency = 150, kPanelLatency = 47, kPieceLatency = 33;
+constexpr int64_t kLaunchLatency = 3340, kClusterLatency = 221;
+constexpr int64_t kClusterSumLatency = 1070, kSplitLatency = 360;
+constexpr int64_t kFinisherLatency = 910, kPartLatency = 161;
 /// A prefetch costs a little, and saves more if it starts on idle
 /// multiprocessors.
-constexpr int64_t kPrefetchLatency = 450, kPrefetchSaving = 880;
+constexpr int64_t kPrefetchLatency = 630, kPrefetchSaving = 860;
+/// For each line of a step's row, and each time over that straddling costs.
+constexpr int64_t kStraddledPrefetch = 103;
 /// How far ahead of the MMAs the loads must be, to never hold them up.
-constexpr int64_t kLoadLatency = 2500;
+constexpr int64_t kLoadLatency = 2390;
 
 // In bytes a cycle: stores of results, and all that partial sums go through.
-constexpr int64_t kStagedStoreRate = 24, kDirectStoreRate = 9;
-constexpr int64_t kClusterSumRate = 21, kWorkspaceRate = 1200;
+constexpr int64_t kStagedStoreRate = 28, kDirectStoreRate = 13;
+constexpr int64_t kClusterSumRate = 16, kWorkspaceRate = 1180;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
-constexpr int64_t kPromotionsPerCycle = 64, kPromotionLatency = 90;
-constexpr int64_t kDecodesPerCycle = 36, kDecodeLatency = 250;
+constexpr int64_t kPromotionsPerCycle = 61, kPromotionLatency = 69;
+constexpr int64_t kDecodesPerCycle = 40, kDecodeLatency = 242;
 constexpr int64_t kLineBytes = 128, kSectorBytes = 32, kTmaAlignment = 16;
 
 // In percent.
-constexpr int64_t kEpilogueLeftByPingPong = 50, kLateLoad = 87, kL2Drag = 39;
-constexpr int64_t kDramOverlap = 58, kL2Overlap = 72;
+constexpr int64_t kEpilogueLeftByPingPong = 42, kLateLoad = 97, kL2Drag = 39;
+constexpr int64_t kDramOverlap = 54, kL2Overlap = 71;
+/// Work that is hidden still draws power, and so lowers the clock. Idle
+/// multiprocessors raise it.
+constexpr int64_t kReadDrag = 23, kHiddenDrag = 11, kIdleRefund = 20;
 /// What it adds to the L2 cache's work if rows start off a multiple of 128
 /// bytes, of 64 too, and of 32 too. And to an epilogue's, for the last.
-constexpr int64_t kStraddling[] = {120, 40, 110}, kSplitSectorStore = 28;
+constexpr int64_t kStraddling[] = {95, 39, 101}, kSplitSectorStore = 30;
+/// The part of that which a multiprocessor's own loads feel.
+constexpr int64_t kStraddledLoad = 10;
 /// Nearby multiprocessors that ask for one line share much of its cost, unless
 /// they multicast it. Clusters are dealt to the 8 groups of multiprocessors in
 /// turn, whereas neighbouring lone blocks are neighbours there too.
-constexpr int64_t kMulticastLoad = 134, kSharedLoad = 50, kNeighbourLoad = 57;
+constexpr int64_t kMulticastLoad = 129, kSharedLoad = 49, kNeighbourLoad = 76;
 constexpr int64_t kGroups = 8;
 /// The time of a load on an otherwise idle chip.
-constexpr int64_t kLoneLoad = 51;
+constexpr int64_t kLoneLoad = 58;
 /// Lines that leave L2 first come sooner, but some must come again for each
 /// further row of items.
-constexpr int64_t kStreamedRead = 93, kStreamedReread = 28;
+constexpr int64_t kStreamedRead = 93, kStreamedReread = 34, kUnfetchedRead = 99;
 
 static int64_t countBlocks(const KernelShape &shape) {
   return shape.splitting.kind == Splitting::InCluster
@@ -55,6 +62,12 @@ static int64_t countBlocks(const KernelShape &shape) {
 static std::pair<int64_t, int64_t> getMmaSizes(const KernelShape &shape) {
   return shape.isSwapped ? std::pair(shape.tile.n, shape.tile.m)
                          : std::pair(shape.tile.m, shape.tile.n);
+}
+
+/// Of one step, on the tensor cores.
+static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
+  auto [m, n, k] = shape.tile;
+  return m * n * k * shape.operandBytes / 2 / chip.macsPerCycle;
 }
 
 int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
@@ -100,7 +113,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
 
   auto [m, n, k] = shape.tile;
   int64_t rowBytes = k * shape.operandBytes;
-  int64_t multiply = m * n * rowBytes / 2 / chip.macsPerCycle;
+  int64_t multiply = countMultiplyCycles(shape, chip);
   // Each 64 rows of wgmma read all of its other operand again, and so does each
   // warp of mma.sync, whose tiles also cross shared memory on their way in.
   auto [rows, columns] = getMmaSizes(shape);
@@ -111,6 +124,13 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                  chip.sharedBytesPerCycle;
   perStep = std::max(
       {multiply, read, kStepLatency + kPanelLatency * rowBytes / kLineBytes});
+  // With the tiles on their way in, shared memory can move more than a line in
+  // a cycle, but not for free.
+  if (chip.isHopper() && !shape.codeBits)
+    perStep +=
+        std::clamp<int64_t>((reads + m + n) * rowBytes / kLineBytes - multiply,
+                            0, multiply / 2) *
+        kReadDrag / 100;
   // A warpgroup multiplies and adds in turn, and several wait for each other.
   if (shape.isPromoted) {
     int64_t adds = m * n * rowBytes / kLineBytes / kPromotionsPerCycle;
@@ -229,32 +249,45 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   Number busy = clusters.min(resident) * countBlocks(shape);
   Number perTile =
       epilogue * (shape.isPingPong ? kEpilogueLeftByPingPong : 100) / 100;
-  Number own = allSteps * estimateLoad(m, rows, columns, busy).max(perStep) +
-               (tiles.max(1) - 1) * perTile;
+  Number weightOfA = weighRows((shape.isAKMajor ? k : m) * shape.operandBytes),
+         weightOfB = weighRows((shape.isBKMajor ? k : n) * shape.operandBytes);
+  Number load =
+      estimateLoad(m, rows, columns, busy) *
+      ((weightOfA.max(weightOfB) - 100) * kStraddledLoad / 100 + 100) / 100;
+  Number meanSteps = items * steps * (shape.cluster.m * shape.cluster.n) /
+                     chip.multiprocessors;
+  Number refund = (allSteps - meanSteps.min(allSteps)).min(meanSteps) *
+                  (countMultiplyCycles(shape, chip) * kIdleRefund) / 100;
+  Number own =
+      allSteps * load.max(perStep) - refund + (tiles.max(1) - 1) * perTile;
 
   Number rowBytes = k * shape.operandBytes;
   // In rows as long as those of A.
   Number ofB = n * shape.getBitsOfB() / (8 * shape.operandBytes);
-  Number weightOfA = weighRows((shape.isAKMajor ? k : m) * shape.operandBytes),
-         weightOfB = weighRows((shape.isBKMajor ? k : n) * shape.operandBytes);
   Number l2 = batch * (m * columns * weightOfA + ofB * rows * weightOfB) / 100 *
               rowBytes / chip.l2BytesPerCycle;
   Number dram = batch * ((m + ofB) * rowBytes + m * n * shape.resultBytes) /
                 chip.dramBytesPerCycle;
   if (shape.streamsB) {
     Number reread = rereads * batch * ofB * rowBytes / chip.dramBytesPerCycle;
-    dram = (dram + reread * kStreamedReread / 100) * kStreamedRead / 100;
+    dram = (dram + reread * kStreamedReread / 100) *
+           (shape.prefetchesB() ? kStreamedRead : kUnfetchedRead) / 100;
   }
   if (shape.prefetchesB()) {
     Number leavesHalf =
         ((busy * 0 + chip.multiprocessors / 2) / busy.max(1)).min(1);
-    fixed = fixed + kPrefetchLatency - leavesHalf * kPrefetchSaving;
+    fixed = fixed + kPrefetchLatency - leavesHalf * kPrefetchSaving +
+            (weightOfB - 100) *
+                (shape.tile.k * shape.operandBytes * kStraddledPrefetch /
+                 kLineBytes) /
+                100;
   }
   Number slowest = own.max(l2)
                        .max(dram)
                        .max((own + dram) * kDramOverlap / 100)
                        .max((own + l2) * kL2Overlap / 100);
-  return {own, l2, dram, slowest + l2 * kL2Drag / 100 + fixed};
+  return {own, l2, dram,
+          slowest + (l2 * kL2Drag + own.min(dram) * kHiddenDrag) / 100 + fixed};
 }
 
 template Estimate<Count> CostModel::estimate(Sizes<Count>) const;

@@ -22,20 +22,13 @@ constexpr StringLiteral kHopperSchedule =
 constexpr int64_t kPrefetchedBytes = 192 << 10;
 /// More sums than this need all the registers that a producer can spare.
 constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
-/// Parts of K and the edges of a large cluster take a producer more arithmetic.
+/// Parts of K take a producer more arithmetic.
 constexpr int64_t kBusySplit[] = {56, 224};
-constexpr int64_t kManyGroups = 16;
 
 static Scheduler getScheduler(MLIRContext *context, const Variant &v,
                               const Task &task) {
-  // A front costs a walk over the groups, and shares less in the L2 cache. It
-  // pays where many groups may be long or short.
   if (task.c.groups)
-    return GroupedAttr::get(context,
-                            v.hasUnevenRows && !v.isSwapped &&
-                                    task.sizes.batch.value >= kManyGroups
-                                ? 2
-                                : 1);
+    return GroupedAttr::get(context);
   Splitting splitting = v.splitting;
   if (splitting.kind == Splitting::None)
     return PersistentAttr::get(context);
@@ -54,7 +47,6 @@ static int64_t countBusyRegisters(const Variant &v) {
 static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
-      .Case([&](HintCacheOp) { return v.streamsB; })
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.isLean; })
       .Case([&](PingPongOp) { return v.isPingPong; })
@@ -84,7 +76,13 @@ static void specializeStep(Operation *step, const Variant &v,
               task.allowsTf32));
       })
       .Case([&](HintCacheOp op) {
-        if (v.splitting.kind == Splitting::LastWave)
+        // Each expert's weights come from DRAM, and its rows serve them all.
+        op.setWide(v.hasUnevenRows);
+        if (v.hasUnevenRows && !v.streamsB)
+          op.setA(Eviction::Last);
+        if (!v.streamsB)
+          op.setB(std::nullopt);
+        else if (!v.prefetchesB())
           op.setA(Eviction::First);
       })
       .Case([&](StageOutputOp op) {
@@ -105,8 +103,7 @@ static void specializeStep(Operation *step, const Variant &v,
       .Case([&](SpecializeWarpsOp op) {
         if (countBusyRegisters(v) > kManySums && !task.c.groups)
           op.setRegisters(kLeanSplit);
-        else if (v.splitting.kind == Splitting::LastWave &&
-                 v.cluster.m * v.cluster.n > 2)
+        else if (v.splitting.kind == Splitting::LastWave && v.warpgroups <= 2)
           op.setRegisters(kBusySplit);
       });
 }

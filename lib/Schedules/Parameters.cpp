@@ -12,10 +12,14 @@ using namespace mlir::gemm;
 /// These keep a first call under 3 s. A loop of mma.sync is far longer code.
 constexpr size_t kMaxVariants = 20, kMaxAmpereVariants = 5;
 /// Each further variant must shorten the mean call by this much.
-constexpr double kVariantGain = 0.001;
+constexpr double kVariantGain = 0.0003;
 /// One is enough unless another saves some call more cycles than a launch
 /// costs.
 constexpr int64_t kVariantSaving = 4500;
+
+/// A variant's cycles on each problem. They are logarithms, so that a gain on a
+/// short call counts as much as on a long one.
+using Costs = std::vector<double>;
 
 /// The problems that calls may pose: the task's own, and others along each of
 /// its dynamic dimensions.
@@ -41,7 +45,8 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   for (int64_t m = 16; m <= (variesAlone ? 8192 : 4096); m *= 2) {
     rows.append({m, m + m / 8, m + m / 2});
     if (variesAlone)
-      rows.append({m, m + m / 4, m + m * 3 / 8, m + m * 3 / 4});
+      for (int64_t eighths : {8, 8, 10, 11, 12, 13, 14, 15})
+        rows.push_back(m * eighths / 8);
   }
   // The pixels of a batch of images are many.
   if (task.c.a.value.getDefiningOp<PatchesOp>())
@@ -57,13 +62,54 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   return problems;
 }
 
+/// The variant that would help `picked` the most, if any helps enough.
+static std::optional<size_t> findHelper(ArrayRef<Costs> cycles,
+                                        ArrayRef<size_t> picked) {
+  Costs fewest = cycles[picked.front()];
+  for (size_t i : picked)
+    for (auto [best, own] : llvm::zip(fewest, cycles[i]))
+      best = std::min(best, own);
+  std::optional<size_t> helper;
+  double bestGain = kVariantGain * static_cast<double>(fewest.size());
+  for (auto [i, row] : llvm::enumerate(cycles)) {
+    double gain = 0, saving = 0;
+    for (auto [best, own] : llvm::zip(fewest, row)) {
+      gain += std::max(best - own, 0.0);
+      if (picked.size() == 1 && own < best)
+        saving = std::max(saving, std::exp(best) - std::exp(own));
+    }
+    if (gain > bestGain && (picked.size() > 1 || saving >= kVariantSaving)) {
+      bestGain = gain;
+      helper = i;
+    }
+  }
+  return helper;
+}
+
+static SmallVector<size_t> pickFew(ArrayRef<Costs> cycles, size_t first,
+                                   size_t most) {
+  SmallVector<size_t> picked{first};
+  while (picked.size() < most) {
+    std::optional<size_t> helper = findHelper(cycles, picked);
+    if (!helper)
+      break;
+    picked.push_back(*helper);
+  }
+  // The early ones were compromises, which the later ones may have outdone.
+  for (size_t turns = picked.size() - 1; turns > 0; --turns) {
+    picked.erase(picked.begin() + 1);
+    if (std::optional<size_t> helper = findHelper(cycles, picked))
+      picked.push_back(*helper);
+  }
+  return picked;
+}
+
 SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
   SmallVector<Variant, 0> all = task.listVariants();
   SmallVector<Sizes<Count>> problems = sampleProblems(task);
   const Chip &chip = getChip(task.c.op);
   std::optional<int64_t> limit = getMaxSms(task.c.op->getParentOp());
-  // Logarithms, so that a gain on a short call counts as much as on a long one.
-  std::vector<std::vector<double>> cycles;
+  std::vector<Costs> cycles;
   for (const Variant &variant : all) {
     CostModel model(variant, chip, limit);
     cycles.emplace_back();
@@ -79,29 +125,9 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
   if (auto rank = task.c.op->getAttrOfType<IntegerAttr>(kCandidateAttrName))
     return {all[ranking[rank.getValue().getLimitedValue(all.size() - 1)]]};
 
-  // The best for the first problem, and then each that helps the most.
   SmallVector<Variant, 0> picked;
-  std::vector<double> fewest = cycles[ranking.front()];
-  for (std::optional<size_t> next = ranking.front();
-       next &&
-       picked.size() < (chip.isHopper() ? kMaxVariants : kMaxAmpereVariants);) {
-    picked.push_back(all[*next]);
-    for (auto [best, own] : llvm::zip(fewest, cycles[*next]))
-      best = std::min(best, own);
-    next.reset();
-    double bestGain = kVariantGain * static_cast<double>(problems.size());
-    for (auto [i, row] : llvm::enumerate(cycles)) {
-      double gain = 0, saving = 0;
-      for (auto [best, own] : llvm::zip(fewest, row)) {
-        gain += std::max(best - own, 0.0);
-        if (picked.size() == 1 && own < best)
-          saving = std::max(saving, std::exp(best) - std::exp(own));
-      }
-      if (gain > bestGain && (picked.size() > 1 || saving >= kVariantSaving)) {
-        bestGain = gain;
-        next = i;
-      }
-    }
-  }
+  for (size_t i : pickFew(cycles, ranking.front(),
+                          chip.isHopper() ? kMaxVariants : kMaxAmpereVariants))
+    picked.push_back(all[i]);
   return picked;
 }

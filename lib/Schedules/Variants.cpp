@@ -173,6 +173,8 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // cache's lines, loads cost more than that.
   bool mayBeLarge = !limit && !v.isPingPong && !c.isAVirtual && !c.groups &&
                     !task.gathers && !v.isPromoted;
+  // Patches are the costly loads, and waiting to share the filters slows them.
+  bool hasPatches = isa_and_present<PatchesOp>(c.a.value.getDefiningOp());
   int64_t most = std::min<int64_t>(mayBeLarge ? 8 : 2, limit.value_or(8));
   return llvm::filter_to_vector(
       ArrayRef<ClusterShape>{
@@ -181,7 +183,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
         // The blocks that share a tile each load a multiple of 8 rows.
         return cluster.m * cluster.n <= most &&
                (cluster.n == 1 || !task.gathers) &&
-               (cluster.m == 1 || v.tile.m >= 32) &&
+               (cluster.m == 1 || (v.tile.m >= 32 && !hasPatches)) &&
                v.tile.m % (8 * cluster.n) == 0 &&
                v.tile.n % (8 * task.products * cluster.m) == 0;
       });

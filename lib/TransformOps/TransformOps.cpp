@@ -238,7 +238,8 @@ DiagnosedSilenceableFailure HintCacheOp::applyToOne(TransformRewriter &rewriter,
                                                     ApplyToEachResultList &,
                                                     TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return hintCache(rewriter, kernel, getA(), getB());
+    return hintCache(rewriter, kernel,
+                     {getA(), getB(), getLargeResult(), getWide()});
   });
 }
 

@@ -110,8 +110,7 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
   WorkAttr work = describeWork(kernel, first, scheduler);
   Splitting splitting = scheduler.getSplitting();
   if (hasGroups(kernel))
-    scheduleGroups(rewriter, kernel, loops,
-                   cast<GroupedAttr>(scheduler).getFronts(), order);
+    scheduleGroups(rewriter, kernel, loops, order);
   else if (splitting.kind == Splitting::None)
     scheduleWhole(rewriter, kernel, loops, scheduler.isPersistent(), order);
   else if (failed(scheduleSplit(rewriter, kernel, first, splitting, order)))

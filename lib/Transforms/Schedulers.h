@@ -14,8 +14,7 @@ LogicalResult scheduleSplit(RewriterBase &rewriter, KernelOp kernel,
 
 /// Replaces `loops`, the loop over groups and tiles of each role.
 void scheduleGroups(RewriterBase &rewriter, KernelOp kernel,
-                    ArrayRef<scf::ForallOp> loops, int64_t fronts,
-                    ItemOrder order);
+                    ArrayRef<scf::ForallOp> loops, ItemOrder order);
 
 /// On the host: the clusters of `kernel` that can run at once.
 Int buildResident(KernelBuilder &host, KernelOp kernel);

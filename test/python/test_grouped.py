@@ -102,7 +102,6 @@ def test_groups_and_their_gradients(device, m, ends):
 
 
 def test_many_uneven_groups(device):
-    """So many that the default schedule walks them in two fronts."""
     ends = list(itertools.accumulate([1500, 0, 700, 300, *[0, 3, 130, 17] * 5]))
     a, b = integers(device, ends[-1] + 9, K), integers(device, len(ends), 256, K).mT
     values = {"a": a, "b": b, "offsets": indices(device, ends)}
@@ -342,14 +341,3 @@ def test_expert_layer_example(device):
 
 def test_mlir_example(tools, device):
     tools.call("gemm-run", EXAMPLES / "grouped.mlir", f"--device={device}", "--check")
-
-
-@pytest.mark.parametrize("chip", ["sm_90a", "sm_80"])
-@pytest.mark.parametrize(("fronts", "blocks"), [(2, 1), (2, 5), (3, 4), (16, 3)])
-def test_fronts(tools, device, chip, fronts, blocks):
-    source, target = EXAMPLES / "grouped.mlir", f"--chip={chip}"
-    printed = tools.call("gemm-compile", source, target, "--print-schedule").stdout
-    assert "(#gemm.grouped)" in printed
-    schedule = tools.write(printed.replace("#gemm.grouped", f"#gemm.grouped<fronts = {fronts}>"))
-    flags = [f"--schedule={schedule}", f"--device={device}", f"--sim-blocks={blocks}"]
-    tools.call("gemm-run", source, target, *flags, "--check", "--launches=2")

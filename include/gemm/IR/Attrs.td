@@ -164,18 +164,7 @@ def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped",
   let description = [{
     Each cluster reads the groups' offsets for itself, and no work item straddles
     two groups. It is the only scheduler for a grouped contraction.
-
-    With several `fronts`, the clusters form that many teams, and each takes one
-    stretch of the groups. Then long groups, which keep the tensor cores busy,
-    can run beside short ones, which wait for DRAM.
-
-    ```mlir
-    #gemm.grouped<fronts = 2>
-    ```
   }];
-  let parameters = (ins DefaultValuedParameter<"int64_t", "1">:$fronts);
-  let assemblyFormat = "(`<` struct(params)^ `>`)?";
-  let genVerifyDecl = 1;
 }
 
 def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {

@@ -74,8 +74,11 @@ Value getBaseBuffer(Value value);
 /// On a scheduled kernel: its `#gemm.work`.
 constexpr StringLiteral kWorkAttrName = "gemm.work";
 
-/// On the instruction that a load with a cache hint becomes.
+/// On the instruction that a copy with a cache hint becomes.
 constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
+/// On a kernel: the hints of `hint_cache` that belong to no one load.
+constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";
+constexpr StringLiteral kWideFetchAttrName = "gemm.wide_fetch";
 
 /// On a function or a module: the most multiprocessors that a GEMM may use.
 constexpr StringLiteral kMaxSmsAttrName = "gemm.max_sms";

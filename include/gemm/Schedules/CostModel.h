@@ -2,7 +2,7 @@
 //
 // A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
 // and two that come close slow each other. The constants were fitted to the
-// timings of some 40 kernels on each of 200 random shapes, on an H100.
+// timings of 10 to 40 kernels on each of some 300 shapes, on an H100.
 //
 //===----------------------------------------------------------------------===//
 

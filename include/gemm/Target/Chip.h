@@ -21,6 +21,7 @@ struct Chip {
   int64_t registersPerThread;
   int64_t threadsPerBlock;
   int64_t blocksPerCluster;
+  int64_t l2Bytes;
 
   /// For the cost model only. The runtime asks the driver for the real count.
   int64_t multiprocessors;

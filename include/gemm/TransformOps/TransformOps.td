@@ -421,12 +421,20 @@ def PingPongOp : GemmKernelStep<"ping_pong"> {
 
 def HintCacheOp : GemmKernelStep<"hint_cache",
     (ins Arg<OptionalAttr<Gemm_Eviction>, "for the left operand">:$a,
-         Arg<OptionalAttr<Gemm_Eviction>, "for the right operand">:$b),
-    "oilist(`a` `evict` $a | `b` `evict` $b)"> {
-  let summary = "Tells the L2 cache which operand to drop first, or last";
+         Arg<OptionalAttr<Gemm_Eviction>, "for the right operand">:$b,
+         Arg<OptionalAttr<Gemm_Eviction>, "for a result that the cache cannot hold">:$large_result,
+         Arg<UnitAttr, "whether a miss fetches 256 bytes, not 128">:$wide),
+    [{oilist(`a` `evict` $a | `b` `evict` $b
+             | `large_result` `evict` $large_result | `wide` $wide)}]> {
+  let summary = "Tells the L2 cache what to drop first or last, and how much to fetch";
   let description = [{
     A weight that is read once should go first. `a` and `b` are the operands of
     the contraction, whether or not they have been swapped.
+
+    A result that is larger than the cache should go first too, or it pushes out
+    the operands. Each call checks that for itself, so a smaller one stays for
+    the next kernel. `wide` suits long rows that come from DRAM. These two hints
+    reach only TMA's stores and loads.
 
     It fails silenceably before `copy_to_async`.
 

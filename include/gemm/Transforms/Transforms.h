@@ -94,8 +94,12 @@ LogicalResult swapOperands(RewriterBase &rewriter, KernelOp kernel);
 /// result.
 bool isSwapped(KernelOp kernel);
 LogicalResult pingPong(RewriterBase &rewriter, KernelOp kernel);
+struct CacheHints {
+  std::optional<Eviction> a, b, largeResult;
+  bool isWide;
+};
 LogicalResult hintCache(RewriterBase &rewriter, KernelOp kernel,
-                        std::optional<Eviction> a, std::optional<Eviction> b);
+                        CacheHints hints);
 LogicalResult overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
                             LaunchSignal signal, int64_t prefetched);
 
