@@ -288,14 +288,14 @@ static bool isEpilogue(linalg::GenericOp op) {
 }
 
 /// Moves `op` and what it needs before `place`, unless that has an effect.
-static bool moveAhead(Operation *op, Operation *place) {
+static bool tryHoisting(Operation *op, Operation *place) {
   for (Value operand : op->getOperands()) {
     Operation *source = operand.getDefiningOp();
     if (!source || source->getBlock() != place->getBlock() ||
         source->isBeforeInBlock(place))
       continue;
     if (source == place || source->getNumRegions() > 0 ||
-        !isMemoryEffectFree(source) || !moveAhead(source, place))
+        !isMemoryEffectFree(source) || !tryHoisting(source, place))
       return false;
   }
   op->moveBefore(place);
@@ -319,7 +319,7 @@ static void startEarly(ArrayRef<vector::LoadOp> loads, AccumulatorType sums) {
   for (vector::LoadOp load : loads) {
     spare -= llvm::divideCeilSigned(2 * getElementBytes(load.getType()), 4);
     if (spare < 0 || load->getBlock() != place->getBlock() ||
-        !moveAhead(load, place))
+        !tryHoisting(load, place))
       return;
   }
 }

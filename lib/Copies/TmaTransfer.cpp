@@ -7,6 +7,7 @@
 
 #include "Transfer.h"
 #include "gemm/IR/TensorMap.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -14,8 +15,6 @@
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-constexpr int64_t kRowAlignment = 16;
 
 namespace {
 class TmaTransfer : public Transfer {
@@ -97,7 +96,7 @@ LogicalResult TmaTransfer::findBuffer(EmitError emitError) {
   if (rank == 0 || dimensions.back() != type.getRank() - 1 ||
       !isConsecutive.back())
     return emitError() << "TMA needs rows that are contiguous in global memory";
-  if ((column & Alignment::ofStart(buffer)).possible < kRowAlignment)
+  if ((column & Alignment::ofStart(buffer)).possible < kTmaAlignment)
     return emitError() << "TMA needs rows that start at multiples of 16 bytes";
   return success();
 }
@@ -131,7 +130,7 @@ LogicalResult TmaTransfer::findExtents(EmitError emitError) {
     if (extents.back() <= 0)
       return emitError() << "TMA needs a tile whose size is static and not 0";
   }
-  if (extents.back() * elementBytes % kRowAlignment != 0)
+  if (extents.back() * elementBytes % kTmaAlignment != 0)
     return emitError()
            << "TMA needs rows that are a multiple of 16 bytes long, not "
            << extents.back() * elementBytes;
@@ -176,7 +175,7 @@ Int TmaTransfer::buildCheck(KernelBuilder &b, Ends ends) {
   auto [strides, offset] =
       cast<MemRefType>(buffer.getType()).getStridesAndOffset();
   if (ShapedType::isDynamicShape(strides) || ShapedType::isDynamic(offset) ||
-      Alignment::ofStart(buffer).known < kRowAlignment) {
+      Alignment::ofStart(buffer).known < kTmaAlignment) {
     if (!isUsable)
       isUsable = kernel.import(buffer, buildTensorMapCheck);
     fits = b(isUsable);
@@ -184,11 +183,11 @@ Int TmaTransfer::buildCheck(KernelBuilder &b, Ends ends) {
   // TMA would fill the rest of a partial tile, or store it.
   for (auto [i, extent] : llvm::enumerate(extents))
     fits = (b.dim(ends.global, static_cast<int64_t>(i)) == extent) & fits;
-  if (column.known < kRowAlignment) {
+  if (column.known < kTmaAlignment) {
     Value first =
         locate(b, ends.global, SmallVector<Value>(box.size(), b.index(0)))
             .back();
-    fits = (b(first) * elementBytes % kRowAlignment == 0) & fits;
+    fits = (b(first) * elementBytes % kTmaAlignment == 0) & fits;
   }
   if (start.known < kBoxAlignment)
     fits = (buildAddress(b, ends.shared) % kBoxAlignment == 0) & fits;

@@ -2,12 +2,12 @@
 
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr int64_t kTmaAlignment = 16;
 constexpr int64_t kTmaStrideLimit = int64_t(1) << 40;
 
 LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {

@@ -1,12 +1,11 @@
 //===- TileLayout.cpp - Where a shared tile keeps its elements ------------===//
 
 #include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-constexpr int64_t kLineBytes = 128;
 
 bool gemm::isSharedTile(Type type) {
   if (!isIn<SharedAttr>(type))

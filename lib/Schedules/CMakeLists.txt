@@ -8,6 +8,7 @@ endforeach()
 gemm_add_library(GemmSchedules
   CostModel.cpp
   DefaultSchedule.cpp
+  KernelShape.cpp
   Parameters.cpp
   Schedules.cpp
   Task.cpp

@@ -2,8 +2,6 @@
 
 #include "gemm/Schedules/CostModel.h"
 #include "gemm/IR/KernelBuilder.h"
-#include "gemm/IR/Resources.h"
-#include "gemm/IR/TileLayout.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -28,7 +26,6 @@ constexpr int64_t kClusterSumRate = 16, kWorkspaceRate = 1180;
 constexpr int64_t kEpilogueOpsPerCycle = 140;
 constexpr int64_t kPromotionsPerCycle = 61, kPromotionLatency = 69;
 constexpr int64_t kDecodesPerCycle = 40, kDecodeLatency = 242;
-constexpr int64_t kLineBytes = 128, kSectorBytes = 32, kTmaAlignment = 16;
 
 // In percent.
 constexpr int64_t kEpilogueLeftByPingPong = 42, kLateLoad = 97, kL2Drag = 39;
@@ -52,61 +49,16 @@ constexpr int64_t kLoneLoad = 58;
 /// further row of items.
 constexpr int64_t kStreamedRead = 93, kStreamedReread = 34, kUnfetchedRead = 99;
 
-static int64_t countBlocks(const KernelShape &shape) {
-  return shape.splitting.kind == Splitting::InCluster
-             ? shape.splitting.parts
-             : shape.cluster.m * shape.cluster.n;
-}
-
-/// The rows and the columns of the sums.
-static std::pair<int64_t, int64_t> getMmaSizes(const KernelShape &shape) {
-  return shape.isSwapped ? std::pair(shape.tile.n, shape.tile.m)
-                         : std::pair(shape.tile.m, shape.tile.n);
-}
-
 /// Of one step, on the tensor cores.
 static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
   auto [m, n, k] = shape.tile;
   return m * n * k * shape.operandBytes / 2 / chip.macsPerCycle;
 }
 
-int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
-  int64_t other = staging.buffers * staging.width * getMmaSizes(*this).first *
-                  2 * (1 + isPingPong);
-  if (splitting.kind == Splitting::InCluster)
-    other = tile.m * tile.n * 4;
-  else if (skipsStaging())
-    other = 0;
-  // Dequantised weights bring a scale and a zero point.
-  int64_t stage = tile.k * (tile.m * operandBytes + tile.n * getBitsOfB() / 8) +
-                  (codeBits ? 2 * TileLayout::kAlignment : 0) +
-                  kStageBarrierBytes;
-  return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
-}
-
-Staging KernelShape::planStaging(const Chip &chip) const {
-  int64_t columns = getMmaSizes(*this).second;
-  // As stage_output will cut it.
-  auto fit = [&](int64_t buffers, int64_t width) {
-    while (columns % width != 0 || !(isSwapped || llvm::isPowerOf2_64(width)))
-      width -= 8;
-    return Staging{std::min(buffers, columns / width), width};
-  };
-  Staging choices[] = {fit(2, 64), fit(2, 32), fit(1, 32), fit(1, 16)};
-  if (resultBytes > 2)
-    return choices[0];
-  // A fourth stage is worth the narrowest, and a seventh is worth nothing.
-  int64_t wanted =
-      std::max(std::min<int64_t>(countStages(chip, choices[3]), 4),
-               std::min<int64_t>(countStages(chip, choices[2]), 6));
-  return *llvm::find_if(
-      choices, [&](Staging each) { return countStages(chip, each) >= wanted; });
-}
-
 CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                      std::optional<int64_t> maxSms)
     : shape(shape), chip(chip) {
-  int64_t blocks = countBlocks(shape);
+  int64_t blocks = shape.countBlocks();
   int64_t usable = countUsable(chip.multiprocessors, blocks);
   resident =
       std::max<int64_t>(std::min(usable, maxSms.value_or(usable)) / blocks, 1);
@@ -116,7 +68,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
   int64_t multiply = countMultiplyCycles(shape, chip);
   // Each 64 rows of wgmma read all of its other operand again, and so does each
   // warp of mma.sync, whose tiles also cross shared memory on their way in.
-  auto [rows, columns] = getMmaSizes(shape);
+  auto [rows, columns] = shape.getMmaSizes();
   int64_t reads = chip.isHopper()
                       ? rows + columns * rows / 64
                       : 2 * rows + columns * (4 * shape.warpgroups + 1);
@@ -193,9 +145,9 @@ Number CostModel::estimateLoad(Number m, Number rows, Number columns,
   Number width = columns.min((zero + resident) / height);
   Number a = shape.cluster.n > 1 ? zero + kMulticastLoad
                                  : share(width, kGroups, kSharedLoad);
-  Number b = shape.cluster.m > 1       ? zero + kMulticastLoad
-             : countBlocks(shape) == 1 ? share(height, 1, kNeighbourLoad)
-                                       : share(height, kGroups, kSharedLoad);
+  Number b = shape.cluster.m > 1        ? zero + kMulticastLoad
+             : shape.countBlocks() == 1 ? share(height, 1, kNeighbourLoad)
+                                        : share(height, kGroups, kSharedLoad);
   Number bytes = (m.min(tileM) / shape.cluster.n * a +
                   b * (tileN / shape.cluster.m * shape.getBitsOfB() /
                        (8 * shape.operandBytes))) *
@@ -244,9 +196,9 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
     fixed = fixed + kSplitLatency +
             parts.min(1) * (steps.ceilDiv(division.share) * kPartLatency +
                             kFinisherLatency) +
-            parts * (countBlocks(shape) * sumBytes) / kWorkspaceRate;
+            parts * (shape.countBlocks() * sumBytes) / kWorkspaceRate;
   }
-  Number busy = clusters.min(resident) * countBlocks(shape);
+  Number busy = clusters.min(resident) * shape.countBlocks();
   Number perTile =
       epilogue * (shape.isPingPong ? kEpilogueLeftByPingPong : 100) / 100;
   Number weightOfA = weighRows((shape.isAKMajor ? k : m) * shape.operandBytes),
@@ -308,49 +260,4 @@ std::string CostModel::explain(Sizes<Count> sizes) const {
                        (multiply.max(cycles.dram) * 100 / cycles.total).value,
                        time(cycles.multiprocessor), time(cycles.l2),
                        time(cycles.dram));
-}
-
-std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
-                                                Sizes<Count> *sizes) {
-  auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName);
-  SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
-  if (!work || mmas.empty() || work.getSizes().size() != 4 ||
-      work.getItem().size() != 2)
-    return std::nullopt;
-  ArrayRef<int64_t> known = work.getSizes(), item = work.getItem();
-  if (sizes)
-    *sizes = {known[0], known[1], known[2], known[3]};
-  MmaOp mma = mmas.front();
-  TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
-  auto weights = mma.getA().getDefiningOp<DecodeOp>();
-  bool cutsK = llvm::any_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
-    auto window = load.getWindow().getDefiningOp<WindowOp>();
-    return window && window.getEnd();
-  });
-  bool isAKMajor = !mma.getTransposeA(), isBKMajor = mma.getTransposeB();
-  if (work.getSwapped()) {
-    std::swap(tile.m, tile.n);
-    std::swap(isAKMajor, isBKMajor);
-  }
-  return KernelShape{
-      tile,
-      {std::max<int64_t>(item[0] / tile.m, 1),
-       std::max<int64_t>(item[1] / tile.n, 1)},
-      work.getScheduler().getSplitting(),
-      work.getSwapped(),
-      collect<RoleOp>(kernel).size() > 2,
-      llvm::any_of(collect<AsyncLoadOp>(kernel),
-                   [](AsyncLoadOp load) {
-                     return load.getEviction() == Eviction::First;
-                   }),
-      getElementBytes(mmas.front().getA().getType()),
-      work.getResultBytes(),
-      work.getEpilogueOps(),
-      llvm::divideCeilSigned(mma.getType().getAtom().getThreads(),
-                             kWarpgroupThreads),
-      mma.getPart().has_value(),
-      isa<GroupedAttr>(work.getScheduler()) && !cutsK,
-      weights ? weights.getBits() : 0,
-      isAKMajor,
-      isBKMajor};
 }

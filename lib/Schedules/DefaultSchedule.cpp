@@ -2,7 +2,6 @@
 
 #include "DefaultSchedule.h"
 #include "Parameters.h"
-#include "gemm/Schedules/Schedules.h"
 #include "gemm/TransformOps/TransformOps.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Parser/Parser.h"

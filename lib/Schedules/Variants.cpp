@@ -152,7 +152,7 @@ static SmallVector<Variant, 0> listHopperTiles(const Task &task,
     for (int64_t m : {16, 32, 48, 64})
       for (int64_t warpgroups : {1, 2})
         add(m, 64 * warpgroups, warpgroups).isSwapped = true;
-  // With more than m unknown, so few variants cannot afford to be particular.
+  // If n is unknown too, the few variants must each suit many shapes.
   if (isPlain(task) && task.products == 1 && task.common.operandBytes == 2 &&
       task.common.resultBytes == 2 && !c.isAVirtual && !task.usesCpAsync &&
       !task.splits && ShapedType::isStatic(c.sizes[c.n]))
@@ -175,7 +175,8 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
                     !task.gathers && !v.isPromoted;
   // Patches are the costly loads, and waiting to share the filters slows them.
   bool hasPatches = isa_and_present<PatchesOp>(c.a.value.getDefiningOp());
-  int64_t most = std::min<int64_t>(mayBeLarge ? 8 : 2, limit.value_or(8));
+  int64_t most = mayBeLarge ? getChip(c.op).blocksPerCluster
+                            : std::min<int64_t>(2, limit.value_or(2));
   return llvm::filter_to_vector(
       ArrayRef<ClusterShape>{
           {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},

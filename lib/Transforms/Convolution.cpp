@@ -6,7 +6,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "ConvolutionLoops.h"
-#include "Sources.h"
 #include "Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"

@@ -11,14 +11,11 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Each thread writes one chunk. Rows start on cache lines, unless they are
-/// shorter than one.
-constexpr int64_t kChunkBytes = 16, kLineBytes = 128;
-
 /// Builds the kernel that copies `source` to `copy`, whose rows are longer.
+/// Each thread writes 16 bytes.
 static void buildCopy(KernelBuilder &host, Value source, Value copy) {
   auto type = cast<MemRefType>(source.getType());
-  int64_t width = kChunkBytes / getElementBytes(type),
+  int64_t width = kTmaAlignment / getElementBytes(type),
           last = type.getRank() - 1;
   SmallVector<Value> counts = host.dims(source);
   Value columns = counts.back();
@@ -44,7 +41,7 @@ static void buildCopy(KernelBuilder &host, Value source, Value copy) {
         Value chunk = vector::FromElementsOp::create(
             b, VectorType::get(width, type.getElementType()), elements);
         vector::StoreOp::create(b, chunk, copy, at, /*nontemporal=*/false,
-                                llvm::Align(kChunkBytes));
+                                llvm::Align(kTmaAlignment));
       });
   addNote(kernel, "purpose", "repacks an operand");
 }
@@ -67,9 +64,10 @@ static Value viewAsRows(KernelBuilder &b, Value buffer, ArrayRef<int64_t> shape,
 static Value repack(KernelBuilder &host, Value source, Int usable) {
   auto type = cast<MemRefType>(source.getType());
   SmallVector<Value> sizes = host.dims(source), padded = sizes;
+  // Rows start on cache lines, unless they are shorter than one.
   int64_t line = kLineBytes / getElementBytes(type);
   if (!type.isDynamicDim(type.getRank() - 1) && type.getShape().back() < line)
-    line = kChunkBytes / getElementBytes(type);
+    line = kTmaAlignment / getElementBytes(type);
   Int columns = host(sizes.back()).ceilDiv(line) * line;
   padded.back() = usable.select(host.index(0), columns);
   Value copy = memref::AllocOp::create(host, getAsOpFoldResult(padded),

@@ -32,4 +32,4 @@ __all__ = [
 
 # Otherwise the first tensor registers the PyTorch ops.
 if "torch" in sys.modules:
-    from gemm_opt import _expert_ops, _int4_torch, _matmul_torch  # noqa: F401
+    from gemm_opt import _conv_torch, _expert_ops, _int4_torch, _matmul_torch  # noqa: F401

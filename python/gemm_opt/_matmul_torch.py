@@ -92,7 +92,10 @@ def _run(
         )
     if out is not None:
         at_out = out.data_ptr()
-        key += (out.shape, out.stride(), out.dtype, out.get_device(), at_out % ALIGNMENT)
+        key += (
+            "out", out.shape, out.stride(), out.dtype, out.get_device(), out.is_neg(),
+            at_out % ALIGNMENT,
+        )  # fmt: skip
     call = _calls.get(key)
     if call is None:
         if len(_calls) >= MAX_PLANS:

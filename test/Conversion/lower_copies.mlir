@@ -40,3 +40,27 @@ func.func @ragged_store(%x: !rows, %i: index) {
   }
   return
 }
+
+// The four warps of a warpgroup share 64 columns, so they meet before one of
+// them stores those, and again before any writes to the tile.
+// CHECK-LABEL: func @transposed_store
+// CHECK:      gemm.fence_proxy
+// CHECK-NEXT: gemm.warpgroup_barrier
+// CHECK:      gemm.elect
+// CHECK:        nvgpu.tma.async.store {{.*}} memref<40x64xf16, 3>
+// CHECK-NOT:    nvgpu.tma.async.store
+// CHECK:        gemm.tma.wait pending 0
+// CHECK:      gemm.warpgroup_barrier
+!thinTile = memref<40x64xf16, #gemm.shared<128>>
+!thinWindow = memref<40x64xf16, #gemm.clipped>
+func.func @transposed_store(%x: memref<40x64xf16>, %i: index) {
+  gemm.kernel threads(128) clusters(%i) {
+    %tile = memref.alloc() : !thinTile
+    %window = gemm.window %x[%i, %i] : memref<40x64xf16> to !thinWindow
+    gemm.async_store %tile to %window transposed : !thinTile to !thinWindow
+    gemm.async_store.wait pending 0
+    gemm.async_store %tile to %window transposed : !thinTile to !thinWindow
+    gemm.async_store.wait pending 0
+  }
+  return
+}

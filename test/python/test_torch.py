@@ -51,6 +51,21 @@ def test_compile_as_the_first_use(python):
     assert "512" in finish(python(script))
 
 
+def test_import_registers_every_op(python):
+    script = """
+        import torch, gemm_opt
+        print([hasattr(torch.ops.gemm_opt, op) for op in ("matmul", "conv2d", "int4_matmul", "grouped_matmul")])
+    """
+    assert "[True, True, True, True]" in finish(python(script))
+
+
+def test_negated_out_after_a_plain_one():
+    x, out = torch.ones(8, 8).half(), torch.empty(8, 8).half()
+    gemm_opt.matmul(x, x, out=out, device="sim")
+    with pytest.raises(TypeError, match="out must be a plain strided tensor"):
+        gemm_opt.matmul(x, x, out=torch._neg_view(out), device="sim")
+
+
 def test_switched_model(device):
     theirs = torch.nn.Sequential(torch.nn.Linear(16, 24), torch.nn.Linear(24, 8, bias=False))
     x = make(device, 5, 16).float()

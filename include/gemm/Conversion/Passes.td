@@ -108,8 +108,8 @@ def GemmLowerRings : GemmPass<"gemm-lower-rings"> {
 def GemmLowerCopies : GemmPass<"gemm-lower-copies"> {
   let summary = "Lowers asynchronous stores and remaining plain copies";
   let description = [{
-    A `gemm.async_store` becomes a fence and a TMA store by each warp. A
-    `linalg.copy` that no loader took becomes a loop between two barriers.
+    A `gemm.async_store` becomes a fence and a TMA store by each warp, or by each
+    warpgroup if it is transposed. A `linalg.copy` that no loader took becomes a loop between two barriers.
   }];
 }
 

@@ -170,8 +170,8 @@ def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped",
 def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {
   let summary = "What a kernel computes, as its scheduled loops no longer show";
   let description = [{
-    Only the cost model reads it. `sizes` are the batches, m, n and k, and `item`
-    the rows and columns of a work item. The last two count for each element.
+    It serves the cost model and the later steps. `sizes` are the batches, m, n and k,
+    and `item` the rows and columns of a work item. The last two count for each element.
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$sizes,
                         "::mlir::DenseI64ArrayAttr":$item,

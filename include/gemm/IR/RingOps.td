@@ -184,7 +184,7 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
   let summary = "Starts to store a shared tile to a window";
   let description = [{
     Each warp stores the rows that it holds in an accumulator, and must have
-    written them itself. So warps never wait for each other. TMA moves what
+    written them itself. So it waits for no other. TMA moves what
     it can reach, and the warp's threads move the rest.
 
     If the accumulator is `transposed`, each warpgroup stores its 64 columns of

@@ -55,6 +55,11 @@ Number countUsable(Number sms, int64_t blocks) {
 /// Registers are handed out in multiples of this.
 constexpr int64_t kRegisterStep = 8;
 
+/// A line of the caches or of shared memory, and the least that L2 moves.
+constexpr int64_t kLineBytes = 128, kSectorBytes = 32;
+/// TMA reaches only rows that start on a multiple of this many bytes.
+constexpr int64_t kTmaAlignment = 16;
+
 constexpr StringLiteral kDefaultChip = "sm_90a";
 /// The module attribute that names the chip.
 constexpr StringLiteral kChipAttrName = "gemm.chip";

@@ -175,7 +175,8 @@ def SwapOperandsOp : GemmKernelStep<"swap_operands"> {
   let summary = "Lets B take the MMA's rows, and A its columns";
   let description = [{
     A tile of `[16, 128, 64]` is then multiplied as 128x16, and wastes nothing
-    on a result of few rows. Its result is stored directly, never staged.
+    on a result of few rows. The tile's m can then be any multiple of 8 up to
+    256, which also helps to fill the last wave.
 
     It fails silenceably after `matmul_to_mma`, and on a gate.
 
@@ -352,7 +353,7 @@ def ScheduleOp : GemmKernelStep<"schedule",
     "`scheduler` `(` $scheduler `)` (`order` $order^)? (`band` $band^)?"> {
   let summary = "Deals the work items out to the clusters";
   let description = [{
-    By default, items are numbered in equal bands of about `band` rows, column by
+    By default, items are numbered in bands of about `band` rows, column by
     column within a band. Clusters that run at the same time then share operands
     in the L2 cache. A grid of several bands that is narrower than one is high
     goes row by row instead. `order columns` makes bands of columns, and
@@ -457,9 +458,11 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
     at its own `start`, once it has `loaded` all its operands, or at its `exit`.
 
     While it waits, it can `prefetch` the first steps of B into the L2 cache.
-    That is safe even if the kernel before is still writing B.
+    That is safe even if the kernel before is still writing B. A grouped kernel
+    skips it, as it cannot know its first expert yet.
 
-    It fails silenceably before `schedule`. Put it last.
+    It fails silenceably before `schedule`, or if it should prefetch an operand
+    that TMA does not load. Put it last.
 
     ```mlir
     transform.gemm.overlap_launch %kernel signal loaded : !transform.any_op
