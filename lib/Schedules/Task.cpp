@@ -20,8 +20,16 @@ bool gemm::isAsked(Operation *op, StringRef name) {
 }
 
 /// Whether `loader` is known to reach `operand`, with `inner` as its last loop.
-static bool reaches(Loader loader, const Indexed &operand, int inner) {
+static bool reaches(Loader loader, const Contraction &c, const Indexed &operand,
+                    int inner) {
   MemRefType buffer = getBufferType(operand.value);
+  // A view in another order no longer shows that the buffer is dense.
+  if (ArrayRef<int> loops = operand.loops;
+      loops.size() > 2 && !llvm::equal(loops.drop_back(2), c.batch)) {
+    auto [strides, offset] = buffer.getStridesAndOffset();
+    buffer = MemRefType::Builder(buffer).setLayout(
+        StridedLayoutAttr::get(loader.getContext(), offset, strides));
+  }
   return operand.loops.back() == inner &&
          passes(loader.getContext(), [&](EmitError error) {
            return loader.checkLoad(buffer, error);
@@ -30,8 +38,8 @@ static bool reaches(Loader loader, const Indexed &operand, int inner) {
 
 static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
   auto reachesBoth = [&](Loader loader) {
-    return reaches(loader, c.a, c.transposeA ? c.m : c.k) &&
-           reaches(loader, c.b, c.transposeB ? c.k : c.n);
+    return reaches(loader, c, c.a, c.transposeA ? c.m : c.k) &&
+           reaches(loader, c, c.b, c.transposeB ? c.k : c.n);
   };
   MLIRContext *context = c.op->getContext();
   return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.isAVirtual &&

@@ -8,6 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Producer.h"
 #include "Utils.h"
 #include "gemm/IR/Resources.h"
 #include "gemm/Target/Chip.h"
@@ -77,9 +78,14 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
                       "items, must come before overlap_mma, and does not go "
                       "with staged inputs";
 
-  RoleBudget consumer{kWarpgroupThreads, roles[1].getRegisters()};
+  // The default for one consumer gives way to that for two.
+  RegisterSplit split{roles[0].getRegisters(), roles[1].getRegisters()};
+  if (RegisterSplit lone = getDefaultSplit(kernel, kWarpgroupThreads);
+      split.producer == lone.producer && split.consumer == lone.consumer)
+    split = getDefaultSplit(kernel, 2 * kWarpgroupThreads);
+  RoleBudget consumer{kWarpgroupThreads, split.consumer};
   RoleBudget budgets[] = {
-      {kWarpgroupThreads, roles[0].getRegisters()}, consumer, consumer};
+      {kWarpgroupThreads, split.producer}, consumer, consumer};
   const Chip &chip = getChip(kernel);
   SmallVector<memref::AllocOp> staging(kernel.getOps<memref::AllocOp>());
   int64_t bytes = kStageBarrierBytes;
@@ -91,6 +97,8 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
       failed(checkSharedBytes(kernel, bytes, "a second consumer")))
     return failure();
 
+  roles[0].setRegisters(split.producer);
+  roles[1].setRegisters(split.consumer);
   KernelBuilder b(ring);
   Value turn =
       RingCreateOp::create(b, Loader(), /*stages=*/1, b.getArrayAttr({}));

@@ -4,6 +4,7 @@
 #define GEMM_LIB_TRANSFORMS_PRODUCER_H
 
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/Transforms/Transforms.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::gemm {
@@ -21,6 +22,9 @@ LogicalResult checkProducerIsSeparable(Operation *root);
 /// flow that they need.
 void cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
                    IRMapping &mapping);
+
+/// Gives the `consumers`, in threads, all that the producer can spare.
+RegisterSplit getDefaultSplit(KernelOp kernel, int64_t consumers);
 
 /// Erases the producer ops in `root`.
 void eraseProducer(RewriterBase &rewriter, Operation *root);

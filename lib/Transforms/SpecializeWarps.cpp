@@ -7,12 +7,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Gives the consumers all that the producer can spare.
-static RegisterSplit getDefaultSplit(const Chip &chip, int64_t consumers,
-                                     bool keepsAddresses) {
+RegisterSplit gemm::getDefaultSplit(KernelOp kernel, int64_t consumers) {
+  const Chip &chip = getChip(kernel);
   int64_t warpgroups = consumers / kWarpgroupThreads;
   int64_t producer = warpgroups <= 2 ? 40 : 32;
-  if (keepsAddresses && warpgroups <= 2)
+  // It then keeps the addresses of each thread's copies.
+  if (!hasOneIssuer(kernel) && warpgroups <= 2)
     producer = warpgroups == 1 ? 128 : 72;
   int64_t launch = llvm::alignDown(
       chip.getMaxRegisters(consumers + kWarpgroupThreads), kRegisterStep);
@@ -39,8 +39,7 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
 
   const Chip &chip = getChip(kernel);
   int64_t consumers = kernel.getThreads();
-  RegisterSplit split = registers.value_or(
-      getDefaultSplit(chip, consumers, !hasOneIssuer(kernel)));
+  RegisterSplit split = registers.value_or(getDefaultSplit(kernel, consumers));
   RoleBudget budgets[] = {{kWarpgroupThreads, split.producer},
                           {consumers, split.consumer}};
   if (failed(checkRoleBudgets(chip, budgets, error)) ||

@@ -116,3 +116,13 @@ func.func @mixed_types(%a: memref<70x40xf32>, %b: memref<40x24xbf16>, %c: memref
   linalg.matmul ins(%a, %b : memref<70x40xf32>, memref<40x24xbf16>) outs(%c : memref<70x24xf32>)
   return
 }
+
+// -----
+// cp.async would suit these rows, but the stride between them is unknown.
+// kernels: 2
+// flags: --input=40x3x82xf16 --input=82x32xf16 --input=3x40x32xf32
+func.func @dynamic_batch_inside(%a: memref<40x?x82xf16>, %b: memref<82x32xf16>, %c: memref<?x40x32xf32>) {
+  linalg.contract indexing_maps = [affine_map<(b, m, n, k) -> (m, b, k)>, affine_map<(b, m, n, k) -> (k, n)>, affine_map<(b, m, n, k) -> (b, m, n)>]
+      ins(%a, %b : memref<40x?x82xf16>, memref<82x32xf16>) outs(%c : memref<?x40x32xf32>)
+  return
+}
