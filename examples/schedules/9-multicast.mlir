@@ -1,4 +1,4 @@
-// Pairs of blocks share their loads of B. This is the default for large sizes.
+// Pairs of blocks share their loads of B.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

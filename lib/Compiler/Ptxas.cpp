@@ -81,7 +81,8 @@ static LogicalResult checkUsage(LLVM::LLVMFuncOp kernel, KernelUsage usage) {
   if (usage.spillBytes > 0)
     emitWarning(kernel.getLoc())
         << "the kernel spills " << usage.spillBytes
-        << " bytes of registers; use a smaller tile or more warpgroups";
+        << " bytes of registers, which is slow; a schedule with a smaller tile "
+           "or more warpgroups avoids that";
   // With fewer, a role that asks for its registers would wait for ever.
   auto needed = kernel->getAttrOfType<IntegerAttr>(
       NVVM::NVVMDialect::getMaxnregAttrName());

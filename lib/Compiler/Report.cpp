@@ -40,10 +40,13 @@ void gemm::summarize(KernelOp kernel) {
             llvm::formatv("{0} of {1}; the cost model picks one for each call",
                           kernel->getParentRegion()->getRegionNumber() + 1,
                           variants->getNumRegions()));
+  Sizes<Count> sizes{0, 0, 0, 0};
+  std::optional<KernelShape> shape = describeKernel(kernel, &sizes);
+  auto [m, n, k] = shape ? shape->tile
+                         : TileSizes{mmas.front().getM(), mmas.front().getN(),
+                                     mmas.front().getK()};
   addNote(kernel, "tile",
-          llvm::formatv("{0}x{1}x{2} on {3}", mmas.front().getM(),
-                        mmas.front().getN(), mmas.front().getK(),
-                        acc.getAtom()));
+          llvm::formatv("{0}x{1}x{2} on {3}", m, n, k, acc.getAtom()));
   for (RingCreateOp ring : kernel.getOps<RingCreateOp>()) {
     if (!ring.getLoader())
       continue;
@@ -66,8 +69,7 @@ void gemm::summarize(KernelOp kernel) {
                     : "TMA cannot reach rows that are not 16-byte aligned"));
   }
   explainVirtualLoad(kernel);
-  Sizes<Count> sizes{0, 0, 0, 0};
-  if (std::optional<KernelShape> shape = describeKernel(kernel, &sizes)) {
+  if (shape) {
     addNote(kernel, "scheduler",
             llvm::formatv(
                 "{0}{1}{2}",

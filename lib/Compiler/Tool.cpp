@@ -63,6 +63,10 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
     return printUnplaced(report, llvm::sys::path::filename(argv[0]));
   });
 
+  if (maxSms.getNumOccurrences() > 0 && maxSms == 0) {
+    emitToolError(&context) << "--max-sms must be at least 1";
+    return 1;
+  }
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
   return !module ||
          failed(body(*module, {chip, schedule, tf32,

@@ -84,7 +84,10 @@ static void foreseeEpilogue(Task &task) {
     Value before = getResult(last);
     last = cast<linalg::LinalgOp>(later.back());
     task.isLean &= later.size() == 1 && last.getNumDpsInits() == 1 &&
-                   last.getNumReductionLoops() == 0;
+                   last.getNumReductionLoops() == 0 &&
+                   llvm::none_of(before.getUsers(), [](Operation *user) {
+                     return user->hasTrait<OpTrait::ReturnLike>();
+                   });
     if (last.getNumDpsInits() != 1 || last.getNumReductionLoops() != 0) {
       last = task.c.op;
       break;

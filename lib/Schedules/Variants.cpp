@@ -54,10 +54,11 @@ static SmallVector<Variant, 0> listAmpereTiles(const Task &task,
   SmallVector<Variant, 0> all{
       makeTile(task, 128, 128, 2), makeTile(task, 128, 64, 2),
       makeTile(task, 64, 128, 1), makeTile(task, 64, 64, 1)};
-  // The largest leaves no registers for anything but plain addresses.
+  // The largest leaves no registers for anything but plain addresses. It may
+  // also need a K of its own, which several reductions rule out.
   const Contraction &c = task.c;
   if (!c.isAVirtual && !task.usesCpAsync && c.outerK.empty() && !c.groups &&
-      task.isLean)
+      !task.splits && task.isLean)
     all.push_back(makeTile(task, 256, 128, 2));
   if (!isInvariant && canSwap(task))
     for (int64_t m : {16, 32})

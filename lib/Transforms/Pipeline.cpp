@@ -26,7 +26,7 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
     error << "pipeline needs one K loop that both fills and reads the ring";
     error.attachNote() << "it must come before overlap_mma, and does not go "
-                          "with specialize_warps";
+                          "with specialize_warps or stage_inputs";
     return error;
   }
   if (failed(checkProducerIsSeparable(loop)))

@@ -111,3 +111,9 @@ def test_functions_follow_configure(device):
     x, weight = integers(device, 2, 16, 5, 5), integers(device, 8, 16, 3, 3)
     expected = torch.nn.functional.conv2d(x.cpu().double(), weight.cpu().double(), padding=1)
     expect_exact(gemm_opt.conv2d(x, weight, padding=1, device=device).cpu(), expected)
+
+
+def test_batch_of_f32_in_little_shared_memory(device):
+    gemm_opt.configure(chip="sm_89")
+    a, b = (integers(device, 2, 64, 64).float() for _ in "ab")
+    expect_exact(gemm_opt.matmul(a, b, device=device), a.double() @ b.double())

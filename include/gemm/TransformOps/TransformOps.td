@@ -261,11 +261,12 @@ def StageOutputOp : GemmKernelStep<"stage_output",
     "(`buffers` $buffers^)? (`width` $width^)?"> {
   let summary = "Sends the result through shared memory and TMA stores";
   let description = [{
-    The epilogue is cut into equal pieces of up to `width` columns of the sums.
-    Each is written to the next staging tile, by stmatrix for 16-bit types, and
-    stored from there while the following piece is computed. Narrower pieces are
-    slower, but may leave room for one more stage. Results of 16 and 32 bits are
-    staged, and after `swap_operands` only the former.
+    The epilogue is cut into equal pieces of up to `width` columns of the sums,
+    by default 64. Each is written to the next of up to `buffers` staging tiles,
+    by default 2, and stored from there while the following piece is computed.
+    Narrower pieces are slower, but may leave room for one more stage. Results of
+    32 bits are staged, but not after `swap_operands`. Those of 16 bits always
+    are, by stmatrix.
 
     It fails silenceably before `matmul_to_mma`, or if the tiles do not fit. Put
     it before `multibuffer`, which takes all the shared memory that is left.
@@ -285,6 +286,7 @@ def StageInputsOp : GemmKernelStep<"stage_inputs"> {
     of it fits a slot, so put the op after `stage_output`.
 
     It fails silenceably before `matmul_to_mma` and after `specialize_warps`.
+    `pipeline` cannot follow it.
 
     ```mlir
     transform.gemm.stage_inputs %kernel : !transform.any_op
@@ -429,13 +431,14 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
              | `large_result` `evict` $large_result | `wide` $wide)}]> {
   let summary = "Tells the L2 cache what to drop first or last, and how much to fetch";
   let description = [{
-    A weight that is read once should go first. `a` and `b` are the operands of
-    the contraction, whether or not they have been swapped.
+    Each eviction is `first` or `last`. A weight that is read once should go
+    first. `a` and `b` are the operands of the contraction, whether or not they
+    have been swapped.
 
     A result that is larger than the cache should go first too, or it pushes out
     the operands. Each call checks that for itself, so a smaller one stays for
-    the next kernel. `wide` suits long rows that come from DRAM. These two hints
-    reach only TMA's stores and loads.
+    the next kernel. With `wide`, a miss fetches 256 bytes and not 128, which
+    suits long rows that come from DRAM. These two hints reach only TMA's stores and loads.
 
     It fails silenceably before `copy_to_async`.
 
