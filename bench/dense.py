@@ -52,8 +52,11 @@ class Dense(Problem):
         extra = {"": [], "bias_gelu": ["n"], "residual": [d], "swiglu": [b]}[self.epilogue]
         return [tuple(size[loop] for loop in loops) for loops in (a, b, *extra, d)]
 
-    def to_mlir(self, dynamic: bool = False) -> str:
-        """The program. With `dynamic`, it takes every size when it is called."""
+    def to_mlir(self, dynamic: bool = False, rank: int | None = None) -> str:
+        """The program. With `dynamic`, it takes every size when it is called.
+
+        `rank` asks for that place in the cost model's ranking, as the autotuner does.
+        """
         sides = (["?" if dynamic else str(side) for side in shape] for shape in self.shapes)
         *inputs, d = (f"tensor<{'x'.join(shape)}x{self.dtype}>" for shape in sides)
         domain = ", ".join(self.loops[2] + "k")
@@ -65,7 +68,8 @@ class Dense(Problem):
             types = {name: text.replace("tensor", "memref") for name, text in types.items()}
         program = (PROGRAMS / f"{self.epilogue or 'plain'}.mlir.in").read_text()
         aliases = "".join(f"!{name} = {text}\n" for name, text in types.items())
-        return aliases + program.replace("@MATMUL@", f"{op} indexing_maps = [{maps}]")
+        choice = "" if rank is None else f" {{gemm.candidate = {rank}}}"
+        return aliases + program.replace("@MATMUL@", f"{op} indexing_maps = [{maps}]{choice}")
 
     def make_operands(self) -> Operands:
         """The last is the result."""
@@ -125,9 +129,11 @@ class Dense(Problem):
 
         return call
 
-    def make_compiled(self, schedule: Path | None = None, dynamic: bool = False) -> Rival:
+    def make_compiled(
+        self, schedule: Path | None = None, dynamic: bool = False, rank: int | None = None
+    ) -> Rival:
         """The case as an MLIR program."""
-        function = gemm_opt.compile(self.to_mlir(dynamic), schedule).gemm
+        function = gemm_opt.compile(self.to_mlir(dynamic, rank), schedule).gemm
         if self.epilogue:
             return lambda operands: function(*operands[:-1], out=operands[-1])
         return lambda operands: function(*operands)

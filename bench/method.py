@@ -46,11 +46,11 @@ class Burst:
         graph.replay()
         return Burst(graph, calls)
 
-    def time(self, replays: int = 1) -> float:
+    def time(self, replays: int = 1, rest: float = REST_SECONDS) -> float:
         """The seconds of one call, after a rest."""
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         torch.cuda.synchronize()
-        time.sleep(REST_SECONDS)
+        time.sleep(rest)
         start.record()
         for _ in range(replays):
             self.graph.replay()

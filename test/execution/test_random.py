@@ -38,7 +38,10 @@ def draw_schedule(draw, is_padded):
     launch = f"signal {draw.choice(['start', 'loaded', 'exit'])}"
     common = {
         "repack": True,
-        "tile": (*sides[:: -1 if swap else 1], max(step, 16) * draw.randint(1, 64 // max(step, 16))),
+        "tile": (
+            *sides[:: -1 if swap else 1],
+            max(step, 16) * draw.randint(1, 64 // max(step, 16)),
+        ),
         "swap": swap,
         "warpgroups": warpgroups,
         "swizzle": draw.choice([None, None, 16]),
