@@ -142,7 +142,8 @@ Value BlockLowering::loadFromTile(TileViewOp tile) {
 }
 
 void BlockLowering::storeToWindow(Value values, OpOperand &operand) {
-  forEachAccess(operand, [&](int64_t i, int64_t count, WindowElement element) {
+  forEachAccess(operand, [&](int64_t i, int64_t count,
+                             const WindowElement &element) {
     element.store(count == 2
                       ? b.slice(values, i, 2)
                       : vector::ExtractOp::create(b, values, i).getResult());
