@@ -1,6 +1,5 @@
 """`conv2d` for PyTorch: a custom op, and a shortcut past the dispatcher."""
 
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -11,7 +10,7 @@ from gemm_opt._arrays import name_dtype, parse_dtype
 from gemm_opt._conv_program import write_convolution
 from gemm_opt._conv_rules import Options, infer_dtype, infer_shape, parse_options
 from gemm_opt._launch import run
-from gemm_opt._torch import autocast, can_skip_dispatcher
+from gemm_opt._torch import autocast, can_skip_dispatcher, define_op
 
 
 def _present(y: Tensor, x: Tensor) -> Tensor:
@@ -47,15 +46,6 @@ def conv2d(x: Tensor, weight: Any, bias: Any, options: Options, simulated: bool)
     return _op(autocast(x), autocast(weight), bias, *options, simulated)
 
 
-_namespace = torch.library.Library("gemm_opt", "FRAGMENT")
-_namespace.define(
-    "conv2d(Tensor x, Tensor weight, Tensor? bias, int[] stride, int[]? padding, int[] dilation, "
-    "int groups, str? activation, bool simulated) -> Tensor",
-    tags=[torch.Tag.pt2_compliant_tag],
-)
-_op: Callable[..., Tensor] = torch.ops.gemm_opt.conv2d.default
-
-
 def _read_options(
     stride: Any, padding: Any, dilation: Any, groups: Any, activation: Any
 ) -> Options:
@@ -75,6 +65,11 @@ def _describe_result(x: Tensor, weight: Tensor, bias: Tensor | None, *others: An
     return _present(x.new_empty(shape, dtype=getattr(torch, name_dtype(dtype))), x)
 
 
-_namespace.impl("conv2d", _compute, "CompositeExplicitAutograd")
-torch.library.register_fake("gemm_opt::conv2d", _describe_result, lib=_namespace)
-torch.library.register_autograd("gemm_opt::conv2d", _refuse_gradient, lib=_namespace)
+_op = define_op(
+    "conv2d",
+    "Tensor x, Tensor weight, Tensor? bias, int[] stride, int[]? padding, int[] dilation, "
+    "int groups, str? activation, bool simulated",
+    _compute,
+    _describe_result,
+    _refuse_gradient,
+)

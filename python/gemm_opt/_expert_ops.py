@@ -1,6 +1,5 @@
 """`grouped_matmul` and `scaled_matmul` as custom ops of PyTorch."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -14,10 +13,9 @@ from gemm_opt._expert_rules import Options, infer_result
 from gemm_opt._experts import compute
 from gemm_opt._gradients import refuse_float8
 from gemm_opt._launch import run
-from gemm_opt._torch import Shaped, autocast, can_skip_dispatcher, check_arguments
+from gemm_opt._torch import Shaped, autocast, can_skip_dispatcher, check_arguments, define_op
 
 _SCALED = ("a", "b", "scale_a", "scale_b", "bias")
-_namespace = torch.library.Library("gemm_opt", "FRAGMENT")
 
 
 def _compute(values: dict[str, Any], *options: Any) -> Tensor:
@@ -28,15 +26,7 @@ def _compute(values: dict[str, Any], *options: Any) -> Tensor:
     return result
 
 
-def _define(
-    name: str, parameters: str, call: Callable[..., Tensor], describe: Callable[..., Tensor]
-) -> None:
-    _namespace.define(f"{name}({parameters}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
-    _namespace.impl(name, call, "CompositeExplicitAutograd")
-    torch.library.register_fake(f"gemm_opt::{name}", describe, lib=_namespace)
-
-
-def _define_product(name: str, tensors: tuple[str, ...], required: int) -> None:
+def _define_product(name: str, tensors: tuple[str, ...], required: int, *derivative: Any) -> None:
     def call(*arguments: Any) -> Tensor:
         return _compute(dict(zip(tensors, arguments, strict=False)), *arguments[len(tensors) :])
 
@@ -51,7 +41,8 @@ def _define_product(name: str, tensors: tuple[str, ...], required: int) -> None:
 
     parameters = [f"Tensor{'?' * (i >= required)} {each}" for i, each in enumerate(tensors)]
     parameters += ["ScalarType? out_dtype", "str? activation", "bool fast_accumulation"]
-    _define(name, ", ".join([*parameters, "bool debug", "bool simulated"]), call, describe)
+    parameters += ["bool debug", "bool simulated"]
+    define_op(name, ", ".join(parameters), call, describe, *derivative)
 
 
 def _sum_groups(a: Tensor, b: Tensor, offsets: Tensor, dtype: torch.dtype, simulated: bool) -> Any:
@@ -77,22 +68,15 @@ def _refuse_second(ctx: Any, gradient: Tensor) -> None:
     raise NotImplementedError("the gradient of the weights of grouped_matmul has no gradient")
 
 
-_define_product("grouped_matmul", GROUPED, required=3)
-_define_product("scaled_matmul", _SCALED, required=4)
-_define(
+_define_product("grouped_matmul", GROUPED, 3, _expert_gradients.backward, _expert_gradients.save)
+_define_product("scaled_matmul", _SCALED, 4, _refuse_scaled, _save_operand)
+define_op(
     "_sum_groups",
     "Tensor a, Tensor b, Tensor offsets, ScalarType dtype, bool simulated",
     _sum_groups,
     _describe_sums,
+    _refuse_second,
 )
-for _name, _backward, _save in (
-    ("grouped_matmul", _expert_gradients.backward, _expert_gradients.save),
-    ("scaled_matmul", _refuse_scaled, _save_operand),
-    ("_sum_groups", _refuse_second, None),
-):
-    torch.library.register_autograd(
-        f"gemm_opt::{_name}", _backward, setup_context=_save, lib=_namespace
-    )
 
 
 def multiply(values: dict[str, Any], out_dtype: Any, *options: Any) -> Tensor:

@@ -1,7 +1,6 @@
 """`int4_matmul` as a custom op of PyTorch, and a shortcut past the dispatcher."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -10,7 +9,7 @@ from torch.autograd import forward_ad
 
 from gemm_opt._int4_program import infer_shape, write_int4
 from gemm_opt._launch import run
-from gemm_opt._torch import Shaped, can_skip_dispatcher, check_arguments
+from gemm_opt._torch import Shaped, can_skip_dispatcher, check_arguments, define_op
 
 _NAMES = ("a", "codes", "scales", "zeros", "bias")
 
@@ -47,16 +46,14 @@ def _refuse_gradient(*_: object) -> NoReturn:
     )
 
 
-_namespace = torch.library.Library("gemm_opt", "FRAGMENT")
-_namespace.define(
-    "int4_matmul(Tensor a, Tensor codes, Tensor scales, Tensor zeros, Tensor? bias, "
-    "str? activation, bool simulated) -> Tensor",
-    tags=[torch.Tag.pt2_compliant_tag],
+_op = define_op(
+    "int4_matmul",
+    "Tensor a, Tensor codes, Tensor scales, Tensor zeros, Tensor? bias, "
+    "str? activation, bool simulated",
+    _compute,
+    _describe_result,
+    _refuse_gradient,
 )
-_namespace.impl("int4_matmul", _compute, "CompositeExplicitAutograd")
-torch.library.register_fake("gemm_opt::int4_matmul", _describe_result, lib=_namespace)
-torch.library.register_autograd("gemm_opt::int4_matmul", _refuse_gradient, lib=_namespace)
-_op: Callable[..., Tensor] = torch.ops.gemm_opt.int4_matmul.default
 
 
 def multiply(

@@ -20,6 +20,7 @@ from gemm_opt._torch import (
     autocast,
     can_skip_dispatcher,
     check_arguments,
+    define_op,
     view,
 )
 
@@ -169,16 +170,6 @@ def _dispatch(
     return out.copy_(result)
 
 
-# The op. DTensor tells calls apart by the arguments from the first dtype on.
-_namespace = torch.library.Library("gemm_opt", "DEF")
-_namespace.define(
-    "matmul(Tensor a, Tensor b, Tensor? bias, ScalarType? out_dtype, str? activation, "
-    "bool simulated) -> Tensor",
-    tags=[torch.Tag.pt2_compliant_tag],
-)
-_op: Callable[..., Tensor] = torch.ops.gemm_opt.matmul.default
-
-
 def _compute(
     a: Tensor,
     b: Tensor,
@@ -204,8 +195,12 @@ def _describe_result(
     return a.new_empty(shape, dtype=getattr(torch, name_dtype(dtype)))
 
 
-_namespace.impl("matmul", _compute, "CompositeExplicitAutograd")
-torch.library.register_fake("gemm_opt::matmul", _describe_result, lib=_namespace)
-torch.library.register_autograd(
-    "gemm_opt::matmul", _gradients.backward, setup_context=_gradients.save, lib=_namespace
+# DTensor tells calls apart by the arguments from the first dtype on.
+_op = define_op(
+    "matmul",
+    "Tensor a, Tensor b, Tensor? bias, ScalarType? out_dtype, str? activation, bool simulated",
+    _compute,
+    _describe_result,
+    _gradients.backward,
+    _gradients.save,
 )

@@ -1,7 +1,7 @@
 """PyTorch's tensors, streams and memory, and what all our ops for it share."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +13,7 @@ from gemm_opt._frameworks import Framework
 
 _C = torch._C
 PLAIN = (Tensor, torch.nn.Parameter)
+_namespace = torch.library.Library("gemm_opt", "DEF")
 
 
 def _allocate_bytes(size: int) -> tuple[int, object]:
@@ -114,3 +115,21 @@ def autocast(x: Tensor) -> Tensor:
     if is_cast and place != "meta" and torch.is_autocast_enabled(place):
         return x.to(torch.get_autocast_dtype(place))
     return x
+
+
+def define_op(
+    name: str,
+    parameters: str,
+    compute: Callable[..., Tensor],
+    describe: Callable[..., Tensor],
+    backward: Callable[..., Any],
+    save: Callable[..., None] | None = None,
+) -> Callable[..., Tensor]:
+    """Registers `torch.ops.gemm_opt.<name>`, with its shape function and its derivative."""
+    _namespace.define(f"{name}({parameters}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
+    _namespace.impl(name, compute, "CompositeExplicitAutograd")
+    full_name = f"gemm_opt::{name}"
+    torch.library.register_fake(full_name, describe, lib=_namespace)
+    torch.library.register_autograd(full_name, backward, setup_context=save, lib=_namespace)
+    op: Callable[..., Tensor] = getattr(torch.ops.gemm_opt, name).default
+    return op
