@@ -6,6 +6,7 @@ gemm_add_library(GemmConversion
   ConvertToNVVM.cpp
   DeviceToNVVM.cpp
   EntryPoint.cpp
+  ExpandDivisions.cpp
   ExpandFloat8.cpp
   ExpandMath.cpp
   GpuHostToLLVM.cpp

@@ -53,6 +53,8 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(createGemmExpandMath());
   pm.addPass(createGemmExpandFloat8());
   addSimplification(pm);
+  pm.addPass(createGemmExpandDivisions());
+  pm.addPass(createCSEPass());
   pm.addPass(createGemmPrepareHost());
 }
 

@@ -30,6 +30,7 @@ void ItemGrid::fitBand(KernelBuilder &b) {
   isNarrow = (bands.min(2) == 2) & isNarrow;
   Value one = b.constant(i32, 1);
   band = order.band == 1 ? one : isNarrow.select(one, rows.ceilDiv(bands));
+  leftOver = rows % band;
 }
 
 ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
@@ -44,12 +45,11 @@ ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
 
 /// The row and the column of `item`, in bands of rows and column by column.
 static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
-                                             Int height) {
+                                             Int height, Value leftOver) {
   Int firstRow = item / (height * columns) * height;
   Int inBand = item % (height * columns);
-  // Only the last band can be lower than the others.
-  if (!matchPattern(Value(rows % height), m_Zero()))
-    height = (rows - firstRow).min(height);
+  if (!matchPattern(leftOver, m_Zero()))
+    height = (rows - firstRow < height).select(leftOver, height);
   Value row = firstRow + inBand % height;
   return {row, inBand / height};
 }
@@ -109,9 +109,9 @@ SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {
   }
   Value &row = offsets.end()[-2], &column = offsets.back();
   if (order.kind == TileOrder::Rows)
-    std::tie(row, column) = locateInBands(item, rows, columns, b(band));
+    std::tie(row, column) = locateInBands(item, rows, columns, b(band), leftOver);
   else if (order.kind == TileOrder::Columns)
-    std::tie(column, row) = locateInBands(item, columns, rows, b(band));
+    std::tie(column, row) = locateInBands(item, columns, rows, b(band), leftOver);
   else
     std::tie(row, column) = locateOnCurve(b, item, rows, columns);
 

@@ -27,8 +27,9 @@ private:
   SmallVector<Value> counts;
   SmallVector<int64_t> steps;
   ItemOrder order;
-  /// The height of the bands, as an i32.
-  Value band;
+  /// The height of the bands, and the rows that are left for a lower last one,
+  /// as i32s.
+  Value band, leftOver;
 };
 
 } // namespace mlir::gemm

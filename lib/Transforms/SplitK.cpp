@@ -196,7 +196,7 @@ void Splitter::reduceInWorkspace() {
 
   // A cluster's trips are its whole items, and then up to two parts.
   KernelBuilder b(tiles);
-  Int cluster = b.cluster(), clusters = b.clusterCount(),
+  Int cluster = b.cluster(), clusters = b(division.clusters),
       whole = b(division.whole);
   Int wholeTrips = (whole.max(cluster) - cluster).ceilDiv(clusters);
   Int from = cluster * division.share, to = (from + division.share).min(line);

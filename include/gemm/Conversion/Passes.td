@@ -167,6 +167,14 @@ def GemmExpandMath : GemmPass<"gemm-expand-math"> {
                            "::mlir::math::MathDialect"];
 }
 
+def GemmExpandDivisions : GemmPass<"gemm-expand-divisions"> {
+  let summary = "Turns divisions by the host's values into multiplications";
+  let description = [{
+    The host works out a reciprocal once for each call. A kernel then finds its
+    tile among dynamic sizes almost as fast as among static ones.
+  }];
+}
+
 def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
   let summary = "Gives every buffer of the host code an owner";
   let description = [{
