@@ -43,9 +43,28 @@ static Operation *findFirstAccess(Block &block, scf::ForOp loop) {
   bool isAllItDoes = llvm::all_of(block, [&](Operation &op) {
     return &op == first || isPrologue(&op) || isa<RingDrainOp>(op);
   });
-  if (first == loop->getParentOp() && isa<scf::ForOp>(first) && isAllItDoes)
-    return findFirstAccess(*loop->getBlock(), loop);
+  // The indices of a gather will be read ahead of the K loop.
+  if (first == loop &&
+      llvm::any_of(collect<AsyncLoadOp>(loop), [](AsyncLoadOp load) {
+        return isa<CpAsyncAttr>(load.findLoader());
+      }))
+    return first;
+  if (auto outer = dyn_cast<scf::ForOp>(first);
+      outer && outer->isAncestor(loop) && isAllItDoes)
+    return findFirstAccess(*outer.getBody(), loop);
   return first;
+}
+
+static void buildProducerWait(KernelBuilder &b, RoleOp role, scf::ForOp loop) {
+  Operation *first = findFirstAccess(*role.getBody(), loop);
+  b.setInsertionPoint(first);
+  auto wait = [&] { DependencyWaitOp::create(b); };
+  if (first->getParentOp() != loop)
+    return wait();
+  // ptxas moves a wait ahead of arithmetic, but not of the loop on a barrier.
+  if (isa<RingAcquireOp>(first))
+    b.setInsertionPointAfter(first);
+  b.when(b(loop.getInductionVar()) == loop.getLowerBound(), wait);
 }
 
 /// Waits at the builder's place, or in each role if those come next.
@@ -58,8 +77,9 @@ static void buildWaits(KernelBuilder &b, scf::ForOp loop) {
   for (RoleOp role : b.getKernel().getOps<RoleOp>()) {
     b.setInsertionPointToStart(role.getBody());
     if (role == producer)
-      b.setInsertionPoint(findFirstAccess(*role.getBody(), loop));
-    DependencyWaitOp::create(b);
+      buildProducerWait(b, role, loop);
+    else
+      DependencyWaitOp::create(b);
   }
 }
 
