@@ -28,8 +28,9 @@ const char *gemmLastError() { return lastError.c_str(); }
 /// Makes the functions of `module` callable.
 static GemmModule *link(std::unique_ptr<GemmModule> module) {
   if (!module->object.empty()) {
-    module->jit = Jit::load(module->object, getRuntimeSymbols(),
-                            &module->linking.context);
+    Jit::Symbols symbols = getRuntimeSymbols();
+    symbols.emplace_back(kImageSymbol, module->image.data());
+    module->jit = Jit::load(module->object, symbols, &module->linking.context);
     if (!module->jit)
       return fail(module->linking.log);
   }
@@ -54,6 +55,7 @@ static GemmModule *link(std::unique_ptr<GemmModule> module) {
 }
 
 static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
+  std::future<FailureOr<std::string>> pending = startJitObject(lowered);
   OwningOpRef<ModuleOp> kernels = cloneKernels(lowered);
   FailureOr<std::string> ptx = emitPtx(*kernels);
   if (failed(ptx))
@@ -61,11 +63,11 @@ static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
   FailureOr<Cubin> cubin = assemble(*kernels, *ptx, module.options["ptxas"]);
   if (failed(cubin))
     return failure();
-  FailureOr<std::string> object =
-      emitObject(lowered, *cubin, /*isForJit=*/true);
+  FailureOr<std::string> object = pending.get();
   if (failed(object))
     return failure();
   module.object = std::move(*object);
+  module.image = std::move(cubin->image);
   llvm::raw_string_ostream report(module.texts["report"]);
   printReport(*kernels, *cubin, report);
   return success();
@@ -118,7 +120,8 @@ static std::string save(const GemmModule &module) {
                                {"options", encode(module.options)},
                                {"texts", encode(module.texts)},
                                {"code", encode({{"source", module.source},
-                                                {"object", module.object}})}}));
+                                                {"object", module.object},
+{"image", module.image}})}}));
 }
 
 static bool decode(const json::Object *fields, Texts &texts) {
@@ -149,6 +152,7 @@ GemmModule *gemmModuleLoad(const char *saved) {
     return fail("the saved module is damaged");
   module->source = std::move(code["source"]);
   module->object = std::move(code["object"]);
+  module->image = std::move(code["image"]);
   return link(std::move(module));
 }
 

@@ -74,7 +74,7 @@ struct GemmFunction {
 
 /// The IR is not kept: it is large, seldom wanted, and quickly made again.
 struct GemmModule {
-  std::string source, object;
+  std::string source, object, image;
   mlir::gemm::capi::Texts options, texts;
 
   std::mutex mutex;

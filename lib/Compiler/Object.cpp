@@ -26,31 +26,54 @@ static void embedImage(llvm::Module &code, StringRef cubin) {
   image->setAlignment(llvm::Align(16));
 }
 
-FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin,
-                                        bool isForJit) {
+/// Only the entry points stay visible. Null on an error.
+static std::unique_ptr<llvm::Module>
+translateHostCode(ModuleOp module, llvm::LLVMContext &context) {
   initializeHostTarget();
-  llvm::LLVMContext llvmContext;
   std::unique_ptr<llvm::Module> code =
-      translateModuleToLLVMIR(*cloneHostCode(module), llvmContext);
+      translateModuleToLLVMIR(*cloneHostCode(module), context);
   if (!code)
-    return failure();
-  embedImage(*code, cubin.image);
-
+    return nullptr;
   for (llvm::Function &function : *code)
     if (!function.isDeclaration() &&
         !function.getName().starts_with(kEntryPrefix))
       function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  return code;
+}
+
+static FailureOr<std::string> generateObject(llvm::Module &code, Location loc) {
+  return generateCode(code, llvm::sys::getProcessTriple(), "generic", "",
+                      llvm::CodeGenFileType::ObjectFile, loc);
+}
+
+FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> code = translateHostCode(module, context);
+  if (!code)
+    return failure();
+  embedImage(*code, cubin.image);
   for (const EntryPoint &entry : getEntryPoints(module)) {
-    if (isForJit) {
-      Jit::addWrapper(*code->getFunction(entry.getSymbol()));
-      continue;
-    }
     if (llvm::Function *inner = code->getFunction(entry.name))
       inner->setName(entry.name + ".body");
     code->getFunction(entry.getSymbol())->setName(entry.name);
   }
-  return generateCode(*code, llvm::sys::getProcessTriple(), "generic", "",
-                      llvm::CodeGenFileType::ObjectFile, module.getLoc());
+  return generateObject(*code, module.getLoc());
+}
+
+std::future<FailureOr<std::string>> gemm::startJitObject(ModuleOp module) {
+  // The context owns the code. The other thread must not touch MLIR's.
+  auto context = std::make_unique<llvm::LLVMContext>();
+  llvm::Module *code = translateHostCode(module, *context).release();
+  if (code)
+    for (const EntryPoint &entry : getEntryPoints(module))
+      Jit::addWrapper(*code->getFunction(entry.getSymbol()));
+  return std::async(std::launch::async,
+                    [context = std::move(context), code,
+                     loc = module.getLoc()]() -> FailureOr<std::string> {
+                      if (!code)
+                        return failure();
+                      return generateObject(*code, loc);
+                    });
 }
 
 FailureOr<std::string> gemm::linkShared(MLIRContext *context, StringRef object,

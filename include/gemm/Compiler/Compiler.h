@@ -11,6 +11,8 @@
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 
+#include <future>
+
 namespace mlir::gemm {
 
 /// The dialects and extensions that inputs and schedules may use.
@@ -65,9 +67,11 @@ FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx,
 void printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os);
 
 /// An object file that exports the entry points under their functions' names.
-/// For `Jit::load`, it exports them as a `Jit` would instead.
-FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin,
-                                  bool isForJit = false);
+FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin);
+
+/// An object file for `Jit::load`. It imports the kernels as `kImageSymbol`, so
+/// another thread makes it while they are compiled.
+std::future<FailureOr<std::string>> startJitObject(ModuleOp module);
 
 /// Links `object` and the runtime archive into a shared library.
 FailureOr<std::string> linkShared(MLIRContext *context, StringRef object,
