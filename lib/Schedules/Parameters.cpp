@@ -10,15 +10,22 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 /// These keep a first call under 3 s. A loop of mma.sync is far longer code.
-constexpr size_t kMaxVariants = 20, kMaxAmpereVariants = 5;
+constexpr size_t kMaxVariants = 28, kMaxAmpereVariants = 5;
 /// Each further variant must shorten the mean call by this much.
 constexpr double kVariantGain = 0.0003;
 /// One is enough unless another saves some call this many cycles.
-constexpr int64_t kVariantSaving = 1500;
+constexpr double kVariantSaving = 1500;
+/// A variant must come within this factor of the best one on some problem.
+constexpr double kContention = 1.04;
+/// Large losses weigh more, or some sizes would be left with nothing that fits.
+/// One of this size counts twice.
+constexpr double kDoubledLoss = 0.03;
 
-/// A variant's cycles on each problem. They are logarithms, so that a gain on a
-/// short call counts as much as on a long one.
-using Costs = std::vector<double>;
+/// A variant's cycles on each problem.
+using Cycles = std::vector<double>;
+/// How far it is behind the best on each. That is relative, so that a short call
+/// counts as much as a long one.
+using Losses = std::vector<double>;
 
 /// The problems that calls may pose: the task's own, and others along each of
 /// its dynamic dimensions.
@@ -39,13 +46,18 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   };
   // Powers of two are common, and the sizes between them awkward. The fewer
   // other sizes vary, the more of those are tried.
+  constexpr size_t kPowerWeight = 4;
   bool variesAlone = llvm::count(task.c.sizes, ShapedType::kDynamic) == 1;
   SmallVector<int64_t> rows{1, 8};
   for (int64_t m = 16; m <= (variesAlone ? 8192 : 4096); m *= 2) {
     rows.append({m, m + m / 8, m + m / 2});
-    if (variesAlone)
-      for (int64_t eighths : {8, 8, 10, 11, 12, 13, 14, 15})
-        rows.push_back(m * eighths / 8);
+    if (!variesAlone)
+      continue;
+    rows.append(kPowerWeight, m);
+    // A prime, so that these are no multiples of a tile.
+    int64_t steps = m < 128 ? 11 : 23;
+    for (int64_t step = 1; step < steps; ++step)
+      rows.push_back(m + m * step / steps);
   }
   // The pixels of a batch of images are many.
   if (task.c.a.value.getDefiningOp<PatchesOp>())
@@ -62,22 +74,19 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
 }
 
 /// The variant that would help `picked` the most, if any helps enough.
-static std::optional<size_t> findHelper(ArrayRef<Costs> cycles,
+static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
                                         ArrayRef<size_t> picked) {
-  Costs fewest = cycles[picked.front()];
+  Losses least = losses[picked.front()];
   for (size_t i : picked)
-    for (auto [best, own] : llvm::zip(fewest, cycles[i]))
+    for (auto [best, own] : llvm::zip(least, losses[i]))
       best = std::min(best, own);
   std::optional<size_t> helper;
-  double bestGain = kVariantGain * static_cast<double>(fewest.size());
-  for (auto [i, row] : llvm::enumerate(cycles)) {
-    double gain = 0, saving = 0;
-    for (auto [best, own] : llvm::zip(fewest, row)) {
+  double bestGain = kVariantGain * static_cast<double>(least.size());
+  for (auto [i, row] : llvm::enumerate(losses)) {
+    double gain = 0;
+    for (auto [best, own] : llvm::zip(least, row))
       gain += std::max(best - own, 0.0);
-      if (picked.size() == 1 && own < best)
-        saving = std::max(saving, std::exp(best) - std::exp(own));
-    }
-    if (gain > bestGain && (picked.size() > 1 || saving >= kVariantSaving)) {
+    if (gain > bestGain) {
       bestGain = gain;
       helper = i;
     }
@@ -85,11 +94,11 @@ static std::optional<size_t> findHelper(ArrayRef<Costs> cycles,
   return helper;
 }
 
-static SmallVector<size_t> pickFew(ArrayRef<Costs> cycles, size_t first,
-                                   size_t most) {
-  SmallVector<size_t> picked{first};
+/// Starts with variant 0.
+static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
+  SmallVector<size_t> picked{0};
   while (picked.size() < most) {
-    std::optional<size_t> helper = findHelper(cycles, picked);
+    std::optional<size_t> helper = findHelper(losses, picked);
     if (!helper)
       break;
     picked.push_back(*helper);
@@ -97,10 +106,40 @@ static SmallVector<size_t> pickFew(ArrayRef<Costs> cycles, size_t first,
   // The early ones were compromises, which the later ones may have outdone.
   for (size_t turns = picked.size() - 1; turns > 0; --turns) {
     picked.erase(picked.begin() + 1);
-    if (std::optional<size_t> helper = findHelper(cycles, picked))
+    if (std::optional<size_t> helper = findHelper(losses, picked))
       picked.push_back(*helper);
   }
   return picked;
+}
+
+/// The numbers of at most `most` variants that together serve all problems well,
+/// from `first` on.
+static SmallVector<size_t> cover(ArrayRef<Cycles> cycles, size_t first,
+                                 size_t most) {
+  Cycles fewest = cycles[first];
+  for (const Cycles &row : cycles)
+    for (auto [best, own] : llvm::zip(fewest, row))
+      best = std::min(best, own);
+  if (llvm::equal(cycles[first], fewest, [](double own, double best) {
+        return own - best < kVariantSaving;
+      }))
+    return {first};
+
+  SmallVector<size_t> contenders{first};
+  for (auto [i, row] : llvm::enumerate(cycles))
+    if (i != first && !llvm::equal(row, fewest, [](double own, double best) {
+          return own > best * kContention;
+        }))
+      contenders.push_back(i);
+  std::vector<Losses> losses(contenders.size());
+  for (auto [i, row] : llvm::zip(contenders, losses)) {
+    for (auto [best, own] : llvm::zip(fewest, cycles[i])) {
+      double loss = std::log(own / best);
+      row.push_back(loss + loss * loss / kDoubledLoss);
+    }
+  }
+  return llvm::map_to_vector(pickFew(losses, most),
+                             [&](size_t i) { return contenders[i]; });
 }
 
 SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
@@ -108,13 +147,13 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
   SmallVector<Sizes<Count>> problems = sampleProblems(task);
   const Chip &chip = getChip(task.c.op);
   std::optional<int64_t> limit = getMaxSms(task.c.op->getParentOp());
-  std::vector<Costs> cycles;
+  std::vector<Cycles> cycles;
   for (const Variant &variant : all) {
     CostModel model(variant, chip, limit);
     cycles.emplace_back();
     for (Sizes<Count> problem : problems)
       cycles.back().push_back(
-          std::log(static_cast<double>(model.estimate(problem).total.value)));
+          static_cast<double>(model.estimate(problem).total.value));
   }
 
   SmallVector<size_t> ranking = llvm::to_vector(llvm::seq(all.size()));
@@ -125,7 +164,7 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
     return {all[ranking[rank.getValue().getLimitedValue(all.size() - 1)]]};
 
   SmallVector<Variant, 0> picked;
-  for (size_t i : pickFew(cycles, ranking.front(),
+  for (size_t i : cover(cycles, ranking.front(),
                           chip.isHopper() ? kMaxVariants : kMaxAmpereVariants))
     picked.push_back(all[i]);
   return picked;
