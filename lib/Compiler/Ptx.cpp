@@ -125,23 +125,38 @@ static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
   return success();
 }
 
-/// Spells each 32-bit mul.hi as half of a mul.wide. ptxas 13.0 folds a 64-bit
-/// subtraction into mul.hi and loses the borrow, so that `x / 3 - y` comes out
-/// negative where y is 0.
-static std::string avoidMulHi(StringRef ptx) {
-  llvm::Regex mulHi(
-      R"(^[[:blank:]]mul\.hi\.([su]32)[[:blank:]]+([^,]+),(.*);$)");
-  std::string result;
+/// Replaces each `opcode d, operands;`, which `spelling` sees as \1 and \2.
+static void respell(std::string &ptx, const Twine &opcode,
+                    const Twine &spelling) {
+  llvm::Regex instruction("^[^,]*[[:blank:]]([^,]+),(.*);$");
+  std::string result, start = ("\t" + opcode + " ").str();
   llvm::raw_string_ostream os(result);
   llvm::interleave(
       llvm::split(ptx, '\n'), os,
       [&](StringRef line) {
-        os << mulHi.sub(R"(\t{ .reg .b64 wide; .reg .b32 low; )"
-                        R"(mul.wide.\1 wide,\3; mov.b64 {low, \2}, wide; })",
-                        line);
+        if (line.starts_with(start))
+          os << "\t{ " << instruction.sub(spelling.str(), line) << " }";
+        else
+          os << line;
       },
       "\n");
-  return result;
+  ptx = std::move(result);
+}
+
+/// Avoids the instructions that ptxas 13.0 mishandles.
+static void avoidPtxasFaults(std::string &ptx) {
+  // It folds a 64-bit subtraction into mul.hi and loses the borrow, so that
+  // `x / 3 - y` comes out negative where y is 0.
+  for (StringRef type : {"s32", "u32"})
+    respell(ptx, "mul.hi." + type,
+            ".reg .b64 wide; .reg .b32 low; mul.wide." + type +
+                R"( wide,\2; mov.b64 {low, \1}, wide;)");
+  // It merges lone roundings in pairs, at times ahead of the wait for the sums,
+  // and then serialises the MMAs. It leaves the high half of a pair alone.
+  for (StringRef type : {"f16", "bf16"})
+    respell(ptx, "cvt.rn." + type + ".f32",
+            ".reg .b32 pair; cvt.rn." + type +
+                R"(x2.f32 pair,\2, 0f00000000; mov.b32 {_, \1}, pair;)");
 }
 
 namespace {
@@ -210,7 +225,7 @@ FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
                        "+ptx" + std::to_string(chip.ptxVersion),
                        llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
       if (succeeded(unit.ptx))
-        unit.ptx = avoidMulHi(*unit.ptx);
+        avoidPtxasFaults(*unit.ptx);
     });
   threads.wait();
 

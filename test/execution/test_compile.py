@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLES, LADDER, LAYOUTS, Problem
+from harness import EXAMPLES, LADDER, LAYOUTS, Problem, Schedule
 
 MATMUL = EXAMPLES / "matmul_memref.mlir"
 SIZES = [
@@ -32,6 +32,14 @@ def test_default_kernels_neither_spill_nor_serialise(tools, sizes, layout, resul
 def test_ladder_assembles_cleanly(tools, schedule):
     source = EXAMPLES / "linear_tensor.mlir"
     assert tools.call("gemm-compile", source, "--report", f"--schedule={schedule}").stderr == ""
+
+
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+def test_sums_that_are_stored_one_by_one_do_not_serialise(tools, dtype):
+    source = tools.write(Problem(4000, 16024, 920, operand=dtype, result=dtype, fill=0).mlir())
+    schedule = Schedule(tile=(32, 128, 64), swap=True, buffers=0)
+    flags = tools.schedule_flags(schedule)
+    assert tools.call("gemm-compile", source, "--report", *flags).stderr == ""
 
 
 @pytest.mark.parametrize("example", ["linear_tensor.mlir", "matmul_memref.mlir"])
