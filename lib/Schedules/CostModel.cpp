@@ -42,7 +42,7 @@ static int64_t countReadCycles(const KernelShape &shape, const Chip &chip) {
 static int64_t countStepCycles(const KernelShape &shape, const Chip &chip) {
   // The barriers' cycles, and more for each line of a row and each doubling of
   // the cluster.
-  constexpr int64_t kStepLatency = 150, kPanelLatency = 37, kPeerLatency = 18;
+  constexpr int64_t kStepLatency = 153, kPanelLatency = 20, kPeerLatency = 22;
   constexpr int64_t kPromotionsPerCycle = 61, kPromotionLatency = 69;
   constexpr int64_t kDecodesPerCycle = 40, kDecodeLatency = 242;
 
@@ -85,7 +85,7 @@ static Number countLines(const KernelShape &shape, Number ofA, int64_t ofB) {
 /// What it costs TMA to ask for a line, in percent.
 template <typename Number>
 static Number weighRequest(const Launch<Number> &launch) {
-  constexpr int64_t kStraddledRequest = 174;
+  constexpr int64_t kStraddledRequest = 187;
   return launch.a.getExtraWork().max(launch.b.getExtraWork()) *
              kStraddledRequest / 100 +
          100;
@@ -95,7 +95,7 @@ static Number weighRequest(const Launch<Number> &launch) {
 template <typename Number>
 static Number estimateLoad(const Launch<Number> &launch) {
   // In percent of the time to take a line in.
-  constexpr int64_t kRequest = 88, kSplitSector = 36, kCrossedMulticasts = 11;
+  constexpr int64_t kRequest = 92, kSplitSector = 33, kCrossedMulticasts = 11;
 
   const KernelShape &shape = launch.shape;
   auto [m, n, k] = shape.tile;
@@ -119,9 +119,9 @@ template <typename Number>
 static Number estimateStore(const Launch<Number> &launch) {
   // Cycles for 1000 elements: stored by threads, staged by one warpgroup, sent
   // by TMA, and sent again where rows end inside a sector.
-  constexpr int64_t kDirect = 137, kStaged = 25, kSent = 9, kSplitSector = 24;
-  constexpr int64_t kDirectRowLatency = 19, kMostDirectRows = 32;
-  constexpr int64_t kPieceLatency = 102, kTransposedPieceLatency = 144;
+  constexpr int64_t kDirect = 145, kStaged = 13, kSent = 10, kSplitSector = 21;
+  constexpr int64_t kDirectRowLatency = 13, kMostDirectRows = 32;
+  constexpr int64_t kPieceLatency = 110, kTransposedPieceLatency = 125;
 
   const KernelShape &shape = launch.shape;
   auto [m, n, k] = shape.tile;
@@ -133,8 +133,9 @@ static Number estimateStore(const Launch<Number> &launch) {
   Staging staging = launch.staging;
   int64_t waits = shape.getMmaSizes().second / staging.width *
                   (staging.buffers == 1 ? 2 : 1);
-  Number isSplit = (launch.sizes.n * shape.resultBytes % kSectorBytes).min(1);
-  return (launch.filled * n * (isSplit * kSplitSector + kSent) +
+  // Each piece splits a sector at its ends, so narrow ones split more.
+  int64_t again = kSplitSector * 64 / (shape.isSwapped ? 64 : staging.width);
+  return (launch.filled * n * (launch.splitsResultSectors() * again + kSent) +
           m * n * kStaged / shape.warpgroups) /
              1000 +
          waits * (shape.isSwapped ? kTransposedPieceLatency : kPieceLatency);
@@ -152,14 +153,20 @@ static int64_t countEpilogueCycles(const KernelShape &shape) {
 template <typename Number>
 static Number estimatePause(const Launch<Number> &launch, Number store) {
   // In percent. Stores are slower while loads go on, unless they are hidden.
-  constexpr int64_t kBusyStore = 175, kHiddenStore = 15, kHiddenEpilogue = 42;
+  constexpr int64_t kBusyStore = 164, kHiddenStore = 10, kHiddenEpilogue = 42;
+  // Stores that split sectors are too slow to hide, and this much more shows.
+  constexpr int64_t kSplitStore = 68;
   // A cluster that shares K starts afresh for each tile.
-  constexpr int64_t kRowLatency = 7, kRestartLatency = 5840;
+  constexpr int64_t kRowLatency = 6, kRestartLatency = 5973;
 
   const KernelShape &shape = launch.shape;
   int64_t epilogue = countEpilogueCycles(shape);
-  if (shape.isPingPong)
-    return (store * kHiddenStore + epilogue * kHiddenEpilogue) / 100;
+  if (shape.isPingPong) {
+    Number shown =
+        launch.splitsResultSectors() * (shape.isSwapped ? 0 : kSplitStore) +
+        kHiddenStore;
+    return (store * shown + epilogue * kHiddenEpilogue) / 100;
+  }
   bool restarts = shape.splitting.kind == Splitting::InCluster;
   return store * kBusyStore / 100 + (epilogue + restarts * kRestartLatency) +
          launch.filled * (shape.isSwapped ? 0 : kRowLatency);
@@ -172,10 +179,10 @@ static Number estimatePause(const Launch<Number> &launch, Number store) {
 /// From the last MMA on.
 template <typename Number>
 static Number estimateEnd(const Launch<Number> &launch, Number store) {
-  constexpr int64_t kClusterSumLatency = 1790, kSplitLatency = 643;
-  constexpr int64_t kFinisherLatency = 1830, kPartLatency = 100;
+  constexpr int64_t kClusterSumLatency = 1859, kSplitLatency = 555;
+  constexpr int64_t kFinisherLatency = 2586, kPartLatency = 125;
   // Bytes of partial sums in a cycle.
-  constexpr int64_t kClusterSumRate = 12, kWorkspaceRate = 818;
+  constexpr int64_t kClusterSumRate = 13, kWorkspaceRate = 810;
 
   const KernelShape &shape = launch.shape;
   int64_t sumBytes = shape.tile.m * shape.tile.n * 4,
@@ -195,18 +202,18 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
 /// Setting up, and filling and draining the ring.
 template <typename Number>
 static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
-  constexpr int64_t kLaunchLatency = 2570, kClusterLatency = 214;
-  constexpr int64_t kWarpgroupLatency = 150, kStageLatency = 68;
+  constexpr int64_t kLaunchLatency = 2013, kClusterLatency = 133;
+  constexpr int64_t kWarpgroupLatency = 131, kStageLatency = 78;
   // Percent of a step that no load overlaps.
-  constexpr int64_t kDrain = 179;
+  constexpr int64_t kDrain = 202;
   // Saved on multiprocessors that are free early, and again if B is streamed.
-  constexpr int64_t kHeadStart = 330, kStreamedHeadStart = 314;
+  constexpr int64_t kHeadStart = 633, kStreamedHeadStart = 305;
   // In percent of a cycle: for a line of A that is not prefetched, for a line
   // that is, and for a box.
-  constexpr int64_t kColdLine = 283, kFetchedLine = 25, kFetchedBox = 1650;
+  constexpr int64_t kColdLine = 373, kFetchedLine = 37, kFetchedBox = 1655;
   // This percentage of the time that B's lines take is saved, up to some
   // cycles.
-  constexpr int64_t kFetchedEarly = 40, kMostFetchedEarly = 766;
+  constexpr int64_t kFetchedEarly = 43, kMostFetchedEarly = 698;
 
   const KernelShape &shape = launch.shape;
   auto [m, n, k] = shape.tile;
@@ -240,7 +247,7 @@ template <typename Number>
 static Number estimateDraw(const Launch<Number> &launch) {
   // In percent of a cycle: for one of MMAs, for one of reads, and for a line
   // taken in. Lone blocks suffer far more from lines that split sectors.
-  constexpr int64_t kMultiply = 25, kRead = 62, kLine = 23, kLoneLine = 332;
+  constexpr int64_t kMultiply = 39, kRead = 54, kLine = 26, kLoneLine = 637;
 
   const KernelShape &shape = launch.shape;
   const Chip &chip = launch.chip;
@@ -268,9 +275,9 @@ template <typename Number>
 Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   // A stage's way round the ring takes these cycles, and these percentages of
   // its own load and of the time that DRAM needs for a step.
-  constexpr int64_t kLoadLatency = 463, kOwnLoad = 91, kDramQueue = 48;
-  constexpr int64_t kRingDrag = 105, kL2Drag = 10, kDramDrag = 18,
-                    kDrawDrag = 18;
+  constexpr int64_t kLoadLatency = 482, kOwnLoad = 80, kDramQueue = 43;
+  constexpr int64_t kRingDrag = 97, kL2Drag = 9, kDramDrag = 21,
+                    kDrawDrag = 19;
 
   Launch<Number> launch(shape, chip, resident, sizes);
   Number l2 = estimateL2(launch), dram = estimateDram(launch);
@@ -282,12 +289,11 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
     own = overlap(own, trips / launch.stages, kRingDrag);
   }
   own = own + (launch.tiles.max(1) - 1) * estimatePause(launch, store);
+  own = overlap(own, estimateDraw(launch), kDrawDrag);
 
   Number all = overlap(overlap(own, l2, kL2Drag), dram, kDramDrag);
   return {own, l2, dram,
-          estimateStart(launch, perStep) +
-              overlap(all, estimateDraw(launch), kDrawDrag) +
-              estimateEnd(launch, store)};
+          estimateStart(launch, perStep) + all + estimateEnd(launch, store)};
 }
 
 template Estimate<Count> CostModel::estimate(Sizes<Count>) const;

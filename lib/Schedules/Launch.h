@@ -23,7 +23,7 @@ template <typename Number>
 struct Rows {
   /// What it adds to the L2 cache's work if rows start off a multiple of 128
   /// bytes, of 64 too, and of 32 too, in percent.
-  static constexpr int64_t kOffLine = 25, kOffHalf = 9, kOffSector = 37;
+  static constexpr int64_t kOffLine = 17, kOffHalf = 8, kOffSector = 37;
 
   /// Flags whether some start off a multiple of `alignment`. Rows that TMA
   /// cannot reach have been repacked onto whole lines.
@@ -68,6 +68,10 @@ struct Launch {
   /// Flags whether rows of an operand start inside a sector.
   Number splitsSectors() const {
     return a.areOff(kSectorBytes).max(b.areOff(kSectorBytes));
+  }
+  /// The same for the result.
+  Number splitsResultSectors() const {
+    return (sizes.n * shape.resultBytes % kSectorBytes).min(1);
   }
   /// Flags whether the next kernel can start on multiprocessors of its own.
   Number leavesHalf() const {

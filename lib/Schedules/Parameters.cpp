@@ -19,7 +19,7 @@ constexpr double kVariantSaving = 1500;
 constexpr double kContention = 1.04;
 /// Large losses weigh more, or some sizes would be left with nothing that fits.
 /// One of this size counts twice.
-constexpr double kDoubledLoss = 0.03;
+constexpr double kDoubledLoss = 0.004;
 
 /// A variant's cycles on each problem.
 using Cycles = std::vector<double>;

@@ -16,7 +16,7 @@ namespace mlir::gemm {
 template <typename Number>
 Number weighTile(Rows<Number> rows, int64_t receivers, Number shared) {
   // A multicast to two blocks, or to more, minds less where rows start.
-  constexpr int64_t kToTwo = 114, kToMore = 83, kStraddledMulticast = 36;
+  constexpr int64_t kToTwo = 124, kToMore = 113, kStraddledMulticast = 45;
   if (receivers > 1)
     return (rows.getExtraWork() * kStraddledMulticast / 100 + 100) *
            (receivers > 2 ? kToMore : kToTwo) / 100;
@@ -36,12 +36,12 @@ Number estimateL2(const Launch<Number> &launch) {
   // Clusters are dealt to the 8 groups of multiprocessors in turn, whereas
   // neighbouring lone blocks are neighbours there too, and share B. If all
   // items are split, neighbours have different parts of K instead.
-  constexpr int64_t kGroups = 8, kInGroup = 39, kNeighbours = 46, kSplitA = 26;
+  constexpr int64_t kGroups = 8, kInGroup = 23, kNeighbours = 32, kSplitA = 24;
   // Few rows of A are a hot spot, which makes straddling cost again. That
   // halves at `kHotRows`.
-  constexpr int64_t kHotStraddling = 131, kHotRows = 254;
+  constexpr int64_t kHotStraddling = 121, kHotRows = 233;
   // It takes all multiprocessors to draw the cache's full rate.
-  constexpr int64_t kIdleLoss = 36;
+  constexpr int64_t kIdleLoss = 54;
 
   const KernelShape &shape = launch.shape;
   auto [batch, m, n, k] = launch.sizes;
@@ -66,12 +66,12 @@ template <typename Number>
 Number weighTransfers(const Launch<Number> &launch) {
   // Fewer lines are in flight if multiprocessors idle, in all waves or the
   // last, if clusters wait for the same line, and if they are large.
-  constexpr int64_t kIdleLoss = 14, kTailLoss = 17, kSharing = 6, kLarge = 2;
+  constexpr int64_t kIdleLoss = 18, kTailLoss = 24, kSharing = 5, kLarge = 3;
   // Pages stay open for few rows of B, read far along. These are for 128 rows,
   // and for one line of each.
-  constexpr int64_t kTall = 3, kShallow = 2;
+  constexpr int64_t kTall = 5, kShallow = 0;
   // What fits in the rings can come during the kernel before.
-  constexpr int64_t kEarlyGain = 13;
+  constexpr int64_t kEarlyGain = 12;
 
   const KernelShape &shape = launch.shape;
   int64_t blocks = shape.countBlocks();
@@ -91,10 +91,12 @@ template <typename Number>
 Number estimateDram(const Launch<Number> &launch) {
   // In tenths of a percent. Writes are slower than reads, and so are reads that
   // straddle lines. Streaming B pays up to half of `kManyRows`.
-  constexpr int64_t kWrite = 1170, kStraddled = 49;
-  constexpr int64_t kStreamingGain = 12, kManyRows = 256;
+  constexpr int64_t kWrite = 1170, kStraddled = 25;
+  constexpr int64_t kStreamingGain = 6, kManyRows = 256;
+  // A streamed line may be gone before the next step needs the rest of it.
+  constexpr int64_t kStreamedStraddled = 25;
   // Of a streamed B, this comes again for each further row of items.
-  constexpr int64_t kReread = 12, kMostRereads = 4;
+  constexpr int64_t kReread = 27, kMostRereads = 4;
 
   const KernelShape &shape = launch.shape;
   auto [batch, m, n, k] = launch.sizes;
@@ -103,7 +105,8 @@ Number estimateDram(const Launch<Number> &launch) {
   if (shape.streamsB) {
     ofB = ofB + ofB * (launch.rows - 1).min(kMostRereads) *
                     exceeds(launch.items, launch.resident) * kReread / 100;
-    weight = weight + m.min(kManyRows) * (2 * kStreamingGain) / kManyRows;
+    weight = weight + m.min(kManyRows) * (2 * kStreamingGain) / kManyRows +
+             launch.b.areOff(kLineBytes) * kStreamedStraddled;
   } else {
     weight = weight + kStreamingGain;
   }
