@@ -121,7 +121,7 @@ static std::string save(const GemmModule &module) {
                                {"texts", encode(module.texts)},
                                {"code", encode({{"source", module.source},
                                                 {"object", module.object},
-{"image", module.image}})}}));
+                                                {"image", module.image}})}}));
 }
 
 static bool decode(const json::Object *fields, Texts &texts) {

@@ -276,8 +276,7 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
   // A stage's way round the ring takes these cycles, and these percentages of
   // its own load and of the time that DRAM needs for a step.
   constexpr int64_t kLoadLatency = 482, kOwnLoad = 80, kDramQueue = 43;
-  constexpr int64_t kRingDrag = 97, kL2Drag = 9, kDramDrag = 21,
-                    kDrawDrag = 19;
+  constexpr int64_t kRingDrag = 97, kL2Drag = 9, kDramDrag = 21, kDrawDrag = 19;
 
   Launch<Number> launch(shape, chip, resident, sizes);
   Number l2 = estimateL2(launch), dram = estimateDram(launch);

@@ -23,8 +23,8 @@ constexpr double kDoubledLoss = 0.004;
 
 /// A variant's cycles on each problem.
 using Cycles = std::vector<double>;
-/// How far it is behind the best on each. That is relative, so that a short call
-/// counts as much as a long one.
+/// How far it is behind the best on each. That is relative, so that a short
+/// call counts as much as a long one.
 using Losses = std::vector<double>;
 
 /// The problems that calls may pose: the task's own, and others along each of
@@ -112,8 +112,8 @@ static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
   return picked;
 }
 
-/// The numbers of at most `most` variants that together serve all problems well,
-/// from `first` on.
+/// The numbers of at most `most` variants that together serve all problems
+/// well, from `first` on.
 static SmallVector<size_t> cover(ArrayRef<Cycles> cycles, size_t first,
                                  size_t most) {
   Cycles fewest = cycles[first];
@@ -165,7 +165,7 @@ SmallVector<Variant, 0> gemm::chooseVariants(const Task &task) {
 
   SmallVector<Variant, 0> picked;
   for (size_t i : cover(cycles, ranking.front(),
-                          chip.isHopper() ? kMaxVariants : kMaxAmpereVariants))
+                        chip.isHopper() ? kMaxVariants : kMaxAmpereVariants))
     picked.push_back(all[i]);
   return picked;
 }

@@ -69,7 +69,7 @@ Number weighTransfers(const Launch<Number> &launch) {
   constexpr int64_t kIdleLoss = 18, kTailLoss = 24, kSharing = 5, kLarge = 3;
   // Pages stay open for few rows of B, read far along. These are for 128 rows,
   // and for one line of each.
-  constexpr int64_t kTall = 5, kShallow = 0;
+  constexpr int64_t kTall = 5, kShallow = 1;
   // What fits in the rings can come during the kernel before.
   constexpr int64_t kEarlyGain = 12;
 

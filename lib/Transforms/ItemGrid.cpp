@@ -109,9 +109,11 @@ SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {
   }
   Value &row = offsets.end()[-2], &column = offsets.back();
   if (order.kind == TileOrder::Rows)
-    std::tie(row, column) = locateInBands(item, rows, columns, b(band), leftOver);
+    std::tie(row, column) =
+        locateInBands(item, rows, columns, b(band), leftOver);
   else if (order.kind == TileOrder::Columns)
-    std::tie(column, row) = locateInBands(item, columns, rows, b(band), leftOver);
+    std::tie(column, row) =
+        locateInBands(item, columns, rows, b(band), leftOver);
   else
     std::tie(row, column) = locateOnCurve(b, item, rows, columns);
 
