@@ -148,7 +148,7 @@ GemmModule *gemmModuleLoad(const char *saved) {
   Texts code;
   if (!decode(fields.getObject("options"), module->options) ||
       !decode(fields.getObject("texts"), module->texts) ||
-      !decode(fields.getObject("code"), code))
+      !decode(fields.getObject("code"), code) || !code.count("image"))
     return fail("the saved module is damaged");
   module->source = std::move(code["source"]);
   module->object = std::move(code["object"]);

@@ -29,7 +29,7 @@ static void embedImage(llvm::Module &code, StringRef cubin) {
 /// Only the entry points stay visible. Null on an error.
 static std::unique_ptr<llvm::Module>
 translateHostCode(ModuleOp module, llvm::LLVMContext &context) {
-  initializeHostTarget();
+  initializeTargets();
   std::unique_ptr<llvm::Module> code =
       translateModuleToLLVMIR(*cloneHostCode(module), context);
   if (!code)

@@ -17,7 +17,6 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Support/ThreadPool.h"
 
 using namespace mlir;
@@ -196,16 +195,7 @@ splitKernels(OwningOpRef<ModuleOp> all) {
 }
 
 FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
-  // LLVM's list of targets must not grow while another thread reads it.
-  initializeHostTarget();
-  static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
-  });
-
+  initializeTargets();
   OwningOpRef<ModuleOp> copy = kernels.clone();
   if (failed(convertToInlineAssembly(*copy)))
     return failure();

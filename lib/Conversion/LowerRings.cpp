@@ -152,7 +152,9 @@ void RingLowering::replaceTiles(KernelBuilder &b, Operation *op, Int slot) {
   }
 }
 
-/// Each warp speaks for itself, with one lane for each block to be told.
+/// Each warp speaks for itself, with one lane for each block to be told. The
+/// other lanes must be past their wait by then, or they could miss its phase. A
+/// wgmma sees to that, but a ring with no tiles may guard an empty K loop.
 void RingLowering::arrive(KernelBuilder &b, Value barriers, Int slot) {
   Int lane = b.lane();
   b.when(lane < peers, [&] {
@@ -186,8 +188,10 @@ void RingLowering::lower(Operation *user) {
                  [&] { op.findLoader().buildLoad(b, op, full, slotOf(op)); });
       })
       .Case([&](RingCommitOp op) {
-        if (!loader)
+        if (!loader) {
+          WarpBarrierOp::create(b);
           return arrive(b, full, slotOf(op));
+        }
         for (Loader each : {byOne, byAll})
           if (each)
             asIssuer(b, each, [&] {
@@ -205,7 +209,7 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingReleaseOp op) {
         // Lanes that have read the slot themselves must tell the one that
         // speaks.
-        if (hasSynchronousMma(b.getKernel()) ||
+        if (!loader || hasSynchronousMma(b.getKernel()) ||
             !collect<DecodeOp>(b.getKernel()).empty())
           WarpBarrierOp::create(b);
         arrive(b, empty, slotOf(op));

@@ -135,6 +135,10 @@ std::optional<int64_t> gemm::getMaxSms(Operation *op) {
   return std::nullopt;
 }
 
+bool gemm::isAsked(Operation *op, StringRef name) {
+  return op && (op->hasAttr(name) || isAsked(op->getParentOp(), name));
+}
+
 bool gemm::hasSynchronousMma(KernelOp kernel) {
   return llvm::any_of(collect<MmaOp>(kernel), [](MmaOp mma) {
     return !mma.getType().getAtom().isAsynchronous();

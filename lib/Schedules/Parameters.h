@@ -34,9 +34,6 @@ struct Task {
   Sizes<Count> sizes{1, 1, 1, 1};
 };
 
-/// Whether `op`, or an op around it, has the attribute `name`.
-bool isAsked(Operation *op, StringRef name);
-
 /// The variants that should take the fewest cycles: several only if sizes are
 /// dynamic, and the first for large ones.
 SmallVector<Variant, 0> chooseVariants(const Task &task);

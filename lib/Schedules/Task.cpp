@@ -15,10 +15,6 @@ constexpr int64_t kCpAsyncSize = 256;
 constexpr int64_t kSplitProducts = 6;
 constexpr int64_t kAssumedSize = 8192, kAssumedGroups = 16;
 
-bool gemm::isAsked(Operation *op, StringRef name) {
-  return op && (op->hasAttr(name) || isAsked(op->getParentOp(), name));
-}
-
 /// Whether `loader` is known to reach `operand`, with `inner` as its last loop.
 static bool reaches(Loader loader, const Contraction &c, const Indexed &operand,
                     int inner) {

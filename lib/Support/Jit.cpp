@@ -44,11 +44,15 @@ void Jit::addWrapper(llvm::Function &callee) {
   b.CreateRetVoid();
 }
 
-void gemm::initializeHostTarget() {
+void gemm::initializeTargets() {
   static std::once_flag once;
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
   });
 }
 
@@ -56,7 +60,7 @@ static llvm::Expected<std::unique_ptr<llvm::orc::LLJIT>>
 createEngine(Jit::Symbols symbols,
              function_ref<llvm::Error(llvm::orc::LLJIT &)> addCode) {
   using namespace llvm::orc;
-  initializeHostTarget();
+  initializeTargets();
   auto machine = JITTargetMachineBuilder::detectHost();
   if (!machine)
     return machine.takeError();

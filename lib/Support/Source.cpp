@@ -68,32 +68,52 @@ static std::error_code writeInPlace(StringRef path, StringRef contents) {
   return code;
 }
 
-static std::error_code writeAtomically(StringRef path, StringRef contents) {
+/// Writes a file beside `path`, which then takes its place unless this is a
+/// trial.
+static std::error_code writeAtomically(StringRef path, StringRef contents,
+                                       bool isTrial = false) {
   namespace fs = llvm::sys::fs;
   SmallString<128> target, temporary;
   // Follow a link, rather than replace it.
   if (fs::real_path(path, target))
     target = path;
+  if (fs::is_directory(target))
+    return std::make_error_code(std::errc::is_a_directory);
   std::error_code code = fs::createUniqueFile(target + ".%%%%%%", temporary);
   if (code)
     return code;
   code = writeInPlace(temporary, contents);
-  if (!code)
+  if (!code && !isTrial)
     code = fs::rename(temporary, target);
-  if (code)
+  if (code || isTrial)
     std::ignore = fs::remove(temporary);
   return code;
 }
 
-LogicalResult gemm::writeFile(StringRef path, StringRef contents,
-                              MLIRContext *context) {
-  // A device or a pipe cannot be replaced.
-  bool isStream = path == "-";
-  if (!isStream)
-    std::ignore = llvm::sys::fs::is_other(path, isStream);
-  if (std::error_code code = isStream ? writeInPlace(path, contents)
-                                      : writeAtomically(path, contents))
+/// A device or a pipe cannot be replaced.
+static bool isStream(StringRef path) {
+  bool isOther = false;
+  return path == "-" || (!llvm::sys::fs::is_other(path, isOther) && isOther);
+}
+
+static LogicalResult reportWrite(std::error_code code, StringRef path,
+                                 MLIRContext *context) {
+  if (code)
     return emitToolError(context)
            << "cannot write '" << path << "': " << code.message();
   return success();
+}
+
+LogicalResult gemm::writeFile(StringRef path, StringRef contents,
+                              MLIRContext *context) {
+  return reportWrite(isStream(path) ? writeInPlace(path, contents)
+                                    : writeAtomically(path, contents),
+                     path, context);
+}
+
+LogicalResult gemm::checkWritable(StringRef path, MLIRContext *context) {
+  if (isStream(path))
+    return success();
+  return reportWrite(writeAtomically(path, "", /*isTrial=*/true), path,
+                     context);
 }

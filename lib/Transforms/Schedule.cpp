@@ -82,6 +82,11 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
   if (getMaxSms(kernel) && !scheduler.canBeLimited())
     return error() << scheduler
                    << " cannot keep to a number of multiprocessors";
+  Splitting splitting = scheduler.getSplitting();
+  if (isAsked(kernel, kBatchInvariantAttrName) &&
+      splitting.kind != Splitting::None)
+    return error() << scheduler
+                   << " splits K, which batch-invariant mode rules out";
   // Each role has its own copy of the loop.
   SmallVector<scf::ForallOp> loops = collect<scf::ForallOp>(kernel);
   if (kernel.getClusters() || loops.empty())
@@ -108,7 +113,6 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
            << "expected a loop over groups and tiles, with one gemm.group";
 
   WorkAttr work = describeWork(kernel, first, scheduler);
-  Splitting splitting = scheduler.getSplitting();
   if (hasGroups(kernel))
     scheduleGroups(rewriter, kernel, loops, order);
   else if (splitting.kind == Splitting::None)

@@ -11,8 +11,8 @@ listeners: list[Callable[[], None]] = []
 
 
 def spell(max_sms: int | None, batch_invariant: bool) -> dict[str, str]:
-    if max_sms is not None and (not isinstance(max_sms, int) or max_sms < 1):
-        raise ValueError(f"max_sms must be a positive integer, not {max_sms!r}")
+    if max_sms is not None and not (type(max_sms) is int and 0 < max_sms < 2**31):
+        raise ValueError(f"max_sms must be a positive integer under 2^31, not {max_sms!r}")
     limit = {"max_sms": str(max_sms)} if max_sms else {}
     return limit | ({"batch_invariant": "1"} if batch_invariant else {})
 

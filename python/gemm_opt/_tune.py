@@ -11,6 +11,7 @@ from gemm_opt._chips import find_chip, find_current_gpu
 from gemm_opt._library import CompileError
 from gemm_opt._module import Source, read_source
 from gemm_opt._paths import find_ptxas, get_home
+from gemm_opt._settings import spell
 
 
 def autotune(
@@ -21,6 +22,8 @@ def autotune(
     entry: str | None = None,
     seconds: float = 60,
     tf32: bool = False,
+    max_sms: int | None = None,
+    batch_invariant: bool = False,
     device: str | None = None,
 ) -> Path:
     """Searches for the fastest schedule of a function, and saves it as `output`.
@@ -30,6 +33,8 @@ def autotune(
     """
     if not seconds > 0:
         raise ValueError(f"seconds must be positive, not {seconds!r}")
+    if isinstance(inputs, str) or not all(isinstance(shape, str) for shape in inputs):
+        raise TypeError('inputs must be a list of strings, such as "300x136xbf16"')
     command = [str(get_home() / "bin/gemm-run"), "-", f"--tune={os.fspath(output)}"]
     command += [f"--tune-seconds={seconds}", f"--device={'sim' if is_simulated(device) else 'gpu'}"]
     # The tool runs on the first GPU.
@@ -37,6 +42,8 @@ def autotune(
     command += [f"--chip={find_chip(gpu)}"]
     command += [f"--input={shape}" for shape in inputs]
     command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
+    choices = spell(max_sms, batch_invariant)
+    command += [f"--{name.replace('_', '-')}={value}" for name, value in choices.items()]
     environment = os.environ | ({"GEMM_PTXAS": ptxas} if (ptxas := find_ptxas()) else {})
     text, name = read_source("source", source)
     with subprocess.Popen(

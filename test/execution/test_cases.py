@@ -28,6 +28,13 @@ def test_empty(tools, device, sizes, dynamic):
     tools.expect_exact(device, Problem(*sizes, dynamic=dynamic))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ping_pong_takes_turns_with_nothing_to_multiply(tools, device, seed):
+    schedule = Schedule((64, 64, 64), warpgroups=1, cluster=None, ping_pong=True)
+    problem = Problem(450, 328, 0, result="bf16", fill=-2, dynamic=True)
+    tools.expect_exact(device, problem, schedule, "--max-sms=2", f"--seed={seed}")
+
+
 @pytest.mark.parametrize("k_tiles", [1, 2, 3, 4, 5, 7])
 @pytest.mark.parametrize("ahead", ["specialize_warps", "pipeline"])
 def test_short_loop(tools, device, k_tiles, ahead):

@@ -1,5 +1,6 @@
 """Random problems and schedules. `--random-cases=2000` makes it a long run."""
 
+import math
 import random
 from dataclasses import replace
 
@@ -76,6 +77,18 @@ def draw_schedule(draw, is_padded):
     )
 
 
+def draw_limits(draw, schedule):
+    """Flags that go with the schedule. On few multiprocessors, each block has many tiles."""
+    scheduler = schedule and schedule.scheduler
+    flags = []
+    if scheduler in [None, "persistent", *SPLITS] and draw.random() < 0.5:
+        blocks = math.prod((schedule and schedule.cluster) or [1])
+        flags.append(f"--max-sms={draw.randint(blocks, 3 * blocks)}")
+    if scheduler in [None, "grid", "persistent"] and draw.random() < 0.3:
+        flags.append("--batch-invariant")
+    return flags
+
+
 def test_random(tools, device, case_seed):
     draw = random.Random(case_seed)
     problem = draw_problem(draw)
@@ -85,8 +98,11 @@ def test_random(tools, device, case_seed):
             [{}, {"operand": "i8", "result": "i32"}, {"operand": "f32", "result": "f32"}]
         )
         problem, schedule = replace(problem, **types), None
-    print(problem, schedule)
     flags = [f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
+    flags += draw_limits(draw, schedule)
+    if problem.dynamic and draw.random() < 0.3:
+        problem = replace(problem, **{draw.choice("mnkk"): 0})
+    print(problem, schedule, flags)
     tools.expect_exact(device, problem, schedule, *flags)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from harness import Problem
 
 import gemm_opt
 
@@ -26,3 +27,16 @@ def test_an_error_writes_nothing(tmp_path):
     with pytest.raises(gemm_opt.CompileError, match="needs an --input"):
         gemm_opt.autotune(LAYER, tmp_path / "best.mlir", device="sim")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_saved_schedule_keeps_to_the_options(tmp_path):
+    source = Problem(64, 64, 8192).mlir()
+    assert "split_k" in gemm_opt.compile(source, device="sim").schedule
+    options = {"max_sms": 20, "batch_invariant": True, "device": "sim"}
+    path = gemm_opt.autotune(source, tmp_path / "best.mlir", seconds=1, **options)
+    assert "split_k" not in gemm_opt.compile(source, path, **options).schedule
+
+
+def test_inputs_are_strings(tmp_path):
+    with pytest.raises(TypeError, match="list of strings"):
+        gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=[torch.ones(2, 2)], device="sim")

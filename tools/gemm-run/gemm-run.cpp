@@ -15,6 +15,7 @@
 #include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Pass/PassManager.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <numeric>
 
@@ -163,18 +164,34 @@ static LogicalResult bench(Executor &executor, MutableArrayRef<Array> arrays,
   return success();
 }
 
+static LogicalResult checkTuning(ModuleOp source, const EntryPoint &entry,
+                                 const Flags &flags,
+                                 const CompileOptions &options) {
+  namespace fs = llvm::sys::fs;
+  auto error = [&] { return emitToolError(source.getContext()); };
+  if (flags.tune.empty())
+    return flags.tuneSeconds.getNumOccurrences()
+               ? error() << "--tune-seconds needs --tune"
+               : success();
+  if (!options.schedulePath.empty())
+    return error() << "--tune takes no --schedule";
+  if (!(flags.tuneSeconds > 0))
+    return error() << "--tune-seconds must be positive";
+  if (getContractions(source, entry).empty() ||
+      !collect<transform::NamedSequenceOp>(source).empty())
+    return emitError(entry.loc) << "--tune needs a linalg program with a "
+                                   "contraction and no schedule of its own";
+  if (auto input = entry.loc->findInstanceOf<FileLineColLoc>();
+      input && fs::equivalent(input.getFilename().getValue(), flags.tune))
+    return error() << "--tune would overwrite the program";
+  return checkWritable(flags.tune, source.getContext());
+}
+
 static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
                                 const Flags &flags,
                                 const CompileOptions &options) {
-  if (!flags.tune.empty() &&
-      (!options.schedulePath.empty() || !(flags.tuneSeconds > 0)))
-    return emitToolError(source.getContext())
-           << "--tune takes no --schedule, and --tune-seconds must be positive";
-  if (!flags.tune.empty() &&
-      (getContractions(source, entry).empty() ||
-       !collect<transform::NamedSequenceOp>(source).empty()))
-    return emitError(entry.loc) << "--tune needs a linalg program with a "
-                                   "contraction and no schedule of its own";
+  if (failed(checkTuning(source, entry, flags, options)))
+    return failure();
   if (!flags.profile.empty() && getContractions(source, entry).empty())
     return emitError(entry.loc)
            << "--profile needs a linalg program with a contraction";

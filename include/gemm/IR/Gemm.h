@@ -83,6 +83,10 @@ constexpr StringLiteral kWideFetchAttrName = "gemm.wide_fetch";
 /// On a function or a module: the most multiprocessors that a GEMM may use.
 constexpr StringLiteral kMaxSmsAttrName = "gemm.max_sms";
 std::optional<int64_t> getMaxSms(Operation *op);
+/// In the same places: a row's bits must not depend on the number of rows.
+constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
+/// Whether `op`, or an op around it, has the attribute `name`.
+bool isAsked(Operation *op, StringRef name);
 
 /// On a kernel, or an op that will become one: pairs of a label and a text,
 /// which say what the schedule did and why.

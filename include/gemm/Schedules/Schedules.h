@@ -16,9 +16,6 @@ constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 /// On a contraction or an op around it: the default schedule may read f32 as
 /// tf32.
 constexpr StringLiteral kTf32AttrName = "gemm.tf32";
-/// In the same places: a row's bits must not depend on the number of rows.
-constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
-
 /// In the same places: fp8 sums may stay in the tensor cores, with 14 bits.
 constexpr StringLiteral kFastAccumulationAttrName = "gemm.fast_accumulation";
 /// On a contraction, for the autotuner: take the kernel that the cost model

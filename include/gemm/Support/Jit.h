@@ -41,8 +41,9 @@ private:
   std::unique_ptr<llvm::orc::LLJIT> engine;
 };
 
-/// Lets LLVM generate code for this machine. Any thread may call it.
-void initializeHostTarget();
+/// Lets LLVM generate code for this machine and for GPUs. Any thread may call
+/// it. Both come at once, as LLVM's list must not grow while a thread reads it.
+void initializeTargets();
 
 template <typename Callable>
 const void *addressOf(Callable *function) {

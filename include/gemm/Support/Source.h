@@ -26,6 +26,8 @@ OwningOpRef<ModuleOp> parseText(StringRef text, StringRef path,
 /// standard output.
 LogicalResult writeFile(StringRef path, StringRef contents,
                         MLIRContext *context);
+/// Fails as `writeFile` would, before the work of making the contents.
+LogicalResult checkWritable(StringRef path, MLIRContext *context);
 
 /// Starts an error that belongs to no place in the input.
 InFlightDiagnostic emitToolError(MLIRContext *context);

@@ -363,8 +363,8 @@ def ScheduleOp : GemmKernelStep<"schedule",
     scheduled gets `#gemm.grid` and plain row order.
 
     It fails silenceably on a kernel that is already scheduled. A scheduler that
-    splits K must follow `matmul_to_mma` and `multicast`, and come before
-    `stage_output`.
+    splits K must follow `matmul_to_mma` and `multicast`, must come before
+    `stage_output`, and is refused in batch-invariant mode.
 
     ```mlir
     transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8
