@@ -81,7 +81,7 @@ def draw_limits(draw, schedule):
     """Flags that go with the schedule. On few multiprocessors, each block has many tiles."""
     scheduler = schedule and schedule.scheduler
     flags = []
-    if scheduler in [None, "persistent", *SPLITS] and draw.random() < 0.5:
+    if scheduler in [None, "persistent", "split_k", "stream_k"] and draw.random() < 0.5:
         blocks = math.prod((schedule and schedule.cluster) or [1])
         flags.append(f"--max-sms={draw.randint(blocks, 3 * blocks)}")
     if scheduler in [None, "grid", "persistent"] and draw.random() < 0.3:
