@@ -14,6 +14,24 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// MLIR 22 folds away a `memref.reinterpret_cast` that keeps a static shape and
+/// the type, whatever it does to dynamic strides. So a transposition must move
+/// those first.
+static Value moveDynamicStrides(KernelBuilder &b, ArrangeOp op) {
+  auto strides = op.getBuffer().getType().getStridesAndOffset().first;
+  auto isDynamic = [&](int64_t i) { return ShapedType::isDynamic(strides[i]); };
+  auto order = llvm::filter_to_vector(op.getOrder(),
+                                      [](int64_t from) { return from >= 0; });
+  if (llvm::is_sorted(llvm::filter_to_vector(order, isDynamic)))
+    return op.getBuffer();
+  for (int64_t i : llvm::seq(op.getBuffer().getType().getRank()))
+    if (!llvm::is_contained(order, i))
+      order.push_back(i);
+  return memref::TransposeOp::create(
+      b, op.getBuffer(),
+      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+}
+
 static void lowerArrange(ArrangeOp op) {
   KernelBuilder b(op);
   auto layout = memref::ExtractStridedMetadataOp::create(b, op.getBuffer());
@@ -30,8 +48,9 @@ static void lowerArrange(ArrangeOp op) {
     strides.push_back(
         either(knownStrides[i], [&] { return layout.getStrides()[from]; }));
   }
+  Value source = moveDynamicStrides(b, op);
   op.replaceAllUsesWith(Value(memref::ReinterpretCastOp::create(
-      b, op.getType(), op.getBuffer(),
+      b, op.getType(), source,
       either(knownOffset, [&] { return layout.getOffset(); }), sizes,
       strides)));
   op.erase();

@@ -57,6 +57,14 @@ def test_shapes(device, a, b):
     assert expect_exact(device, integers(device, *a), integers(device, *b)).dtype == torch.bfloat16
 
 
+@pytest.mark.parametrize("dtype", [torch.int8, torch.bfloat16, torch.float32], ids=str)
+def test_a_square_weight_with_no_contiguous_side(device, dtype):
+    """Its transpose has the very same type."""
+    b = integers(device, 8, 16, dtype=dtype)[:, ::2]
+    wide = torch.int32 if dtype == torch.int8 else torch.float32
+    expect_exact(device, integers(device, 32, 8, dtype=dtype), b, out_dtype=wide)
+
+
 def draw_view(draw, device, shape, dtype, may_repeat=True):
     """A tensor of `shape` that is permuted, sliced or expanded at random."""
     order = list(range(len(shape)))

@@ -100,3 +100,20 @@ def test_cache_that_cannot_be_written(monkeypatch):
     monkeypatch.setenv("GEMM_OPT_CACHE", "/dev/null/cache")
     with pytest.warns(UserWarning, match="cannot keep compiled code"):
         assert gemm_opt.compile(LAYER).report
+
+
+@pytest.mark.parametrize("loops", ["mbk kbn nbm", "bkm nkb bmn"])
+def test_cubes_with_dynamic_strides(device, loops):
+    """Every order of such a buffer's dimensions has the same type."""
+    sim, place = ("sim", "cpu") if device == "sim" else (None, "cuda")
+    maps = ", ".join(f"affine_map<(b, m, n, k) -> ({', '.join(x)})>" for x in loops.split())
+    source = f"""
+        !x = memref<16x16x16xf32, strided<[?, ?, ?]>>
+        func.func @f(%a: !x, %b: !x, %c: !x) {{
+          linalg.contract indexing_maps = [{maps}] ins(%a, %b : !x, !x) outs(%c : !x)
+          return
+        }}"""
+    a, b, c = torch.randint(-3, 4, (3, 16, 16, 16), device=place).float()
+    expected = c.double() + torch.einsum("{},{}->{}".format(*loops.split()), a.double(), b.double())
+    gemm_opt.compile(source, device=sim).f(a, b, c)
+    assert torch.equal(c.double(), expected)
