@@ -24,8 +24,6 @@ constexpr int64_t kBusySplit[] = {56, 224};
 /// Scales are prefetched this many steps early, if K is long enough to repay
 /// it.
 constexpr int64_t kScaleLead = 8, kLongK = 4096;
-/// Tiles whose sides add up to no more than this win only on thin products.
-constexpr int64_t kSmallTile = 192;
 
 static Scheduler getScheduler(MLIRContext *context, const Variant &v,
                               const Task &task) {
@@ -100,7 +98,7 @@ static void specializeStep(Operation *step, const Variant &v,
       .Case([&](SplitAccumulationOp op) {
         // With few rows, no earlier tile has brought the scales into L2.
         const Contraction &c = task.c;
-        bool suitsFewRows = v.streamsB || v.tile.m + v.tile.n <= kSmallTile;
+        bool suitsFewRows = v.streamsB || v.isSmall();
         if ((c.a.scales || c.b.scales) && suitsFewRows && !c.groups &&
             task.sizes.k.value >= kLongK)
           op.setPrefetch(kScaleLead);

@@ -213,9 +213,9 @@ SmallVector<Variant, 0> Task::listVariants() const {
                          : listAmpereTiles(*this, isInvariant);
   for (size_t i = 0, end = tiles.size(); i < end; ++i) {
     // Small tiles spend less time at barriers if their steps are longer.
-    if (tiles[i].tile.m + tiles[i].tile.n <= 192 && c.outerK.empty() &&
-        isHopper && !c.decoding && !splits && !usesCpAsync && !c.a.scales &&
-        !c.b.scales && !(c.groups && c.groups->alongK)) {
+    if (tiles[i].isSmall() && c.outerK.empty() && isHopper && !c.decoding &&
+        !splits && !usesCpAsync && !c.a.scales && !c.b.scales &&
+        !(c.groups && c.groups->alongK)) {
       tiles.push_back(tiles[i]);
       tiles.back().tile.k *= 2;
       if (tiles[i].tile.m + tiles[i].tile.n <= 96) {

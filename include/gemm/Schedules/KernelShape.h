@@ -59,6 +59,8 @@ struct KernelShape {
   /// Whether threads store the result themselves, as so little of it is not
   /// worth staging.
   bool skipsStaging() const { return isSwapped && tile.m <= 32; }
+  /// Such a tile wins only on thin products.
+  bool isSmall() const { return tile.m + tile.n <= 192; }
   /// The steps that a block asks for while the kernel before it ends.
   int64_t countPrefetchedSteps() const;
   /// The widest staging tiles that cost the ring no stage that matters.
