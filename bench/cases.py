@@ -34,9 +34,9 @@ def draw_sweep(count: int = 200, seed: int = 0) -> list[Dense]:
     return [Dense(draw_size(1, 1), draw_size(512, 8), draw_size(512, 8)) for _ in range(count)]
 
 
-def load_suite(name: str) -> Sequence[Problem]:
+def load_suite(name: str, seed: int = 0) -> Sequence[Problem]:
     if name == "sweep":
-        return draw_sweep()
+        return draw_sweep(seed=seed)
     suites = tomllib.loads(SUITES.read_text())
     if name not in suites:
         raise SystemExit(f"no suite is called {name}; the choices are sweep, {', '.join(suites)}")

@@ -23,6 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "suite", nargs="?", default="large", help="a table of suites.toml, or sweep"
     )
+    parser.add_argument("--seed", type=int, default=0, help="draws the shapes of the sweep")
     parser.add_argument("--case", action="append", help="only this case, such as '4096x4096x4096'")
     parser.add_argument("--schedules", nargs="+", type=Path, help="time these, not the default")
     parser.add_argument("--chip", help="compile for this chip, such as sm_80, not the GPU's own")
@@ -87,7 +88,8 @@ def format_speed(speed: Result) -> str:
 
 def main() -> None:
     options = parse_arguments()
-    cases = [c for c in load_suite(options.suite) if not options.case or c.label in options.case]
+    suite = load_suite(options.suite, options.seed)
+    cases = [case for case in suite if not options.case or case.label in options.case]
     if not cases or not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU" if cases else "no case has that name")
     gemm_opt.configure(chip=options.chip)
