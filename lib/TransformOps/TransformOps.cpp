@@ -7,6 +7,7 @@
 #include "gemm/Transforms/Transforms.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/IR/DialectImplementation.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -311,6 +312,20 @@ SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
       results.push_back(*split);
     return LogicalResult(split);
   });
+}
+
+/// In an `oilist`, ODS would skip a misspelt keyword without a word.
+static ParseResult parseEviction(OpAsmParser &parser, EvictionAttr &result) {
+  FailureOr<Eviction> eviction = FieldParser<Eviction>::parse(parser);
+  if (failed(eviction))
+    return failure();
+  result = EvictionAttr::get(parser.getContext(), *eviction);
+  return success();
+}
+
+static void printEviction(OpAsmPrinter &printer, Operation *,
+                          EvictionAttr eviction) {
+  printer << stringifyEviction(eviction.getValue());
 }
 
 #define GET_OP_CLASSES

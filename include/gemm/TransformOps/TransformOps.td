@@ -427,8 +427,9 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
          Arg<OptionalAttr<Gemm_Eviction>, "for the right operand">:$b,
          Arg<OptionalAttr<Gemm_Eviction>, "for a result that the cache cannot hold">:$large_result,
          Arg<UnitAttr, "whether a miss fetches 256 bytes, not 128">:$wide),
-    [{oilist(`a` `evict` $a | `b` `evict` $b
-             | `large_result` `evict` $large_result | `wide` $wide)}]> {
+    [{oilist(`a` `evict` custom<Eviction>($a) | `b` `evict` custom<Eviction>($b)
+             | `large_result` `evict` custom<Eviction>($large_result)
+             | `wide` $wide)}]> {
   let summary = "Tells the L2 cache what to drop first or last, and how much to fetch";
   let description = [{
     Each eviction is `first` or `last`. A weight that is read once should go
