@@ -1,12 +1,14 @@
 //===- Normalize.cpp - Calls, softmax and convolutions are spelled out ----===//
 
 #include "gemm/Conversion/Passes.h"
+#include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
 #include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
@@ -74,6 +76,21 @@ static LogicalResult inlineCalls(Operation *function, bool mustInline,
   return success();
 }
 
+/// Whether `op` may change a layout without changing the type.
+static bool mayKeepType(memref::ReinterpretCastOp op) {
+  if (op.getType().getLayout().isIdentity())
+    return false;
+  auto [strides, offset] = op.getType().getStridesAndOffset();
+  return llvm::any_of(strides, ShapedType::isDynamic) ||
+         (ShapedType::isDynamic(offset) && op.getStaticOffsets()[0] == 0);
+}
+
+static void protectReinterpretations(Operation *function) {
+  for (auto op : llvm::filter_to_vector(
+           collect<memref::ReinterpretCastOp>(function), mayKeepType))
+    op.getSourceMutable().assign(KernelBuilder(op).hideLayout(op.getSource()));
+}
+
 static LogicalResult decomposeSoftmax(Operation *function) {
   for (linalg::SoftmaxOp op : collect<linalg::SoftmaxOp>(function)) {
     if (!op.hasPureTensorSemantics())
@@ -128,6 +145,7 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
     pm.addPass(createCSEPass());
     for (Operation *function : functions) {
       IRRewriter rewriter(&getContext());
+      protectReinterpretations(function);
       prepareQuantized(rewriter, function);
       if (convolutions)
         rewriteConvolutions(function);

@@ -14,22 +14,12 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// MLIR 22 folds away a `memref.reinterpret_cast` that keeps a static shape and
-/// the type, whatever it does to dynamic strides. So a transposition must move
-/// those first.
-static Value moveDynamicStrides(KernelBuilder &b, ArrangeOp op) {
+static bool movesDynamicStrides(ArrangeOp op) {
   auto strides = op.getBuffer().getType().getStridesAndOffset().first;
-  auto isDynamic = [&](int64_t i) { return ShapedType::isDynamic(strides[i]); };
-  auto order = llvm::filter_to_vector(op.getOrder(),
-                                      [](int64_t from) { return from >= 0; });
-  if (llvm::is_sorted(llvm::filter_to_vector(order, isDynamic)))
-    return op.getBuffer();
-  for (int64_t i : llvm::seq(op.getBuffer().getType().getRank()))
-    if (!llvm::is_contained(order, i))
-      order.push_back(i);
-  return memref::TransposeOp::create(
-      b, op.getBuffer(),
-      AffineMapAttr::get(AffineMap::getPermutationMap(order, b.getContext())));
+  return !llvm::is_sorted(
+      llvm::filter_to_vector(op.getOrder(), [&](int64_t from) {
+        return from >= 0 && ShapedType::isDynamic(strides[from]);
+      }));
 }
 
 static void lowerArrange(ArrangeOp op) {
@@ -48,7 +38,9 @@ static void lowerArrange(ArrangeOp op) {
     strides.push_back(
         either(knownStrides[i], [&] { return layout.getStrides()[from]; }));
   }
-  Value source = moveDynamicStrides(b, op);
+  Value source = op.getBuffer();
+  if (movesDynamicStrides(op))
+    source = b.hideLayout(source);
   op.replaceAllUsesWith(Value(memref::ReinterpretCastOp::create(
       b, op.getType(), source,
       either(knownOffset, [&] { return layout.getOffset(); }), sizes,

@@ -99,6 +99,21 @@ Value KernelBuilder::arrange(Value buffer, ArrayRef<int64_t> order) {
                            order);
 }
 
+Value KernelBuilder::hideLayout(Value buffer) {
+  auto type = cast<BaseMemRefType>(buffer.getType());
+  int64_t ones[] = {1, 1};
+  Value first = memref::ReinterpretCastOp::create(
+      *this,
+      MemRefType::get(ones, type.getElementType(), AffineMap(),
+                      type.getMemorySpace()),
+      buffer, /*offset=*/0, ones, ones);
+  // Of all views, only a transposition is one that no fold looks through.
+  return memref::TransposeOp::create(
+      *this, first,
+      AffineMapAttr::get(
+          AffineMap::getPermutationMap(ArrayRef<int64_t>{1, 0}, getContext())));
+}
+
 Value KernelBuilder::subwindow(WindowOp window, ArrayRef<Value> shift,
                                ArrayRef<int64_t> shape) {
   SmallVector<Value> offsets = window.getOffsets();

@@ -14,6 +14,9 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
   let description = [{
     A schedule then sees whole functions of plain linalg ops. Only functions
     that lead to a contraction change, unless `everything` is set.
+
+    It also shields each `memref.reinterpret_cast` to a dynamic layout from a
+    fold of MLIR 22 that would drop it. So run it before `canonicalize`.
   }];
   let options = [
     Option<"everything", "everything", "bool", "false",

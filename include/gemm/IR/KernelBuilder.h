@@ -94,6 +94,10 @@ public:
   Value prefix(Value buffer, ArrayRef<Value> sizes);
   /// A `gemm.arrange`, unless `order` changes nothing.
   Value arrange(Value buffer, ArrayRef<int64_t> order);
+  /// A safe source for a `memref.reinterpret_cast` of `buffer`. MLIR 22 folds
+  /// away one that keeps a static shape and the type, whatever it does to a
+  /// dynamic stride or offset.
+  Value hideLayout(Value buffer);
 
   /// Computes `value` here, by cloning the pure ops inside `scope` that lead to
   /// it. `known` says what stands for other values of `scope`. Null, with
