@@ -166,7 +166,9 @@ void Fuser::dropUnusedOutputs(Epilogue &epilogue) {
                      op.isDpsInit(&*user->use_begin()));
            });
   };
-  for (unsigned i = outputs.size(); i-- > 0;) {
+  // An epilogue that wrote nothing would be erased from under the later steps.
+  size_t fewest = collect<memref::StoreOp>(op).empty() ? 1 : 0;
+  for (unsigned i = outputs.size(); i-- > 0 && outputs.size() > fewest;) {
     if (!isUnused(outputs[i]))
       continue;
     epilogue.removeResult(i);

@@ -178,3 +178,15 @@ func.func @gate_between_dynamic_reshapes(%x: !t, %wg: tensor<64x64xf16>, %wu: te
   %y = arith.addf %active, %up : !t
   return %y : !t
 }
+
+// -----
+// kernels: 2
+// Nothing uses the first layer.
+!t = tensor<72x72xf16>
+func.func @unused_layer(%x: !t, %w: !t, %bias: !t) -> !t {
+  %dead = linalg.matmul ins(%w, %x : !t, !t) outs(%bias : !t) -> !t
+  %first = arith.negf %dead : !t
+  %second = math.tanh %first : !t
+  %y = linalg.matmul ins(%x, %w : !t, !t) outs(%bias : !t) -> !t
+  return %y : !t
+}
