@@ -83,6 +83,10 @@ void Fuser::resolveSizes() {
 Operation *Fuser::findConsumer() {
   bool writesTensors = llvm::all_of(
       outputs, [](const Output &output) { return output.tensor != nullptr; });
+  bool mayPassKernels =
+      writesTensors && llvm::all_of(*op.getBody(), [](Operation &step) {
+        return isMemoryEffectFree(&step);
+      });
   for (Operation *next = kernel->getNextNode(); next;
        next = next->getNextNode()) {
     if (isa<bufferization::ToTensorOp>(next))
@@ -101,7 +105,7 @@ Operation *Fuser::findConsumer() {
       return next;
     if (!isMemoryEffectFree(next) &&
         !isa<memref::AllocOp, cf::AssertOp>(next) &&
-        !(writesTensors && isa<KernelOp>(next)))
+        !(mayPassKernels && isa<KernelOp>(next)))
       break;
   }
   return nullptr;
@@ -155,9 +159,16 @@ Fuser::matchConsumer(linalg::LinalgOp consumer) {
 }
 
 void Fuser::dropUnusedOutputs(Epilogue &epilogue) {
+  auto isLaterReader = [&](Operation *user) {
+    Operation *outer = kernel->getBlock()->findAncestorOpInBlock(*user);
+    return !isa<bufferization::ToTensorOp, memref::DimOp>(user) &&
+           (!outer || kernel->isBeforeInBlock(outer));
+  };
   auto isUnused = [&](const Output &output) {
+    // Later kernels bypass the tensor, and read its buffer.
     if (output.tensor)
-      return output.tensor.use_empty();
+      return output.tensor.use_empty() &&
+             llvm::none_of(output.buffer.value.getUsers(), isLaterReader);
     // A temporary that only this kernel's result windows and its release use.
     return output.buffer.value.getDefiningOp<memref::AllocOp>() &&
            llvm::all_of(output.buffer.value.getUsers(), [&](Operation *user) {
