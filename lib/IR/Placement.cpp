@@ -92,6 +92,25 @@ SmallVector<Value> gemm::getOrigins(Value value) {
   return origins;
 }
 
+static bool comesFromControlFlow(Value origin) {
+  if (Operation *op = origin.getDefiningOp())
+    return op->getNumRegions() != 0;
+  Block *block = origin.getParentBlock();
+  return !block->isEntryBlock() ||
+         !isa<FunctionOpInterface>(block->getParentOp());
+}
+
+bool gemm::mayShareOrigin(Value x, Value y) {
+  bool areBuffers =
+      isa<BaseMemRefType>(x.getType()) && isa<BaseMemRefType>(y.getType());
+  for (Value first : getOrigins(x))
+    for (Value second : getOrigins(y))
+      if (first == second || (areBuffers && (comesFromControlFlow(first) ||
+                                             comesFromControlFlow(second))))
+        return true;
+  return false;
+}
+
 SmallVector<gpu::LaunchFuncOp> gemm::findLaunches(gpu::GPUFuncOp kernel) {
   auto module = kernel->getParentOfType<ModuleOp>();
   return llvm::filter_to_vector(

@@ -8,6 +8,7 @@
 
 #include "Epilogue.h"
 #include "Utils.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -118,9 +119,8 @@ bool Fuser::isHazardous(linalg::LinalgOp consumer) {
   getUsedValuesDefinedAbove(kernel.getRegion(), inKernel);
   getUsedValuesDefinedAbove(consumer->getRegions(), inBody);
   auto overlaps = [](Value value, const auto &others) {
-    return llvm::any_of(others, [&](Value other) {
-      return getBaseBuffer(other) == getBaseBuffer(value);
-    });
+    return llvm::any_of(
+        others, [&](Value other) { return mayShareOrigin(value, other); });
   };
   SmallVector<Value> written;
   for (const Output &output : outputs)

@@ -32,6 +32,8 @@ bool needsKernel(Operation *op);
 /// The buffers that `value` may be a view or a tensor map of, followed from a
 /// `gpu.func` to its launches.
 SmallVector<Value> getOrigins(Value value);
+/// A buffer that a loop or a branch passes on may be any other.
+bool mayShareOrigin(Value x, Value y);
 
 } // namespace mlir::gemm
 

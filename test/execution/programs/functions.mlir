@@ -64,3 +64,33 @@ func.func @returns_twice_and_an_argument(%a: !t) -> (!t, !t, !t) {
   %y = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t
   return %y, %a, %y : !t, !t, !t
 }
+
+// -----
+// remark: 'linalg.abs' is not fused
+// flags: --input=256x256xf16 --input=256x256xf16 --input=256x256xf16 --input=0
+// Other tiles may still read what the second op overwrites.
+!m = memref<256x256xf16>
+func.func @chosen_destination(%a: !m, %c: !m, %spare: !m, %which: index) {
+  %c0 = arith.constant 0 : index
+  %is_first = arith.cmpi eq, %which, %c0 : index
+  %out = arith.select %is_first, %a, %spare : !m
+  linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
+  linalg.abs ins(%c : !m) outs(%out : !m)
+  return
+}
+
+// -----
+// remark: 'linalg.abs' is not fused
+// flags: --input=256x256xf16 --input=256x256xf16 --input=256x256xf16 --input=0
+!m = memref<256x256xf16>
+func.func @destination_from_a_branch(%a: !m, %c: !m, %spare: !m, %which: index) {
+  %is_spare = arith.index_cast %which : index to i1
+  %out = scf.if %is_spare -> !m {
+    scf.yield %spare : !m
+  } else {
+    scf.yield %a : !m
+  }
+  linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
+  linalg.abs ins(%c : !m) outs(%out : !m)
+  return
+}
