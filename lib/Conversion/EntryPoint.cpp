@@ -9,7 +9,6 @@ using namespace mlir::gemm;
 
 /// On an entry point: a dictionary for each argument, with its type.
 constexpr StringLiteral kArgumentsAttrName = "gemm.arguments";
-constexpr int64_t kBufferAlignment = 16;
 
 SmallVector<unsigned> EntryArgument::getPassedStrides() const {
   auto buffer = cast<MemRefType>(type);

@@ -4,6 +4,7 @@
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
 #include "gemm/Transforms/Contraction.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
@@ -91,6 +92,26 @@ static void protectReinterpretations(Operation *function) {
     op.getSourceMutable().assign(KernelBuilder(op).hideLayout(op.getSource()));
 }
 
+/// Once a kernel has made a tensor, bufferization no longer protects it from
+/// writes through `bufferization.to_buffer`. So those go to a copy.
+static void protectTensors(Operation *function) {
+  SetVector<Value> written;
+  function->walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (hasEffect<MemoryEffects::Write>(op, operand))
+        written.insert_range(getOrigins(operand));
+  });
+  for (Value buffer : written) {
+    auto op = buffer.getDefiningOp<bufferization::ToBufferOp>();
+    if (!op || op.getTensor().getDefiningOp<bufferization::ToTensorOp>())
+      continue;
+    KernelBuilder b(op);
+    if (auto type = dyn_cast<RankedTensorType>(op.getTensor().getType()))
+      op.getTensorMutable().assign(bufferization::AllocTensorOp::create(
+          b, type, ValueRange(), /*copy=*/op.getTensor()));
+  }
+}
+
 static LogicalResult decomposeSoftmax(Operation *function) {
   for (linalg::SoftmaxOp op : collect<linalg::SoftmaxOp>(function)) {
     if (!op.hasPureTensorSemantics())
@@ -146,6 +167,7 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
     for (Operation *function : functions) {
       IRRewriter rewriter(&getContext());
       protectReinterpretations(function);
+      protectTensors(function);
       prepareQuantized(rewriter, function);
       if (convolutions)
         rewriteConvolutions(function);

@@ -22,7 +22,9 @@ static memref::AllocOp findStorage(Value result) {
   while (isa_and_present<memref::CastOp, memref::ExpandShapeOp,
                          memref::CollapseShapeOp>(result.getDefiningOp()))
     result = result.getDefiningOp()->getOperand(0);
-  return result.getDefiningOp<memref::AllocOp>();
+  auto storage = result.getDefiningOp<memref::AllocOp>();
+  return storage && storage.getType().getLayout().isIdentity() ? storage
+                                                               : nullptr;
 }
 
 static Value getSize(KernelBuilder &b, Value buffer, int64_t dimension) {

@@ -60,6 +60,9 @@ static LogicalResult checkHostOp(Operation *op) {
   if (auto call = dyn_cast<func::CallOp>(op))
     return error << "@" << call.getCallee()
                  << " must be defined in this module, unless @main calls it";
+  if (isa<memref::AllocOp>(op))
+    return error << "a temporary must hold numbers, with the default layout "
+                    "and memory space";
   if (isa_and_present<scf::SCFDialect>(op->getDialect()))
     return error << "loops and branches cannot carry tensors or buffers; write "
                     "to a memref in place";
@@ -173,20 +176,31 @@ static Operation *findLastUse(memref::AllocOp alloc) {
   return last;
 }
 
-/// In a host program, only our own workspaces ever reach our kernels.
-static bool isWorkspace(memref::AllocOp alloc) {
-  return llvm::any_of(getAliases(alloc), [](Value alias) {
+static bool reachesOurKernels(Value buffer) {
+  return llvm::any_of(getAliases(buffer), [](Value alias) {
     return llvm::any_of(alias.getUsers(), [](Operation *user) {
       return user->getParentOfType<KernelOp>();
     });
   });
 }
 
+/// Our kernels take a buffer with a static offset to have an aligned base.
+static void requireAlignedViews(func::FuncOp function) {
+  for (memref::ViewOp view : collect<memref::ViewOp>(function)) {
+    if (view->getParentOfType<KernelOp>() || !reachesOurKernels(view))
+      continue;
+    KernelBuilder b(view);
+    b.require(b(view.getByteShift()) % kBufferAlignment == 0,
+              "a memref.view must start at a multiple of 16 bytes");
+  }
+}
+
 static void freeTemporaries(func::FuncOp function, bool isProgram) {
   SmallVector<std::pair<memref::AllocOp, Operation *>> ends;
   for (memref::AllocOp alloc : collect<memref::AllocOp>(function)) {
+    // In a host program, only our own workspaces ever reach our kernels.
     if (alloc->getParentOfType<KernelOp>() || getUserKernel(alloc) ||
-        (isProgram && !isWorkspace(alloc)))
+        (isProgram && !reachesOurKernels(alloc)))
       continue;
     if (Operation *last = findLastUse(alloc))
       ends.emplace_back(alloc, last);
@@ -225,6 +239,7 @@ static LogicalResult prepareHost(func::FuncOp function) {
   bool isProgram = isHostProgram(function);
   if (failed(checkHostOps(function, isProgram ? checkProgramOp : checkHostOp)))
     return failure();
+  requireAlignedViews(function);
   if (isProgram)
     waitForKernels(function);
   else

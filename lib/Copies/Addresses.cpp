@@ -2,6 +2,7 @@
 
 #include "Addresses.h"
 #include "UserKernel.h"
+#include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -15,8 +16,6 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr Alignment kUnknown{1, kBoxAlignment};
-/// What the entry points check, and every allocator gives.
-constexpr int64_t kGlobalAlignment = 16;
 
 Alignment Alignment::of(int64_t number) {
   if (ShapedType::isDynamic(number))
@@ -97,7 +96,7 @@ static Alignment getBaseAlignment(Value view) {
                ? Alignment::of(kBoxAlignment)
                : kUnknown;
 
-  Alignment base = Alignment::of(kGlobalAlignment) * kUnknown;
+  Alignment base = Alignment::of(kBufferAlignment) * kUnknown;
   auto kernel = dyn_cast<gpu::GPUFuncOp>(view.getParentBlock()->getParentOp());
   if (auto argument = dyn_cast<BlockArgument>(view);
       argument && kernel && argument.getOwner()->isEntryBlock())

@@ -25,13 +25,6 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The whole of what `view` is a part of.
-static Value getTile(Value view) {
-  while (view != getBaseBuffer(view) && !view.getDefiningOp<memref::ViewOp>())
-    view = view.getDefiningOp()->getOperand(0);
-  return view;
-}
-
 static bool isSameTile(Value x, Value y) {
   return x.getType() == y.getType() && isSameAllocation(x, y);
 }
@@ -105,7 +98,7 @@ static LogicalResult checkLoad(linalg::CopyOp copy, scf::ForOp loop) {
     return error;
   }
 
-  Value tile = getTile(shared);
+  Value tile = getOffsetBase(shared);
   auto type = cast<MemRefType>(tile.getType()),
        part = cast<MemRefType>(shared.getType());
   if (!type.hasStaticShape() || !type.getLayout().isIdentity() ||
@@ -116,7 +109,7 @@ static LogicalResult checkLoad(linalg::CopyOp copy, scf::ForOp loop) {
         loop.getBody()->findAncestorOpInBlock(*access->getOwner());
     if (user && copy->isBeforeInBlock(user) &&
         user != loop.getBody()->getTerminator() &&
-        isSameTile(getTile(access->get()), tile))
+        isSameTile(getOffsetBase(access->get()), tile))
       continue;
     InFlightDiagnostic error =
         refuse() << "its tile is used outside the rest of the same trip";
@@ -135,7 +128,8 @@ LogicalResult Batch::checkPipeline(int64_t stages) {
   for (const std::unique_ptr<Transfer> &transfer : transfers) {
     if (failed(checkLoad(transfer->copy, loop)))
       return failure();
-    bytes += stages * getSlotBytes(getTile(Ends::of(transfer->copy).shared));
+    bytes +=
+        stages * getSlotBytes(getOffsetBase(Ends::of(transfer->copy).shared));
   }
   const Chip &chip = getChip(loop);
   if (bytes > chip.sharedBytes)
@@ -147,7 +141,7 @@ LogicalResult Batch::checkPipeline(int64_t stages) {
 
 /// Repeats the views that lead from a tile to `view`, starting from `tile`.
 static Value rebase(KernelBuilder &b, Value view, Value tile) {
-  if (view == getTile(view))
+  if (view == getOffsetBase(view))
     return tile;
   Value source = rebase(b, view.getDefiningOp()->getOperand(0), tile);
   Operation *copy = b.clone(*view.getDefiningOp());
@@ -161,7 +155,8 @@ void Batch::buildPipeline(int64_t stages) {
   SmallVector<Value> tiles, rings;
   SmallVector<SmallVector<OpOperand *>> accesses;
   for (const std::unique_ptr<Transfer> &transfer : transfers) {
-    Value tile = tiles.emplace_back(getTile(Ends::of(transfer->copy).shared));
+    Value tile =
+        tiles.emplace_back(getOffsetBase(Ends::of(transfer->copy).shared));
     accesses.push_back(findAccesses(transfer->copy, tile));
     rings.push_back(UserKernel(loop).allocateShared(
         stages * getSlotBytes(tile),

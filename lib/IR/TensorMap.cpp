@@ -44,12 +44,6 @@ LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
   return success();
 }
 
-static bool hasShiftedBase(Value view) {
-  return view != getBaseBuffer(view) &&
-         (view.getDefiningOp<memref::ViewOp>() ||
-          hasShiftedBase(view.getDefiningOp()->getOperand(0)));
-}
-
 Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   bool isPossible = passes(b.getContext(), [&](EmitError error) {
@@ -76,7 +70,8 @@ Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
     usable = fits & usable;
   }
   // A buffer with a static offset has an aligned base, unless a view moves it.
-  if (ShapedType::isDynamic(offset) || hasShiftedBase(buffer)) {
+  if (ShapedType::isDynamic(offset) ||
+      getOffsetBase(buffer) != getBaseBuffer(buffer)) {
     Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);
     usable =
         ((b(layout.getOffset()) * bytes + base) % kTmaAlignment == 0) & usable;

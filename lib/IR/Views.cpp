@@ -25,6 +25,12 @@ Value gemm::getBaseBuffer(Value value) {
   return value;
 }
 
+Value gemm::getOffsetBase(Value view) {
+  while (view != getBaseBuffer(view) && !view.getDefiningOp<memref::ViewOp>())
+    view = view.getDefiningOp()->getOperand(0);
+  return view;
+}
+
 SmallVector<TilePart, 2> gemm::getParts(Value tile) {
   if (auto window = tile.getDefiningOp<WindowOp>())
     return {{window}};

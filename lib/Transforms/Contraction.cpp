@@ -243,7 +243,7 @@ static bool startTogether(Value x, Value y) {
                                     : ShapedType::kDynamic;
   };
   return x == y ||
-         (getBaseBuffer(x) == getBaseBuffer(y) && getStart(x) == getStart(y) &&
+         (getOffsetBase(x) == getOffsetBase(y) && getStart(x) == getStart(y) &&
           ShapedType::isStatic(getStart(x)));
 }
 

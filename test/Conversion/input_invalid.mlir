@@ -55,3 +55,13 @@ func.func @f(%a: memref<8xf32>, %i: index, %x: f32) {
   memref.store %x, %a[%i] : memref<8xf32>
   return
 }
+
+// -----
+
+!columns = memref<8x8xf16, strided<[1, 8]>>
+func.func @f(%a: memref<8x8xf16>) -> !columns {
+  // expected-error @below {{a temporary must hold numbers, with the default layout}}
+  %c = memref.alloc() : !columns
+  linalg.matmul ins(%a, %a : memref<8x8xf16>, memref<8x8xf16>) outs(%c : !columns)
+  return %c : !columns
+}

@@ -162,3 +162,40 @@ def test_a_reinterpretation_that_keeps_the_type(device, place):
     layout = "to offset: [0], sizes: [16, 16], strides: [32, 1]"
     b = program.add("reinterpret_cast", b, layout, whole.tensor[:16, :16], shifted)
     program.expect_product(device, a, b, program.argument(16, torch.float32, [True] * 5))
+
+
+def test_views_of_one_arena(device, place):
+    source = """
+        !m = memref<16x16xf32>
+        func.func @f(%arena: memref<4096xi8>, %shift: index) {
+          %c0 = arith.constant 0 : index
+          %a = memref.view %arena[%c0][] : memref<4096xi8> to !m
+          %c = memref.view %arena[%shift][] : memref<4096xi8> to !m
+          linalg.matmul ins(%a, %a : !m, !m) outs(%c : !m)
+          return
+        }"""
+    function = gemm_opt.compile(source, device=device).f
+    arena = torch.randint(-3, 4, (4, 16, 16), device=place).float()
+    expected = arena.clone()
+    expected[2] += arena[0] @ arena[0]
+    function(arena.view(torch.int8).flatten(), 2048)
+    assert torch.equal(arena, expected)
+    with pytest.raises(ValueError, match="must start at a multiple of 16 bytes"):
+        function(arena.view(torch.int8).flatten(), 2052)
+
+
+@pytest.mark.filterwarnings("ignore:.*is not fused")
+def test_a_tensor_keeps_its_value_when_its_buffer_is_written(device, place):
+    source = """
+        !t = tensor<16x16xf32>
+        !m = memref<16x16xf32>
+        func.func @f(%x: !t, %w: !m) -> (!t, !m) {
+          %y = linalg.matmul ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+          %c = bufferization.to_buffer %y : !t to !m
+          linalg.matmul ins(%w, %w : !m, !m) outs(%c : !m)
+          return %y, %c : !t, !m
+        }"""
+    x, w = torch.randint(-3, 4, (2, 16, 16), device=place).float()
+    y, c = gemm_opt.compile(source, device=device).f(x, w)
+    assert torch.equal(y, x @ x + x)
+    assert torch.equal(c, w @ w + y)

@@ -16,7 +16,8 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
     that lead to a contraction change, unless `everything` is set.
 
     It also shields each `memref.reinterpret_cast` to a dynamic layout from a
-    fold of MLIR 22 that would drop it. So run it before `canonicalize`.
+    fold of MLIR 22 that would drop it. So run it before `canonicalize`. And it
+    copies a tensor that is written through `bufferization.to_buffer`.
   }];
   let options = [
     Option<"everything", "everything", "bool", "false",

@@ -70,6 +70,9 @@ bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
 
 /// The buffer of which `value` is a view.
 Value getBaseBuffer(Value value);
+/// The buffer from which the offset of `view` counts. That is its base buffer,
+/// unless a `memref.view` lies between them.
+Value getOffsetBase(Value view);
 
 /// On a scheduled kernel: its `#gemm.work`.
 constexpr StringLiteral kWorkAttrName = "gemm.work";

@@ -7,6 +7,10 @@
 
 namespace mlir::gemm {
 
+/// Of a buffer in global memory with a static offset: what the entry points
+/// check, and every allocator gives.
+constexpr int64_t kBufferAlignment = 16;
+
 /// The `gpu.launch` or the function of a `gpu.module` that is or holds `op`.
 /// Such a kernel is the user's, unlike a `gemm.kernel`.
 Operation *getUserKernel(Operation *op);
