@@ -2,6 +2,7 @@
 """A layer of SwiGLU experts in two GEMM launches, against one in plain PyTorch."""
 
 import argparse
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -60,13 +61,16 @@ def plain_layer(inputs: Inputs, chosen: Tensor) -> Tensor:
 
 
 def time_milliseconds(step: Callable[[], object], repeats: int = 10) -> float:
-    step()
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        step()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) / repeats * 1e3
+    """The median of five batches, as one pause of the host can spoil a batch."""
+    times = []
+    for _ in range(5):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(repeats):
+            step()
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / repeats * 1e3)
+    return statistics.median(times)
 
 
 def main() -> None:
