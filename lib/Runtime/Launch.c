@@ -79,6 +79,15 @@ static int64_t trimGrid(int64_t items, int64_t resident) {
   return (items + waves - 1) / waves;
 }
 
+/// Whether the next kernel can run whole beside this one. A series of such
+/// launches takes turns on two sets of multiprocessors. Lone blocks can then
+/// get stuck on both halves of few TPCs, which takes up to 45% longer. Clusters
+/// do not, even those of one block, but cost about 0.1 us more.
+static int leavesHalf(int64_t clusters, int32_t flags, int64_t resident) {
+  return (flags & GEMMRT_PERSISTENT) && (flags & GEMMRT_DEPENDENT) &&
+         2 * clusters <= resident;
+}
+
 /// The kernel called `name`, which `prepare` sets up on first use.
 static const union Resource *getKernel(struct GemmrtModule *module,
                                        const char *name, Create *prepare,
@@ -125,10 +134,11 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
   if (!kernel)
     return;
 
+  int64_t resident = kernel->kernel.residentClusters;
   if (flags & GEMMRT_PERSISTENT)
-    clusters = trimGrid(clusters, kernel->kernel.residentClusters);
+    clusters = trimGrid(clusters, resident);
   config.gridDimX = clusters * clusterSize;
-  config.numAttrs = clusterSize > 1;
+  config.numAttrs = clusterSize > 1 || leavesHalf(clusters, flags, resident);
   if (flags & GEMMRT_DEPENDENT)
     attributes[config.numAttrs++] = (CUlaunchAttribute){
         .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,

@@ -40,12 +40,12 @@ def test_split_k_on_two_streams(scheduler):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("rows", [8, 200, 3000])
-def test_chain_in_a_graph(rows):
+@pytest.mark.parametrize(("rows", "size"), [(8, 2112), (8, 4096), (200, 4096), (3000, 4096)])
+def test_chain_in_a_graph(rows, size):
     """Each kernel starts early, while the one before it has yet to write its input."""
-    order = torch.randperm(4096, device="cuda")
-    weight = torch.eye(4096, device="cuda").bfloat16()[order]
-    x = normal(rows, 4096)
+    order = torch.randperm(size, device="cuda")
+    weight = torch.eye(size, device="cuda").bfloat16()[order]
+    x = normal(rows, size)
 
     def chain():
         y = x
