@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gemm_opt import _settings
-from gemm_opt._arrays import ALIGNMENT, Array, Device, check_devices, get_dense_strides
+from gemm_opt._arrays import ALIGNMENT, DTYPES, Array, Device, check_devices, get_dense_strides
 from gemm_opt._cache import compile_cached
 from gemm_opt._chips import find_chip
 from gemm_opt._frameworks import find_framework
@@ -41,6 +41,9 @@ class Program:
     dtype: str
     # Whether the result must start as zeros.
     zeroed: bool = False
+    # The length of an int32 buffer that the function takes just before a zeroed result. It lies in
+    # extra rows at the result's end, so that one fill clears both. The caller drops those rows.
+    scratch_words: int = 0
 
 
 Writer = Callable[..., Program]
@@ -111,9 +114,11 @@ class _Plan(NamedTuple):
     function: int
     # The name of each buffer, and the words that follow its address.
     tails: tuple[tuple[str, bytes], ...]
+    # The bytes from the result's address to that of the scratch words.
+    scratch_offset: int = 0
 
 
-_RESULT = "the result"
+_RESULT, _SCRATCH = "the result", "the scratch words"
 _plans: dict[tuple[object, ...], _Plan] = {}
 _settings.listeners.append(_plans.clear)
 _pack_address = struct.Struct("q").pack
@@ -130,11 +135,18 @@ def _make_plan(
         return _Plan(shape, dtype, program.zeroed, 0, ())
     _, function, parameters = compile_program(program.source, inputs[0].device)
     result = Array(_RESULT, 0, shape, get_dense_strides(shape), dtype, inputs[0].device)
+    buffers, offset = [*program.arguments, result], 0
+    if count := program.scratch_words:
+        scratch = Array(_SCRATCH, 0, (count,), (1,), "i32", result.device)
+        buffers.insert(-1, scratch)
+        offset = result.span + -result.span % ALIGNMENT
+        row_bytes = result.strides[0] * DTYPES[dtype][1]
+        shape = (-(-(offset + scratch.span) // row_bytes), *shape[1:])
     tails = tuple(
         (array.name, parameter.pack_buffer(array)[len(_pack_address(0)) :])
-        for parameter, array in zip(parameters, [*program.arguments, result], strict=True)
+        for parameter, array in zip(parameters, buffers, strict=True)
     )
-    return _Plan(shape, dtype, program.zeroed, function, tails)
+    return _Plan(shape, dtype, program.zeroed, function, tails, offset)
 
 
 def run(
@@ -143,6 +155,7 @@ def run(
     """Runs `write(arrays, *options)` on those of `values` that are not None.
 
     The result is of the same kind as the first value. Nothing here tracks gradients.
+    A later value may be an `Array`, for memory that belongs to no framework.
     """
     first = next(iter(values))
     framework = find_framework(first, values[first])
@@ -157,7 +170,7 @@ def run(
             addresses[name] = x.data_ptr()
             key += (name, x.shape, x.stride(), x.dtype, x.device, x.is_neg())
         else:
-            array = arrays[name] = framework.read(name, x)
+            array = arrays[name] = x if type(x) is Array else framework.read(name, x)
             addresses[name] = array.address
             key += (name, array.shape, array.strides, array.dtype, array.device)
         key += (addresses[name] % ALIGNMENT,)
@@ -174,6 +187,7 @@ def run(
     result = framework.allocate(plan.shape, plan.dtype, plan.zeroed)
     if plan.function:
         addresses[_RESULT] = framework.get_address(result)
+        addresses[_SCRATCH] = addresses[_RESULT] + plan.scratch_offset
         words = b"".join([_pack_address(addresses[name]) + tail for name, tail in plan.tails])
         framework.call(plan.function, [words], simulated)
     return result
