@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from gemm_opt._arrays import Array
 from gemm_opt._expert_rules import BLOCK, Options, infer_result
+from gemm_opt._index_kernel import CLAIMS, INDICES, write_launch
 from gemm_opt._launch import Program, describe, permute
 from gemm_opt._program import ACTIVATIONS, Buffer
 
@@ -53,16 +54,22 @@ class _Function:
     def __init__(self) -> None:
         self.arguments: list[Array] = []
         self.parameters: list[str] = []
+        self.buffers: dict[str, Buffer] = {}
         self.lines = ["%c0 = arith.constant 0 : index", "%zero = arith.constant 0.0 : f32"]
+
+    def declare(self, array: Array, loops: str) -> Buffer:
+        """Adds a parameter that stays a buffer."""
+        buffer = self.buffers[array.name] = describe(array, loops, _DYNAMIC)
+        self.arguments.append(array)
+        self.parameters.append(f"%{array.name}.buffer: {buffer}")
+        return buffer
 
     def take(self, array: Array, loops: str, order: Sequence[int] | None = None) -> _Tensor:
         """Adds a parameter, with only the dimensions in `order`."""
         if order is not None:
             array, loops = permute(array, order), "".join(loops[i] for i in order)
-        buffer = describe(array, loops, _DYNAMIC)
+        buffer = self.declare(array, loops)
         tensor = _Tensor(f"%{array.name}", array.dtype, buffer.loops, buffer.sizes)
-        self.arguments.append(array)
-        self.parameters.append(f"{tensor.name}.buffer: {buffer}")
         # Contractions share a kernel only if all their operands come before the first.
         self.lines.insert(
             len(self.arguments) - 1,
@@ -109,6 +116,13 @@ class _Function:
             *(f"  {line}" for line in body),
             f"}} -> {result.type}" if result else "}",
         ]
+
+    def check_indices(self, arrays: dict[str, Array], has_claims: bool) -> None:
+        """Puts the checking kernel ahead of all else. No `take` may follow."""
+        self.declare(arrays["flags"], "f")
+        if has_claims:
+            self.parameters.append(f"%claims: {CLAIMS}")
+        self.lines[:0] = write_launch(arrays, self.buffers)
 
     def finish(self, name: str, result: _Tensor | None, attributes: str = "") -> str:
         signature = f"({', '.join(self.parameters)})" + (f" -> {result.type}" if result else "")
@@ -295,7 +309,6 @@ class _Product:
     def scatter(self, value: str, out: Buffer) -> None:
         """What must not be stored goes to row m, which is spare."""
         epilogue = self.epilogue
-        self.function.parameters.append(f"%out: {out}")
         row = epilogue.bound(self.vectors["scatter"], "%m", "%m")
         row = epilogue.emit(f"arith.select {self.has_expert()}, {row}, %m : index")
         column = epilogue.emit("linalg.index 1 : index")
@@ -303,23 +316,42 @@ class _Product:
 
 
 def write_product(arrays: dict[str, Array], options: Options) -> Program:
-    """With `scatter`, the result has a spare row at its end."""
+    """With `scatter`, the result has spare rows at its end. With `flags`, indices are checked."""
     (m, n), dtype = infer_result(arrays, options)
     product = _Product(arrays)
     function, epilogue = product.function, product.epilogue
     value = epilogue.narrow(product.compute(options.activation), dtype)
-    result = None
+    result, out = None, Buffer(dtype, ("m", "n"), (None, n))
     if "scatter" in arrays:
-        product.scatter(value, Buffer(dtype, ("m", "n"), (None, n)))
+        product.scatter(value, out)
     else:
         result = _Tensor("%result", dtype, ("m", "n"), (None, n))
         epilogue.lines.append(f"linalg.yield {value} : {dtype}")
     function.map("mn", epilogue.inputs, epilogue.lines, result)
+    has_claims = "flags" in arrays and "scatter" in arrays
+    if "flags" in arrays:
+        function.check_indices(arrays, has_claims)
+    if result is None:
+        function.parameters.append(f"%out: {out}")
     name = "grouped_matmul" if "offsets" in arrays else "scaled_matmul"
     attributes = " attributes {gemm.fast_accumulation}" * options.fast_accumulation
     source = function.finish(name, result, attributes) if m else None
     shape = (m + (result is None), n)
-    return Program(source, function.arguments, shape, dtype, zeroed=result is None)
+    return Program(source, function.arguments, shape, dtype, result is None, m * has_claims)
+
+
+def write_index_check(arrays: dict[str, Array]) -> Program:
+    """The check alone, for a product with no elements. The result is of no use to the caller."""
+    function = _Function()
+    function.declare(arrays["a"], "tk" if "gather" in arrays else "mk")
+    for name, loop in zip(INDICES, "ggmm", strict=True):
+        if name in arrays:
+            function.declare(arrays[name], loop)
+    function.check_indices(arrays, has_claims=True)
+    # A program with an empty result would not be launched.
+    shape = (max(arrays.get("gather", arrays["a"]).shape[0], 1),)
+    source = function.finish("check_indices", None)
+    return Program(source, function.arguments, shape, "i32", zeroed=True)
 
 
 def write_group_sums(arrays: dict[str, Array], dtype: str) -> Program:

@@ -88,7 +88,7 @@ def infer_result(arrays: Mapping[str, Shaped], options: Options) -> tuple[tuple[
 
 
 def check_routing(values: Mapping[str, Any]) -> None:
-    """Reports the indices that the kernel would pass over in silence. It reads the device."""
+    """Raises an error that names the first bad index and its bounds. It reads the device."""
     offsets, ids, gather, scatter = (
         None if values.get(name) is None else values[name].tolist()
         for name in ("offsets", "expert_ids", "gather", "scatter")

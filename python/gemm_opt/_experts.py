@@ -3,10 +3,41 @@
 import sys
 from typing import Any
 
-from gemm_opt._arrays import is_simulated, parse_dtype
-from gemm_opt._expert_program import write_product
+from gemm_opt import _index_flags
+from gemm_opt._arrays import Array, is_simulated, parse_dtype
+from gemm_opt._expert_program import write_index_check, write_product
 from gemm_opt._expert_rules import Options, check_routing
+from gemm_opt._frameworks import Framework, find_framework
 from gemm_opt._launch import run
+
+
+def _waits(framework: Framework, simulated: bool) -> bool:
+    """Whether a call's kernels have run when it returns. With only DLPack, no stream is known."""
+    return simulated or type(framework) is Framework
+
+
+def _run_checked(values: dict[str, Any], flags: Array, options: Options, simulated: bool) -> Any:
+    values = values | {"flags": flags}
+    result = run(write_product, values, (options,), simulated)
+    # An empty product launches nothing.
+    if 0 in result.shape or (values.get("scatter") is not None and result.shape[0] == 1):
+        run(write_index_check, values, (), simulated)
+    return result
+
+
+def _run_grouped(values: dict[str, Any], options: Options, debug: bool, simulated: bool) -> Any:
+    framework = find_framework("a", values["a"])
+    device = framework.device
+    _index_flags.raise_pending(device)
+    if debug:
+        # The launch is safe whatever the indices, and it checks their shapes.
+        result = run(write_product, values, (options,), simulated)
+        check_routing(values)
+        return result
+    if not _waits(framework, simulated):
+        return _run_checked(values, _index_flags.get_shared_flags(device), options, simulated)
+    with _index_flags.check_at_once(device) as flags:
+        return _run_checked(values, flags, options, simulated)
 
 
 def compute(
@@ -14,16 +45,20 @@ def compute(
     out_dtype: Any,
     activation: str | None,
     fast_accumulation: bool,
-    debug: bool,
+    debug: bool | None,
     simulated: bool,
 ) -> Any:
-    """With `scatter`, the result has a spare row at its end."""
+    """With `scatter`, the result has spare rows at its end. A tensor of PyTorch has exactly one.
+
+    `debug` is None for indices that an earlier call has checked, as in the backward pass.
+    """
     wanted = None if out_dtype is None else parse_dtype(out_dtype)
     options = Options(wanted, activation, fast_accumulation)
-    result = run(write_product, values, (options,), simulated)
-    # The launch is safe whatever the indices, and it has checked their shapes.
-    if debug:
-        check_routing(values)
+    if debug is None or "offsets" not in values:
+        return run(write_product, values, (options,), simulated)
+    result = _run_grouped(values, options, debug, simulated)
+    if values.get("scatter") is not None and hasattr(result, "resize_"):
+        result.resize_(values["scatter"].shape[0] + 1, result.shape[1])
     return result
 
 
@@ -46,7 +81,7 @@ def _multiply(
 
         return front.multiply(values, *options)
     result = compute(values, *options)
-    return result if values.get("scatter") is None else result[:-1]
+    return result if values.get("scatter") is None else result[: values["scatter"].shape[0]]
 
 
 def grouped_matmul(
@@ -79,9 +114,13 @@ def grouped_matmul(
         y = activation(x @ gate[e]) * (x @ b[e] + bias[e])     # with one
         result[scatter[i]] = row_weights[i] * y
 
-    and all other rows are zero. Indices are int32, and -1 stands for none. The host never
-    reads them, unless `debug` asks it to report bad ones. The scales of float8 operands and
-    the other options are those of `scaled_matmul`; the scales of weights may be per expert.
+    and all other rows are zero. Indices are int32, and -1 stands for none. The scales of float8
+    operands and the other options are those of `scaled_matmul`; the scales of weights may be per
+    expert.
+
+    Offsets that fall, indices out of range and a row that `scatter` names twice raise a
+    ValueError. With PyTorch and CuPy on a GPU the host does not wait for the check, so a later
+    call on that GPU raises the error. With `debug`, the call waits and raises its own error.
     """
     values = {
         "a": a, "b": b, "offsets": offsets, "expert_ids": expert_ids, "bias": bias, "gate": gate,

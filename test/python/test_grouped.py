@@ -24,7 +24,7 @@ from products import (
 )
 
 import gemm_opt
-from gemm_opt import _launch, _torch
+from gemm_opt import _index_flags, _launch, _torch
 from gemm_opt._expert_gradients import GROUPED
 
 K, N = 64, 32
@@ -33,6 +33,14 @@ K, N = 64, 32
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def unreported(monkeypatch):
+    """Bad indices are flagged but raise no error, so that a test can see the result."""
+    monkeypatch.setattr(_index_flags.Flags, "take_fault", lambda self: None)
+    for name in ("_shared", "_idle"):
+        monkeypatch.setattr(_index_flags, name, {})
 
 
 def make_plain(device, m, ends):
@@ -79,7 +87,9 @@ def detach(values):
         pytest.param(90, [-5, 40, 7, 2_000_000_000], id="offsets that fall and overrun"),
     ],
 )
-def test_groups_and_their_gradients(device, m, ends):
+def test_groups_and_their_gradients(request, device, m, ends):
+    if ends[-1] > m:
+        request.getfixturevalue("unreported")
     values = make_plain(device, m, ends)
     a, b = values["a"], values["b"]
     gradient = integers(device, m, N)
@@ -152,7 +162,7 @@ def test_options_and_their_gradients(device, activation, left_out):
 @pytest.mark.parametrize(
     ("activation", "left_out"), [("silu", []), ("gelu_tanh", ["gate", "scatter"])]
 )
-def test_wild_indices(device, monkeypatch, activation, left_out):
+def test_wild_indices(device, monkeypatch, unreported, activation, left_out):
     """Rows with no expert hold NaN and colliding indices, and the result is guarded too."""
     results = []
 
@@ -197,7 +207,7 @@ def test_float8(device, scale, is_gated):
     expect_exact(y, compute_rows(**real, **others))
 
 
-def test_a_layer_is_one_kernel_for_any_row_count(device):
+def test_a_layer_is_one_product_kernel_for_any_row_count(device):
     gemm_opt.configure(max_sms=3)
     try:
         before = set(_launch._compiled)
