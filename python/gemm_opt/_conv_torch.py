@@ -4,7 +4,6 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from gemm_opt._arrays import name_dtype, parse_dtype
 from gemm_opt._conv_program import write_convolution
@@ -36,13 +35,8 @@ def conv2d(x: Tensor, weight: Any, bias: Any, options: Options, simulated: bool)
     if x.is_cuda and can_skip_dispatcher(x, weight, bias):
         return _run(x, weight, bias, options, simulated)
     for name, value in (("x", x), ("weight", weight), ("bias", bias)):
-        if value is None:
-            continue
-        if not isinstance(value, Tensor):
+        if value is not None and not isinstance(value, Tensor):
             raise TypeError(f"{name} must be a tensor as x is, not {type(value).__name__}")
-        # The op would drop a tangent silently.
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(value).tangent is not None:
-            _refuse_gradient()
     return _op(autocast(x), autocast(weight), bias, *options, simulated)
 
 

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from gemm_opt._int4_program import infer_shape, write_int4
 from gemm_opt._launch import run
@@ -71,11 +70,6 @@ def multiply(
     if a.is_cuda and can_skip_dispatcher(a, codes, scales, zeros, bias):
         return _compute(a, codes, scales, zeros, bias, activation, simulated)
     check_arguments({"bias": bias}, None)
-    # The op would drop a tangent silently.
-    if forward_ad._current_level >= 0:
-        for x in (a, scales, zeros, bias):
-            if x is not None and forward_ad.unpack_dual(x).tangent is not None:
-                _refuse_gradient()
     # Rounding the scales again would change the weight, so under autocast `a` follows them.
     if not a.is_meta and torch.is_autocast_enabled(a.device.type) and a.is_floating_point():
         a = a.to(scales.dtype)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from gemm_opt import _gradients, _library, _settings
 from gemm_opt._arrays import ALIGNMENT, is_simulated, name_dtype, parse_dtype
+from gemm_opt._autograd import check_no_tangent
 from gemm_opt._launch import MAX_PLANS
 from gemm_opt._plan import Plan, make_plan
 from gemm_opt._rules import infer_dtype, infer_shape
@@ -160,8 +161,10 @@ def _dispatch(
     tensors = [x for x in (a, b, bias, out) if x is not None]
     if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
         raise ValueError("out cannot be given where an argument requires a gradient")
-    if not torch.compiler.is_compiling() and simulated and all(type(x) in PLAIN for x in tensors):
-        return _run(a, b, bias, activation, out, out_dtype, simulated)
+    if not torch.compiler.is_compiling():
+        check_no_tangent("gemm_opt.matmul with out", *tensors)
+        if simulated and all(type(x) in PLAIN for x in tensors):
+            return _run(a, b, bias, activation, out, out_dtype, simulated)
     result = _op(a, b, bias, out_dtype or out.dtype, activation, simulated)
     if result.dtype != out.dtype:
         raise TypeError("out_dtype is not the dtype of out")
@@ -203,4 +206,5 @@ _op = define_op(
     _describe_result,
     _gradients.backward,
     _gradients.save,
+    _gradients.compute_tangent,
 )

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from gemm_opt import _library
 from gemm_opt._arrays import Array, Device, name_dtype, parse_dtype
+from gemm_opt._autograd import Derivative, check_no_tangent, make_autograd_kernel
 from gemm_opt._frameworks import Framework
 
 _C = torch._C
@@ -61,6 +62,7 @@ class Torch(Framework):
             return super().read(name, value)
         if value.requires_grad and torch.is_grad_enabled():
             raise ValueError(f"{name} requires a gradient, which this call cannot give; detach it")
+        check_no_tangent(f"the function that takes {name}", value)
         if type(value).__torch_dispatch__ is not Tensor.__torch_dispatch__:
             raise TypeError(f"{name} must be a plain tensor, not {type(value).__name__}")
         return view(name, value)
@@ -124,12 +126,13 @@ def define_op(
     describe: Callable[..., Tensor],
     backward: Callable[..., Any],
     save: Callable[..., None] | None = None,
+    tangent: Callable[..., Tensor] | None = None,
 ) -> Callable[..., Tensor]:
-    """Registers `torch.ops.gemm_opt.<name>`, with its shape function and its derivative."""
+    """Registers `torch.ops.gemm_opt.<name>`, with its shape function and its `Derivative`."""
     _namespace.define(f"{name}({parameters}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
     _namespace.impl(name, compute, "CompositeExplicitAutograd")
-    full_name = f"gemm_opt::{name}"
-    torch.library.register_fake(full_name, describe, lib=_namespace)
-    torch.library.register_autograd(full_name, backward, setup_context=save, lib=_namespace)
+    torch.library.register_fake(f"gemm_opt::{name}", describe, lib=_namespace)
     op: Callable[..., Tensor] = getattr(torch.ops.gemm_opt, name).default
+    kernel = make_autograd_kernel(op, name, Derivative(backward, save, tangent))
+    _namespace.impl(name, kernel, "Autograd", with_keyset=True)
     return op
