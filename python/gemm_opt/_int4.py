@@ -6,10 +6,11 @@ PyTorch is optional for the package, so it is imported only where it is used.
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from gemm_opt._arrays import is_simulated, parse_dtype
+from gemm_opt._gptq import restore_zeros
 from gemm_opt._int4_program import HALVES, check_group_size, check_weight
 from gemm_opt._rules import FLOATS, check_dtype
 
@@ -147,11 +148,16 @@ class Int4Weight:
         g_idx: Tensor | None = None,
         *,
         checkpoint_format: str = "gptq",
+        writer: str | None = None,
     ) -> Int4Weight:
         """Converts a 4-bit GPTQ layer: k/8 x n, groups x n/8 and groups x n.
 
         `checkpoint_format` is that of the checkpoint's configuration. "gptq" stores each zero
         point less one, and "gptq_v2" stores it as it is.
+
+        The writers of "gptq" store a zero point of 0 differently, and AutoGPTQ overwrites other
+        zero points with it. Where `qzeros` may have that damage, the call raises a `ValueError`
+        unless `writer` says which made the checkpoint: "gptqmodel" or "autogptq".
         """
         import torch
 
@@ -159,9 +165,9 @@ class Int4Weight:
             raise ValueError(
                 f'checkpoint_format must be "gptq" or "gptq_v2", not {checkpoint_format!r}'
             )
+        if writer not in (None, "gptqmodel", "autogptq"):
+            raise ValueError(f'writer must be "gptqmodel", "autogptq" or None, not {writer!r}')
         zeros = _split_words("qzeros", qzeros, _GPTQ_NIBBLES, 1)
-        if checkpoint_format == "gptq":
-            zeros = (zeros + 1) & _LARGEST_CODE
         packed = _pack(_split_words("qweight", qweight, _GPTQ_NIBBLES, 0).T, scales, zeros)
         if g_idx is not None:
             given, k = torch.as_tensor(g_idx).cpu().long(), packed.shape[1]
@@ -172,6 +178,9 @@ class Int4Weight:
                     "g_idx scatters the groups along k (act-order), which is not supported; "
                     "quantise with desc_act=False or static_groups=True"
                 )
+        # The shapes are checked first, so that a layer of another format is reported as such.
+        if checkpoint_format == "gptq":
+            return replace(packed, zeros=restore_zeros(zeros, writer).to(packed.dtype))
         return packed
 
     @staticmethod

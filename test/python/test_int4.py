@@ -129,17 +129,77 @@ def pack_words(values, order):
     return torch.from_numpy(words.astype(np.int32))
 
 
-@pytest.mark.parametrize(("form", "offset"), [("gptq", 1), ("gptq_v2", 0)])
-def test_from_gptq(form, offset):
+def write_as_gptqmodel(zeros):
+    """It subtracts from whole words, so a zero point of 0 borrows from the next."""
+    return (pack_words(zeros, range(8)).long() - 0x11111111).int()
+
+
+def write_as_autogptq(zeros):
+    """It ORs each zero point less one into its word, with all the bits of a -1."""
+    parts = [(zeros.numpy()[:, i::8] - 1) << 4 * i for i in range(8)]
+    return torch.from_numpy(np.bitwise_or.reduce(parts).astype(np.int32))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", ["gptq", "gptq_v2"])
+def test_from_gptq(device, form):
     codes, scales, zeros, weight = draw_parts(group_size=64)
-    qweight, qzeros = pack_words(codes, range(8)).T, pack_words((zeros - offset) % 16, range(8))
+    assert (zeros == 0).any()
+    qweight = pack_words(codes, range(8)).T
+    qzeros = write_as_gptqmodel(zeros) if form == "gptq" else pack_words(zeros, range(8))
     tensors, g_idx = (qweight, qzeros, scales.half()), torch.arange(K, dtype=torch.int32) // 64
     packed = Int4Weight.from_gptq(*tensors, g_idx, checkpoint_format=form)
     expect_exact(packed.dequantize(), weight)
+    a = integers(device, 3, K, dtype=torch.float16)
+    y = int4_matmul(a, packed.to(a.device), device=device)
+    expect_exact(y, a.double() @ weight.T.to(a.device, torch.float64))
     with pytest.raises(ValueError, match="act-order"):
         Int4Weight.from_gptq(*tensors, g_idx.flip(0))
     with pytest.raises(ValueError, match="checkpoint_format must be"):
         Int4Weight.from_gptq(*tensors, checkpoint_format="marlin")
+
+
+def read_zeros(qzeros, **options):
+    groups, n = qzeros.shape[0], 8 * qzeros.shape[1]
+    qweight, scales = torch.zeros(4 * groups, n, dtype=torch.int32), torch.ones(groups, n).half()
+    return Int4Weight.from_gptq(qweight, qzeros, scales, **options).zeros.long()
+
+
+@pytest.mark.filterwarnings("error")
+def test_every_borrow_of_gptqmodel():
+    """Only 0, 1 and 15 take part in a borrow or a carry."""
+    zeros = torch.cartesian_prod(*[torch.tensor([0, 1, 15])] * 8).view(3, -1)
+    for writer in (None, "gptqmodel"):
+        assert read_zeros(write_as_gptqmodel(zeros), writer=writer).equal(zeros)
+    with pytest.raises(ValueError, match="AutoGPTQ cannot have written"):
+        read_zeros(write_as_gptqmodel(zeros), writer="autogptq")
+    with pytest.raises(ValueError, match="writer must be"):
+        read_zeros(write_as_gptqmodel(zeros), writer="other")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("writer", [None, "gptqmodel", "autogptq"])
+def test_zero_points_on_which_the_writers_agree(writer):
+    """A 0 in the last nibble of a word has no neighbour to change."""
+    zeros = torch.randint(1, 16, (2, 32))
+    zeros[1, 7] = zeros[0, 31] = 0
+    assert write_as_autogptq(zeros).equal(write_as_gptqmodel(zeros))
+    assert read_zeros(write_as_autogptq(zeros), writer=writer).equal(zeros)
+
+
+def test_zero_points_that_autogptq_overwrote():
+    zeros = torch.randint(1, 16, (2, 32))
+    zeros[1, 10] = 0
+    qzeros = write_as_autogptq(zeros)
+    with pytest.raises(ValueError, match=r"AutoGPTQ overwrites .* 5 of 64, .* group 1, column 11"):
+        read_zeros(qzeros)
+    zeros[1, 11:16] = 0
+    with pytest.warns(UserWarning, match="AutoGPTQ overwrites"):
+        assert read_zeros(qzeros, writer="autogptq").equal(zeros)
+    # GPTQModel writes the same words for these zero points.
+    zeros[1, 11:16] = 1
+    assert write_as_gptqmodel(zeros).equal(qzeros)
+    assert read_zeros(qzeros, writer="gptqmodel").equal(zeros)
 
 
 def test_from_awq():
