@@ -61,7 +61,11 @@ class _Kernel:
         low = self.emit(f"arith.extui {value} : i32 to i64")
         word = self.emit(f"arith.ori {high}, {low} : i64")
         slot = self.constant(list(FAULTS).index(fault))
-        self.lines.append(f"memref.store {word}, %flags.buffer[{slot}] : {self.buffers['flags']}")
+        # Without the alignment LLVM stores two halves, and the host could read between them.
+        self.lines.append(
+            f"memref.store {word}, %flags.buffer[{slot}] {{alignment = 8}}"
+            f" : {self.buffers['flags']}"
+        )
         self.end_if()
 
     def flag_outside(self, fault: str, i: str, value: str, size: str) -> None:

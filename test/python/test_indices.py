@@ -14,7 +14,7 @@ from harness import finish
 from products import capture, compute_rows, expect_exact, indices, integers
 
 import gemm_opt
-from gemm_opt import _experts, _index_flags
+from gemm_opt import _experts, _index_flags, _launch
 from gemm_opt._arrays import Device
 from gemm_opt._expert_rules import check_routing
 
@@ -178,6 +178,15 @@ def test_without_dependent_launch(device):
         assert "same row" in find_error(device, spoil(make(device), "scatter", 6, 7))
     finally:
         gemm_opt.configure()
+
+
+def test_a_flag_is_one_store():
+    """The host reads the flags while kernels run, and must not see half of one."""
+    gemm_opt.grouped_matmul(**make("sim"), device="sim")
+    source = next(key[0] for key in _launch._compiled if key[0].count("alignment = 8") == 6)
+    kernels = gemm_opt.compile(source, device="sim").ptx.split(".entry")
+    (check,) = (each for each in kernels if "atom.global.exch" in each)
+    assert set(re.findall(r"st\.global\S*", check)) == {"st.global.b64"}
 
 
 def test_debug_leaves_nothing_for_later(device, late):
