@@ -70,8 +70,11 @@ def round_to(values, element, mode="to_nearest_even"):
 
 def to_torch(values, element, device):
     """An argument for a function that runs on `device`, which is "gpu" or "sim"."""
-    where = "cuda" if device == "gpu" else "cpu"
-    return torch.from_numpy(np.array(values, order="C")).to(DTYPES[element]).to(where, copy=True)
+    tensor = torch.from_numpy(np.array(values, order="C")).to(DTYPES[element])
+    if element in FORMATS:
+        # PyTorch's conversion to bf16 may set the sign bit of a NaN.
+        tensor.masked_fill_(tensor.isnan(), torch.nan)
+    return tensor.to("cuda" if device == "gpu" else "cpu", copy=True)
 
 
 def to_numpy(tensor):

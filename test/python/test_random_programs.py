@@ -14,14 +14,25 @@ import gemm_opt
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(is not fused|does nothing with one stage)")
 
 
+def draw_custom_schedule(draw):
+    """Unlike the default, such a schedule makes all kernels before it fuses any epilogue."""
+    while True:
+        schedule = replace(draw_schedule(draw, False), buffers=0)
+        # A gate needs such a tile.
+        if schedule.tile[1] % 16 == 0:
+            return schedule
+
+
 def draw_case(seed):
-    """A program, and a schedule or None."""
+    """A program, and a schedule or None. A custom schedule cannot split f32 operands."""
     draw = random.Random(f"options {seed}")
-    # Unlike the default, such a schedule makes all kernels before it fuses any epilogue.
-    schedule = replace(draw_schedule(draw, False), buffers=0) if draw.random() < 0.25 else None
-    # The default schedule's many variants for dynamic sizes would take most of the time.
-    is_dynamic = draw.random() < (0.5 if schedule else 0.05)
-    return draw_program(seed, is_dynamic, only_16_bit_products=bool(schedule)), schedule
+    if draw.random() < 0.25:
+        program = draw_program(seed, is_dynamic=draw.random() < 0.6, only_16_bit_products=True)
+        return program, draw_custom_schedule(draw)
+    # The default schedule's many variants for dynamic sizes take seconds for each contraction.
+    if draw.random() < 0.03:
+        return draw_program(seed, is_dynamic=True, only_16_bit_products=True, max_products=1), None
+    return draw_program(seed), None
 
 
 def expect_value(what, tensor, value):

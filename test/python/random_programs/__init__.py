@@ -14,8 +14,8 @@ from .program import Program
 
 # The steps and their weights.
 STEPS = {
-    contractions.contract: 12,
-    contractions.gate: 1,
+    contractions.contract: 24,
+    contractions.gate: 2,
     elementwise.generic: 12,
     elementwise.named: 5,
     elementwise.accumulate: 3,
@@ -23,11 +23,11 @@ STEPS = {
     elementwise.round_explicitly: 2,
     elementwise.rearrange: 4,
     elementwise.fill: 1,
-    elementwise.write_part: 4,
+    elementwise.write_part: 3,
     elementwise.write_repeatedly: 1,
     reductions.reduce: 3,
     reductions.reduce_generic: 3,
-    reductions.sum_long_rows: 1,
+    reductions.sum_long_rows: 1.5,
     reductions.reduce_nothing: 0.5,
     reductions.scatter_sum: 1,
     reductions.pool: 1,
@@ -41,11 +41,11 @@ MEMREF_STEPS = STEPS | {views.split: 3, views.transpose: 1, control.loop: 4, con
 
 
 @np.errstate(all="ignore")
-def draw_program(seed, is_dynamic=False, only_16_bit_products=False):
+def draw_program(seed, is_dynamic=False, only_16_bit_products=False, max_products=8):
     draw = random.Random(seed)
     on_tensors = draw.random() < 0.65
     steps = TENSOR_STEPS if on_tensors else MEMREF_STEPS
-    program = Program(draw, steps, on_tensors, is_dynamic, only_16_bit_products)
+    program = Program(draw, steps, on_tensors, is_dynamic, only_16_bit_products, max_products)
     program.add_steps(draw.randint(2, 8))
     program.finish()
     return program

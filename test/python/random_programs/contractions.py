@@ -43,6 +43,8 @@ def multiply(a, b, out, loops):
 
 
 def add_product(program, op, a, b, out, loops):
+    require(program.products_left > 0)
+    program.products_left -= 1
     domain = [loop for loop in "bmnk" if loop in "".join(loops)]
     if op == "generic":
         sizes = dict(zip(loops[0] + loops[1], a.shape + b.shape, strict=True))

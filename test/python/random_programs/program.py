@@ -105,9 +105,9 @@ class Value:
 
 
 class Program:
-    def __init__(self, draw, steps, on_tensors, is_dynamic, only_16_bit_products):
+    def __init__(self, draw, steps, on_tensors, is_dynamic, only_16_bit_products, max_products):
         self.draw, self.steps, self.on_tensors = draw, steps, on_tensors
-        self.only_16_bit_products = only_16_bit_products
+        self.only_16_bit_products, self.products_left = only_16_bit_products, max_products
         self.dialect = "tensor" if on_tensors else "memref"
         self.random = np.random.default_rng(draw.getrandbits(32))
         self.has_special_values = draw.random() < 0.2
