@@ -9,12 +9,13 @@ import random
 
 import numpy as np
 
-from . import contractions, control, elementwise, reductions, views
+from . import contractions, control, elementwise, folds, reductions, views
 from .program import Program
 
 # The steps and their weights.
 STEPS = {
-    contractions.contract: 24,
+    contractions.contract: 18,
+    contractions.prepare_and_contract: 8,
     contractions.gate: 2,
     elementwise.generic: 12,
     elementwise.named: 5,
@@ -36,7 +37,7 @@ STEPS = {
     views.reshape: 2,
     control.call: 2,
 }
-TENSOR_STEPS = STEPS | {views.pad: 2, views.concatenate: 2}
+TENSOR_STEPS = STEPS | {views.pad: 2, views.concatenate: 2, folds.chain: 8}
 MEMREF_STEPS = STEPS | {views.split: 3, views.transpose: 1, control.loop: 4, control.branch: 3}
 
 

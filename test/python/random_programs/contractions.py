@@ -3,6 +3,7 @@
 import numpy as np
 from floats import FORMATS
 
+from . import elementwise
 from .generic import Generic, spell_maps
 from .program import FLOATS, LARGEST, get_magnitudes, require, spell_operands
 
@@ -81,6 +82,13 @@ def contract(program):
     out = program.pick_accumulator([sizes[loop] for loop in loops[2]], out_element)
     a, b = (second, first) if side else (first, second)
     add_product(program, op, a, b, out, loops)
+
+
+def prepare_and_contract(program):
+    """An op just before a contraction may be read in place, or fused into a copy of the operand."""
+    steps = [elementwise.accumulate, elementwise.cast, elementwise.generic, elementwise.rearrange]
+    program.draw.choices(steps, [3, 1, 1, 1])[0](program)
+    contract(program)
 
 
 def gate(program):
