@@ -27,9 +27,9 @@ def draw_types(program, element):
     return element, program.draw.choice([element, "f32"])
 
 
-def pick_operand(program, rank):
+def pick_operand(program, ranks):
     elements = ["f16", "bf16"] if program.only_16_bit_products else [*FLOATS, "i8"]
-    return program.pick_any(lambda x: x.rank == rank and x.element in elements)
+    return program.pick_any(lambda x: x.rank in ranks and x.element in elements)
 
 
 def multiply(a, b, out, loops):
@@ -63,7 +63,10 @@ def add_product(program, op, a, b, out, loops):
 
 def contract(program):
     draw = program.draw
-    form = draw.choice(FORMS)
+    first = pick_operand(program, [1, 2, 3])
+    # The operand that is in hand may be A or B.
+    places = [(form, side) for form in FORMS for side in [0, 0, 1] if len(form[side]) == first.rank]
+    form, side = draw.choice(places)
     named = [name for name, loops in NAMED_OPS.items() if loops == form]
     op = draw.choice([*named * 3, "contract", "generic"])
     loops = list(form)
@@ -72,11 +75,9 @@ def contract(program):
     elif "matmul" in op:
         loops[:2] = [x[:-2] + x[:-3:-1] if program.chance(0.3) else x for x in form[:2]]
 
-    side = draw.choice([0, 0, 1])
-    first = pick_operand(program, len(loops[side]))
     sizes = {"b": draw.randint(1, 3)} | {loop: program.draw_size() for loop in "mnk"}
     sizes |= zip(loops[side], first.shape, strict=True)
-    require(sizes["b"] <= 8 and max(sizes.values()) <= 150)
+    require(sizes["b"] <= 16 and max(sizes.values()) <= 150)
     element, out_element = draw_types(program, first.element)
     second = program.pick([sizes[loop] for loop in loops[1 - side]], element)
     out = program.pick_accumulator([sizes[loop] for loop in loops[2]], out_element)
@@ -87,13 +88,13 @@ def contract(program):
 def prepare_and_contract(program):
     """An op just before a contraction may be read in place, or fused into a copy of the operand."""
     steps = [elementwise.accumulate, elementwise.cast, elementwise.generic, elementwise.rearrange]
-    program.draw.choices(steps, [3, 1, 1, 1])[0](program)
+    program.draw.choices(steps, [5, 1, 1, 1])[0](program)
     contract(program)
 
 
 def gate(program):
     """Combines two products that have the same A."""
-    a, columns = pick_operand(program, 2), program.draw_size()
+    a, columns = pick_operand(program, [2]), program.draw_size()
     require(max(a.shape) <= 150)
     element, out_element = draw_types(program, a.element)
     generic = Generic(program, {"m": a.shape[0], "n": columns})
