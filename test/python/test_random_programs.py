@@ -18,8 +18,8 @@ def draw_custom_schedule(draw):
     """Unlike the default, such a schedule makes all kernels before it fuses any epilogue."""
     while True:
         schedule = replace(draw_schedule(draw, False), buffers=0)
-        # A gate needs such a tile.
-        if schedule.tile[1] % 16 == 0:
+        # A gate needs such a tile, and cannot swap its operands.
+        if schedule.tile[1] % 16 == 0 and not schedule.swap:
             return schedule
 
 
