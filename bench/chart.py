@@ -11,7 +11,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 
 Result = dict[str, Any]
-# How the labels of a suite read, if not as those of a GEMM.
+# The axis title for each suite whose labels are not "m x n x k".
 SIZES = {"grouped": "experts : m x n x k", "conv": "image, filter / stride"}
 
 
@@ -60,9 +60,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
     parser.add_argument("chart", type=Path, help="an .svg or .png file")
+    parser.add_argument("--suite", help="the suite to draw; by default the first in the file")
     options = parser.parse_args()
     report = json.loads(options.results.read_text())
     rows = [row for row in report["results"] if row["schedule"] == "default"]
+    report["suite"] = options.suite or next(iter(report["means"]), None)
+    rows = [row for row in rows if row["suite"] == report["suite"]]
+    if not rows:
+        raise SystemExit(f"{options.results} has no results for the suite {report['suite']}")
 
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gemm-opt"})
     draw = draw_sweep if report["suite"] == "sweep" else draw_bars

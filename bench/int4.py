@@ -12,7 +12,10 @@ INNER_K_TILES = 8
 
 
 def pack_for_torch(packed: gemm_opt.Int4Weight) -> Operands:
-    """PyTorch has the even k in the high nibble, and computes (code - 8) * scale + offset."""
+    """Converts a weight to the two tensors of `torch._weight_int4pack_mm`.
+
+    PyTorch stores the even k in the high nibble, and computes (code - 8) * scale + offset.
+    """
     ones = torch.ones_like(packed.scales)
     codes = gemm_opt.Int4Weight(packed.codes, ones, 0 * ones).dequantize().to(torch.uint8)
     swapped = (codes[:, 0::2] << 4) | codes[:, 1::2]
@@ -26,17 +29,22 @@ class Int4(Problem):
     m: int
     n: int
     k: int
+    bits: int = 4
+
+    def __post_init__(self) -> None:
+        if self.bits != 4:
+            raise ValueError(f"quantised weights must have 4 bits, not {self.bits}")
 
     @property
     def label(self) -> str:
-        return f"{self.m}x{self.n}x{self.k}"
+        return f"{self.m}x{self.n}x{self.k} int4"
 
     @property
     def flops(self) -> int:
         return 2 * self.m * self.n * self.k
 
     def make_operands(self) -> Operands:
-        """A, then the same weight in our three tensors, in PyTorch's two, and in bf16."""
+        """Makes A and one weight in three forms: our three tensors, PyTorch's two, and bf16."""
         a, weight = (
             torch.randn(rows, self.k, dtype=torch.bfloat16, device="cuda")
             for rows in (self.m, self.n)

@@ -1,5 +1,6 @@
 """Checking and timing rivals, by the method of docs/performance.md."""
 
+import functools
 import math
 import statistics
 import time
@@ -10,23 +11,48 @@ from problem import Operands, Problem, Rival
 
 BURST_SECONDS = 5e-3
 REST_SECONDS = 30e-3
-SUSTAINED_SECONDS = 2.0
-# Lines that a kernel prefetches outlast three times the L2 cache of other reads.
+# A sustained run is timed only after the clock has had time to fall to the power limit.
+SETTLING_SECONDS, SUSTAINED_SECONDS = 0.25, 0.5
+# Inputs cover 30 times the L2 cache, because prefetched lines survive three times its size in
+# other reads. Three times is the minimum, for calls so long that a burst holds only a few.
 CACHES_COVERED, FEWEST_CACHES_COVERED = 30, 3
 FASTEST_FLOPS_PER_SECOND = 8e14
+FOREIGN_ELEMENTS = 4096
 
 
-def make_operands(case: Problem, caches: int = CACHES_COVERED) -> list[Operands]:
-    """Enough copies of the operands that no call finds its inputs in the L2 cache.
+class WrongResult(ValueError):
+    """A rival's result differs from the reference."""
 
-    A case that is bound by arithmetic gets fewer, so that one pass still fits in a burst.
-    """
+
+@dataclass
+class Rotation:
+    """Copies of a case's operands. Calls take turns over them, so that inputs miss the L2 cache."""
+
+    copies: list[Operands]
+    # A burst uses at least this many copies, however long its calls take.
+    fewest: int
+
+
+def make_rotation(case: Problem, caches: int = CACHES_COVERED) -> Rotation:
+    """Makes enough copies to cover the L2 cache `caches` times, or as many as a burst can use."""
     first = case.make_operands()
     cache_bytes = torch.cuda.get_device_properties(0).L2_cache_size
     per_cache = cache_bytes / case.count_input_bytes(first)
     per_burst = BURST_SECONDS * FASTEST_FLOPS_PER_SECOND / case.flops
-    count = math.ceil(min(caches * per_cache, max(per_burst, FEWEST_CACHES_COVERED * per_cache)))
-    return [first, *(case.make_operands() for _ in range(count - 1))]
+    fewest = FEWEST_CACHES_COVERED * per_cache
+    count = max(1, math.ceil(min(caches * per_cache, max(per_burst, fewest))))
+    copies = [first, *(case.make_operands() for _ in range(count - 1))]
+    return Rotation(copies, min(count, math.ceil(fewest)))
+
+
+def name_method(back_to_back: bool) -> str:
+    return "back to back" if back_to_back else "foreign kernel after every call"
+
+
+@functools.cache
+def get_foreign_operand() -> torch.Tensor:
+    """The foreign kernel's tensor. Negating it here loads the kernel ahead of any capture."""
+    return torch.ones(FOREIGN_ELEMENTS, device="cuda").neg_()
 
 
 def check(case: Problem, name: str, rival: Rival, operands: Operands) -> None:
@@ -34,7 +60,7 @@ def check(case: Problem, name: str, rival: Rival, operands: Operands) -> None:
     allowed = torch.finfo(actual.dtype).eps * expected.abs()
     allowed += case.tolerance * expected.square().mean().sqrt()
     if not bool(((actual - expected).abs() <= allowed).all()):
-        raise SystemExit(f"{name} gives a wrong result on {case.label}")
+        raise WrongResult(f"{name} gives a wrong result on {case.label}")
 
 
 @dataclass
@@ -45,16 +71,26 @@ class Burst:
     calls: int
 
     @staticmethod
-    def capture(rival: Rival, copies: list[Operands], calls: int) -> "Burst":
+    def capture(
+        rival: Rival, rotation: Rotation, calls: int, back_to_back: bool = False
+    ) -> "Burst":
+        """Follows every call with a small foreign kernel, unless `back_to_back` is set.
+
+        Back to back, programmatic dependent launch overlaps a kernel with its own next launch.
+        In a model, another library's kernel usually sits between two products and prevents that.
+        """
+        foreign = get_foreign_operand()
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph):
             for i in range(calls):
-                rival(copies[i % len(copies)])
+                rival(rotation.copies[i % len(rotation.copies)])
+                if not back_to_back:
+                    foreign.neg_()
         graph.replay()
         return Burst(graph, calls)
 
     def time(self, replays: int = 1, rest: float = REST_SECONDS) -> float:
-        """The seconds of one call, after a rest."""
+        """Rests, then returns the seconds of one call, including any foreign kernel."""
         start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         torch.cuda.synchronize()
         time.sleep(rest)
@@ -66,17 +102,22 @@ class Burst:
         return float(start.elapsed_time(stop)) * 1e-3 / (self.calls * replays)
 
     def time_sustained(self) -> float:
-        return self.time(math.ceil(SUSTAINED_SECONDS / (self.time() * self.calls)))
+        """Returns the seconds of one call under a load long enough to reach the power limit."""
+        replay_seconds = self.time(rest=0) * self.calls
+        self.time(math.ceil(SETTLING_SECONDS / replay_seconds), rest=0)
+        return self.time(math.ceil(SUSTAINED_SECONDS / replay_seconds), rest=0)
 
 
-def capture_burst(rival: Rival, copies: list[Operands]) -> Burst:
-    rival(copies[0])
-    estimate = Burst.capture(rival, copies, len(copies)).time()
-    return Burst.capture(rival, copies, max(len(copies), round(BURST_SECONDS / estimate)))
+def capture_burst(rival: Rival, rotation: Rotation, back_to_back: bool = False) -> Burst:
+    """Captures as many calls as take about `BURST_SECONDS`."""
+    rival(rotation.copies[0])
+    estimate = Burst.capture(rival, rotation, rotation.fewest, back_to_back).time(rest=0)
+    calls = max(rotation.fewest, round(BURST_SECONDS / estimate))
+    return Burst.capture(rival, rotation, calls, back_to_back)
 
 
 def time_in_turn(bursts: dict[str, Burst], rounds: int) -> dict[str, float]:
-    """The median seconds of each rival. They alternate, so that drift hits all alike."""
+    """Returns each rival's median seconds. Rivals alternate, so drift affects them equally."""
     samples: dict[str, list[float]] = {name: [] for name in bursts}
     for _ in range(rounds):
         for name, burst in bursts.items():

@@ -16,8 +16,15 @@ SAMPLED_ROWS = 512
 class Problem(ABC):
     """A case of suites.toml. Each kind is a dataclass with the keys of its table as fields."""
 
-    # How far a result may be from the reference beyond its rounding, as a part of the typical size.
-    tolerance = 1e-3
+    @property
+    def tolerance(self) -> float:
+        """The error allowed beyond rounding, as a fraction of the result's root mean square."""
+        return 1e-3
+
+    @property
+    def matmul_precision(self) -> str:
+        """The argument of `torch.set_float32_matmul_precision` while the case runs."""
+        return "highest"
 
     @property
     @abstractmethod
@@ -29,12 +36,12 @@ class Problem(ABC):
 
     @property
     def variant(self) -> str:
-        """Cases that suites.toml does not name have one, and a mean of their own."""
+        """Names a case that is derived from one in suites.toml. Each variant has its own mean."""
         return ""
 
     @abstractmethod
     def make_operands(self) -> Operands:
-        """One copy, on the GPU."""
+        """Makes one copy of the operands, on the GPU."""
 
     @abstractmethod
     def make_ours(self) -> Rival:
@@ -46,13 +53,13 @@ class Problem(ABC):
 
     @abstractmethod
     def sample(self, rival: Rival, operands: Operands) -> tuple[torch.Tensor, torch.Tensor]:
-        """All or some of the rival's result, and what that should be, in f32 or f64."""
+        """Returns all or part of the rival's result, and an f32 or f64 reference for that part."""
 
     def count_input_bytes(self, operands: Operands) -> int:
         return sum(x.nbytes for x in operands)
 
 
 def pick_rows(count: int, most: int = SAMPLED_ROWS) -> torch.Tensor:
-    """Rows at an odd step, so at all places in a tile, and the last."""
+    """Picks the last row, and rows an odd step apart, which reach every position in a tile."""
     rows = {*range(0, count, math.ceil(count / most) | 1), count - 1}
     return torch.tensor(sorted(rows), device="cuda")

@@ -11,7 +11,7 @@ BLOCK = 128
 
 
 def dequantise(x: torch.Tensor, scales: torch.Tensor) -> torch.Tensor:
-    """The blocks must divide `x` evenly."""
+    """Multiplies each block of `x` by its scale. The blocks must divide `x` evenly."""
     rows, columns = scales.shape if scales.dim() else (1, 1)
     blocks = x.float().reshape(rows, x.shape[0] // rows, columns, -1)
     return blocks.mul_(scales.reshape(rows, 1, columns, 1)).reshape(x.shape)
@@ -24,8 +24,10 @@ class Scaled(Problem):
     k: int
     scale: str
 
-    # Tensor cores keep only about 14 bits of a sum of fp8 products.
-    tolerance = 1e-2
+    @property
+    def tolerance(self) -> float:
+        """Tensor cores keep only about 14 bits of a sum of fp8 products."""
+        return 1e-2
 
     @property
     def label(self) -> str:
@@ -36,7 +38,7 @@ class Scaled(Problem):
         return 2 * self.m * self.n * self.k
 
     def make_operands(self) -> Operands:
-        """All are stored as torch._scaled_mm demands."""
+        """Makes A, B and their scales, in the layouts that `torch._scaled_mm` requires."""
 
         def draw_values(rows: int) -> torch.Tensor:
             values = torch.randn(rows, self.k, dtype=torch.bfloat16, device="cuda")
