@@ -20,7 +20,8 @@ gemm_add_objects(GemmRunTool
 file(CONFIGURE OUTPUT Empty.cpp CONTENT "")
 add_library(gemm_opt SHARED ${CMAKE_CURRENT_BINARY_DIR}/Empty.cpp)
 target_link_libraries(gemm_opt PRIVATE GemmCAPI)
-target_link_options(gemm_opt PRIVATE LINKER:-u,gemmCompile LINKER:-z,defs)
+target_link_options(gemm_opt PRIVATE LINKER:-u,gemmCompile
+  LINKER:-u,gemmMeasureWorkspace LINKER:-z,defs)
 target_include_directories(gemm_opt INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 if(GEMM_IS_LLVM_STATIC)

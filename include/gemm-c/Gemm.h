@@ -32,12 +32,15 @@ const char *gemmLastError(void);
 ///   max_sms=N       leave all but N multiprocessors to other work
 ///   batch_invariant=1   give a row the same bits whatever the number of rows
 ///   ptxas=PATH      the assembler
+///   libdevice=PATH  CUDA's library of math functions
 ///   name=NAME       what diagnostics call the source
 ///   device=sim      prepare only gemmSimulate, which needs no ptxas
 GemmModule *gemmCompile(const char *source, size_t size,
                         const char *const *options);
 
-/// No call of its functions may be under way. Kernels that they queued may.
+/// Frees the module, and its code and constants on the GPU. No call of its
+/// functions may be under way. It waits for the kernels that they have queued,
+/// and leaves alone what a CUDA graph still needs.
 void gemmModuleDestroy(GemmModule *module);
 
 /// A text that lives as long as the module. `kind` is one of:
@@ -72,6 +75,23 @@ typedef struct GemmAllocator {
 /// With no `allocator`, temporaries come from the runtime's pool.
 int32_t gemmLaunch(GemmFunction *function, void *stream,
                    const int64_t *arguments, const GemmAllocator *allocator);
+
+/// Sets `bytes` to the device memory that the temporaries of this call need on
+/// the current GPU, and returns a status. It launches nothing. The size depends
+/// on the buffers' addresses only modulo 16.
+int32_t gemmMeasureWorkspace(GemmFunction *function, const int64_t *arguments,
+                             int64_t *bytes);
+
+/// Like gemmLaunch, with the temporaries in `workspace`, which is aligned to
+/// 256 bytes. It may be reused at once in the order of `stream`.
+int32_t gemmLaunchInWorkspace(GemmFunction *function, void *stream,
+                              const int64_t *arguments, void *workspace,
+                              int64_t bytes);
+
+/// Whether two strided buffers have a byte in common. Each is described by its
+/// address, the bytes of an element, its rank, its sizes, and its strides in
+/// elements.
+int32_t gemmOverlaps(const int64_t *x, const int64_t *y);
 
 /// Runs a call to its end on the simulator, with buffers in the host's memory.
 int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments);

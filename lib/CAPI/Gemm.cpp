@@ -25,6 +25,14 @@ const char *gemmVersion() { return GEMM_VERSION; }
 
 const char *gemmLastError() { return lastError.c_str(); }
 
+Toolkit GemmModule::getToolkit() const {
+  auto get = [&](const char *key) {
+    auto found = options.find(key);
+    return found == options.end() ? "" : found->second;
+  };
+  return {get("ptxas"), get("libdevice")};
+}
+
 /// Makes the functions of `module` callable.
 static GemmModule *link(std::unique_ptr<GemmModule> module) {
   if (!module->object.empty()) {
@@ -48,8 +56,10 @@ static GemmModule *link(std::unique_ptr<GemmModule> module) {
       return fail("cannot load @" + name + ": " + module->linking.log);
     auto words = static_cast<size_t>(
         description.getAsObject()->getInteger("words").value_or(0));
+    bool mayAllocate =
+        description.getAsObject()->getBoolean("allocates").value_or(true);
     module->functions.try_emplace(
-        name, GemmFunction{module.get(), name, words, packed});
+        name, GemmFunction{module.get(), name, words, mayAllocate, packed});
   }
   return module.release();
 }
@@ -57,10 +67,10 @@ static GemmModule *link(std::unique_ptr<GemmModule> module) {
 static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
   std::future<FailureOr<std::string>> pending = startJitObject(lowered);
   OwningOpRef<ModuleOp> kernels = cloneKernels(lowered);
-  FailureOr<std::string> ptx = emitPtx(*kernels);
+  FailureOr<std::string> ptx = emitPtx(*kernels, module.getToolkit());
   if (failed(ptx))
     return failure();
-  FailureOr<Cubin> cubin = assemble(*kernels, *ptx, module.options["ptxas"]);
+  FailureOr<Cubin> cubin = assemble(*kernels, *ptx, module.getToolkit());
   if (failed(cubin))
     return failure();
   FailureOr<std::string> object = pending.get();
@@ -80,7 +90,8 @@ static bool isValidOption(StringRef key, StringRef value) {
     return value == "sim" || value == "gpu";
   if (unsigned count = 0; key == "max_sms")
     return !value.getAsInteger(10, count) && count > 0;
-  return llvm::is_contained({"chip", "schedule", "ptxas", "name"}, key);
+  return llvm::is_contained({"chip", "schedule", "ptxas", "libdevice", "name"},
+                            key);
 }
 
 GemmModule *gemmCompile(const char *source, size_t size,
@@ -105,7 +116,11 @@ GemmModule *gemmCompile(const char *source, size_t size,
   return link(std::move(module));
 }
 
-void gemmModuleDestroy(GemmModule *module) { delete module; }
+void gemmModuleDestroy(GemmModule *module) {
+  if (module)
+    gemmrtUnload(module->image.data());
+  delete module;
+}
 
 static std::string save(const GemmModule &module) {
   auto encode = [](const Texts &texts) {
@@ -167,7 +182,9 @@ static FailureOr<std::string> makeText(const GemmModule &module,
   Lowered lowered(module.source, module.options, kind);
   FailureOr<std::string> text = failure();
   if (lowered.module)
-    text = kind == "ptx" ? emitPtx(*cloneKernels(*lowered.module)) : lowered.ir;
+    text = kind == "ptx"
+               ? emitPtx(*cloneKernels(*lowered.module), module.getToolkit())
+               : lowered.ir;
   if (failed(text))
     fail(lowered.log);
   return text;
@@ -214,6 +231,10 @@ int32_t gemmLaunch(GemmFunction *function, void *stream,
       callPacked(function->packed, stream, {arguments, function->words});
   gemmrtSetAllocator(nullptr);
   return status;
+}
+
+int32_t gemmOverlaps(const int64_t *x, const int64_t *y) {
+  return gemmrtOverlaps(x, y, /*mayCoincide=*/0);
 }
 
 int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments) {

@@ -77,6 +77,7 @@ std::string capi::describeFunctions(ArrayRef<EntryPoint> entries) {
     functions[entry.name] = json::Object{
         {"arguments",
          json::Array(llvm::map_range(entry.arguments, describeArgument))},
+        {"allocates", entry.allocates},
         {"words", llvm::sum_of(llvm::map_range(entry.arguments, countWords))}};
   return llvm::formatv("{0}", json::Value(std::move(functions)));
 }
@@ -111,6 +112,13 @@ findBuffers(const EntryPoint &entry, const int64_t *words) {
   return buffers;
 }
 
+Simulation::~Simulation() {
+  if (!simulator)
+    return;
+  sim::Simulator::Use use(*simulator);
+  gemmrtUnload(image.data());
+}
+
 int32_t Simulation::run(StringRef name, const int64_t *words) {
   std::lock_guard<std::mutex> lock(mutex);
   if (lowered.module) {
@@ -118,7 +126,7 @@ int32_t Simulation::run(StringRef name, const int64_t *words) {
     if (!simulator)
       simulator = sim::Simulator::create(cloneKernels(*lowered.module), {});
     if (simulator && !jit)
-      jit = compileHostCode(*lowered.module, "simulated");
+      jit = compileHostCode(*lowered.module, image);
   }
   Jit::Function function =
       jit ? jit->lookup((kEntryPrefix + name).str()) : nullptr;

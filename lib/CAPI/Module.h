@@ -42,12 +42,15 @@ class Simulation {
 public:
   Simulation(StringRef source, const Texts &options)
       : lowered(source, options) {}
+  ~Simulation();
   int32_t run(StringRef name, const int64_t *words);
 
 private:
   std::mutex mutex;
   Lowered lowered;
   std::unique_ptr<sim::Simulator> simulator;
+  /// The runtime knows a module by the address of its image.
+  std::string image;
   std::unique_ptr<Jit> jit;
 };
 
@@ -68,12 +71,15 @@ struct GemmFunction {
   struct GemmModule *module;
   std::string name;
   size_t words;
+  bool mayAllocate;
   /// Null if the module is only for the simulator.
   mlir::gemm::Jit::Function packed;
 };
 
 /// The IR is not kept: it is large, seldom wanted, and quickly made again.
 struct GemmModule {
+  mlir::gemm::Toolkit getToolkit() const;
+
   std::string source, object, image;
   mlir::gemm::capi::Texts options, texts;
 

@@ -16,6 +16,9 @@ FailureOr<std::string> generateCode(llvm::Module &code, StringRef triple,
                                     llvm::CodeGenFileType type, Location loc);
 
 /// How many kernels to compile at the same time.
+/// Defines the functions of libdevice that the kernels in `code` call.
+LogicalResult linkLibdevice(llvm::Module &code, StringRef path, Location loc);
+
 unsigned countCompilerThreads();
 
 } // namespace mlir::gemm

@@ -18,7 +18,8 @@ extern "C" {
 
 /* Each function queues its work on `stream`, a CUstream or cudaStream_t, and
  * returns without waiting. A buffer is the device address of its first element,
- * a multiple of 16. The result is 0, or else gemmrtLastError says what failed. */
+ * a multiple of 16. One that is written must overlap no other. The result is 0,
+ * or else gemmrtLastError says what failed. */
 const char *gemmrtLastError(void);
 )";
 
@@ -28,16 +29,45 @@ constexpr StringLiteral kPostamble = R"(
 #endif
 )";
 
-/// Keywords, and what the runtime itself needs of the C library.
+static bool isListed(StringRef names, StringRef name) {
+  return llvm::is_contained(llvm::split(names, ' '), name);
+}
+
+/// The keywords of C, the types of the header, and what the runtime itself
+/// needs of the C library.
 static bool isTaken(StringRef name) {
-  constexpr StringLiteral kNames =
-      "auto break case char const continue default do double else enum extern "
-      "float for goto if "
-      "inline int long register restrict return short signed sizeof static "
-      "struct switch typedef "
-      "union unsigned void volatile while main malloc free memcpy memset "
-      "dlopen dlsym snprintf";
-  return llvm::is_contained(llvm::split(kNames, ' '), name);
+  return name.starts_with("pthread_") || name.starts_with("sem_") ||
+         isListed(
+             "auto break case char const continue default do double else "
+             "enum extern float for goto if inline int long register "
+             "restrict return short signed sizeof static struct switch "
+             "typedef union unsigned void volatile while main int32_t "
+             "int64_t calloc free malloc memcmp memcpy memset bcmp dlerror "
+             "dlopen dlsym snprintf vsnprintf strchr strlen strncmp strstr "
+             "strtol",
+             name);
+}
+
+/// Names that plain C allows, but that C++, C23 or a GNU dialect reserves.
+static bool isReservedElsewhere(StringRef name) {
+  return isListed(
+      "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t "
+      "char32_t class co_await co_return co_yield compl concept const_cast "
+      "consteval constexpr constinit decltype delete dynamic_cast explicit "
+      "export false friend linux mutable namespace new noexcept not not_eq "
+      "nullptr operator or or_eq private protected public reinterpret_cast "
+      "requires static_assert static_cast std template this thread_local throw "
+      "true try typeid typename typeof typeof_unqual unix using virtual "
+      "wchar_t "
+      "xor xor_eq",
+      name);
+}
+
+/// Whether only C++ reserves `name`, so that C may still use it.
+static bool isFreeInC(StringRef name) {
+  return !isListed("alignas alignof asm bool constexpr false linux nullptr "
+                   "static_assert thread_local true typeof typeof_unqual unix",
+                   name);
 }
 
 static StringRef getScalarType(Type type) {
@@ -62,6 +92,32 @@ static void printParameters(const EntryArgument &argument, StringRef name,
     os << ", int64_t " << name << "_stride" << i;
 }
 
+static void printPrototype(const EntryPoint &entry, const Twine &name,
+                           raw_ostream &os) {
+  os << "int32_t " << name << "(\n    void *stream";
+  int results = 0;
+  for (auto [i, argument] : llvm::enumerate(entry.arguments)) {
+    os << ",\n    ";
+    printParameters(argument,
+                    argument.sizeSources ? "result" + std::to_string(results++)
+                                         : "arg" + std::to_string(i),
+                    os);
+  }
+  os << ")";
+}
+
+/// Declares a function with a reserved name under that name and an underscore.
+static void printAlias(const EntryPoint &entry, ArrayRef<EntryPoint> entries,
+                       raw_ostream &os) {
+  std::string alias = entry.name + "_";
+  while (llvm::any_of(
+      entries, [&](const EntryPoint &each) { return each.name == alias; }))
+    alias += "_";
+  os << "\n";
+  printPrototype(entry, alias, os);
+  os << " __asm__(\"" << entry.name << "\");\n";
+}
+
 FailureOr<std::string> gemm::emitHeader(ArrayRef<EntryPoint> entries) {
   std::string text = kPreamble.str();
   llvm::raw_string_ostream os(text);
@@ -73,17 +129,14 @@ FailureOr<std::string> gemm::emitHeader(ArrayRef<EntryPoint> entries) {
       return emitError(entry.loc)
              << "a C program cannot call a function named '" << entry.name
              << "'; rename it";
-    os << "\nint32_t " << entry.name << "(\n    void *stream";
-    int results = 0;
-    for (auto [i, argument] : llvm::enumerate(entry.arguments)) {
-      os << ",\n    ";
-      printParameters(argument,
-                      argument.sizeSources
-                          ? "result" + std::to_string(results++)
-                          : "arg" + std::to_string(i),
-                      os);
-    }
-    os << ");\n";
+    bool needsAlias = isReservedElsewhere(entry.name);
+    if (needsAlias)
+      printAlias(entry, entries, os);
+    if (needsAlias && !isFreeInC(entry.name))
+      continue;
+    os << (needsAlias ? "#ifndef __cplusplus\n" : "\n");
+    printPrototype(entry, entry.name, os);
+    os << (needsAlias ? ";\n#endif\n" : ";\n");
   }
   os << kPostamble;
   return text;

@@ -7,9 +7,14 @@
 #include "gemm/Support/Source.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/StringSaver.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 
@@ -78,19 +83,41 @@ std::future<FailureOr<std::string>> gemm::startJitObject(ModuleOp module) {
 
 FailureOr<std::string> gemm::linkShared(MLIRContext *context, StringRef object,
                                         StringRef runtimeArchive) {
-  std::string name = llvm::sys::Process::GetEnv("CC").value_or("cc");
-  llvm::ErrorOr<std::string> linker = llvm::sys::findProgramByName(name);
+  namespace sys = llvm::sys;
+  // As in make, CC may hold a wrapper or flags too.
+  llvm::BumpPtrAllocator memory;
+  llvm::StringSaver saver(memory);
+  SmallVector<const char *> words;
+  llvm::cl::TokenizeGNUCommandLine(sys::Process::GetEnv("CC").value_or(""),
+                                   saver, words);
+  if (words.empty())
+    words.push_back("cc");
+  llvm::ErrorOr<std::string> linker = sys::findProgramByName(words.front());
   if (!linker)
     return emitToolError(context)
-           << "a shared library needs a C compiler to link it, but '" << name
-           << "' was not found; name one in CC";
-  if (!llvm::sys::fs::exists(runtimeArchive))
+           << "a shared library needs a C compiler to link it, but '"
+           << words.front() << "' was not found; name one in CC";
+  if (!sys::fs::exists(runtimeArchive))
     return emitToolError(context)
            << "the runtime library is missing from " << runtimeArchive;
-  SubprocessResult result = runOnFile(
-      *linker, object, ".o",
-      {"-shared", runtimeArchive, "-pthread", "-ldl", "-lm", "-Wl,-z,defs"});
-  if (!result.succeeded)
+
+  // Linkers replace their output, so it must be a file in a real folder.
+  SmallString<128> output;
+  if (std::error_code code =
+          sys::fs::createTemporaryFile("gemm-opt", "so", output))
+    return emitToolError(context)
+           << "cannot create a temporary file: " << code.message();
+  llvm::FileRemover remover(output);
+  sys::RemoveFileOnSignal(output);
+  MemoryFile input(object);
+  SmallVector<StringRef> command{*linker};
+  llvm::append_range(command, llvm::drop_begin(words));
+  command.append({input.getPath(), "-o", output, "-shared", runtimeArchive,
+                  "-pthread", "-ldl", "-lm", "-Wl,-z,defs",
+                  "-Wl,-u,gemmrtClose"});
+  SubprocessResult result = runProgram(command);
+  auto library = llvm::MemoryBuffer::getFile(output);
+  if (!result.succeeded || !library)
     return emitToolError(context) << *linker << " failed: " << result.log;
-  return std::move(result.output);
+  return (*library)->getBuffer().str();
 }

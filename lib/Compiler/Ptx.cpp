@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CodeGen.h"
+#include "Toolkit.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/Support/Jit.h"
@@ -12,6 +13,7 @@
 #include "gemm/Target/Chip.h"
 #include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Interfaces/DataLayoutInterfaces.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -194,15 +196,55 @@ splitKernels(OwningOpRef<ModuleOp> all) {
   return modules;
 }
 
-FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
+/// Empty if no kernel calls libdevice.
+static FailureOr<std::string> findLibdeviceFor(ModuleOp kernels,
+                                               const Toolkit &toolkit) {
+  for (LLVM::CallOp call : collect<LLVM::CallOp>(kernels))
+    if (call.getCallee().value_or("").starts_with(kLibdevicePrefix))
+      return findLibdevice(call.getLoc(), toolkit);
+  return std::string();
+}
+
+/// PTX 8.1 raises the limit on a kernel's parameters from 4352 bytes.
+static FailureOr<int> choosePtxVersion(ModuleOp kernels) {
+  constexpr int64_t kUsualBytes = 4096, kMostBytes = 32764;
+  int version = getChip(kernels).ptxVersion;
+  DataLayout layout;
+  for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
+    int64_t bytes = 0;
+    for (auto [i, type] : llvm::enumerate(kernel.getArgumentTypes())) {
+      auto byValue = kernel.getArgAttrOfType<TypeAttr>(
+          i, LLVM::LLVMDialect::getByValAttrName());
+      bytes += llvm::alignTo<int64_t>(
+          layout.getTypeSize(byValue ? byValue.getValue() : type)
+              .getFixedValue(),
+          8);
+    }
+    if (bytes > kMostBytes)
+      return emitError(kernel.getLoc())
+             << "the op has too many operands: its kernel needs " << bytes
+             << " bytes of parameters, but at most " << kMostBytes << " fit";
+    if (bytes > kUsualBytes)
+      version = std::max(version, 81);
+  }
+  return version;
+}
+
+FailureOr<std::string> gemm::emitPtx(ModuleOp kernels, const Toolkit &toolkit) {
   initializeTargets();
+  FailureOr<std::string> libdevice = findLibdeviceFor(kernels, toolkit);
+  FailureOr<int> version = choosePtxVersion(kernels);
+  if (failed(libdevice) || failed(version))
+    return failure();
   OwningOpRef<ModuleOp> copy = kernels.clone();
   if (failed(convertToInlineAssembly(*copy)))
     return failure();
   SmallVector<OwningOpRef<ModuleOp>> modules = splitKernels(std::move(copy));
   std::vector<Unit> units(modules.size());
   for (auto [module, unit] : llvm::zip(modules, units))
-    if (unit.code = translateModuleToLLVMIR(*module, unit.context); !unit.code)
+    if (unit.code = translateModuleToLLVMIR(*module, unit.context);
+        !unit.code ||
+        failed(linkLibdevice(*unit.code, *libdevice, kernels.getLoc())))
       return failure();
 
   const Chip &chip = getChip(kernels);
@@ -212,7 +254,7 @@ FailureOr<std::string> gemm::emitPtx(ModuleOp kernels) {
     threads.async([&] {
       unit.ptx =
           generateCode(*unit.code, "nvptx64-nvidia-cuda", chip.name,
-                       "+ptx" + std::to_string(chip.ptxVersion),
+                       "+ptx" + std::to_string(*version),
                        llvm::CodeGenFileType::AssemblyFile, kernels.getLoc());
       if (succeeded(unit.ptx))
         avoidPtxasFaults(*unit.ptx);

@@ -7,46 +7,19 @@
 
 #include "CodeGen.h"
 #include "Subprocess.h"
+#include "Toolkit.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/Runtime/Runtime.h"
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-namespace sys = llvm::sys;
 
-static FailureOr<std::string> findPtxas(MLIRContext *context, const Chip &chip,
-                                        StringRef chosen) {
-  SmallVector<std::string> candidates;
-  if (!chosen.empty()) {
-    candidates.emplace_back(chosen);
-  } else if (std::optional<std::string> named =
-                 sys::Process::GetEnv("GEMM_PTXAS")) {
-    candidates.push_back(*named);
-  } else {
-    if (std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME"))
-      candidates.push_back(*home + "/bin/ptxas");
-    if (llvm::ErrorOr<std::string> onPath = sys::findProgramByName("ptxas"))
-      candidates.push_back(*onPath);
-    candidates.append({GEMM_BUILD_PTXAS, "/usr/local/cuda/bin/ptxas"});
-  }
-  for (const std::string &path : candidates)
-    if (sys::fs::can_execute(path))
-      return path;
-  InFlightDiagnostic error = emitToolError(context);
-  error << "ptxas was not found; " << chip.name << " needs that of CUDA "
-        << chip.cudaVersion << " or later";
-  error.attachNote() << "tried " << llvm::join(candidates, ", ");
-  error.attachNote() << "install a CUDA toolkit or the nvidia-cuda-nvcc wheel, "
-                        "and put ptxas on PATH or name it in GEMM_PTXAS";
-  return error;
-}
+/// Every driver that the runtime serves loads the cubins of CUDA 12.
+constexpr int kFirstUnportableVersion = 13000;
 
 static std::optional<int64_t> matchNumber(StringRef pattern, StringRef line) {
   SmallVector<StringRef> groups;
@@ -95,29 +68,30 @@ static LogicalResult checkUsage(LLVM::LLVMFuncOp kernel, KernelUsage usage) {
 }
 
 FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
-                                StringRef chosen) {
+                                const Toolkit &toolkit) {
   const Chip &chip = getChip(kernels);
-  FailureOr<std::string> ptxas = findPtxas(kernels.getContext(), chip, chosen);
+  FailureOr<Ptxas> ptxas = findPtxas(kernels.getContext(), chip, toolkit);
   if (failed(ptxas))
     return failure();
+  MemoryFile input(ptx), output;
+  std::string threads = std::to_string(countCompilerThreads());
+  SmallVector<StringRef> command{ptxas->path,      input.getPath(),   "-o",
+                                 output.getPath(), "--gpu-name",      chip.name,
+                                 "--verbose",      "--split-compile", threads};
+  SubprocessResult result = runProgram(command);
   // Older releases cannot assemble kernels side by side.
-  SubprocessResult result =
-      runOnFile(*ptxas, ptx, ".ptx",
-                {"--gpu-name", chip.name, "--verbose", "--split-compile",
-                 std::to_string(countCompilerThreads())});
   if (!result.succeeded)
-    result =
-        runOnFile(*ptxas, ptx, ".ptx", {"--gpu-name", chip.name, "--verbose"});
-  if (!result.succeeded) {
+    result = runProgram(ArrayRef(command).drop_back(2));
+  if (!result.succeeded || output.read().empty()) {
     InFlightDiagnostic error = emitToolError(kernels.getContext());
-    error << *ptxas << " failed: " << StringRef(result.log).trim().str();
+    error << ptxas->path << " failed: " << StringRef(result.log).trim().str();
     error.attachNote() << chip.name << " needs the ptxas of CUDA "
                        << chip.cudaVersion << " or later";
     return error;
   }
 
-  Cubin cubin{std::move(result.output), {}, {}};
-  if (!chip.isHopper()) {
+  Cubin cubin{output.read(), {}, {}};
+  if (!chip.isHopper() || ptxas->version >= kFirstUnportableVersion) {
     cubin.image = ptx;
     cubin.image.resize(llvm::alignTo(ptx.size() + 1, GEMMRT_IMAGE_ALIGNMENT));
   }

@@ -1,43 +1,42 @@
-//===- Subprocess.cpp - Running a program on one file ---------------------===//
+//===- Subprocess.cpp - Running other programs ----------------------------===//
 
 #include "Subprocess.h"
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Program.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 using namespace mlir;
 using namespace mlir::gemm;
-namespace sys = llvm::sys;
 
 constexpr unsigned kTimeoutSeconds = 600;
 
-static std::string readFile(StringRef path) {
+MemoryFile::MemoryFile(StringRef contents)
+    : descriptor(memfd_create("gemm-opt", 0)) {
+  if (descriptor < 0)
+    return;
+  llvm::raw_fd_ostream os(descriptor, /*shouldClose=*/false);
+  os << contents;
+  os.flush();
+  if (!os.has_error())
+    path = "/proc/self/fd/" + std::to_string(descriptor);
+  os.clear_error();
+}
+
+MemoryFile::~MemoryFile() { close(descriptor); }
+
+std::string MemoryFile::read() const {
   auto file = llvm::MemoryBuffer::getFile(path);
   return file ? (*file)->getBuffer().str() : "";
 }
 
-SubprocessResult gemm::runOnFile(StringRef program, StringRef input,
-                                 StringRef extension,
-                                 ArrayRef<StringRef> arguments) {
-  SmallString<128> folder;
-  if (std::error_code code = sys::fs::createUniqueDirectory("gemm-opt", folder))
-    return {false, "", "cannot create a temporary folder: " + code.message()};
-  llvm::scope_exit cleanUp(
-      [&] { std::ignore = sys::fs::remove_directories(folder); });
-  std::string inputPath = (folder + "/input" + extension).str();
-  std::string outputPath = (folder + "/output").str();
-  std::string logPath = (folder + "/log").str();
-  if (std::error_code code = sys::writeFileWithEncoding(inputPath, input))
-    return {false, "", "cannot write a temporary file: " + code.message()};
-
-  SmallVector<StringRef> command{program, inputPath, "-o", outputPath};
-  llvm::append_range(command, arguments);
+SubprocessResult gemm::runProgram(ArrayRef<StringRef> command) {
+  MemoryFile log;
   std::string problem;
   int status =
-      sys::ExecuteAndWait(program, command, std::nullopt,
-                          {StringRef(), StringRef(logPath), StringRef(logPath)},
-                          kTimeoutSeconds, 0, &problem);
-  std::string output = readFile(outputPath);
-  return {status == 0 && !output.empty(), output, readFile(logPath) + problem};
+      llvm::sys::ExecuteAndWait(command.front(), command, std::nullopt,
+                                {StringRef(), log.getPath(), log.getPath()},
+                                kTimeoutSeconds, 0, &problem);
+  return {status == 0, log.read() + problem};
 }

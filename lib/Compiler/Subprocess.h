@@ -1,4 +1,4 @@
-//===- Subprocess.h - Running a program on one file -------------*- C++ -*-===//
+//===- Subprocess.h - Running other programs --------------------*- C++ -*-===//
 
 #ifndef GEMM_LIB_COMPILER_SUBPROCESS_H
 #define GEMM_LIB_COMPILER_SUBPROCESS_H
@@ -7,17 +7,32 @@
 
 namespace mlir::gemm {
 
+/// A file with no name on any disk, which a child process can open. It is gone
+/// with this process, however that ends.
+class MemoryFile {
+public:
+  explicit MemoryFile(StringRef contents = {});
+  MemoryFile(const MemoryFile &) = delete;
+  MemoryFile &operator=(const MemoryFile &) = delete;
+  ~MemoryFile();
+
+  /// If the file could not be made, nothing can open this path.
+  StringRef getPath() const { return path; }
+  std::string read() const;
+
+private:
+  int descriptor;
+  std::string path;
+};
+
 struct SubprocessResult {
   bool succeeded;
-  std::string output;
   /// What the program printed, or why it could not run.
   std::string log;
 };
 
-/// Runs `program INPUT -o OUTPUT arguments...` on temporary files, where INPUT
-/// holds `input` and ends in `extension`.
-SubprocessResult runOnFile(StringRef program, StringRef input,
-                           StringRef extension, ArrayRef<StringRef> arguments);
+/// The first word of `command` is the program's path.
+SubprocessResult runProgram(ArrayRef<StringRef> command);
 
 } // namespace mlir::gemm
 

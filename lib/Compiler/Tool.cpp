@@ -68,8 +68,10 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
     return 1;
   }
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
-  return !module ||
-         failed(body(*module, {chip, schedule, tf32,
-                               printSchedule ? &llvm::outs() : nullptr,
-                               /*scheduleText=*/"", maxSms, batchInvariant}));
+  bool hasFailed =
+      !module ||
+      failed(body(*module, {chip, schedule, tf32,
+                            printSchedule ? &llvm::outs() : nullptr,
+                            /*scheduleText=*/"", maxSms, batchInvariant}));
+  return failed(finishStandardOutput(&context)) || hasFailed;
 }

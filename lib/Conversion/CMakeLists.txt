@@ -1,7 +1,9 @@
 gemm_add_library(GemmConversion
   AdoptKernels.cpp
   ApplySchedule.cpp
+  ApproximateMath.cpp
   AssignPhases.cpp
+  CheckOverlaps.cpp
   CleanUp.cpp
   ConvertToNVVM.cpp
   DeviceToNVVM.cpp
@@ -9,9 +11,13 @@ gemm_add_library(GemmConversion
   ExpandDivisions.cpp
   ExpandFloat8.cpp
   ExpandMath.cpp
+  ExpandRounding.cpp
+  FillSplats.cpp
+  FuseElementwise.cpp
   GpuHostToLLVM.cpp
   HostToLLVM.cpp
   InitAll.cpp
+  InlineCalls.cpp
   KernelPass.cpp
   LowerBlockCopies.cpp
   LowerCopies.cpp
@@ -23,6 +29,7 @@ gemm_add_library(GemmConversion
   LowerRings.cpp
   LowerRoles.cpp
   LowerVariants.cpp
+  MathToNVVM.cpp
   MmaToNVVM.cpp
   Normalize.cpp
   OutlineKernels.cpp
@@ -32,7 +39,8 @@ gemm_add_library(GemmConversion
   PrepareKernels.cpp
   Safeguards.cpp
   SharedLayout.cpp
+  ShieldFromUpstream.cpp
   Stores.cpp
   TensorMapsToLLVM.cpp
   UserOpsToNVVM.cpp
-  LINK_LIBS GemmSchedules)
+  LINK_LIBS GemmSchedules GemmSupport gemm_runtime)

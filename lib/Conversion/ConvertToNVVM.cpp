@@ -12,6 +12,7 @@
 #include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/MathToLibm/MathToLibm.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
@@ -76,14 +77,22 @@ static void addTypeConversions(LLVMTypeConverter &types) {
 /// Converts all of `ops`, by `patterns` and upstream's for the common dialects.
 static LogicalResult convert(ArrayRef<Operation *> ops,
                              LLVMTypeConverter &types,
-                             RewritePatternSet patterns) {
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  arith::populateArithToLLVMConversionPatterns(types, patterns);
+                             RewritePatternSet patterns,
+                             bool isKernel = false) {
+  RewritePatternSet arithmetic(&types.getContext());
+  arith::populateCeilFloorDivExpandOpsPatterns(arithmetic);
+  arith::populateArithToLLVMConversionPatterns(types, arithmetic);
+  populateMathToLLVMConversionPatterns(types, arithmetic);
+  if (!isKernel)
+    populateMathToLibmConversionPatterns(patterns, /*benefit=*/0);
+  for (std::unique_ptr<RewritePattern> &pattern :
+       arithmetic.getNativePatterns())
+    if (!isKernel || !needsLibdevice(*pattern->getRootKind()))
+      patterns.add(std::move(pattern));
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   index::populateIndexToLLVMConversionPatterns(types, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);
-  populateMathToLLVMConversionPatterns(types, patterns);
   populateVectorToLLVMConversionPatterns(types, patterns);
   vector::populateVectorFromElementsUnrollPatterns(patterns);
   vector::populateVectorShapeCastLoweringPatterns(patterns);
@@ -143,7 +152,9 @@ static LogicalResult convertKernel(func::FuncOp kernel,
   RewritePatternSet patterns(&types.getContext());
   populateDevicePatterns(patterns, types);
   populateUserOpPatterns(patterns, types);
-  if (failed(convert(kernel.getOperation(), types, std::move(patterns))))
+  populateDeviceMathPatterns(patterns, types);
+  if (failed(convert(kernel.getOperation(), types, std::move(patterns),
+                     /*isKernel=*/true)))
     return failure();
 
   // Tensor maps come by value, and TMA reads them where they arrive.
@@ -197,6 +208,8 @@ static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
     FailureOr<EntryPoint> entry = describeEntryPoint(function);
     if (failed(entry))
       return failure();
+    entry->allocates =
+        !isHostProgram(function) && !collect<memref::AllocOp>(function).empty();
     entries.push_back(std::move(*entry));
     function.removeArgAttrsAttr();
   }

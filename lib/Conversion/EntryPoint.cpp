@@ -9,6 +9,17 @@ using namespace mlir::gemm;
 
 /// On an entry point: a dictionary for each argument, with its type.
 constexpr StringLiteral kArgumentsAttrName = "gemm.arguments";
+constexpr StringLiteral kAllocatesAttrName = "gemm.allocates";
+
+std::string EntryPoint::getLabel(size_t index) const {
+  if (!arguments[index].sizeSources)
+    return "argument " + std::to_string(index);
+  auto isResult = [](const EntryArgument &each) {
+    return each.sizeSources != nullptr;
+  };
+  return "result " + std::to_string(llvm::count_if(
+                         ArrayRef(arguments).take_front(index), isResult));
+}
 
 SmallVector<unsigned> EntryArgument::getPassedStrides() const {
   auto buffer = cast<MemRefType>(type);
@@ -70,7 +81,10 @@ SmallVector<EntryPoint> gemm::getEntryPoints(ModuleOp module) {
     StringRef name = function.getName();
     if (!arguments || !name.consume_front(kEntryPrefix))
       continue;
-    EntryPoint entry{name.str(), function.getLoc(), {}};
+    EntryPoint entry{name.str(),
+                     function.getLoc(),
+                     {},
+                     function->hasAttr(kAllocatesAttrName)};
     for (Attribute argument : arguments) {
       auto attrs = dyn_cast<DictionaryAttr>(argument);
       auto type = attrs ? attrs.getAs<TypeAttr>("type") : nullptr;
@@ -83,11 +97,9 @@ SmallVector<EntryPoint> gemm::getEntryPoints(ModuleOp module) {
   return entries;
 }
 
-/// Takes a buffer's parameters, checks them, and appends its descriptor's
-/// fields to `fields`.
-static void receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
-                          const EntryArgument &argument, size_t position,
-                          SmallVectorImpl<Value> &fields) {
+/// Takes a buffer's parameters, checks them, and returns its descriptor.
+static Value receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
+                           const EntryArgument &argument, size_t position) {
   auto type = cast<MemRefType>(argument.type);
   auto receive = [&](Type scalar, size_t count) {
     SmallVector<Value> values;
@@ -123,9 +135,7 @@ static void receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
   runtime.require(b, isZero(LLVM::URemOp::create(b, address, b.i64(alignment))),
                   "argument " + Twine(position) + " is not aligned to " +
                       Twine(alignment) + " bytes");
-  MemRefDescriptor::unpack(b, b.getLoc(),
-                           buildDescriptor(b, type, data, sizes, strides), type,
-                           fields);
+  return buildDescriptor(b, type, data, sizes, strides);
 }
 
 void gemm::buildEntryPoint(LLVMBuilder &b, const EntryPoint &entry,
@@ -138,18 +148,33 @@ void gemm::buildEntryPoint(LLVMBuilder &b, const EntryPoint &entry,
                         entry.arguments, [&](const EntryArgument &argument) {
                           return writeArgument(b, argument);
                         })));
+  if (entry.allocates)
+    function->setAttr(kAllocatesAttrName, b.getUnitAttr());
   Block *body = b.createBlock(&function.getBody());
   runtime.call(b, "gemmrtBegin",
                body->addArgument(b.getPointerType(), b.getLoc()));
 
-  SmallVector<Value> fields;
+  // `buffers` holds the fields of a GemmrtArgument for each buffer.
+  SmallVector<Value> fields, buffers;
   for (auto [i, argument] : llvm::enumerate(entry.arguments)) {
-    if (isa<MemRefType>(argument.type))
-      receiveBuffer(b, runtime, argument, i, fields);
-    else
+    auto type = dyn_cast<MemRefType>(argument.type);
+    if (!type) {
       fields.push_back(
           body->addArgument(b.types.convertType(argument.type), b.getLoc()));
+      continue;
+    }
+    Value descriptor = receiveBuffer(b, runtime, argument, i);
+    MemRefDescriptor::unpack(b, b.getLoc(), descriptor, type, fields);
+    for (Value pointer : {runtime.getString(b, entry.getLabel(i)),
+                          buildView(b, descriptor, type)})
+      buffers.push_back(LLVM::PtrToIntOp::create(b, b.getI64Type(), pointer));
+    buffers.push_back(b.i64(argument.written));
   }
+  if (!buffers.empty())
+    runtime.call(b, "gemmrtRequireDisjoint",
+                 {runtime.getString(b, describePlace(b.getLoc())),
+                  b.i64(static_cast<int64_t>(buffers.size()) / 3),
+                  spill(b, buffers, b.getI64Type())});
   function.setFunctionType(LLVM::LLVMFunctionType::get(
       status, llvm::to_vector(body->getArgumentTypes())));
   LLVM::CallOp::create(b, TypeRange(), entry.name, fields);

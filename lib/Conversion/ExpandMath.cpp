@@ -1,12 +1,9 @@
-//===- ExpandMath.cpp - Math ops that the GPU lacks -----------------------===//
+//===- ExpandMath.cpp - Math ops that libdevice does not serve ------------===//
 
+#include "Reals.h"
 #include "gemm/Conversion/Passes.h"
-#include "gemm/IR/KernelBuilder.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::gemm {
 #define GEN_PASS_DEF_GEMMEXPANDMATH
@@ -16,134 +13,109 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-static Value getConstant(KernelBuilder &b, Type type, double value) {
-  TypedAttr number = b.getFloatAttr(getElementTypeOrSelf(type), value);
-  if (auto vector = dyn_cast<VectorType>(type))
-    number = SplatElementsAttr::get(vector, Attribute(number));
-  return arith::ConstantOp::create(b, number);
+using Predicate = arith::CmpFPredicate;
+
+/// Front ends write a square or a cube as a power. Null for any other exponent.
+static Value buildSmallPower(RealBuilder &b, Value base, double exponent) {
+  if (exponent != 1 && exponent != 2 && exponent != 3)
+    return nullptr;
+  Value x = getElementTypeOrSelf(base).getIntOrFloatBitWidth() < 32
+                ? b.resize(base, b.getF32Type())
+                : base;
+  Value power = x;
+  for (int i = 1; i < exponent; ++i)
+    power = b.mul(power, x);
+  return b.resize(power, getElementTypeOrSelf(base));
 }
 
-static Value buildExp(KernelBuilder &b, Value x) {
-  return math::Exp2Op::create(
-      b, arith::MulFOp::create(
-             b, x, getConstant(b, x.getType(), llvm::numbers::log2e)));
+static Value expand(RealBuilder &b, math::PowFOp op) {
+  return buildSmallPower(b, op.getLhs(), matchReal(op.getRhs()).value_or(0));
 }
 
-/// Upstream's expansion gives NaN for every negative base.
-static Value buildPower(KernelBuilder &b, Value base, Value exponent) {
-  using arith::CmpFPredicate;
-  auto is = [&](Value x, CmpFPredicate predicate, double number) {
-    return b(arith::CmpFOp::create(b, predicate, x,
-                                   getConstant(b, x.getType(), number)));
-  };
-  auto getFraction = [&](Value x) -> Value {
-    return arith::SubFOp::create(b, x, math::FloorOp::create(b, x));
-  };
-  Value logarithm = math::Log2Op::create(b, math::AbsFOp::create(b, base));
-  Value size =
-      math::Exp2Op::create(b, arith::MulFOp::create(b, exponent, logarithm));
-  Value half =
-      arith::MulFOp::create(b, exponent, getConstant(b, base.getType(), 0.5));
-  Value odd = math::CopySignOp::create(b, size, base);
-  Value power =
-      is(getFraction(half), CmpFPredicate::OEQ, 0.5).select(odd, size);
-  Int undefined = is(base, CmpFPredicate::OLT, 0) &
-                  is(getFraction(exponent), CmpFPredicate::OGT, 0);
-  power = undefined.select(getConstant(b, base.getType(), std::nan("")), power);
-  return is(exponent, CmpFPredicate::OEQ, 0)
-      .select(getConstant(b, base.getType(), 1), power);
+/// libdevice's `powi` multiplies repeatedly, so its error grows with the
+/// exponent.
+static Value expand(RealBuilder &b, math::FPowIOp op) {
+  Value exponent = op.getRhs();
+  if (APInt known; matchPattern(exponent, m_ConstantInt(&known)))
+    if (Value power =
+            buildSmallPower(b, op.getLhs(), known.signedRoundToDouble()))
+      return power;
+  // An f64 holds any 32-bit exponent. A wider one may lose its last bit, so the
+  // sign is worked out apart.
+  Value base = b.resize(op.getLhs(), b.getF64Type());
+  Value size = math::AbsFOp::create(b, base);
+  size = math::PowFOp::create(
+      b, size, arith::SIToFPOp::create(b, base.getType(), exponent));
+  Value one = b.integer(exponent, 1);
+  Int isOdd = (b(exponent) & one) == one;
+  return b.resize(isOdd.select(math::CopySignOp::create(b, size, base), size),
+                  getElementTypeOrSelf(op.getType()));
 }
 
-static bool isApproximateTanh(Operation *op) {
-  auto tanh = dyn_cast<math::TanhOp>(op);
-  return tanh && arith::bitEnumContainsAny(tanh.getFastmath(),
-                                           arith::FastMathFlags::afn);
+static Value expand(RealBuilder &b, math::IPowIOp op) {
+  Value base = op.getLhs(), exponent = op.getRhs();
+  Value zero = b.integer(base, 0), one = b.integer(base, 1);
+  Int power = b(one), square = b(base);
+  for (int64_t bit = 0;
+       bit < getElementTypeOrSelf(base).getIntOrFloatBitWidth(); ++bit) {
+    Int isSet = ((b(exponent) >> b.integer(base, bit)) & one) == one;
+    power = isSet.select(power * square, power);
+    square = square * square;
+  }
+  // Only 1 and -1 have negative powers that do not truncate to 0.
+  Int isUnit = b(math::AbsIOp::create(b, base)) == one;
+  Int isPositive =
+      b(arith::CmpIOp::create(b, arith::CmpIPredicate::sge, exponent, zero));
+  return (isPositive | isUnit).select(power, zero);
 }
 
-/// Whether LLVM has PTX for `op`.
-static bool isNative(Operation *op) {
-  if (isa<math::Exp2Op>(op) || isApproximateTanh(op))
-    return getElementTypeOrSelf(op->getResult(0)).isF32();
-  return isa<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,
-             math::CountLeadingZerosOp, math::FloorOp, math::FmaOp,
-             math::IsFiniteOp, math::IsNaNOp, math::RoundEvenOp, math::RoundOp,
-             math::RsqrtOp, math::SqrtOp, math::TruncOp>(op);
+static Value expand(RealBuilder &b, math::ClampFOp op) {
+  return arith::MaximumFOp::create(
+      b, arith::MinimumFOp::create(b, op.getValue(), op.getMax()), op.getMin());
 }
 
-static SmallVector<Operation *> findForeignMath(Operation *kernel) {
-  return llvm::filter_to_vector(
-      collect<Operation *>(kernel), [](Operation *op) {
-        return isa_and_present<math::MathDialect>(op->getDialect()) &&
-               !isNative(op);
-      });
+static Value expand(RealBuilder &b, math::IsInfOp op) {
+  Value size = math::AbsFOp::create(b, op.getOperand());
+  return b.compare(size, Predicate::OEQ, b.real(size, INFINITY));
 }
 
-/// Makes a 16-bit op work in f32.
-static void widen(Operation *op) {
-  Type narrow = op->getResult(0).getType();
-  if (!isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(narrow)))
-    return;
-  KernelBuilder b(op);
-  auto vector = dyn_cast<VectorType>(narrow);
-  Type wide = vector ? Type(vector.clone(b.getF32Type())) : b.getF32Type();
-  for (OpOperand &operand : op->getOpOperands())
-    if (operand.get().getType() == narrow)
-      operand.set(arith::ExtFOp::create(b, wide, operand.get()));
-  op->getResult(0).setType(wide);
-  b.setInsertionPointAfter(op);
-  auto rounded = arith::TruncFOp::create(b, narrow, op->getResult(0));
-  op->getResult(0).replaceAllUsesExcept(rounded, rounded);
+static Value expand(RealBuilder &b, math::IsNormalOp op) {
+  Value size = math::AbsFOp::create(b, op.getOperand());
+  APFloat smallest = APFloat::getSmallestNormalized(
+      cast<FloatType>(getElementTypeOrSelf(size)).getFloatSemantics());
+  Int isLarge = b.compare(
+      size, Predicate::OGE,
+      createScalarOrSplatConstant(b, b.getLoc(), size.getType(), smallest));
+  return isLarge & b.compare(size, Predicate::OLT, b.real(size, INFINITY));
 }
 
-template <typename OpT>
-static LogicalResult expandExponential(OpT op, PatternRewriter &rewriter) {
-  if (!getElementTypeOrSelf(op.getType()).isF32())
-    return failure();
-  KernelBuilder b(op.getLoc(), rewriter);
-  ValueRange operands = op->getOperands();
-  rewriter.replaceOp(op, operands.size() == 1
-                             ? buildExp(b, operands[0])
-                             : buildPower(b, operands[0], operands[1]));
-  return success();
-}
-
-static LogicalResult expandMath(Operation *kernel) {
-  llvm::for_each(findForeignMath(kernel), widen);
-  if (findForeignMath(kernel).empty())
-    return success();
-  RewritePatternSet exact(kernel->getContext()),
-      approximate(kernel->getContext());
-  populateMathAlgebraicSimplificationPatterns(exact);
-  math::populateExpansionPatterns(exact, {"cosh", "fpowi", "sinh", "tan"});
-  approximate.add(expandExponential<math::ExpOp>)
-      .add(expandExponential<math::PowFOp>);
-  populateMathPolynomialApproximationPatterns(approximate, [](StringRef name) {
-    return name != math::ExpOp::getOperationName();
-  });
-  GreedyRewriteConfig config;
-  config.setStrictness(GreedyRewriteStrictness::ExistingAndNewOps);
-  for (RewritePatternSet *patterns : {&exact, &approximate})
-    std::ignore = applyOpPatternsGreedily(findForeignMath(kernel),
-                                          std::move(*patterns), config);
-
-  for (Operation *op : findForeignMath(kernel))
-    return emitError(op->getLoc()) << "'" << op->getName() << "' on "
-                                   << getElementTypeOrSelf(op->getOperand(0))
-                                   << " is not supported on the GPU";
-  return success();
+static SmallVector<Value> expandAny(Operation *op) {
+  RealBuilder b(op);
+  if (auto both = dyn_cast<math::SincosOp>(op))
+    return {math::SinOp::create(b, both.getOperand()),
+            math::CosOp::create(b, both.getOperand())};
+  return {llvm::TypeSwitch<Operation *, Value>(op)
+              .Case<math::PowFOp, math::FPowIOp, math::IPowIOp, math::ClampFOp,
+                    math::IsInfOp, math::IsNormalOp>(
+                  [&](auto known) { return expand(b, known); })
+              .Default(Value())};
 }
 
 namespace {
 struct ExpandMath : gemm::impl::GemmExpandMathBase<ExpandMath> {
   void runOnOperation() override {
-    SmallVector<Operation *> kernels;
-    getOperation().walk([&](Operation *op) {
-      if (isa<KernelOp, gpu::LaunchOp, gpu::GPUFuncOp>(op))
-        kernels.push_back(op);
+    getOperation().walk([](Operation *op) {
+      if (!isa_and_present<math::MathDialect>(op->getDialect()) ||
+          llvm::any_of(op->getOperandTypes(), [](Type type) {
+            return isa<TensorType>(type) ||
+                   isFloat8(getElementTypeOrSelf(type));
+          }))
+        return;
+      if (SmallVector<Value> results = expandAny(op); results[0]) {
+        op->replaceAllUsesWith(results);
+        op->erase();
+      }
     });
-    for (Operation *kernel : kernels)
-      if (failed(expandMath(kernel)))
-        return signalPassFailure();
   }
 };
 } // namespace

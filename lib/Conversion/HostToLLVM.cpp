@@ -31,16 +31,20 @@ Value RuntimeCalls::call(LLVMBuilder &b, StringRef name, ValueRange arguments,
   return LLVM::CallOp::create(b, function, arguments).getResult();
 }
 
+std::string gemm::describePlace(Location loc) {
+  auto place = loc->findInstanceOf<FileLineColLoc>();
+  if (!place)
+    return "";
+  return (llvm::sys::path::filename(place.getFilename()) + ":" +
+          Twine(place.getLine()) + ":" + Twine(place.getColumn()) + ": ")
+      .str();
+}
+
 void RuntimeCalls::require(LLVMBuilder &b, Value condition,
                            const Twine &message) {
-  std::string text;
-  llvm::raw_string_ostream os(text);
-  if (auto place = b.getLoc()->findInstanceOf<FileLineColLoc>())
-    os << llvm::sys::path::filename(place.getFilename()) << ":"
-       << place.getLine() << ":" << place.getColumn() << ": ";
-  os << message;
   Value flag = LLVM::ZExtOp::create(b, b.getI32Type(), condition);
-  call(b, "gemmrtRequire", {flag, getString(b, text)});
+  call(b, "gemmrtRequire",
+       {flag, getString(b, describePlace(b.getLoc()) + message.str())});
 }
 
 Value RuntimeCalls::getString(LLVMBuilder &b, StringRef text) {
@@ -108,6 +112,18 @@ Value gemm::spill(LLVMBuilder &b, ArrayRef<Value> values, Type type) {
     LLVM::StoreOp::create(b, value,
                           b.advance(array, type, static_cast<int32_t>(i)));
   return array;
+}
+
+Value gemm::buildView(LLVMBuilder &b, Value descriptor, MemRefType type) {
+  MemRefDescriptor buffer(descriptor);
+  SmallVector<Value> words{
+      LLVM::PtrToIntOp::create(b, b.getI64Type(), b.getData(descriptor, type)),
+      b.i64(getElementBytes(type)), b.i64(type.getRank())};
+  for (unsigned i = 0; i < type.getRank(); ++i)
+    words.push_back(buffer.size(b, b.getLoc(), i));
+  for (unsigned i = 0; i < type.getRank(); ++i)
+    words.push_back(buffer.stride(b, b.getLoc(), i));
+  return spill(b, words, b.getI64Type());
 }
 
 /// The array of addresses from which the driver takes a kernel's arguments.
@@ -179,6 +195,17 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
              runtime.getString(b, op.getKernel().getLeafReference()),
              spill(b, llvm::to_vector(adaptor.getShape()), b.getI64Type()),
              packArguments(b, op.getArgs().getTypes(), adaptor.getArgs())});
+      });
+  addLowering<OverlapsOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        Value overlaps = runtime.call(
+            b, "gemmrtOverlaps",
+            {buildView(b, adaptor.getFirst(), op.getFirst().getType()),
+             buildView(b, adaptor.getSecond(), op.getSecond().getType()),
+             b.i32(op.getMayCoincide())},
+            b.getI32Type());
+        return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, overlaps,
+                                    b.i32(0));
       });
   addLowering<cf::AssertOp>(patterns, types,
                             [&](LLVMBuilder &b, auto op, auto adaptor) {

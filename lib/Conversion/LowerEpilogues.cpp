@@ -13,7 +13,6 @@
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
@@ -183,23 +182,6 @@ Value BlockLowering::getVector(Value scalar) {
                                      scalar);
 }
 
-/// Lets `op` use the hardware's approximation where the results are too narrow
-/// to show it: 2 steps of f32 for a division, and 2^-11 for tanh.
-static void allowApproximation(Operation *op, linalg::GenericOp epilogue) {
-  auto writesOnly = [&](auto isNarrow) {
-    return !epilogue.getOutputs().empty() &&
-           llvm::all_of(epilogue.getOutputs(), [&](Value out) {
-             return isNarrow(getElementTypeOrSelf(out));
-           });
-  };
-  if (auto division = dyn_cast<arith::DivFOp>(op);
-      division && writesOnly(llvm::IsaPred<Float16Type, BFloat16Type>))
-    division.setFastmath(division.getFastmath() | arith::FastMathFlags::afn);
-  if (auto tanh = dyn_cast<math::TanhOp>(op);
-      tanh && writesOnly(llvm::IsaPred<BFloat16Type>))
-    tanh.setFastmath(tanh.getFastmath() | arith::FastMathFlags::afn);
-}
-
 void BlockLowering::computeTogether(Operation &op) {
   SmallVector<Value> operands = llvm::map_to_vector(
       op.getOperands(), [&](Value scalar) { return getVector(scalar); });
@@ -207,7 +189,6 @@ void BlockLowering::computeTogether(Operation &op) {
   copy->setOperands(operands);
   for (Value result : copy->getResults())
     result.setType(getVectorType(result.getType()));
-  allowApproximation(copy, epilogue);
 }
 
 void BlockLowering::computeOneByOne(Operation &op) {

@@ -1,9 +1,11 @@
 //===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
 
+#include "Normalize.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/Copies/Copies.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
+#include "gemm/Transforms/Buffers.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -114,9 +116,15 @@ struct LowerOtherLinalg
           !isa<MemRefType>(copy.getTarget().getType()))
         continue;
       KernelBuilder b(copy);
-      linalg::CopyOp::create(b, copy.getSource(), copy.getTarget());
+      auto op = linalg::CopyOp::create(b, copy.getSource(), copy.getTarget());
       copy.erase();
+      if (failed(checkOverlaps(op)))
+        return signalPassFailure();
     }
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
+      if (!op->getParentOfType<KernelOp>() && op.hasPureBufferSemantics() &&
+          failed(widenSums(op, Float32Type::get(&getContext()))))
+        return signalPassFailure();
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
       if (!op->getParentOfType<KernelOp>() && failed(lower(op)))
         return signalPassFailure();

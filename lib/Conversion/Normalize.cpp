@@ -1,5 +1,6 @@
 //===- Normalize.cpp - Calls, softmax and convolutions are spelled out ----===//
 
+#include "Normalize.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
@@ -11,7 +12,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -22,9 +22,6 @@ namespace mlir::gemm {
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-/// Bounds both recursion and a call graph that multiplies out.
-constexpr int64_t kMaxInlinedCalls = 10000;
 
 /// The functions of `module` that hold a contraction or call one that does.
 static SetVector<Operation *> findOwnFunctions(ModuleOp module) {
@@ -41,75 +38,6 @@ static SetVector<Operation *> findOwnFunctions(ModuleOp module) {
       if (auto caller = user->getParentOfType<func::FuncOp>())
         own.insert(caller);
   return own;
-}
-
-/// Upstream's inliner would also take apart a transform script in the module.
-static LogicalResult inlineCalls(Operation *function, bool mustInline,
-                                 SymbolTableCollection &symbols,
-                                 SetVector<Operation *> &called) {
-  SmallVector<func::CallOp> calls = collect<func::CallOp>(function);
-  for (int64_t done = 0; !calls.empty(); ++done) {
-    func::CallOp call = calls.pop_back_val();
-    auto callee = symbols.lookupNearestSymbolFrom<func::FuncOp>(
-        call, call.getCalleeAttr());
-    if (callee.isExternal() || (!mustInline && !callee.getBody().hasOneBlock()))
-      continue;
-    if (!callee.getBody().hasOneBlock())
-      return emitError(call.getLoc())
-             << "@" << call.getCallee()
-             << " must have one block; use scf for control flow";
-    if (callee->isAncestor(call) || done == kMaxInlinedCalls)
-      return emitError(call.getLoc())
-             << "calls must not be recursive, or number more than "
-             << kMaxInlinedCalls;
-
-    called.insert(callee);
-    OpBuilder b(call);
-    IRMapping mapping;
-    mapping.map(callee.getArguments(), call.getOperands());
-    for (Operation &op : callee.front().without_terminator())
-      calls.append(collect<func::CallOp>(b.clone(op, mapping)));
-    for (auto [result, value] :
-         llvm::zip(call.getResults(), callee.front().back().getOperands()))
-      result.replaceAllUsesWith(mapping.lookup(value));
-    call.erase();
-  }
-  return success();
-}
-
-/// Whether `op` may change a layout without changing the type.
-static bool mayKeepType(memref::ReinterpretCastOp op) {
-  if (op.getType().getLayout().isIdentity())
-    return false;
-  auto [strides, offset] = op.getType().getStridesAndOffset();
-  return llvm::any_of(strides, ShapedType::isDynamic) ||
-         (ShapedType::isDynamic(offset) && op.getStaticOffsets()[0] == 0);
-}
-
-static void protectReinterpretations(Operation *function) {
-  for (auto op : llvm::filter_to_vector(
-           collect<memref::ReinterpretCastOp>(function), mayKeepType))
-    op.getSourceMutable().assign(KernelBuilder(op).hideLayout(op.getSource()));
-}
-
-/// Once a kernel has made a tensor, bufferization no longer protects it from
-/// writes through `bufferization.to_buffer`. So those go to a copy.
-static void protectTensors(Operation *function) {
-  SetVector<Value> written;
-  function->walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (hasEffect<MemoryEffects::Write>(op, operand))
-        written.insert_range(getOrigins(operand));
-  });
-  for (Value buffer : written) {
-    auto op = buffer.getDefiningOp<bufferization::ToBufferOp>();
-    if (!op || op.getTensor().getDefiningOp<bufferization::ToTensorOp>())
-      continue;
-    KernelBuilder b(op);
-    if (auto type = dyn_cast<RankedTensorType>(op.getTensor().getType()))
-      op.getTensorMutable().assign(bufferization::AllocTensorOp::create(
-          b, type, ValueRange(), /*copy=*/op.getTensor()));
-  }
 }
 
 static LogicalResult decomposeSoftmax(Operation *function) {
@@ -139,42 +67,38 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
   using Base::Base;
 
   LogicalResult normalize(ModuleOp module) {
-    SetVector<Operation *> functions = findOwnFunctions(module), called;
+    SetVector<Operation *> functions = findOwnFunctions(module);
     if (everything) {
       functions.insert_range(collect<func::FuncOp>(module));
       functions.insert_range(collect<gpu::GPUFuncOp>(module));
     }
-    SymbolTableCollection symbols;
-    for (Operation *function : functions)
-      if (failed(inlineCalls(function, everything, symbols, called)))
-        return failure();
+    if (failed(inlineCalls(module, functions, /*mustInline=*/everything)))
+      return failure();
+    return success(llvm::all_of(functions, [&](Operation *function) {
+      return succeeded(normalizeFunction(function));
+    }));
+  }
 
-    // What a program calls may take host memory, so it is no entry point.
-    bool isProgram = everything && isHostProgram(module.lookupSymbol("main"));
-    SymbolUserMap users(symbols, module);
-    called.remove_if([&](Operation *callee) {
-      return !users.useEmpty(callee) ||
-             !(cast<func::FuncOp>(callee).isPrivate() || isProgram ||
-               getUserKernel(callee));
-    });
-    functions.set_subtract(called);
-    for (Operation *callee : called)
-      callee->erase();
-
+  LogicalResult normalizeFunction(Operation *function) {
+    IRRewriter rewriter(&getContext());
+    if (failed(shieldFromUpstream(function)))
+      return failure();
+    prepareQuantized(rewriter, function);
     OpPassManager pm;
     pm.addPass(createConvertElementwiseToLinalgPass());
-    pm.addPass(createCSEPass());
-    for (Operation *function : functions) {
-      IRRewriter rewriter(&getContext());
-      protectReinterpretations(function);
-      protectTensors(function);
-      prepareQuantized(rewriter, function);
-      if (convolutions)
-        rewriteConvolutions(function);
-      if (failed(decomposeSoftmax(function)) ||
-          failed(runPipeline(pm, function)))
+    if (asWritten)
+      return failure(failed(decomposeSoftmax(function)) ||
+                     failed(runPipeline(pm, function)));
+
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function))
+      if (failed(checkOverlaps(op)))
         return failure();
-    }
+    rewriteConvolutions(function);
+    pm.addPass(createCSEPass());
+    if (failed(decomposeSoftmax(function)) || failed(runPipeline(pm, function)))
+      return failure();
+    for (Operation *op : findContractions(function))
+      absorbWidening(rewriter, op);
     return success();
   }
 

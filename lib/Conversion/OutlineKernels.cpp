@@ -34,6 +34,16 @@ static int64_t layOutSharedMemory(KernelOp kernel) {
   return bytes;
 }
 
+/// Walks the kernel and not the values' uses, of which a long function has
+/// many.
+static void replaceInside(Region &body, const IRMapping &replacements) {
+  body.walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value replacement = replacements.lookupOrNull(operand.get()))
+        operand.set(replacement);
+  });
+}
+
 /// The host values that `kernel` uses, tensor maps first. Constants are cloned
 /// into it instead.
 static SmallVector<Value> captureValues(KernelOp kernel) {
@@ -41,16 +51,16 @@ static SmallVector<Value> captureValues(KernelOp kernel) {
   getUsedValuesDefinedAbove(kernel.getRegion(), used);
   auto b = OpBuilder::atBlockBegin(kernel.getBody());
   SmallVector<Value> maps, others;
+  IRMapping constants;
   for (Value value : used) {
     if (matchPattern(value, m_Constant()))
-      replaceAllUsesInRegionWith(value,
-                                 b.clone(*value.getDefiningOp())->getResult(0),
-                                 kernel.getRegion());
+      b.clone(*value.getDefiningOp(), constants);
     else if (isa<nvgpu::TensorMapDescriptorType>(value.getType()))
       maps.push_back(value);
     else
       others.push_back(value);
   }
+  replaceInside(kernel.getRegion(), constants);
   maps.append(others);
   return maps;
 }
@@ -123,10 +133,11 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
   });
 
   function.getBody().takeBody(kernel.getRegion());
+  IRMapping arguments;
   for (Value value : captured)
-    replaceAllUsesInRegionWith(
-        value, function.front().addArgument(value.getType(), value.getLoc()),
-        function.getBody());
+    arguments.map(
+        value, function.front().addArgument(value.getType(), value.getLoc()));
+  replaceInside(function.getBody(), arguments);
   auto end = OpBuilder::atBlockEnd(&function.front());
   func::ReturnOp::create(end, kernel.getLoc());
 

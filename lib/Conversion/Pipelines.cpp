@@ -7,7 +7,6 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
-#include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -38,9 +37,8 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(createGemmLowerInputOps());
   pm.addPass(memref::createResolveShapedTypeResultDimsPass());
   pm.addPass(createCanonicalizerPass());
-  // What is left of the tensors. The analysis cannot see into kernels, so no op
-  // may work in place.
-  pm.addPass(createLinalgElementwiseOpFusionPass());
+  pm.addPass(createGemmFuseElementwise());
+  // Bufferization cannot see into kernels, so no op may work in place.
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion =
@@ -49,8 +47,11 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createGemmPassResults());
+  pm.addPass(createGemmFillSplats());
   pm.addPass(createGemmLowerOtherLinalg());
   pm.addPass(createGemmExpandMath());
+  pm.addPass(createGemmApproximateMath());
+  pm.addPass(createGemmExpandRounding());
   pm.addPass(createGemmExpandFloat8());
   addSimplification(pm);
   pm.addPass(createGemmExpandDivisions());
@@ -75,20 +76,20 @@ void gemm::addLoweringToNVVM(OpPassManager &pm) {
 }
 
 static void buildToNVGPU(OpPassManager &pm, const PipelineOptions &options,
-                         bool goesOn) {
-  pm.addPass(createGemmNormalize({/*everything=*/goesOn}));
+                         bool isWholeModule) {
+  pm.addPass(createGemmNormalize({/*everything=*/isWholeModule}));
   pm.addPass(createGemmApplySchedule({options.chip, options.schedule}));
   addLoweringToNVGPU(pm);
 }
 
 void gemm::buildToNVGPUPipeline(OpPassManager &pm,
                                 const PipelineOptions &options) {
-  buildToNVGPU(pm, options, /*goesOn=*/false);
+  buildToNVGPU(pm, options, /*isWholeModule=*/false);
 }
 
 void gemm::buildToNVVMPipeline(OpPassManager &pm,
                                const PipelineOptions &options) {
-  buildToNVGPU(pm, options, /*goesOn=*/true);
+  buildToNVGPU(pm, options, /*isWholeModule=*/true);
   addLoweringToNVVM(pm);
 }
 

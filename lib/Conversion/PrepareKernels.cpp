@@ -57,6 +57,18 @@ static Scheduler getPlainScheduler(KernelOp kernel) {
   return GridAttr::get(context);
 }
 
+static void markTf32Loads(KernelOp kernel) {
+  for (MmaOp mma : collect<MmaOp>(kernel)) {
+    auto wait = mma.getB().getDefiningOp<RingWaitOp>();
+    if (!wait || !mma.getB().getType().getElementType().isF32())
+      continue;
+    for (Operation *user : wait.getRing().getUsers())
+      if (isa<AsyncLoadOp>(user))
+        user->setAttr(kRoundsToTf32AttrName,
+                      UnitAttr::get(kernel.getContext()));
+  }
+}
+
 static LogicalResult prepareKernel(KernelOp kernel) {
   if (!collect<linalg::MatmulOp>(kernel).empty()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
@@ -64,7 +76,8 @@ static LogicalResult prepareKernel(KernelOp kernel) {
     error.attachNote() << "add promote_operands and matmul_to_mma";
     return error;
   }
-  if (!collect<StepScaleOp>(kernel).empty()) {
+  if (!collect<StepScaleOp>(kernel).empty() ||
+      !collect<StepFactorOp>(kernel).empty()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
     error << "the schedule does not apply the operands' scales";
     error.attachNote() << "add split_accumulation";
@@ -77,6 +90,7 @@ static LogicalResult prepareKernel(KernelOp kernel) {
       failed(schedule(rewriter, kernel, getPlainScheduler(kernel), {})))
     return failure();
 
+  markTf32Loads(kernel);
   for (memref::AllocOp alloc : collect<memref::AllocOp>(kernel)) {
     if (!isSharedTile(alloc.getType()))
       continue;

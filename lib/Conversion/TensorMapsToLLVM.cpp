@@ -2,6 +2,7 @@
 
 #include "ToLLVM.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/Runtime/Runtime.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -29,7 +30,7 @@ struct Extent {
     Value map = reserve(b, b.getI8Type(), kTensorMapBytes, kTensorMapAlignment);
     // NVGPU numbers its swizzles and promotions as the driver does.
     runtime.call(b, function,
-                 {map, base, b.i32(elementBytes),
+                 {map, base, b.i32(roundsToTf32 ? GEMMRT_TF32 : elementBytes),
                   b.i32(static_cast<int64_t>(sizes.size())),
                   spill(b, layout, b.getI64Type()),
                   b.i32(static_cast<int64_t>(type.getSwizzle())),
@@ -39,6 +40,7 @@ struct Extent {
 
   Value base;
   int64_t elementBytes;
+  bool roundsToTf32 = false;
   SmallVector<Value> sizes, strides;
 };
 } // namespace
@@ -58,6 +60,7 @@ static Value isEqual(LLVMBuilder &b, Value x, Value y) {
 static Value lowerTiledMap(LLVMBuilder &b, RuntimeCalls &runtime,
                            TensorMapOp op, MemRefDescriptor buffer) {
   Extent extent(b, op.getBuffer().getType(), buffer);
+  extent.roundsToTf32 = op->hasAttr(kRoundsToTf32AttrName);
   SmallVector<Value> box = buildSizes(b, op.getType().getTensor(), {});
   Value zero = b.i64(0), one = b.i64(1);
   if (op.getLast()) {
@@ -87,6 +90,7 @@ static Value lowerIm2colMap(LLVMBuilder &b, RuntimeCalls &runtime,
                             Im2colMapOp op, Im2colMapOp::Adaptor adaptor) {
   Extent extent(b, op.getBuffer().getType(),
                 MemRefDescriptor(adaptor.getBuffer()));
+  extent.roundsToTf32 = op->hasAttr(kRoundsToTf32AttrName);
   if (extent.sizes.size() == op.getOutputs().size() + 3) {
     Value batch = LLVM::MulOp::create(b, extent.sizes[1], extent.strides[1]);
     runtime.require(

@@ -112,6 +112,10 @@ void populateDevicePatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
 void populateMmaPatterns(RewritePatternSet &patterns,
                          const LLVMTypeConverter &types);
+void populateDeviceMathPatterns(RewritePatternSet &patterns,
+                                const LLVMTypeConverter &types);
+/// Whether LLVM has no exact PTX for the op, which then becomes a call.
+bool needsLibdevice(OperationName name);
 void populateUserOpPatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
 
@@ -157,6 +161,12 @@ Value reserve(LLVMBuilder &b, Type type, int64_t count, unsigned alignment = 0);
 
 /// Puts `values`, which have one type, on the stack.
 Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type);
+
+/// Puts the runtime's view of a buffer on the stack, and returns its address.
+Value buildView(LLVMBuilder &b, Value descriptor, MemRefType type);
+
+/// The prefix with which a message at run time names `loc`.
+std::string describePlace(Location loc);
 
 /// Encodes a tensor map on the stack, and returns its address.
 Value buildTensorMap(LLVMBuilder &b, RuntimeCalls &runtime,

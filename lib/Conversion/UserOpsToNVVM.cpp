@@ -37,7 +37,7 @@ static void lowerAccumulatorStore(LLVMBuilder &b, nvgpu::WarpgroupMmaStoreOp op,
 
 void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
                                   const LLVMTypeConverter &types) {
-  // They include calls to libdevice, which any other pattern must beat.
+  // These include the calls to libdevice, for ops that have no other pattern.
   populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
 
   addLowering<nvgpu::MBarrierGetOp>(

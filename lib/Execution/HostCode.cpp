@@ -18,6 +18,8 @@ Jit::Symbols gemm::getRuntimeSymbols() {
   return {SYMBOL(gemmrtBegin),
           SYMBOL(gemmrtEnd),
           SYMBOL(gemmrtRequire),
+          SYMBOL(gemmrtRequireDisjoint),
+          SYMBOL(gemmrtOverlaps),
           SYMBOL(gemmrtAllocate),
           SYMBOL(gemmrtGetConstant),
           SYMBOL(gemmrtFree),

@@ -1,7 +1,6 @@
 //===- Im2colLoader.cpp - TMA gathers the patches of an image -------------===//
 
 #include "gemm/IR/TensorMap.h"
-#include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -62,22 +61,21 @@ void Im2colAttr::buildLoad(KernelBuilder &b, AsyncLoadOp &load, Value barriers,
     taps.insert(taps.begin(), (b(tap) * dilation).to(b.getI16Type()));
 
   Int pixels = b.dim(patches, patches.getType().getRank() - 2);
-  forEachBox(
-      b, window, TileLayout(tile.getType()).span, [&](const TmaBox &box) {
-        SmallVector<Value> corner = box.getCoordinates(b);
-        // A box must start at a pixel that exists. Those after the last are
-        // dropped.
-        SmallVector<Value> place =
-            locateFilter(b, patches, b(corner[1]).min(pixels - 1));
-        if (groupRank == 1)
-          place[0] = b.dim(patches.getImage(), 1) * offsets[0] + place[0];
-        place.push_back(corner[0]);
-        Int row = b(load.getRow()) + box.row;
-        Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
-        Im2colLoadOp::create(b, box.getMap(b),
-                             llvm::to_vector(llvm::reverse(place)), taps, to,
-                             barriers, slot, load.getMask());
-      });
+  forEachBox(b, load, [&](const TmaBox &box) {
+    SmallVector<Value> corner = box.getCoordinates(b);
+    // A box must start at a pixel that exists. Those after the last are
+    // dropped.
+    SmallVector<Value> place =
+        locateFilter(b, patches, b(corner[1]).min(pixels - 1));
+    if (groupRank == 1)
+      place[0] = b.dim(patches.getImage(), 1) * offsets[0] + place[0];
+    place.push_back(corner[0]);
+    Int row = b(load.getRow()) + box.row;
+    Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
+    Im2colLoadOp::create(b, box.getMap(b),
+                         llvm::to_vector(llvm::reverse(place)), taps, to,
+                         barriers, slot, load.getMask());
+  });
 }
 
 void Im2colAttr::buildCommit(KernelBuilder &b, Value bytes, Value barriers,

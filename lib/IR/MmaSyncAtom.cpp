@@ -74,7 +74,12 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
                               tile.getType().getElementType());
   Value all = nvgpu::LdMatrixOp::create(b, type, view, index, !kMajor, count);
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
-    return vector::ExtractOp::create(b, all, i);
+    Value word = vector::ExtractOp::create(b, all, i);
+    if (!type.getElementType().isF32())
+      return word;
+    // The MMA drops the low 13 bits. Adding zero sets a higher one in any NaN.
+    return arith::AddFOp::create(
+        b, word, arith::ConstantOp::create(b, b.getZeroAttr(word.getType())));
   });
 }
 

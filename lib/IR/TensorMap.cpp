@@ -106,8 +106,7 @@ MemRefType TmaBox::getType() const {
 
 /// Whether `op` is a map of this type that `kernel` already uses.
 static bool serves(Operation *op, KernelOp kernel, Type type) {
-  return isa<TensorMapOp, Im2colMapOp>(op) &&
-         op->getResult(0).getType() == type &&
+  return op->getResult(0).getType() == type &&
          llvm::any_of(op->getUsers(), [&](Operation *user) {
            return kernel->isAncestor(user);
          });
@@ -124,9 +123,13 @@ Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
           : nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
-  for (Operation *user : buffer.getUsers()) {
+  // The maps of a kernel stand just before it.
+  for (Operation *user = kernel->getPrevNode();
+       isa_and_present<TensorMapOp, Im2colMapOp>(user);
+       user = user->getPrevNode()) {
     auto tiled = dyn_cast<TensorMapOp>(user);
-    if (serves(user, kernel, type) &&
+    if (user->getOperand(0) == buffer && serves(user, kernel, type) &&
+        user->hasAttr(kRoundsToTf32AttrName) == roundsToTf32 &&
         (patches ? !tiled : tiled && tiled.getLast() == last))
       return user->getResult(0);
   }
@@ -137,6 +140,8 @@ Value TmaBox::getMap(KernelBuilder &inside, bool last) const {
           ? Value(Im2colMapOp::create(b, type, buffer, patches.getOutputs(),
                                       patches.getStrides(), patches.getLow()))
           : TensorMapOp::create(b, type, buffer, last, isRagged());
+  if (roundsToTf32)
+    map.getDefiningOp()->setAttr(kRoundsToTf32AttrName, b.getUnitAttr());
   b.setInsertionPointToStart(kernel.getBody());
   b.asLeader([&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
   return map;
@@ -185,4 +190,13 @@ void gemm::forEachBox(KernelBuilder &b, WindowOp window, int64_t span,
        column += span / getElementBytes(type))
     for (int64_t row = 0; row < type.getDimSize(0); row += rows)
       visit({window, b.index(row), b.index(column), rows, span});
+}
+
+void gemm::forEachBox(KernelBuilder &b, AsyncLoadOp load,
+                      function_ref<void(const TmaBox &)> visit) {
+  forEachBox(b, load.getWindow().getDefiningOp<WindowOp>(),
+             TileLayout(load.getTile().getType()).span, [&](TmaBox box) {
+               box.roundsToTf32 = load->hasAttr(kRoundsToTf32AttrName);
+               visit(box);
+             });
 }

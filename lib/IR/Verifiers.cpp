@@ -65,6 +65,13 @@ LogicalResult WindowOp::verify() {
   return success();
 }
 
+LogicalResult ApproximateOp::verify() {
+  size_t count = getKind() == Approximation::Quotient ? 2 : 1;
+  if (getArguments().size() != count)
+    return emitOpError() << "takes " << count << " argument(s)";
+  return success();
+}
+
 LogicalResult StepScaleOp::verify() {
   if (!getOffsets().empty() &&
       static_cast<int64_t>(getOffsets().size()) ==

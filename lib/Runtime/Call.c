@@ -8,12 +8,17 @@
 static _Thread_local struct {
   CUstream stream;
   enum GemmrtStatus status;
+  int isDry;
   char message[512];
 } call;
 
 CUstream gemmrtGetStream(void) { return call.stream; }
 
 int gemmrtHasFailed(void) { return call.status != GEMMRT_SUCCESS; }
+
+void gemmrtSetDryRun(int32_t isDry) { call.isDry = isDry; }
+
+int gemmrtIsDryRun(void) { return call.isDry; }
 
 void gemmrtFail(enum GemmrtStatus status, const char *format, ...) {
   if (gemmrtHasFailed())

@@ -13,6 +13,8 @@ const struct GemmrtDriver *gemmrtGetLoadedDriver(void);
 
 int gemmrtHasFailed(void);
 
+int gemmrtIsDryRun(void);
+
 /// As gemmrtLaunchGrid, for a kernel that is loaded.
 void gemmrtLaunchFunction(CUfunction function, const int64_t *shape,
                           void **arguments);

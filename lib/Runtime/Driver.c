@@ -24,30 +24,48 @@ static const char *describe(const struct GemmrtDriver *table, CUresult result) {
   return text ? text : "unknown error";
 }
 
-static void *findFunction(void *library, const char *name) {
+// A function that the driver lacks fails only the calls that need it.
+// cuda.h maps some names to versioned ones, so expand before quoting.
+#define QUOTE(name) #name
+#define DEFINE_MISSING(name)                                                   \
+  static CUresult missing_##name(void) { return reportMissing(QUOTE(name)); }
+static CUresult reportMissing(const char *name) {
+  gemmrtFail(GEMMRT_NO_DEVICE,
+             "the NVIDIA driver lacks %s; release 535 or later is needed",
+             name);
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+GEMMRT_LAUNCH_FUNCTIONS(DEFINE_MISSING)
+GEMMRT_TOOL_FUNCTIONS(DEFINE_MISSING)
+
+static void *findFunction(void *library, const char *name,
+                          CUresult (*missing)(void)) {
   void *function = dlsym(library, name);
-  if (!function)
-    snprintf(loadError, sizeof loadError,
-             "the NVIDIA driver lacks %s; it must support CUDA %d.%d", name,
-             CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10);
-  return function;
+  return function ? function : (void *)missing;
+}
+
+static void *openDriver(void) { return dlopen("libcuda.so.1", RTLD_NOW); }
+
+int gemmrtGetDriverVersion(void) {
+  void *library = openDriver();
+  CUresult (*getVersion)(int *) =
+      library ? dlsym(library, "cuDriverGetVersion") : NULL;
+  int version = 0;
+  return getVersion && getVersion(&version) == CUDA_SUCCESS ? version : 0;
 }
 
 static void loadDriver(void) {
   static struct GemmrtDriver table;
-  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  void *library = openDriver();
   if (!library) {
     snprintf(loadError, sizeof loadError, "no NVIDIA driver was found: %s",
              dlerror());
     return;
   }
-  // cuda.h maps some names to versioned ones, so expand before quoting.
-#define QUOTE(name) #name
-#define LOAD(name) *(void **)&table.name = findFunction(library, QUOTE(name));
+#define LOAD(name)                                                             \
+  *(void **)&table.name = findFunction(library, QUOTE(name), missing_##name);
   GEMMRT_LAUNCH_FUNCTIONS(LOAD)
   GEMMRT_TOOL_FUNCTIONS(LOAD)
-  if (loadError[0])
-    return;
   CUresult result = table.cuInit(0);
   if (result == CUDA_SUCCESS)
     libcuda = &table;

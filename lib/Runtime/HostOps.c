@@ -2,15 +2,22 @@
 
 #include "Call.h"
 
+/// The CPU may go on to use what these ops produce, so they cannot be skipped.
+static const struct GemmrtDriver *getDriver(void) {
+  gemmrtRequire(!gemmrtIsDryRun(),
+                "a function that manages memory itself has no workspace");
+  return gemmrtGetDriver();
+}
+
 void gemmrtSynchronize(void) {
   const struct GemmrtDriver *driver = gemmrtGetDriver();
-  if (driver)
+  if (driver && !gemmrtIsDryRun())
     gemmrtCheck(driver->cuStreamSynchronize(gemmrtGetStream()),
                 "running the kernels");
 }
 
 void *gemmrtAllocateNow(int64_t bytes, int32_t shared) {
-  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  const struct GemmrtDriver *driver = getDriver();
   CUdeviceptr address = 0;
   if (driver && bytes > 0)
     gemmrtCheck(shared ? driver->cuMemAllocManaged(&address, bytes,
@@ -28,7 +35,7 @@ void gemmrtFreeNow(void *pointer) {
 }
 
 void gemmrtCopy(void *to, const void *from, int64_t bytes) {
-  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  const struct GemmrtDriver *driver = getDriver();
   if (driver && bytes > 0)
     gemmrtCheck(driver->cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, bytes,
                                       gemmrtGetStream()),
@@ -36,7 +43,7 @@ void gemmrtCopy(void *to, const void *from, int64_t bytes) {
 }
 
 void gemmrtFill(void *to, int64_t bits, int32_t elementBytes, int64_t count) {
-  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  const struct GemmrtDriver *driver = getDriver();
   if (!driver || count == 0)
     return;
   CUdeviceptr address = (CUdeviceptr)to;
@@ -60,7 +67,7 @@ void gemmrtPin(int64_t rank, const int64_t *descriptor, int64_t elementBytes,
       return;
     span += (sizes[i] - 1) * strides[i];
   }
-  const struct GemmrtDriver *driver = gemmrtGetDriver();
+  const struct GemmrtDriver *driver = getDriver();
   if (driver)
     gemmrtCheck(opens ? driver->cuMemHostRegister(first, span * elementBytes, 0)
                       : driver->cuMemHostUnregister(first),

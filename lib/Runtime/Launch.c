@@ -3,35 +3,85 @@
 #include "Records.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+
+/// Jetson Orin takes no cubin for another chip, though the major version is 8.
+enum { ORIN = 87 };
 
 static int loadModule(const struct GemmrtDriver *driver, const void *how,
                       union Resource *resource) {
   const struct GemmrtModule *module = how;
   int found = gemmrtCheckDevice(module->architecture);
+  if (!found)
+    return 0;
+  CUmodule *handle = &resource->module.handle;
   const char *image = module->image;
-  if (module->architecture < GEMMRT_HOPPER &&
-      found / 10 == module->architecture / 10)
-    image +=
-        (strlen(image) / GEMMRT_IMAGE_ALIGNMENT + 1) * GEMMRT_IMAGE_ALIGNMENT;
-  return found &&
-         gemmrtCheck(driver->cuModuleLoadData(&resource->module, image),
+  if (strncmp(image, "\177ELF", 4) != 0) {
+    const char *cubin = image + (strlen(image) / GEMMRT_IMAGE_ALIGNMENT + 1) *
+                                    GEMMRT_IMAGE_ALIGNMENT;
+    // A driver refuses a cubin from a later major release of CUDA.
+    if (found / 10 == module->architecture / 10 && found != ORIN &&
+        driver->cuModuleLoadData(handle, cubin) == CUDA_SUCCESS)
+      return 1;
+    resource->module.ptx = image;
+  }
+  return gemmrtCheck(driver->cuModuleLoadData(handle, image),
                      "loading the kernels");
 }
 
+static void unloadModule(const struct GemmrtDriver *driver,
+                         union Resource resource) {
+  driver->cuModuleUnload(resource.module.handle);
+  gemmrtTrimPool(driver);
+}
+
 struct KernelRequest {
-  CUmodule module;
+  union Resource loaded;
   const char *name;
   const CUlaunchConfig *config;
 };
 
+/// The `.maxnreg` of the kernel called `name`, or 0 if it has none.
+static long findRegisters(const char *ptx, const char *name) {
+  static const char entry[] = ".entry ", limit[] = ".maxnreg ";
+  size_t length = strlen(name);
+  while ((ptx = strstr(ptx, entry))) {
+    ptx += strlen(entry);
+    if (strncmp(ptx, name, length) != 0 || ptx[length] != '(')
+      continue;
+    const char *directive = strstr(ptx, limit);
+    return directive && directive < strchr(ptx, '{')
+               ? strtol(directive + strlen(limit), NULL, 10)
+               : 0;
+  }
+  return 0;
+}
+
 static int findKernel(const struct GemmrtDriver *driver, const void *how,
                       union Resource *resource) {
   const struct KernelRequest *request = how;
-  return gemmrtCheck(driver->cuModuleGetFunction(&resource->kernel.function,
-                                                 request->module,
-                                                 request->name),
-                     "finding the kernel");
+  const char *action = "finding the kernel", *ptx = request->loaded.module.ptx;
+  CUfunction *function = &resource->kernel.function;
+  if (!gemmrtCheck(driver->cuModuleGetFunction(
+                       function, request->loaded.module.handle, request->name),
+                   action))
+    return 0;
+  // With fewer registers than its PTX asks for, a kernel would wait for ever in
+  // setmaxnreg. The compiler has checked its own cubin, but not the driver's.
+  long needed =
+      ptx && strstr(ptx, "setmaxnreg") ? findRegisters(ptx, request->name) : 0;
+  int given = 0;
+  if (needed &&
+      gemmrtCheck(driver->cuFuncGetAttribute(&given, CU_FUNC_ATTRIBUTE_NUM_REGS,
+                                             *function),
+                  action) &&
+      given < needed)
+    gemmrtFail(GEMMRT_DRIVER_ERROR,
+               "the driver gave %s %d registers, but it needs %ld; compile it "
+               "with a ptxas from CUDA 12",
+               request->name, given, needed);
+  return !gemmrtHasFailed();
 }
 
 /// GPUs with no clusters cannot be asked about them.
@@ -88,21 +138,25 @@ static int leavesHalf(int64_t clusters, int32_t flags, int64_t resident) {
          2 * clusters <= resident;
 }
 
-/// The kernel called `name`, which `prepare` sets up on first use.
-static const union Resource *getKernel(struct GemmrtModule *module,
-                                       const char *name, Create *prepare,
-                                       const CUlaunchConfig *config) {
+/// Gets the kernel called `name`, which `kind` sets up on first use. Returns
+/// whether it can be launched.
+static int getKernel(struct GemmrtModule *module, const char *name,
+                     const struct ResourceKind *kind,
+                     const CUlaunchConfig *config, union Resource *kernel) {
+  static const struct ResourceKind moduleKind = {loadModule, unloadModule};
   if (module->version > GEMMRT_VERSION)
     gemmrtFail(GEMMRT_INVALID_ARGUMENT,
                "the object has format version %d, but this runtime reads "
                "versions up to %d",
                module->version, GEMMRT_VERSION);
-  const union Resource *loaded =
-      gemmrtGetResource(&module->loaded, module, loadModule, module);
-  if (!loaded)
-    return NULL;
-  struct KernelRequest request = {loaded->module, name, config};
-  return gemmrtGetResource(&module->loaded, name, prepare, &request);
+  struct KernelRequest request = {.name = name, .config = config};
+  if (gemmrtIsDryRun() ||
+      !gemmrtGetResource(module, module, &moduleKind, module,
+                         &request.loaded) ||
+      !gemmrtGetResource(module, name, kind, &request, kernel))
+    return 0;
+  gemmrtRetainForCapture(module);
+  return !gemmrtHasFailed();
 }
 
 void gemmrtLaunch(struct GemmrtModule *module, const char *name,
@@ -129,12 +183,12 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
                            .hStream = gemmrtGetStream(),
                            .attrs = attributes,
                            .numAttrs = 1};
-  const union Resource *kernel =
-      getKernel(module, name, prepareKernel, &config);
-  if (!kernel)
+  static const struct ResourceKind kind = {prepareKernel, NULL};
+  union Resource kernel;
+  if (!getKernel(module, name, &kind, &config, &kernel))
     return;
 
-  int64_t resident = kernel->kernel.residentClusters;
+  int64_t resident = kernel.kernel.residentClusters;
   if (flags & GEMMRT_PERSISTENT)
     clusters = trimGrid(clusters, resident);
   config.gridDimX = clusters * clusterSize;
@@ -143,7 +197,7 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
     attributes[config.numAttrs++] = (CUlaunchAttribute){
         .id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
         .value.programmaticStreamSerializationAllowed = 1};
-  gemmrtCheck(driver->cuLaunchKernelEx(&config, kernel->kernel.function,
+  gemmrtCheck(driver->cuLaunchKernelEx(&config, kernel.kernel.function,
                                        arguments, NULL),
               "launching the kernel");
 }
@@ -189,7 +243,8 @@ void gemmrtLaunchFunction(CUfunction function, const int64_t *shape,
 
 void gemmrtLaunchGrid(struct GemmrtModule *module, const char *name,
                       const int64_t *shape, void **arguments) {
-  const union Resource *kernel = getKernel(module, name, findKernel, NULL);
-  if (kernel)
-    gemmrtLaunchFunction(kernel->kernel.function, shape, arguments);
+  static const struct ResourceKind kind = {findKernel, NULL};
+  union Resource kernel;
+  if (getKernel(module, name, &kind, NULL, &kernel))
+    gemmrtLaunchFunction(kernel.kernel.function, shape, arguments);
 }

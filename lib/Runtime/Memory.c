@@ -6,13 +6,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-/// The default pool gives its memory back at every synchronisation, and mapping
-/// it again takes longer than most GEMMs. This one keeps what it has had.
+/// The default pool gives all its memory back at every synchronisation, and
+/// mapping it again takes longer than most GEMMs. Ours keeps this much.
+enum { KEPT_BYTES = 512 << 20 };
+
 static int createPool(const struct GemmrtDriver *driver, const void *how,
                       union Resource *resource) {
   CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                .location.type = CU_MEM_LOCATION_TYPE_DEVICE};
-  cuuint64_t keep = UINT64_MAX;
+  cuuint64_t keep = KEPT_BYTES;
   return gemmrtCheck(driver->cuCtxGetDevice(&properties.location.id),
                      "finding the GPU") &&
          gemmrtCheck(driver->cuMemPoolCreate(&resource->pool, &properties),
@@ -21,6 +23,21 @@ static int createPool(const struct GemmrtDriver *driver, const void *how,
              driver->cuMemPoolSetAttribute(
                  resource->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep),
              "setting up the memory pool");
+}
+
+static void destroyPool(const struct GemmrtDriver *driver,
+                        union Resource resource) {
+  driver->cuMemPoolDestroy(resource.pool);
+}
+
+static const struct ResourceKind poolKind = {createPool, destroyPool};
+/// Owns the pool of each context, which all modules share.
+static struct GemmrtModule pools;
+
+void gemmrtTrimPool(const struct GemmrtDriver *driver) {
+  union Resource own;
+  if (gemmrtFindResource(driver, &pools, NULL, &own))
+    driver->cuMemPoolTrimTo(own.pool, 0);
 }
 
 static _Thread_local const GemmAllocator *allocator;
@@ -43,13 +60,11 @@ static void *allocateFromCaller(int64_t bytes) {
 void *gemmrtAllocate(int64_t bytes) {
   if (allocator)
     return allocateFromCaller(bytes);
-  static void *pools;
-  const union Resource *own =
-      bytes > 0 ? gemmrtGetResource(&pools, NULL, createPool, NULL) : NULL;
+  union Resource own;
   CUdeviceptr address = 0;
-  if (own)
+  if (bytes > 0 && gemmrtGetResource(&pools, NULL, &poolKind, NULL, &own))
     gemmrtCheck(gemmrtGetLoadedDriver()->cuMemAllocFromPoolAsync(
-                    &address, bytes, own->pool, gemmrtGetStream()),
+                    &address, bytes, own.pool, gemmrtGetStream()),
                 "allocating a temporary");
   return (void *)address;
 }
@@ -76,16 +91,24 @@ static int upload(const struct GemmrtDriver *driver, const void *how,
                   action) &&
       gemmrtCheck(driver->cuStreamSynchronize(stream), action);
   driver->cuStreamDestroy(stream);
+  if (!done && resource->constant)
+    driver->cuMemFree(resource->constant);
   return done;
+}
+
+static void freeConstant(const struct GemmrtDriver *driver,
+                         union Resource resource) {
+  driver->cuMemFree(resource.constant);
 }
 
 void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
                         int64_t bytes) {
+  static const struct ResourceKind kind = {upload, freeConstant};
   struct Constant constant = {data, bytes};
-  const union Resource *copy =
-      bytes > 0 ? gemmrtGetResource(&module->loaded, data, upload, &constant)
-                : NULL;
-  return copy ? (void *)copy->constant : NULL;
+  union Resource copy;
+  return bytes > 0 && gemmrtGetResource(module, data, &kind, &constant, &copy)
+             ? (void *)copy.constant
+             : NULL;
 }
 
 void gemmrtFree(void *pointer) {

@@ -5,17 +5,13 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Call.h"
+#include "Mgpu.h"
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 
-#define EXPORT __attribute__((visibility("default")))
-
-enum { MAX_RANK = 5 };
-
-/// Ends the call. The callers expect no status, so an error can only be shown.
-static void report(const char *function) {
+void mgpuReport(const char *function) {
   if (gemmrtEnd() != GEMMRT_SUCCESS)
     fprintf(stderr, "error: %s: %s\n", function, gemmrtLastError());
 }
@@ -25,7 +21,7 @@ static void report(const char *function) {
   do {                                                                         \
     gemmrtBegin(stream);                                                       \
     statement;                                                                 \
-    report(__func__);                                                          \
+    mgpuReport(__func__);                                                      \
   } while (0)
 
 /// Calls a function of the driver, if there is a driver.
@@ -35,9 +31,12 @@ static void report(const char *function) {
 
 // Modules and launches
 
+static atomic_int loadedModules;
+
 EXPORT CUmodule mgpuModuleLoad(const void *image, size_t size) {
   CUmodule module = NULL;
   CALL(cuModuleLoadData, &module, image);
+  loadedModules += module != NULL;
   return module;
 }
 
@@ -48,8 +47,11 @@ EXPORT CUmodule mgpuModuleLoadJIT(const void *ptx, int32_t level) {
 
 /// This runs as the process exits, when the driver may be gone already.
 EXPORT void mgpuModuleUnload(CUmodule module) {
-  if (module && gemmrtGetLoadedDriver())
-    gemmrtGetLoadedDriver()->cuModuleUnload(module);
+  if (!module || !gemmrtGetLoadedDriver())
+    return;
+  gemmrtGetLoadedDriver()->cuModuleUnload(module);
+  if (--loadedModules == 0)
+    mgpuFreeTensorMaps(NULL);
 }
 
 EXPORT CUfunction mgpuModuleGetFunction(CUmodule module, const char *name) {
@@ -134,6 +136,8 @@ EXPORT void *mgpuMemAlloc(int64_t bytes, CUstream stream, bool isShared) {
 
 EXPORT void mgpuMemFree(void *pointer, CUstream stream) {
   ON_STREAM(stream, gemmrtFreeNow(pointer));
+  if (pointer)
+    mgpuFreeTensorMaps(pointer);
 }
 
 EXPORT void mgpuMemcpy(void *to, const void *from, int64_t bytes,
@@ -157,6 +161,8 @@ EXPORT void mgpuMemHostRegister(void *pointer, size_t bytes) {
 
 EXPORT void mgpuMemHostUnregister(void *pointer) {
   CALL(cuMemHostUnregister, pointer);
+  if (pointer)
+    mgpuFreeTensorMaps(pointer);
 }
 
 EXPORT void mgpuMemHostRegisterMemRef(int64_t rank, const int64_t *descriptor,
@@ -167,51 +173,6 @@ EXPORT void mgpuMemHostRegisterMemRef(int64_t rank, const int64_t *descriptor,
 EXPORT void mgpuMemHostUnregisterMemRef(int64_t rank, const int64_t *descriptor,
                                         int64_t elementBytes) {
   ON_STREAM(NULL, gemmrtPin(rank, descriptor, elementBytes, 0));
-}
-
-// Tensor maps
-
-static int32_t getElementBytes(CUtensorMapDataType type) {
-  switch (type) {
-  case CU_TENSOR_MAP_DATA_TYPE_UINT8:
-    return 1;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT16:
-  case CU_TENSOR_MAP_DATA_TYPE_FLOAT16:
-  case CU_TENSOR_MAP_DATA_TYPE_BFLOAT16:
-    return 2;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT64:
-  case CU_TENSOR_MAP_DATA_TYPE_INT64:
-  case CU_TENSOR_MAP_DATA_TYPE_FLOAT64:
-    return 8;
-  default:
-    return 4;
-  }
-}
-
-/// Returns a map in device memory, which is never freed.
-EXPORT void *mgpuTensorMapEncodeTiledMemref(int64_t rank,
-                                            const int64_t *descriptor,
-                                            int64_t type, int64_t interleave,
-                                            int64_t swizzle, int64_t promotion,
-                                            int64_t fill, const int64_t *box) {
-  gemmrtBegin(NULL);
-  gemmrtRequire(
-      rank >= 1 && rank <= MAX_RANK && !interleave && !fill,
-      "a tensor map must have rank 1 to 5, no interleave and zero fill");
-  int64_t layout[3 * MAX_RANK] = {0};
-  for (int64_t i = 0; i < rank && !gemmrtHasFailed(); ++i) {
-    layout[rank - 1 - i] = descriptor[3 + i];
-    layout[2 * rank - 1 - i] = descriptor[3 + rank + i];
-    layout[3 * rank - 1 - i] = box[i];
-  }
-  CUtensorMap map;
-  int32_t bytes = getElementBytes((CUtensorMapDataType)type);
-  gemmrtEncodeTensorMap(&map, (char *)descriptor[1] + descriptor[2] * bytes,
-                        bytes, (int32_t)rank, layout, (int32_t)swizzle,
-                        (int32_t)promotion);
-  void *onDevice = gemmrtAllocateNow(sizeof map, 0);
-  gemmrtCopy(onDevice, &map, sizeof map);
-  gemmrtSynchronize();
-  report(__func__);
-  return onDevice;
+  if (descriptor[0])
+    mgpuFreeTensorMaps((void *)descriptor[0]);
 }

@@ -6,7 +6,11 @@
 #include "Call.h"
 
 union Resource {
-  CUmodule module;
+  struct {
+    CUmodule handle;
+    /// The PTX, if the driver compiled the module from that.
+    const char *ptx;
+  } module;
   struct {
     CUfunction function;
     int residentClusters;
@@ -15,14 +19,33 @@ union Resource {
   CUmemoryPool pool;
 };
 
-/// Makes a resource and returns whether that worked.
-typedef int Create(const struct GemmrtDriver *driver, const void *how,
-                   union Resource *resource);
+struct ResourceKind {
+  /// Makes a resource from `how`, and returns whether that worked.
+  int (*create)(const struct GemmrtDriver *driver, const void *how,
+                union Resource *resource);
+  /// Frees it, with its context current. Null if there is nothing to free.
+  void (*release)(const struct GemmrtDriver *driver, union Resource resource);
+};
 
-/// The resource that `list` holds under `key` for the current context. The
-/// first call makes it, by `create(driver, how, ...)`. Null if the call has
-/// failed.
-const union Resource *gemmrtGetResource(void **list, const void *key,
-                                        Create *create, const void *how);
+/// Copies to `resource` what `module` holds under `key` in the current context.
+/// The first call creates it from `how`. Returns 0 if the call has failed.
+int gemmrtGetResource(struct GemmrtModule *module, const void *key,
+                      const struct ResourceKind *kind, const void *how,
+                      union Resource *resource);
+
+/// Like gemmrtGetResource, but returns 0 if the resource does not exist yet.
+int gemmrtFindResource(const struct GemmrtDriver *driver,
+                       struct GemmrtModule *module, const void *key,
+                       union Resource *resource);
+
+/// If a graph is capturing the call's stream, keeps `module` loaded for as long
+/// as that graph or a copy of it lives.
+void gemmrtRetainForCapture(struct GemmrtModule *module);
+
+/// Frees the resources of every module that no graph needs.
+void gemmrtUnloadAll(void);
+
+/// Gives the unused memory of the current context's pool back to the driver.
+void gemmrtTrimPool(const struct GemmrtDriver *driver);
 
 #endif // GEMM_LIB_RUNTIME_RECORDS_H

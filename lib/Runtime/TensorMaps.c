@@ -3,13 +3,16 @@
 #include "Call.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_RANK = 5, TMA_ALIGNMENT = 16 };
 
-/// TMA only moves bits, so the width of an element is all that matters.
+/// Unless it rounds to tf32, TMA only moves bits, so only the width matters.
 static CUtensorMapDataType getDataType(int32_t elementBytes) {
   switch (elementBytes) {
+  case GEMMRT_TF32:
+    return CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   case 1:
     return CU_TENSOR_MAP_DATA_TYPE_UINT8;
   case 2:
@@ -31,7 +34,7 @@ struct Extent {
 static int readExtent(struct Extent *extent, void *map, void *base,
                       int32_t elementBytes, int32_t rank,
                       const int64_t *layout) {
-  if (!gemmrtGetDriver())
+  if (gemmrtIsDryRun() || !gemmrtGetDriver())
     return 0;
   memset(map, 0, sizeof(CUtensorMap));
   for (int i = 0; i < rank; ++i)
@@ -43,7 +46,7 @@ static int readExtent(struct Extent *extent, void *map, void *base,
   for (int i = 0; i < rank; ++i) {
     // The stride of a dimension of size 1 is never used, and may be anything.
     int64_t stride =
-        layout[i] == 1 ? TMA_ALIGNMENT : layout[rank + i] * elementBytes;
+        layout[i] == 1 ? TMA_ALIGNMENT : layout[rank + i] * abs(elementBytes);
     if (i > 0 && (stride <= 0 || stride % TMA_ALIGNMENT != 0))
       gemmrtFail(GEMMRT_INVALID_ARGUMENT,
                  "the rows of a buffer are %" PRId64

@@ -108,9 +108,22 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
   Task task{*matched, static_cast<int64_t>(group.size())};
   const Contraction &c = task.c;
   task.allowsTf32 = isAsked(c.op, kTf32AttrName);
-  task.splits = needsSplitting(c) &&
-                !(task.allowsTf32 && c.a.getType().getElementType() ==
-                                         c.b.getType().getElementType());
+  auto patches = c.a.value.getDefiningOp<PatchesOp>();
+  auto needsThreadLoads = [&](bool splits) {
+    auto isTooDeep = [&](const Source &operand) {
+      return operand.loops.size() + splits > kMaxTMATensorDimension;
+    };
+    return isTooDeep(c.b) ||
+           (c.isAVirtual ? !patches || !findIm2colObstacle(patches).empty()
+                         : isTooDeep(c.a));
+  };
+  // wgmma keeps every NaN only in operands that TMA has rounded to tf32.
+  bool needsTma =
+      getChip(c.op).isHopper() && c.a.getType().getElementType().isF32();
+  task.splits =
+      needsSplitting(c) &&
+      (!task.allowsTf32 || (needsTma && needsThreadLoads(false)) ||
+       c.a.getType().getElementType() != c.b.getType().getElementType());
   task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
   // Other operands are transposed when they are repacked.
   task.common.isAKMajor = !c.transposeA || task.common.operandBytes != 2;
@@ -142,12 +155,9 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
     rows = rows.ceilDiv(task.sizes.batch);
     task.common.hasUnevenRows = !c.groups->alongK;
   }
-  auto patches = c.a.value.getDefiningOp<PatchesOp>();
-  task.gathers = c.isAVirtual
-                     ? !patches || !findIm2colObstacle(patches).empty()
-                     : c.a.loops.size() + task.splits > kMaxTMATensorDimension;
-  task.gathers |= c.b.loops.size() + task.splits > kMaxTMATensorDimension;
-  task.common.isPromoted = c.a.scales || c.b.scales ||
+  task.gathers = needsThreadLoads(task.splits);
+  task.common.isPromoted = task.splits || c.factor || c.a.scales ||
+                           c.b.scales ||
                            (task.common.operandBytes == 1 &&
                             isFloat8(c.a.getType().getElementType()) &&
                             !isAsked(c.op, kFastAccumulationAttrName));
@@ -156,7 +166,7 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
   if (!task.splits && isFloat8(c.a.getType().getElementType()) &&
       failed(requireHopper(c.op, "a path for fp8")))
     return failure();
-  task.usesCpAsync = !task.splits && prefersCpAsync(c, task.sizes);
+  task.usesCpAsync = !task.splits && !needsTma && prefersCpAsync(c, task.sizes);
   foreseeEpilogue(task);
   return task;
 }

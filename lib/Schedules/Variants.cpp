@@ -58,7 +58,7 @@ static SmallVector<Variant, 0> listAmpereTiles(const Task &task,
   // also need a K of its own, which several reductions rule out.
   const Contraction &c = task.c;
   if (!c.isAVirtual && !task.usesCpAsync && c.outerK.empty() && !c.groups &&
-      !task.splits && task.isLean)
+      !task.common.isPromoted && task.isLean)
     all.push_back(makeTile(task, 256, 128, 2));
   if (!isInvariant && canSwap(task))
     for (int64_t m : {16, 32})

@@ -2,7 +2,7 @@
 // contraction as it does that for Hopper.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @ampere(%matmul: !transform.any_op {transform.consumed}) {
-    %split = transform.gemm.split_operands %matmul : !transform.any_op
+    %split = transform.gemm.split_operands %matmul scaled : !transform.any_op
     %kernel = transform.gemm.tile_to_kernel %split tile [256, 128, 64] : !transform.any_op
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
     transform.gemm.repack_operands %kernel : !transform.any_op
@@ -13,6 +13,7 @@ module attributes {transform.with_named_sequence} {
     transform.gemm.schedule %kernel scheduler(#gemm.persistent) band 8 : !transform.any_op
     transform.gemm.multibuffer %kernel : !transform.any_op
     transform.gemm.pipeline %kernel : !transform.any_op
+    transform.gemm.split_accumulation %kernel : !transform.any_op
     transform.yield
   }
 }

@@ -3,7 +3,7 @@
 // dynamic sizes it repeats the steps from swap_operands on, for each variant.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @hopper(%matmul: !transform.any_op {transform.consumed}) {
-    %split = transform.gemm.split_operands %matmul : !transform.any_op
+    %split = transform.gemm.split_operands %matmul scaled : !transform.any_op
     %kernel = transform.gemm.tile_to_kernel %split tile [128, 256, 64] : !transform.any_op
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
     transform.gemm.repack_operands %kernel : !transform.any_op

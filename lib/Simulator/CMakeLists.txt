@@ -8,6 +8,7 @@ gemm_add_library(GemmSimulator
   Driver.cpp
   MBarrierOps.cpp
   Machine.cpp
+  MathOps.cpp
   Memory.cpp
   MmaSyncOps.cpp
   Printf.cpp

@@ -203,6 +203,14 @@ Device::Device(const Options &options)
     *id = UINT64_MAX;
     return CUDA_SUCCESS;
   };
+  table.cuCtxPushCurrent = succeed;
+  table.cuCtxPopCurrent = succeed;
+  table.cuModuleUnload = succeed;
+  table.cuStreamGetCaptureInfo_v2 = [](CUstream, CUstreamCaptureStatus *status,
+                                       auto...) {
+    *status = CU_STREAM_CAPTURE_STATUS_NONE;
+    return CUDA_SUCCESS;
+  };
   table.cuStreamSynchronize = succeed;
   table.cuStreamDestroy = succeed;
   table.cuThreadExchangeStreamCaptureMode = succeed;
@@ -231,6 +239,7 @@ Device::Device(const Options &options)
   table.cuMemFree = release;
   table.cuMemPoolCreate = giveHandle;
   table.cuMemPoolSetAttribute = succeed;
+  table.cuMemPoolTrimTo = succeed;
   table.cuMemAllocFromPoolAsync = [](CUdeviceptr *address, size_t bytes,
                                      CUmemoryPool, CUstream) {
     return allocate(address, bytes);

@@ -26,6 +26,7 @@ Handler decodeTmaOp(Operation *op);
 Handler decodeCpAsyncOp(Operation *op);
 Handler decodeWgmmaOp(Operation *op);
 Handler decodeMmaSyncOp(Operation *op);
+Handler decodeMathCall(Operation *op);
 
 /// A call that stands for an A in registers.
 void holdRegisters(Machine &machine, Thread &thread);

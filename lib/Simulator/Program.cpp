@@ -206,6 +206,8 @@ LogicalResult Translator::translate(Operation *op) {
         return replace(op, std::move(handler));
     return refuse(op);
   }
+  if (Handler handler = decodeMathCall(op))
+    return replace(op, std::move(handler));
   if (isPrintf(op))
     return replace(op, print);
   if (auto call = dyn_cast<LLVM::CallOp>(op);

@@ -14,6 +14,7 @@ static uint8_t getElementBytes(CUtensorMapDataType type) {
   case CU_TENSOR_MAP_DATA_TYPE_UINT16:
     return 2;
   case CU_TENSOR_MAP_DATA_TYPE_UINT32:
+  case CU_TENSOR_MAP_DATA_TYPE_TFLOAT32:
     return 4;
   case CU_TENSOR_MAP_DATA_TYPE_UINT64:
     return 8;
@@ -30,6 +31,7 @@ static const char *describe(TensorMap &map, const CUtensorMap *out,
                             bool isPlain, CUtensorMapSwizzle swizzle) {
   map.magic = TensorMap::kMagic;
   map.elementBytes = getElementBytes(type);
+  map.roundsToTf32 = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   map.base = reinterpret_cast<uint64_t>(base);
   if (rank < 1 || rank > TensorMap::kMaxRank)
     return "the rank must be 1 to 5";

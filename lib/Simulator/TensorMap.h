@@ -18,6 +18,7 @@ struct TensorMap {
   uint8_t rank, elementBytes;
   /// The swizzle's span, or 16 for none.
   uint8_t span;
+  bool roundsToTf32;
   uint64_t base;
   std::array<int64_t, kMaxRank> sizes, strideBytes;
   /// In im2col mode: the channels and the pixels.

@@ -97,6 +97,18 @@ std::optional<uint64_t> Box::findRow(int64_t row) const {
   return address;
 }
 
+/// Rounds four f32 to the nearest tf32, with ties to even. A NaN stays one.
+static void roundToTf32(char *chunk) {
+  std::array<uint32_t, 4> words{};
+  std::memcpy(words.data(), chunk, sizeof words);
+  for (uint32_t &word : words)
+    word = (std::isnan(llvm::bit_cast<float>(word))
+                ? INT32_MAX
+                : word + 0xfff + (word >> 13 & 1)) &
+           ~0x1fffU;
+  std::memcpy(chunk, words.data(), sizeof words);
+}
+
 void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
                const Clock &clock) const {
   int64_t rowBytes = getRowBytes(), rows = countRows();
@@ -118,6 +130,8 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
       char *outside = global.access(*rowAddress + start, inside, access.origin);
       std::memcpy(access.writes ? chunk : outside,
                   access.writes ? outside : chunk, inside);
+      if (access.writes && map.roundsToTf32)
+        roundToTf32(chunk);
     }
   }
 }

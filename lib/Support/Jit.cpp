@@ -20,6 +20,14 @@ static float truncateToBF16(float value) {
   return llvm::bit_cast<float>(uint32_t(encodeBF16(value)));
 }
 
+static float truncateDoubleToBF16(double value) {
+  APFloat number(value);
+  bool isInexact = false;
+  number.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &isInexact);
+  return llvm::bit_cast<float>(
+      static_cast<uint32_t>(number.bitcastToAPInt().getZExtValue()));
+}
+
 void Jit::addWrapper(llvm::Function &callee) {
   llvm::IRBuilder<> b(callee.getContext());
   llvm::Type *pointer = b.getPtrTy();
@@ -73,6 +81,7 @@ createEngine(Jit::Symbols symbols,
     return engine;
 
   symbols.emplace_back("__truncsfbf2", addressOf(truncateToBF16));
+  symbols.emplace_back("__truncdfbf2", addressOf(truncateDoubleToBF16));
   SymbolMap known;
   for (const auto &[name, address] : symbols)
     known[(*engine)->mangleAndIntern(name)] = {ExecutorAddr::fromPtr(address),

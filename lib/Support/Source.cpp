@@ -1,8 +1,10 @@
 //===- Source.cpp - Reading and writing files -----------------------------===//
 
 #include "gemm/Support/Source.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
@@ -47,6 +49,13 @@ OwningOpRef<ModuleOp> gemm::parseText(StringRef text, StringRef path,
     return nullptr;
   }
   text.consume_front("\xEF\xBB\xBF");
+  FailureOr<std::string> decoded = std::string();
+  if (isBytecode(llvm::MemoryBufferRef(text, path))) {
+    decoded = decodeBytecode(text, path, context);
+    if (failed(decoded))
+      return nullptr;
+    text = *decoded;
+  }
 
   llvm::SourceMgr own;
   llvm::SourceMgr &manager = sources ? *sources : own;
@@ -82,6 +91,7 @@ static std::error_code writeAtomically(StringRef path, StringRef contents,
   std::error_code code = fs::createUniqueFile(target + ".%%%%%%", temporary);
   if (code)
     return code;
+  llvm::sys::RemoveFileOnSignal(temporary);
   code = writeInPlace(temporary, contents);
   if (!code && !isTrial)
     code = fs::rename(temporary, target);
@@ -116,4 +126,14 @@ LogicalResult gemm::checkWritable(StringRef path, MLIRContext *context) {
     return success();
   return reportWrite(writeAtomically(path, "", /*isTrial=*/true), path,
                      context);
+}
+
+LogicalResult gemm::finishStandardOutput(MLIRContext *context) {
+  llvm::outs().flush();
+  std::error_code code = llvm::outs().error();
+  llvm::outs().clear_error();
+  if (code)
+    return emitToolError(context)
+           << "cannot write to standard output: " << code.message();
+  return success();
 }

@@ -307,7 +307,7 @@ DiagnosedSilenceableFailure
 SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                             ApplyToEachResultList &results, TransformState &) {
   return runSilenceably(*this, [&] {
-    FailureOr<Operation *> split = splitOperands(rewriter, target);
+    FailureOr<Operation *> split = splitOperands(rewriter, target, getScaled());
     if (succeeded(split))
       results.push_back(*split);
     return LogicalResult(split);

@@ -1,4 +1,5 @@
 gemm_add_library(GemmTransforms
+  AbsorbWidening.cpp
   Contraction.cpp
   Convolution.cpp
   ConvolutionLoops.cpp
@@ -22,6 +23,7 @@ gemm_add_library(GemmTransforms
   PromoteOperands.cpp
   Quantized.cpp
   RepackOperands.cpp
+  RunOnBuffers.cpp
   Schedule.cpp
   ScheduleGroups.cpp
   SinkExpansion.cpp
@@ -36,4 +38,5 @@ gemm_add_library(GemmTransforms
   TileToKernel.cpp
   TrimEdges.cpp
   Utils.cpp
+  WidenSums.cpp
   LINK_LIBS GemmIR)

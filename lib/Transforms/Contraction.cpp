@@ -3,7 +3,7 @@
 #include "gemm/Transforms/Contraction.h"
 
 #include "Sources.h"
-#include "gemm/IR/Gemm.h"
+#include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -77,26 +77,55 @@ SmallVector<Operation *> gemm::findContractions(Operation *root) {
   });
 }
 
-bool gemm::isSumOfProducts(linalg::LinalgOp op) {
-  Block &body = *op.getBlock();
-  auto takes = [](Operation *user, Value x, Value y) {
-    Value left = skipWidening(user->getOperand(0));
-    Value right = skipWidening(user->getOperand(1));
-    return (left == x && right == y) || (left == y && right == x);
-  };
+/// Whether the operands of `user` are `x` and `y`, perhaps widened.
+static bool takes(Operation *user, Value x, Value y) {
+  Value left = skipWidening(user->getOperand(0));
+  Value right = skipWidening(user->getOperand(1));
+  return (left == x && right == y) || (left == y && right == x);
+}
+
+/// The product that the body adds to its result, if that is all that it does.
+static Operation *findTerm(Block &body) {
   Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
       !llvm::all_of(body.without_terminator(),
                     [](Operation &step) { return isPure(&step); }))
-    return false;
+    return nullptr;
   // A narrow integer product would wrap around, which the tensor cores do not.
-  return llvm::any_of(body, [&](Operation &product) {
-    return (isa<arith::MulFOp>(product) ||
-            (isa<arith::MulIOp>(product) &&
-             product.getResult(0).getType() == sum->getResult(0).getType())) &&
-           takes(sum, body.getArgument(2), product.getResult(0)) &&
-           takes(&product, body.getArgument(0), body.getArgument(1));
-  });
+  for (Operation &term : body)
+    if ((isa<arith::MulFOp>(term) ||
+         (isa<arith::MulIOp>(term) &&
+          term.getResult(0).getType() == sum->getResult(0).getType())) &&
+        takes(sum, body.getArgument(2), term.getResult(0)))
+      return &term;
+  return nullptr;
+}
+
+bool gemm::isSumOfProducts(linalg::LinalgOp op) {
+  Block &body = *op.getBlock();
+  Operation *term = findTerm(body);
+  return term && takes(term, body.getArgument(0), body.getArgument(1));
+}
+
+/// The factor in a body `out + a * b * factor` on bf16 operands, if it is an
+/// f32 that only the first loop decides. `split_operands` writes such bodies.
+static Value matchFactor(linalg::LinalgOp op) {
+  Block &body = *op.getBlock();
+  Operation *term = findTerm(body);
+  auto product =
+      term ? term->getOperand(0).getDefiningOp<arith::MulFOp>() : nullptr;
+  if (!product || !takes(product, body.getArgument(0), body.getArgument(1)) ||
+      !product.getType().isF32() || !body.getArgument(0).getType().isBF16() ||
+      !body.getArgument(1).getType().isBF16())
+    return nullptr;
+  IRMapping known;
+  for (linalg::IndexOp index : body.getOps<linalg::IndexOp>()) {
+    if (index.getDim() != 0)
+      return nullptr;
+    known.map(index.getResult(), index.getResult());
+  }
+  Value factor = term->getOperand(1);
+  return canRecompute(factor, op, known) ? factor : nullptr;
 }
 
 static LogicalResult checkTypes(linalg::LinalgOp op) {
@@ -256,13 +285,20 @@ FailureOr<Contraction> Contraction::match(Operation *op) {
   c.op = cast<linalg::LinalgOp>(op);
   if (failed(checkTypes(c.op)))
     return failure();
-  if (!isSumOfProducts(c.op))
+  auto refuseBody = [&] {
     return emitError(loc) << "unsupported contraction: its body must add the "
                              "product of its operands to its result";
+  };
+  c.factor = matchFactor(c.op);
+  if (!c.factor && !isSumOfProducts(c.op))
+    return refuseBody();
   if (failed(matchOperands(c)))
     return emitError(loc)
            << "unsupported indexing maps: each index must be one "
               "loop, and the result must have every parallel loop";
+  if (c.factor && (!llvm::is_contained(c.outerK, 0) || c.decoding ||
+                   !c.a.getType().getElementType().isBF16()))
+    return refuseBody();
   if (failed(matchGroups(c)))
     return failure();
   for (int64_t size : c.sizes)

@@ -12,6 +12,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// Spills start at about 25 inputs.
+constexpr unsigned kMaxOperands = 16;
+
 Epilogue::Epilogue(linalg::GenericOp op, Frame &frame, int m, int n)
     : op(op), frame(frame), m(m), n(n), body(op.getBody()->getTerminator()) {}
 
@@ -40,6 +43,10 @@ bool Epilogue::isElementwise(linalg::LinalgOp op) {
             isa<arith::ConstantOp, linalg::IndexOp, tensor::ExtractOp,
                 memref::LoadOp, memref::StoreOp>(step));
   });
+}
+
+bool Epilogue::hasRoom(linalg::GenericOp epilogue, linalg::LinalgOp op) {
+  return epilogue->getNumOperands() + op->getNumOperands() <= kMaxOperands;
 }
 
 void Epilogue::addOperand(bool isInput, Value window, AffineMap map) {
@@ -133,6 +140,8 @@ Value Epilogue::read(const Indexed &operand) {
 
   auto producer = value.getDefiningOp<linalg::LinalgOp>();
   if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
+      op->getNumOperands() + pending + producer.getNumDpsInputs() >
+          kMaxOperands ||
       !(producer->hasOneUse() ||
         producer.getBlock()->getOperations().size() <= 2))
     return load(operand);
@@ -172,9 +181,13 @@ SmallVector<Value> Epilogue::compute(linalg::LinalgOp source,
                                      ArrayRef<int> loops,
                                      const DenseMap<Value, Value> &known) {
   IRMapping scalars;
-  for (OpOperand *operand : source.getOpOperandsMatchingBBargs()) {
-    if (!source.payloadUsesValueFromOperand(operand))
-      continue;
+  auto used = llvm::filter_to_vector(
+      source.getOpOperandsMatchingBBargs(), [&](OpOperand *operand) {
+        return source.payloadUsesValueFromOperand(operand);
+      });
+  pending += used.size();
+  for (OpOperand *operand : used) {
+    --pending;
     Value element = known.lookup(operand->get());
     scalars.map(source.getMatchingBlockArgument(operand),
                 element ? element : read(*getIndexed(*operand, loops)));

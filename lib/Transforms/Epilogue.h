@@ -18,6 +18,10 @@ public:
   /// Whether `op` can be computed one element at a time, by `compute`.
   static bool isElementwise(linalg::LinalgOp op);
 
+  /// Whether `epilogue` can take the operands of `op` and stay small enough not
+  /// to spill registers.
+  static bool hasRoom(linalg::GenericOp epilogue, linalg::LinalgOp op);
+
   /// Builds scalar code, before the body's end.
   KernelBuilder &getBuilder() { return body; }
 
@@ -47,6 +51,8 @@ private:
   linalg::GenericOp op;
   Frame &frame;
   int m, n;
+  /// The operands that the ops being computed have yet to add.
+  unsigned pending = 0;
   KernelBuilder body;
 };
 

@@ -142,7 +142,8 @@ bool Fuser::isHazardous(linalg::LinalgOp consumer) {
 /// The frame's loop for each of the consumer's, if it can be fused.
 std::optional<SmallVector<int>>
 Fuser::matchConsumer(linalg::LinalgOp consumer) {
-  if (!Epilogue::isElementwise(consumer) || isHazardous(consumer))
+  if (!Epilogue::isElementwise(consumer) || !Epilogue::hasRoom(op, consumer) ||
+      isHazardous(consumer))
     return std::nullopt;
   std::optional<SmallVector<int>> loops;
   for (OpOperand &operand : consumer->getOpOperands()) {

@@ -62,8 +62,9 @@ static bool isGate(const Contraction &x, const Contraction &y) {
       x.a.loops == y.a.loops && x.b.loops == y.b.loops &&
       x.out.loops == y.out.loops && x.b.getType() == y.b.getType() &&
       x.out.getType() == y.out.getType() && isa<TensorType>(x.out.getType()) &&
-      !needsSplitting(x) && !x.decoding && !y.decoding &&
-      x.groups == y.groups && x.a.groups == y.a.groups && areScaledAlike(x, y);
+      !needsSplitting(x) && !x.factor && !y.factor && !x.decoding &&
+      !y.decoding && x.groups == y.groups && x.a.groups == y.a.groups &&
+      areScaledAlike(x, y);
   if (!areAlike || !canPrecede(y.b.value, x.op) ||
       !canPrecede(y.out.value, x.op))
     return false;
@@ -81,7 +82,8 @@ gemm::pairGates(ArrayRef<Operation *> contractions) {
     // An unsupported op gets its error when it is tiled.
     ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
     FailureOr<Contraction> c = Contraction::match(op);
-    if (succeeded(c)) {
+    // Only contractions on tensors can form a gate.
+    if (succeeded(c) && c->op.hasPureTensorSemantics()) {
       auto &others = singles[c->a.value];
       auto *partner = llvm::find_if(
           others, [&](auto &other) { return isGate(other.first, *c); });

@@ -153,6 +153,10 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
 
   scf::ForOp loop = carryScales(rewriter, cast<scf::ForOp>(mma->getParentOp()),
                                 acc, prefetch, scales);
+  for (StepFactorOp op : llvm::to_vector(loop.getOps<StepFactorOp>())) {
+    scales.rows.assign(2 * acc.getSlabs(), op.getFactor());
+    rewriter.eraseOp(op);
+  }
   auto promoted = AccumulatorType::get(mma.getContext(), acc.getRows(),
                                        acc.getColumns(), acc.getElementType(),
                                        acc.getAtom(), /*promoted=*/true);
@@ -191,10 +195,12 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
 static bool isWhole(MmaOp mma) {
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
   auto wait = dyn_cast<MmaWaitOp>(mma->getNextNode());
+  // After `pipeline`, one loop goes on from the sums of another.
   return loop && wait && !mma.getPart() &&
          !mma.getA().getDefiningOp<DecodeOp>() && wait.getPending() == 0 &&
          wait.getAcc() == mma && loop.getNumResults() == 1 &&
-         loop.getInitArgs()[0].getDefiningOp<AccumulatorZeroOp>() &&
+         isa_and_present<AccumulatorZeroOp, scf::ForOp>(
+             loop.getInitArgs()[0].getDefiningOp()) &&
          loop.getInitArgs()[0].hasOneUse() &&
          mma.getType().getElementType().isF32();
 }

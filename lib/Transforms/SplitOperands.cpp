@@ -1,9 +1,19 @@
 //===- SplitOperands.cpp - An f32 product from six bf16 products ----------===//
 //
-// An f32 is the sum of three bf16 terms, each 2^-8 of the one before. Of the
-// nine products of two such sums, three are too small to matter. The other six
-// become one more reduction, smallest first, so that few additions round at the
-// result's full size.
+// An f32 is the sum of three bf16 terms: high, middle and low. The product of
+// two such sums is, but for the product of the two low terms,
+//
+//   low * whole + whole * low + middle * middle + middle * high + high * middle
+//   + high * high.
+//
+// These six become one more reduction, smallest first, so that few additions
+// round at the result's full size. Rounding `whole` to bf16 costs about 2^-26
+// of the product.
+//
+// bf16 has the exponents of f32 but ends at 2^-133, so the lower terms of a
+// tiny number would be lost. With `scaled`, each term is stored at about the
+// size of its number, and the partial sums are scaled back as they are
+// promoted.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,9 +26,39 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+namespace {
+enum Term : uint8_t { High, Middle, Low, Whole };
+} // namespace
+
 constexpr int64_t kProducts = 6;
-using Terms = std::array<int, kProducts>;
-constexpr Terms kTermsOfA{2, 0, 1, 1, 0, 0}, kTermsOfB{0, 2, 1, 0, 1, 0};
+using Terms = std::array<Term, kProducts>;
+constexpr Terms kTermsOfA{Low, Whole, Middle, Middle, High, High},
+    kTermsOfB{Whole, Low, Middle, High, Middle, High};
+
+/// The power of two by which each term is stored. No scaled product is larger
+/// than the product of the two numbers, so none overflows before that does.
+/// Halving `whole` also keeps it from rounding to infinity.
+static int getExponent(Term term, bool isScaled) {
+  return isScaled ? std::array{0, 7, 16, -1}[term]
+                  : std::array{0, 0, 1, -1}[term];
+}
+
+static Value getPowerOfTwo(KernelBuilder &b, int exponent) {
+  return arith::ConstantOp::create(
+      b, b.getF32FloatAttr(std::ldexp(1.0F, exponent)));
+}
+
+/// Of the values that `get` gives for each product, the current product's.
+static Value selectByProduct(KernelBuilder &b,
+                             function_ref<Value(int64_t)> get) {
+  Int product = b(linalg::IndexOp::create(b, 0));
+  Value chosen = get(kProducts - 1);
+  for (int64_t i = 0; i + 1 < kProducts; ++i) {
+    Value own = get(i);
+    chosen = (product == i).select(own, chosen);
+  }
+  return chosen;
+}
 
 static Value widen(KernelBuilder &b, Value value) {
   return value.getType().isF32()
@@ -27,29 +67,50 @@ static Value widen(KernelBuilder &b, Value value) {
 }
 
 /// The term of `whole` that the current product needs.
-static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms) {
-  // Cutting bits off, unlike rounding, cannot overflow.
-  Value bits = arith::BitcastOp::create(b, b.getI32Type(), whole);
-  Value high = arith::BitcastOp::create(b, b.getF32Type(), b(bits) & -0x10000);
-  Value rest = arith::SubFOp::create(b, whole, high);
-  Value middle = widen(b, arith::TruncFOp::create(b, b.getBF16Type(), rest));
-  std::array<Value, 3> values{high, middle,
-                              arith::SubFOp::create(b, rest, middle)};
+static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
+                       bool isScaled) {
+  auto toBits = [&](Value x) {
+    return b(arith::BitcastOp::create(b, b.getI32Type(), x));
+  };
+  auto toFloat = [&](Value bits) -> Value {
+    return arith::BitcastOp::create(b, b.getF32Type(), bits);
+  };
+  auto scale = [&](Value x, int exponent) -> Value {
+    return arith::MulFOp::create(b, x, getPowerOfTwo(b, exponent));
+  };
+  auto exponentOf = [&](Term term) { return getExponent(term, isScaled); };
+  constexpr int32_t kTopHalf = -0x10000, kSmallest = 0x10000,
+                    kInfinity = 0x7f800000, kTiny = (127 - 100) << 23;
+
+  // Cutting bits off leaves every term with the sign of its number, so products
+  // that overflow all give the same infinity. A tiny number cannot overflow.
+  // Its high term is never 0, which would make a NaN of an infinite partner,
+  // and its middle term is rounded, so that the rest fits in 8 bits.
+  Int bits = toBits(whole), size = bits & INT32_MAX;
+  Int needsHigh = size - 1 < kSmallest - 1;
+  Value high = toFloat(needsHigh.select(bits | kSmallest, bits) & kTopHalf);
+  Value rest = scale(arith::SubFOp::create(b, whole, high), exponentOf(Middle));
+  Value rounded = widen(b, arith::TruncFOp::create(b, b.getBF16Type(), rest));
+  Value cut = toFloat(toBits(rest) & kTopHalf);
+  Value middle = (size < kTiny).select(rounded, cut);
+  Value low = scale(arith::SubFOp::create(b, rest, middle),
+                    exponentOf(Low) - exponentOf(Middle));
+  std::array<Value, 4> values{high, middle, low,
+                              scale(whole, exponentOf(Whole))};
 
   // An infinity or a NaN counts once, in the last product. Elsewhere it would
   // meet a term of 0.
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-  Int finite =
-      b(arith::CmpFOp::create(b, arith::CmpFPredicate::ORD, rest, rest));
-  Int product = b(linalg::IndexOp::create(b, 0));
-  Value term = finite.select(high, whole);
-  for (int64_t i = 0; i + 1 < kProducts; ++i)
-    term = (product == i).select(finite.select(values[terms[i]], zero), term);
+  Int isFinite = size < kInfinity;
+  Value term = selectByProduct(b, [&](int64_t i) -> Value {
+    return isFinite.select(values[terms[i]], i + 1 == kProducts ? whole : zero);
+  });
   return arith::TruncFOp::create(b, b.getBF16Type(), term);
 }
 
 /// Stacks the terms of `operand` for each product along a new first dimension.
-static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms) {
+static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
+                         bool isScaled) {
   SmallVector<OpFoldResult> sizes{b.getIndexAttr(kProducts)};
   int64_t rank = cast<ShapedType>(operand.getType()).getRank();
   for (int64_t i = 0; i < rank; ++i)
@@ -65,20 +126,21 @@ static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms) {
       SmallVector<utils::IteratorType>(rank + 1, utils::IteratorType::parallel),
       [&](OpBuilder &inner, Location loc, ValueRange args) {
         KernelBuilder body(loc, inner);
-        linalg::YieldOp::create(body,
-                                buildTerm(body, widen(body, args[0]), terms));
+        linalg::YieldOp::create(
+            body, buildTerm(body, widen(body, args[0]), terms, isScaled));
       });
   addNote(op, "purpose", "splits an f32 operand into bf16 terms");
   return isTensor ? op.getResult(0) : planes;
 }
 
 /// For patches, the planes are those of the image, in the place of its groups.
-static Value buildPlanesOfA(KernelBuilder &b, Value operand) {
+static Value buildPlanesOfA(KernelBuilder &b, Value operand, bool isScaled) {
   auto patches = operand.getDefiningOp<PatchesOp>();
   if (!patches)
-    return buildPlanes(b, operand, kTermsOfA);
+    return buildPlanes(b, operand, kTermsOfA, isScaled);
   IRMapping image;
-  image.map(patches.getImage(), buildPlanes(b, patches.getImage(), kTermsOfA));
+  image.map(patches.getImage(),
+            buildPlanes(b, patches.getImage(), kTermsOfA, isScaled));
   SmallVector<int64_t> shape{kProducts};
   llvm::append_range(shape, patches.getType().getShape());
   Value planes = b.clone(*patches, image)->getResult(0);
@@ -92,7 +154,7 @@ bool gemm::needsSplitting(const Contraction &c) {
 }
 
 FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
-                                           Operation *op) {
+                                           Operation *op, bool isScaled) {
   FailureOr<Contraction> c = Contraction::match(op);
   if (failed(c))
     return failure();
@@ -113,14 +175,21 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   }
   SmallVector<utils::IteratorType> loops{utils::IteratorType::reduction};
   loops.append(c->op.getIteratorTypesArray());
-  SmallVector<Value> planes{buildPlanesOfA(b, c->a.value),
-                            buildPlanes(b, c->b.value, kTermsOfB)};
+  SmallVector<Value> planes{buildPlanesOfA(b, c->a.value, isScaled),
+                            buildPlanes(b, c->b.value, kTermsOfB, isScaled)};
   Operation *split = linalg::GenericOp::create(
       b, op->getResultTypes(), planes, c->out.value, maps, loops,
-      [](OpBuilder &inner, Location loc, ValueRange args) {
+      [&](OpBuilder &inner, Location loc, ValueRange args) {
         KernelBuilder body(loc, inner);
         Value left = widen(body, args[0]);
         Value product = arith::MulFOp::create(body, left, widen(body, args[1]));
+        if (isScaled)
+          product = arith::MulFOp::create(
+              body, product, selectByProduct(body, [&](int64_t i) {
+                return getPowerOfTwo(body,
+                                     -getExponent(kTermsOfA[i], isScaled) -
+                                         getExponent(kTermsOfB[i], isScaled));
+              }));
         linalg::YieldOp::create(
             body, Value(arith::AddFOp::create(body, args[2], product)));
       });

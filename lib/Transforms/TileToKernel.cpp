@@ -182,6 +182,12 @@ void KernelWriter::buildStep(Value sums) {
                            cast<MemRefType>(right.getType())
                                .clone(inOrder(tile.k, tile.n, c.transposeB)),
                            right, buildRight(all.back()));
+  if (c.factor) {
+    IRMapping position;
+    for (linalg::IndexOp index : c.op.getBlock()->getOps<linalg::IndexOp>())
+      position.map(index.getResult(), frame.loops[index.getDim()].offset);
+    StepFactorOp::create(b, b.recompute(c.factor, c.op, position));
+  }
   buildScales(c.a, c.m, 0);
   for (auto [part, each] : llvm::enumerate(all))
     buildScales(each.b, c.n, part);

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gemm_opt import _library
+
 # MLIR's names for element types, with NumPy's and their bytes.
 DTYPES = {
     "f8E4M3FN": ("float8_e4m3fn", 1),
@@ -77,8 +79,10 @@ class Array:
         return 0 if 0 in self.shape else (last + 1) * DTYPES[self.dtype][1]
 
     def overlaps(self, other: "Array") -> bool:
-        end = min(self.address + self.span, other.address + other.span)
-        return max(self.address, other.address) < end
+        return _library.overlaps(self._describe(), other._describe())
+
+    def _describe(self) -> list[int]:
+        return [self.address, DTYPES[self.dtype][1], len(self.shape), *self.shape, *self.strides]
 
     def check_writable(self) -> None:
         if not self.writable:

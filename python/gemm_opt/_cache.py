@@ -9,14 +9,13 @@ import functools
 import hashlib
 import json
 import os
-import subprocess
 import tempfile
 import warnings
 from pathlib import Path
 
 from gemm_opt import _library
 from gemm_opt._library import CompileError, Handle
-from gemm_opt._paths import find_ptxas
+from gemm_opt._toolkit import describe_ptxas, find_toolkit
 
 DEFAULT_MEGABYTES = 1024
 SUFFIX = ".gemm"
@@ -36,15 +35,10 @@ def _get_limit() -> float:
 
 
 @functools.cache
-def _describe_tools(ptxas: str | None) -> list[object]:
+def _describe_tools(ptxas: str) -> list[object]:
     # Builds between two releases have the same version.
     compiler = _library.PATH.stat()
-    version = ""
-    with contextlib.suppress(OSError):
-        version = subprocess.run(
-            [ptxas or "ptxas", "--version"], capture_output=True, text=True
-        ).stdout
-    return [_library.VERSION, compiler.st_size, compiler.st_mtime_ns, version]
+    return [_library.VERSION, compiler.st_size, compiler.st_mtime_ns, describe_ptxas(ptxas)]
 
 
 def _read(path: Path) -> Handle | None:
@@ -90,12 +84,13 @@ def compile_cached(source: bytes, options: dict[str, str]) -> Handle:
     if options.get("device") == "sim":
         return Handle.compile(source, options)
 
-    ptxas = find_ptxas()
+    toolkit = find_toolkit()
+    ptxas = toolkit.get("ptxas", "ptxas")
     key = hashlib.sha256(json.dumps([options, _describe_tools(ptxas)]).encode() + source)
     path = _get_folder() / f"{key.hexdigest()}{SUFFIX}"
     if known := _read(path):
         return known
-    handle = Handle.compile(source, options | {"ptxas": ptxas or ""})
+    handle = Handle.compile(source, options | toolkit)
     try:
         _write(path, handle.get_text("saved").encode())
         _trim(path.parent, limit)

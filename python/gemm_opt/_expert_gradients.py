@@ -83,7 +83,7 @@ class _Groups:
     ) -> Tensor:
         values = {"a": x, "b": weights, "offsets": self.offsets, "expert_ids": self.ids}
         values["bias"] = bias
-        options = dtype, None, False, False, self.simulated
+        options = dtype, None, False, None, self.simulated
         return torch.ops.gemm_opt.grouped_matmul(*map(values.get, GROUPED), *options)
 
     def multiply_gradient(self, gradient: Tensor, weights: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ def _define_product(name: str, tensors: tuple[str, ...], required: int, *derivat
 
     parameters = [f"Tensor{'?' * (i >= required)} {each}" for i, each in enumerate(tensors)]
     parameters += ["ScalarType? out_dtype", "str? activation", "bool fast_accumulation"]
-    parameters += ["bool debug", "bool simulated"]
+    parameters += ["bool? debug", "bool simulated"]
     define_op(name, ", ".join(parameters), call, describe, *derivative)
 
 

@@ -1,5 +1,6 @@
 """What each framework supplies to a call: its device, its stream and its allocator."""
 
+import abc
 import contextlib
 import ctypes
 import functools
@@ -20,9 +21,6 @@ class Framework:
 
     def get_stream(self) -> int:
         return 0
-
-    def get_allocator(self) -> int | None:
-        return None
 
     def read(self, name: str, value: Any) -> Array:
         return _dlpack.read(name, value, self.get_stream())
@@ -66,11 +64,29 @@ class Framework:
                 if simulated:
                     status = _library.simulate(function, words)
                 else:
-                    status = _library.launch(
-                        function, self.get_stream(), words, self.get_allocator()
-                    )
+                    status = self.launch(function, words)
                 if status:
                     _library.raise_status(status)
+
+    def launch(self, function: int, words: bytes) -> int:
+        """Queues one call and returns its status. Temporaries come from the runtime's pool."""
+        return int(_library.launch(function, self.get_stream(), words, None))
+
+
+class AllocatingFramework(Framework, abc.ABC):
+    """One whose own allocator provides the temporaries.
+
+    It does so ahead of the launch, because an exception cannot pass through the runtime's code.
+    """
+
+    @abc.abstractmethod
+    def allocate_workspace(self, size: int) -> tuple[int, object]:
+        """The address and the owner of memory that is reused in the order of the stream."""
+
+    def launch(self, function: int, words: bytes) -> int:
+        size = _library.measure_workspace(function, [words])
+        address, _owner = self.allocate_workspace(size) if size else (0, None)
+        return int(_library.launch_in_workspace(function, self.get_stream(), words, address, size))
 
 
 @functools.cache
@@ -86,12 +102,13 @@ def _get_context(number: int) -> ctypes.c_void_p:
     return context
 
 
-class _CuPy(Framework):
+class _CuPy(AllocatingFramework):
     def get_stream(self) -> int:
         return int(sys.modules["cupy"].cuda.get_current_stream(self.device.number).ptr)
 
-    def get_allocator(self) -> int:
-        return _get_cupy_allocator().address
+    def allocate_workspace(self, size: int) -> tuple[int, object]:
+        memory = sys.modules["cupy"].cuda.alloc(size)
+        return memory.ptr, memory
 
     def allocate(self, shape: Sequence[int], dtype: str, zeroed: bool = False) -> Any:
         cupy = sys.modules["cupy"]
@@ -102,15 +119,6 @@ class _CuPy(Framework):
     def on_device(self) -> Iterator[None]:
         with self.like.device:
             yield
-
-
-@functools.cache
-def _get_cupy_allocator() -> _library.Allocator:
-    def make(size: int) -> tuple[int, object]:
-        memory = sys.modules["cupy"].cuda.alloc(size)
-        return memory.ptr, memory
-
-    return _library.Allocator(make)
 
 
 def find_framework(name: str, like: Any) -> Framework:

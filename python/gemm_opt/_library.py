@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Callable
+from collections.abc import Sequence
 from ctypes import c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any, NoReturn
 
@@ -27,6 +27,11 @@ _destroy = _declare("gemmModuleDestroy", None, c_void_p)
 _get_text = _declare("gemmModuleGetText", c_char_p, c_void_p, c_char_p)
 _get_function = _declare("gemmModuleGetFunction", c_void_p, c_void_p, c_char_p)
 launch = _declare("gemmLaunch", c_int32, c_void_p, c_void_p, c_char_p, c_void_p)
+launch_in_workspace = _declare(
+    "gemmLaunchInWorkspace", c_int32, c_void_p, c_void_p, c_char_p, c_void_p, c_int64
+)
+_measure = _declare("gemmMeasureWorkspace", c_int32, c_void_p, c_char_p, ctypes.POINTER(c_int64))
+_overlaps = _declare("gemmOverlaps", c_int32, c_void_p, c_void_p)
 simulate = _declare("gemmSimulate", c_int32, c_void_p, c_char_p)
 VERSION: str = _declare("gemmVersion", c_char_p)().decode()
 
@@ -71,24 +76,16 @@ class Handle:
         return int(_get_function(self._pointer, name.encode()))
 
 
-class Allocator:
-    """A GemmAllocator over `make`, which returns the address and the owner of new memory."""
+def measure_workspace(function: int, calls: Sequence[bytes]) -> int:
+    """The bytes of temporaries that suffice for each of `calls` on the current GPU."""
+    most, size = 0, c_int64()
+    for words in calls:
+        if status := _measure(function, words, size):
+            raise_status(status)
+        most = max(most, size.value)
+    return most
 
-    def __init__(self, make: Callable[[int], tuple[int, object]]) -> None:
-        owners: dict[int, object] = {}
 
-        @ctypes.CFUNCTYPE(c_void_p, c_void_p, c_int64)  # type: ignore[untyped-decorator]
-        def allocate(context: None, size: int) -> int | None:
-            try:
-                address, owners[address] = make(size)
-            except (MemoryError, RuntimeError):
-                return None
-            return address
-
-        @ctypes.CFUNCTYPE(None, c_void_p, c_void_p)  # type: ignore[untyped-decorator]
-        def free(context: None, address: int) -> None:
-            del owners[address]
-
-        self._callbacks = allocate, free
-        self._fields = (c_void_p * 3)(*(ctypes.cast(each, c_void_p) for each in self._callbacks))
-        self.address = ctypes.addressof(self._fields)
+def overlaps(x: Sequence[int], y: Sequence[int]) -> bool:
+    """Each view is an address, the bytes of an element, the rank, the sizes and the strides."""
+    return bool(_overlaps((c_int64 * len(x))(*x), (c_int64 * len(y))(*y)))

@@ -12,10 +12,9 @@ from gemm_opt import _gradients, _library, _settings
 from gemm_opt._arrays import ALIGNMENT, is_simulated, name_dtype, parse_dtype
 from gemm_opt._autograd import check_no_tangent
 from gemm_opt._launch import MAX_PLANS
-from gemm_opt._plan import Plan, make_plan
+from gemm_opt._plan import OUT, Plan, check_out, make_plan
 from gemm_opt._rules import infer_dtype, infer_shape
 from gemm_opt._torch import (
-    ALLOCATOR,
     PLAIN,
     Torch,
     autocast,
@@ -26,6 +25,7 @@ from gemm_opt._torch import (
 )
 
 _C = torch._C
+_FREE_ADDRESS = 1 << 59
 
 
 class _Call(NamedTuple):
@@ -36,7 +36,8 @@ class _Call(NamedTuple):
     dtype: torch.dtype | None
     # Makes the words of the one launch from addresses and tails. None if there is no such one.
     pack: Callable[..., bytes] | None
-    spans: tuple[int, ...]
+    # The bytes of that launch's temporaries.
+    workspace: int
 
 
 _calls: dict[tuple[object, ...], _Call] = {}
@@ -61,9 +62,23 @@ def _prepare(
     plan = make_plan(left, right, side, target, wanted, activation, simulated)
     dtype = getattr(torch, name_dtype(plan.dtype))
     words = struct.Struct("=" + "".join(f"q{len(tail)}s" for tail in plan.tails))
-    pack = words.pack if len(plan.shifts) == 1 and not simulated else None
-    spans = tuple(array.span if array else 0 for array in (left, right, side, target))
-    return _Call(plan, None if dtype == a.dtype else dtype, pack, spans)
+    pack, workspace = None, 0
+    inputs = [left, right, *([side] if side else [])]
+    if len(plan.shifts) == 1 and not simulated:
+        if target:
+            check_out(target, inputs)
+        # A result that is yet to be allocated can stand at any aligned address that is free.
+        addresses = [x.address for x in inputs]
+        addresses.insert(OUT, target.address if target else _FREE_ADDRESS)
+        with torch.cuda.device(a.device):
+            workspace = _library.measure_workspace(plan.function, plan.pack(addresses))
+        pack = words.pack
+    return _Call(plan, None if dtype == a.dtype else dtype, pack, workspace)
+
+
+def _check_out(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor) -> None:
+    inputs = {"a": a, "b": b, "bias": bias}
+    check_out(view("out", out), [view(name, x) for name, x in inputs.items() if x is not None])
 
 
 def _run(
@@ -103,22 +118,16 @@ def _run(
         if len(_calls) >= MAX_PLANS:
             _calls.clear()
         call = _calls[key] = _prepare(a, b, bias, activation, out, out_dtype, simulated)
-    plan, dtype, pack, spans = call
+    plan, dtype, pack, workspace = call
 
     if out is None:
         out = a.new_empty(plan.shape) if dtype is None else a.new_empty(plan.shape, dtype=dtype)
         at_out = out.data_ptr()
     else:
-        for name, start, span in (
-            ("a", at_a, spans[0]),
-            ("b", at_b, spans[1]),
-            ("bias", at_bias, spans[2]),
-        ):
-            if start < at_out + spans[3] and at_out < start + span and span and spans[3]:
-                raise ValueError(f"out overlaps {name}")
         torch.autograd.graph.increment_version(out)
 
     if pack is None or device != _C._cuda_getDevice():
+        _check_out(a, b, bias, out)
         addresses = [at_a, at_b, at_out, at_bias][: len(plan.tails)]
         Torch("a", a).call(plan.function, plan.pack(addresses), simulated)
         return out
@@ -128,7 +137,16 @@ def _run(
     else:
         words = pack(at_a, tails[0], at_b, tails[1], at_out, tails[2], at_bias, tails[3])
     stream = _C._cuda_getCurrentRawStream(device)
-    if status := _library.launch(plan.function, stream, words, ALLOCATOR.address):
+    if workspace:
+        memory = a.new_empty(workspace, dtype=torch.uint8)
+        status = _library.launch_in_workspace(
+            plan.function, stream, words, memory.data_ptr(), workspace
+        )
+    else:
+        status = _library.launch(plan.function, stream, words, None)
+    if status:
+        # The runtime refuses overlaps too, but does not know the arguments' names.
+        _check_out(a, b, bias, out)
         _library.raise_status(status)
     return out
 

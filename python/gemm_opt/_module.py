@@ -147,9 +147,6 @@ class Function:
             array = (framework.read if out is None else framework.read_written)(
                 f"result {i}", results[i]
             )
-            for other in arrays.values():
-                if array.overlaps(other):
-                    raise ValueError(f"{array.name} overlaps {other.name}")
             arrays[len(values) + i] = array
             words += parameter.pack_buffer(array)
         check_devices(list(arrays.values()), simulated)

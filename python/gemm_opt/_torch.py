@@ -7,22 +7,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gemm_opt import _library
 from gemm_opt._arrays import Array, Device, name_dtype, parse_dtype
 from gemm_opt._autograd import Derivative, check_no_tangent, make_autograd_kernel
-from gemm_opt._frameworks import Framework
+from gemm_opt._frameworks import AllocatingFramework
 
 _C = torch._C
 PLAIN = (Tensor, torch.nn.Parameter)
 _namespace = torch.library.Library("gemm_opt", "DEF")
-
-
-def _allocate_bytes(size: int) -> tuple[int, object]:
-    memory = torch.empty(size, dtype=torch.uint8, device="cuda")
-    return memory.data_ptr(), memory
-
-
-ALLOCATOR = _library.Allocator(_allocate_bytes)
 
 
 def _get_device(tensor: Tensor) -> Device:
@@ -47,15 +38,16 @@ class Shaped(NamedTuple):
         return Shaped(tuple(tensor.shape), parse_dtype(tensor.dtype))
 
 
-class Torch(Framework):
+class Torch(AllocatingFramework):
     def __init__(self, name: str, like: Tensor) -> None:
         self.like, self.device = like, _get_device(like)
 
     def get_stream(self) -> int:
         return int(_C._cuda_getCurrentRawStream(self.device.number)) if self.like.is_cuda else 0
 
-    def get_allocator(self) -> int:
-        return ALLOCATOR.address
+    def allocate_workspace(self, size: int) -> tuple[int, object]:
+        memory = torch.empty(size, dtype=torch.uint8, device=self.like.device)
+        return memory.data_ptr(), memory
 
     def read(self, name: str, value: Any) -> Array:
         if not isinstance(value, Tensor):

@@ -10,8 +10,9 @@ from gemm_opt._arrays import is_simulated
 from gemm_opt._chips import find_chip, find_current_gpu
 from gemm_opt._library import CompileError
 from gemm_opt._module import Source, read_source
-from gemm_opt._paths import find_ptxas, get_home
+from gemm_opt._paths import get_home
 from gemm_opt._settings import spell
+from gemm_opt._toolkit import get_tool_environment
 
 
 def autotune(
@@ -44,11 +45,10 @@ def autotune(
     command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
     choices = spell(max_sms, batch_invariant)
     command += [f"--{name.replace('_', '-')}={value}" for name, value in choices.items()]
-    environment = os.environ | ({"GEMM_PTXAS": ptxas} if (ptxas := find_ptxas()) else {})
     text, name = read_source("source", source)
     with subprocess.Popen(
         command,
-        env=environment,
+        env=get_tool_environment(),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

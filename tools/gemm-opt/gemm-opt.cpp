@@ -1,14 +1,50 @@
 //===- gemm-opt.cpp - mlir-opt with the gemm dialect and passes -----------===//
 
 #include "gemm/InitAll.h"
+#include "gemm/Support/Source.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace mlir;
+
+/// As upstream's driver, but damaged bytecode and an output that cannot be
+/// written give errors, and a failure leaves the output file as it was.
+static LogicalResult run(StringRef inputPath, StringRef outputPath,
+                         DialectRegistry &registry) {
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.allowUnregisteredDialects(config.shouldAllowUnregisteredDialects());
+  std::string problem;
+  std::unique_ptr<llvm::MemoryBuffer> input =
+      openInputFile(inputPath, &problem);
+  if (!input)
+    return gemm::emitToolError(&context) << problem;
+  if (StringRef name = input->getBufferIdentifier(); isBytecode(*input)) {
+    FailureOr<std::string> text =
+        gemm::decodeBytecode(input->getBuffer(), name, &context);
+    if (failed(text))
+      return failure();
+    input = llvm::MemoryBuffer::getMemBufferCopy(*text, name);
+  }
+
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  bool isStandard = outputPath == "-";
+  LogicalResult outcome =
+      MlirOptMain(isStandard ? static_cast<raw_ostream &>(llvm::outs()) : os,
+                  std::move(input), registry, config);
+  if (failed(gemm::finishStandardOutput(&context)) || failed(outcome))
+    return failure();
+  return isStandard ? success() : gemm::writeFile(outputPath, text, &context);
+}
 
 extern "C" int gemmOptMain(int argc, char **argv) {
   registerAllPasses();
@@ -18,6 +54,11 @@ extern "C" int gemmOptMain(int argc, char **argv) {
   registerAllExtensions(registry);
   registerAllGPUToLLVMIRTranslations(registry);
   gemm::registerAll(registry);
-  return asMainReturnCode(
-      MlirOptMain(argc, argv, "The gemm-opt optimizer driver\n", registry));
+  auto [input, output] = registerAndParseCLIOptions(
+      argc, argv, "The gemm-opt optimizer driver\n", registry);
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, input, output, registry));
+  llvm::InitLLVM init(argc, argv);
+  return asMainReturnCode(run(input, output, registry));
 }

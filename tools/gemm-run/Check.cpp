@@ -53,22 +53,12 @@ SmallVector<size_t> gemm::getWritten(const EntryPoint &entry) {
   return written;
 }
 
-static std::string getLabel(const EntryPoint &entry, size_t index) {
-  if (!entry.arguments[index].sizeSources)
-    return formatv("argument {0}", index);
-  return formatv("result {0}",
-                 llvm::count_if(ArrayRef(entry.arguments).take_front(index),
-                                [](const EntryArgument &argument) {
-                                  return argument.sizeSources != nullptr;
-                                }));
-}
-
 LogicalResult gemm::checkGuards(const EntryPoint &entry,
                                 ArrayRef<Array> arrays) {
   for (size_t i : getWritten(entry))
     if (!arrays[i].areGuardsIntact())
       return emitError(entry.loc)
-             << "the kernels wrote outside " << getLabel(entry, i);
+             << "the kernels wrote outside " << entry.getLabel(i);
   return success();
 }
 
@@ -115,7 +105,7 @@ LogicalResult gemm::checkResults(ModuleOp source, const CompileOptions &options,
                                     : runReference(source, entry, inputs)))
     return failure();
   for (size_t i : getWritten(entry))
-    if (failed(reportCheck(getLabel(entry, i), results[i], inputs[i], noise,
+    if (failed(reportCheck(entry.getLabel(i), results[i], inputs[i], noise,
                            entry.loc)))
       return failure();
   return success();

@@ -58,6 +58,7 @@ Executor::~Executor() {
   for (const Buffers &buffers : copies)
     for (CUdeviceptr buffer : buffers)
       driver->cuMemFree(buffer);
+  gemmrtUnload(image.data());
 }
 
 LogicalResult Executor::check(CUresult result, const char *action) {
@@ -152,6 +153,10 @@ FailureOr<double> Executor::timeGraph(MutableArrayRef<Array> arrays,
         !ok(driver->cuEventElapsedTime(&elapsed, start, stop)))
       return failure();
   }
+  driver->cuGraphExecDestroy(burst);
+  driver->cuGraphDestroy(graph);
+  driver->cuEventDestroy(start);
+  driver->cuEventDestroy(stop);
   llvm::sort(milliseconds);
   return 1e-3 * milliseconds[repeats / 2] / static_cast<double>(calls);
 }

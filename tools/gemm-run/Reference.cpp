@@ -3,7 +3,9 @@
 #include "Reference.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/Support/Jit.h"
+#include "gemm/Transforms/Buffers.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ArithCommon/AttrToLLVMConverter.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
@@ -11,6 +13,7 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -100,6 +103,46 @@ static void replaceContractions(ModuleOp module,
   }
 }
 
+static double callRound(double value, const llvm::fltSemantics *type,
+                        int64_t mode) {
+  APFloat number(value);
+  bool isInexact = false;
+  // Conversions to fp8 saturate.
+  if (APFloat::getSizeInBits(*type) == 8 && !number.isNaN()) {
+    double largest = APFloat::getLargest(*type).convertToDouble();
+    number = APFloat(std::clamp(value, -largest, largest));
+  }
+  number.convert(*type, static_cast<llvm::RoundingMode>(mode), &isInexact);
+  return number.convertToDouble();
+}
+
+/// Has APFloat carry out each rounding that names its mode, which leaves the op
+/// an exact conversion.
+static void replaceRoundings(ModuleOp module, Jit::Symbols &symbols) {
+  constexpr StringLiteral kName = "__gemm_round";
+  auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
+  Type f64 = b.getF64Type(), i64 = b.getI64Type();
+  func::FuncOp::create(b, kName, b.getFunctionType({f64, i64, i64}, f64))
+      .setPrivate();
+  symbols.emplace_back(kName, addressOf(callRound));
+  for (arith::TruncFOp op : collect<arith::TruncFOp>(module)) {
+    auto type = dyn_cast<FloatType>(op.getType());
+    if (!op.getRoundingmode() || !type)
+      continue;
+    b.setInsertionPoint(op);
+    auto mode = static_cast<llvm::RoundingMode>(
+        arith::convertArithRoundingModeToLLVM(*op.getRoundingmode()));
+    SmallVector<Value> arguments{
+        convertScalarToDtype(b, op.getLoc(), op.getIn(), f64, false),
+        arith::ConstantIntOp::create(
+            b, reinterpret_cast<int64_t>(&type.getFloatSemantics()), 64),
+        arith::ConstantIntOp::create(b, static_cast<int64_t>(mode), 64)};
+    op.getInMutable().assign(
+        func::CallOp::create(b, kName, f64, arguments).getResult(0));
+    op.removeRoundingmodeAttr();
+  }
+}
+
 static LogicalResult bufferize(ModuleOp module) {
   for (auto script : collect<transform::NamedSequenceOp>(module))
     script.erase();
@@ -114,6 +157,14 @@ static LogicalResult bufferize(ModuleOp module) {
 
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createGemmLowerInputOps());
+  if (failed(pm.run(module)))
+    return failure();
+  // Every op works on a copy of its `outs`, whether or not it seems to need
+  // them.
+  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(module))
+    if (op.hasPureTensorSemantics())
+      runOnBuffers(op);
+  pm.clear();
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   if (failed(pm.run(module)))
     return failure();
@@ -136,6 +187,7 @@ static LogicalResult bufferize(ModuleOp module) {
 static LogicalResult lowerToLLVM(ModuleOp module) {
   PassManager pm(module.getContext());
   pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(createGemmExpandMath());
   pm.addPass(createGemmExpandFloat8());
   pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
@@ -196,6 +248,10 @@ LogicalResult gemm::runReference(ModuleOp source, const EntryPoint &entry,
   if (failed(bufferize(source)))
     return failure();
   replaceContractions(source, sites, symbols);
+  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(source))
+    if (failed(widenSums(op, Float64Type::get(source.getContext()))))
+      return failure();
+  replaceRoundings(source, symbols);
   if (failed(lowerToLLVM(source)))
     return failure();
   std::unique_ptr<Jit> jit = Jit::create(source, symbols);

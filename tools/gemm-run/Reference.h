@@ -1,9 +1,9 @@
 //===- Reference.h - The input program, run on the CPU ----------*- C++ -*-===//
 //
-// The reference shares nothing with the compiler but the inlining of calls and
-// the lowering of reshapes. Upstream MLIR lowers the program to loops, apart
-// from the contractions, which would take hours that way and would round every
-// partial sum.
+// The reference runs the program as it is written: one op at a time, with no
+// fusion and no canonicalisation, each on a copy of its `outs`. Upstream MLIR
+// lowers the ops to loops, apart from the contractions, which would take hours
+// that way. Narrow sums are taken in f64, and math comes from the C library.
 //
 //===----------------------------------------------------------------------===//
 

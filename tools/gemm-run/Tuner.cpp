@@ -160,7 +160,9 @@ FailureOr<std::string> Tuner::search() {
   if (failed(consider(Ranks(count))))
     return failure();
   int64_t trials = kRanks * count;
-  for (int64_t trial = 0; trial < trials && getElapsed() < budget; ++trial) {
+  // However slow the machine, the default meets at least one rival.
+  for (int64_t trial = 0;
+       trial < trials && (checked < 2 || getElapsed() < budget); ++trial) {
     showProgress(
         std::max(getElapsed() / budget,
                  static_cast<double>(trial) / static_cast<double>(trials)));

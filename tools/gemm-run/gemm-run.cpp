@@ -217,16 +217,15 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   for (const std::string &path : flags.libraries)
     if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL))
       return emitToolError(module.getContext()) << dlerror();
-  // The reference must not depend on how convolutions are rewritten.
   OwningOpRef<ModuleOp> source = module.clone(), reference = module.clone();
-  auto normalize = [](ModuleOp input, bool convolutions) {
+  auto normalize = [](ModuleOp input, bool asWritten) {
     PassManager pm(input.getContext());
-    pm.addPass(createGemmNormalize({/*everything=*/true, convolutions}));
+    pm.addPass(createGemmNormalize({/*everything=*/true, asWritten}));
     return pm.run(input);
   };
   if (failed(lowerToNVVM(module, options)) ||
-      failed(normalize(*source, true)) ||
-      (flags.check && failed(normalize(*reference, false))))
+      failed(normalize(*source, /*asWritten=*/false)) ||
+      (flags.check && failed(normalize(*reference, /*asWritten=*/true))))
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
   if (failed(entry) || failed(checkFlags(*source, *entry, flags, options)))

@@ -44,7 +44,12 @@ LogicalResult lowerToNVVM(ModuleOp module, const CompileOptions &options);
 OwningOpRef<ModuleOp> cloneKernels(ModuleOp module);
 OwningOpRef<ModuleOp> cloneHostCode(ModuleOp module);
 
-FailureOr<std::string> emitPtx(ModuleOp kernels);
+/// The files of CUDA that the compiler uses. It searches for any that is empty.
+struct Toolkit {
+  std::string ptxas, libdevice;
+};
+
+FailureOr<std::string> emitPtx(ModuleOp kernels, const Toolkit &toolkit = {});
 
 struct KernelUsage {
   int64_t registers = 0;
@@ -59,9 +64,8 @@ struct Cubin {
 };
 
 /// Runs ptxas. A spill, or a wgmma that it had to serialise, gives a warning.
-/// Unless one is `chosen`, it looks for one.
 FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx,
-                          StringRef chosen = {});
+                          const Toolkit &toolkit = {});
 
 /// Says what each kernel does and uses.
 void printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os);

@@ -40,10 +40,14 @@ struct EntryArgument {
 
 struct EntryPoint {
   std::string getSymbol() const { return (kEntryPrefix + name).str(); }
+  /// What messages call an argument, such as "argument 2" or "result 0".
+  std::string getLabel(size_t index) const;
 
   std::string name;
   Location loc;
   SmallVector<EntryArgument> arguments;
+  /// Whether the function has temporaries.
+  bool allocates = false;
 };
 
 /// The entry points of a module at the NVVM level.

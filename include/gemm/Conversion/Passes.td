@@ -15,17 +15,23 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
     A schedule then sees whole functions of plain linalg ops. Only functions
     that lead to a contraction change, unless `everything` is set.
 
-    It also shields each `memref.reinterpret_cast` to a dynamic layout from a
-    fold of MLIR 22 that would drop it. So run it before `canonicalize`. And it
-    copies a tensor that is written through `bufferization.to_buffer`.
+    It refuses an op that writes over one of its operands, and adds a check to
+    the host code where the types do not tell.
+
+    It also rewrites the forms that MLIR 22's own passes get wrong, so run it
+    before `canonicalize`. Those are an op on tensors that writes only part of
+    its result, a `linalg.map` that reads its `outs`, a `linalg.copy` that casts,
+    a `memref.reinterpret_cast` to a dynamic layout, and a tensor that is written
+    through `bufferization.to_buffer`.
   }];
   let options = [
     Option<"everything", "everything", "bool", "false",
            "Prepare the whole module to be compiled">,
-    Option<"convolutions", "convolutions", "bool", "true",
-           "Turn convolutions into contractions">
+    Option<"asWritten", "as-written", "bool", "false",
+           "Keep convolutions and casts, and check nothing, for a reference">
   ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::bufferization::BufferizationDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect",
                            "::mlir::tensor::TensorDialect"];
@@ -149,7 +155,8 @@ def GemmLowerOtherLinalg : GemmPass<"gemm-lower-other-linalg"> {
   let description = [{
     Upstream's loops become the body of a kernel with one thread for each point
     of the parallel loops. Each op gets a remark, as such a kernel is slow.
-    An op on host memory, or in a user's kernel, becomes the loops alone.
+    An op on host memory, or in a user's kernel, becomes the loops alone. Sums
+    in a 16-bit type are taken in f32, and rounded once.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",
@@ -162,11 +169,51 @@ def GemmPassResults : GemmPass<"gemm-pass-results"> {
                            "::mlir::linalg::LinalgDialect"];
 }
 
-def GemmExpandMath : GemmPass<"gemm-expand-math"> {
-  let summary = "Expands the math ops that the GPU lacks";
+def GemmFuseElementwise : GemmPass<"gemm-fuse-elementwise"> {
+  let summary = "Fuses the elementwise ops that no kernel has taken in";
   let description = [{
-    They become polynomials and `exp2`, in f32, so no device library is needed.
+    These are upstream's patterns, except that a producer stays apart if it
+    reads its `outs` or has side effects, or if the fused op would have more
+    than 32 operands.
   }];
+  let dependentDialects = ["::mlir::affine::AffineDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def GemmFillSplats : GemmPass<"gemm-fill-splats"> {
+  let summary = "Turns large constants of one value into fills";
+  let description = [{
+    A constant of 65536 or more equal elements is filled in each call, and takes
+    no room in the object file.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::linalg::LinalgDialect"];
+}
+
+def GemmExpandMath : GemmPass<"gemm-expand-math"> {
+  let summary = "Rewrites the math ops that libdevice does not serve";
+  let description = [{
+    Squares and cubes become products, and `fpowi` becomes `powf` in f64. `ipowi`,
+    `clampf`, `sincos`, `isinf` and `isnormal` become simpler ops.
+  }];
+}
+
+def GemmApproximateMath : GemmPass<"gemm-approximate-math"> {
+  let summary = "Uses faster math where a rounding hides its error";
+  let description = [{
+    `exp`, a division, `1 + tanh` and `1 + erf` get forms that are good to 2^-15
+    if their result is rounded to 16 bits, with nothing on the way but products,
+    quotients and sums that cannot cancel. A lone `tanh` gets the hardware's,
+    which is good to 2^-11, if it is rounded to bf16 in that way. An op with the
+    flag `afn` gets its faster form in any case.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::math::MathDialect"];
+}
+
+def GemmExpandRounding : GemmPass<"gemm-expand-rounding"> {
+  let summary = "Implements the rounding modes of arith.truncf";
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::math::MathDialect"];
 }

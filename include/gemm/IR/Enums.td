@@ -25,4 +25,11 @@ def Gemm_LaunchSignal : Gemm_Enum<"LaunchSignal",
   I32EnumAttrCase<"Loaded", 1, "loaded">,
   I32EnumAttrCase<"Exit", 2, "exit">]>;
 
+def Gemm_Approximation : Gemm_Enum<"Approximation",
+    "a function that the hardware approximates", [
+  I32EnumAttrCase<"Exp2", 0, "exp2">,
+  I32EnumAttrCase<"Reciprocal", 1, "reciprocal">,
+  I32EnumAttrCase<"Quotient", 2, "quotient">,
+  I32EnumAttrCase<"Tanh", 3, "tanh">]>;
+
 #endif // GEMM_IR_ENUMS_TD

@@ -79,6 +79,10 @@ constexpr StringLiteral kWorkAttrName = "gemm.work";
 
 /// On the instruction that a copy with a cache hint becomes.
 constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
+/// On a load of f32 operands, and on its tensor map: TMA rounds them to tf32.
+/// The tensor cores only drop the low bits, which turns some NaNs into
+/// infinity.
+constexpr StringLiteral kRoundsToTf32AttrName = "gemm.rounds_to_tf32";
 /// On a kernel: the hints of `hint_cache` that belong to no one load.
 constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";
 constexpr StringLiteral kWideFetchAttrName = "gemm.wide_fetch";

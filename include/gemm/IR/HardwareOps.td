@@ -389,3 +389,28 @@ def Gemm_WgmmaWaitOp : Gemm_NamedOp<"wgmma.wait", "acc",
   let assemblyFormat =
       "$fragments `pending` $pending attr-dict `:` type($fragments)";
 }
+
+//===----------------------------------------------------------------------===//
+// Special functions
+//===----------------------------------------------------------------------===//
+
+def Gemm_ApproximateOp : Gemm_Op<"approximate",
+    [Pure, SameOperandsAndResultType]> {
+  let summary = "One instruction of the special function unit";
+  let description = [{
+    `exp2` and `reciprocal` are good to 2 ulp, and flush subnormal numbers to
+    zero. `quotient` takes two operands, and is good to 2 ulp over the whole
+    range. `tanh` has a relative error of up to 2^-11.
+
+    ```mlir
+    %y = gemm.approximate exp2(%x) : vector<8xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Approximation, "the function">:$kind,
+    Arg<Variadic<AnyTypeOf<[F32, FixedVectorOfRankAndType<[1], [F32]>]>>,
+        "its arguments">:$arguments);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$kind `` `(` $arguments `)` attr-dict `:` type($result)";
+  let hasVerifier = 1;
+}

@@ -41,7 +41,12 @@ struct TmaBox {
   /// In the window.
   Value row, column;
   int64_t rows, span;
+  bool roundsToTf32 = false;
 };
+
+/// Calls `visit` with the boxes of `load`.
+void forEachBox(KernelBuilder &b, AsyncLoadOp load,
+                function_ref<void(const TmaBox &)> visit);
 
 /// Calls `visit` with the fewest boxes that cover `window`.
 void forEachBox(KernelBuilder &b, WindowOp window, int64_t span,

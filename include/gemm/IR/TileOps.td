@@ -198,6 +198,41 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
   let hasVerifier = 1;
 }
 
+def Gemm_StepFactorOp : Gemm_Op<"step_factor"> {
+  let summary = "Scales all of this step's product";
+  let description = [{
+    It stands in a K loop, until `split_accumulation` applies it.
+
+    ```mlir
+    gemm.step_factor %factor
+    ```
+  }];
+  let arguments = (ins Arg<F32, "the factor">:$factor);
+  let assemblyFormat = "$factor attr-dict";
+}
+
+def Gemm_OverlapsOp : Gemm_NamedOp<"overlaps", "overlaps", [Pure]> {
+  let summary = "Tells the host whether two buffers have a byte in common";
+  let description = [{
+    The answer is exact for strided views, so the left and the right half of a
+    matrix do not overlap. With `may_coincide`, nor do two views of the same
+    elements in the same order.
+
+    ```mlir
+    %overlaps = gemm.overlaps %a, %b : memref<?x64xf16>, memref<?x64xf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyStridedMemRef, "one buffer">:$first,
+    Arg<AnyStridedMemRef, "the other">:$second,
+    Arg<UnitAttr, "whether equal views do not count">:$may_coincide);
+  let results = (outs I1:$result);
+  let assemblyFormat = [{
+    $first `,` $second (`may_coincide` $may_coincide^)? attr-dict
+    `:` type($first) `,` type($second)
+  }];
+}
+
 def Gemm_AlignedRowsOp : Gemm_NamedOp<"aligned_rows", "aligned",
     [Pure, ViewLikeOpInterface, AllTypesMatch<["buffer", "result"]>]> {
   let summary = "States that a buffer's rows start at multiples of 16 bytes";

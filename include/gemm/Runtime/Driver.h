@@ -9,6 +9,18 @@
 extern "C" {
 #endif
 
+// The runtime serves drivers from release 535 (CUDA 12.2) on. CUDA 13's header
+// maps these two names to versions that those drivers lack.
+#undef cuEventElapsedTime
+// NOLINTBEGIN(readability-redundant-declaration): only CUDA 12 declares them.
+CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream,
+                                   CUstreamCaptureStatus *status,
+                                   cuuint64_t *id, CUgraph *graph,
+                                   const CUgraphNode **dependencies,
+                                   size_t *dependencyCount);
+// NOLINTEND(readability-redundant-declaration)
+
 /// What compiled code needs.
 #define GEMMRT_LAUNCH_FUNCTIONS(X)                                             \
   X(cuInit)                                                                    \
@@ -39,12 +51,22 @@ extern "C" {
   X(cuMemPoolCreate)                                                           \
   X(cuMemPoolSetAttribute)                                                     \
   X(cuMemAllocFromPoolAsync)                                                   \
-  X(cuMemFreeAsync)
+  X(cuMemFreeAsync)                                                            \
+  X(cuMemFree)                                                                 \
+  X(cuMemPoolDestroy)                                                          \
+  X(cuMemPoolTrimTo)                                                           \
+  X(cuModuleUnload)                                                            \
+  X(cuFuncGetAttribute)                                                        \
+  X(cuCtxPushCurrent)                                                          \
+  X(cuCtxPopCurrent)                                                           \
+  X(cuStreamGetCaptureInfo_v2)                                                 \
+  X(cuUserObjectCreate)                                                        \
+  X(cuUserObjectRelease)                                                       \
+  X(cuGraphRetainUserObject)
 
 /// What programs in the GPU dialect, and gemm-run, need besides.
 #define GEMMRT_TOOL_FUNCTIONS(X)                                               \
   X(cuMemAllocManaged)                                                         \
-  X(cuMemFree)                                                                 \
   X(cuMemHostRegister)                                                         \
   X(cuMemHostUnregister)                                                       \
   X(cuMemcpyAsync)                                                             \
@@ -53,11 +75,12 @@ extern "C" {
   X(cuMemsetD8Async)                                                           \
   X(cuMemsetD16Async)                                                          \
   X(cuMemsetD32Async)                                                          \
-  X(cuModuleUnload)                                                            \
   X(cuStreamWaitEvent)                                                         \
   X(cuStreamBeginCapture)                                                      \
   X(cuStreamEndCapture)                                                        \
   X(cuGraphInstantiateWithFlags)                                               \
+  X(cuGraphDestroy)                                                            \
+  X(cuGraphExecDestroy)                                                        \
   X(cuGraphLaunch)                                                             \
   X(cuEventCreate)                                                             \
   X(cuEventDestroy)                                                            \
@@ -79,6 +102,10 @@ void gemmrtSetDriver(const struct GemmrtDriver *driver);
 /// Returns the driver, with a context current on this thread. Returns null if
 /// that fails, or if the current call has already failed.
 const struct GemmrtDriver *gemmrtGetDriver(void);
+
+/// The latest CUDA release that the installed driver supports, as 1000 * major
+/// + 10 * minor, or 0 if there is no driver. It does not initialise the driver.
+int gemmrtGetDriverVersion(void);
 
 /// The compute capability of the current context's GPU, if it can run code for
 /// `architecture`. If not, it is 0 and the current call fails.

@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 /// The format of compiled objects.
-enum { GEMMRT_VERSION = 1 };
+enum { GEMMRT_VERSION = 2 };
 
 enum GemmrtStatus {
   GEMMRT_SUCCESS = 0,
@@ -31,8 +31,9 @@ enum GemmrtStatus {
   GEMMRT_DRIVER_ERROR = 3,
 };
 
-/// The image for an earlier architecture is its PTX, which later GPUs run, a
-/// null byte, and from the next multiple of 16 bytes its cubin.
+/// An image is either a cubin alone, or PTX, a null byte, and from the next
+/// multiple of 16 bytes the cubin. The driver compiles the PTX if it cannot
+/// load the cubin. In format 1, an image for Hopper never has PTX.
 enum { GEMMRT_HOPPER = 90, GEMMRT_IMAGE_ALIGNMENT = 16 };
 
 /// The kernels of one compiled file.
@@ -57,6 +58,41 @@ int32_t gemmrtEnd(void);
 /// Fails the call with `message` if `condition` is 0.
 void gemmrtRequire(int32_t condition, const char *message);
 
+/// A view describes a strided buffer in words: these three, then its sizes,
+/// then its strides in elements.
+enum {
+  GEMMRT_VIEW_ADDRESS,
+  GEMMRT_VIEW_ELEMENT_BYTES,
+  GEMMRT_VIEW_RANK,
+  GEMMRT_VIEW_SIZES
+};
+
+/// Whether two views have a byte in common. If `mayCoincide` is set, views of
+/// the very same elements in the same order do not count. Views that interleave
+/// too irregularly to decide in a million steps count as overlapping.
+int32_t gemmrtOverlaps(const int64_t *x, const int64_t *y, int32_t mayCoincide);
+
+struct GemmrtArgument {
+  const char *name;
+  const int64_t *view;
+  int64_t isWritten;
+};
+
+/// Fails the call if a written argument overlaps itself or another. The message
+/// starts with `place`.
+void gemmrtRequireDisjoint(const char *place, int64_t count,
+                           const struct GemmrtArgument *arguments);
+
+/// While this is set, this thread's calls check their arguments and allocate
+/// their temporaries, but launch nothing.
+void gemmrtSetDryRun(int32_t isDry);
+
+/// Frees the kernels and constants of the module with this image, none of whose
+/// calls may be under way or come later. It waits for work that is queued. A
+/// module that a CUDA graph has captured is freed after the graph, by a later
+/// load or unload.
+void gemmrtUnload(const void *image);
+
 struct GemmAllocator;
 /// Lets `allocator` serve the two functions below, in this thread. Null undoes
 /// that.
@@ -70,6 +106,9 @@ void gemmrtFree(void *pointer);
 void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
                         int64_t bytes);
 
+/// As the `elementBytes` of a tensor map: f32, which loads round to tf32.
+enum { GEMMRT_TF32 = -4 };
+
 /// Writes a tensor map to `map`: 128 bytes, aligned to 64. `layout` holds
 /// `rank` sizes, strides and box sides, in elements and innermost first.
 /// `swizzle` and `promotion` take the driver's values.
@@ -77,14 +116,15 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
-/// Likewise for the patches of an image. The sizes and strides are followed by
-/// the channels and the pixels of a box, and then for the spatial dimensions by
-/// the output's sizes, the strides between its pixels and the low padding.
+/// Writes a tensor map for the patches of an image. The sizes and strides are
+/// followed by the channels and the pixels of a box, and then for the spatial
+/// dimensions by the output's sizes, the strides between its pixels and the low
+/// padding.
 void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
-/// Those of the current GPU, or 1 if the call has failed.
+/// The number of SMs of the current GPU, or 1 if the call has failed.
 int64_t gemmrtCountMultiprocessors(void);
 
 enum GemmrtLaunchFlags {

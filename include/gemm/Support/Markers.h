@@ -19,6 +19,9 @@ constexpr llvm::StringLiteral kRegistersMarker = "__gemm_wgmma_registers";
 /// On an `nvvm.cp.async.shared.global`: its L2 policy, as an i64.
 constexpr llvm::StringLiteral kPolicyMarker = "gemm.policy";
 
+/// The names of libdevice's functions start with this.
+constexpr llvm::StringLiteral kLibdevicePrefix = "__nv_";
+
 } // namespace mlir::gemm
 
 #endif // GEMM_SUPPORT_MARKERS_H

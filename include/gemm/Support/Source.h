@@ -15,6 +15,11 @@ namespace mlir::gemm {
 /// Parses text or bytecode from `path`, where "-" is standard input. A
 /// byte-order mark is skipped. The text is added to `sources`, if given, so
 /// that diagnostics can quote it. Null on an error.
+/// Returns the text form of MLIR bytecode, or reports that it is damaged.
+FailureOr<std::string> decodeBytecode(StringRef bytecode, StringRef path,
+                                      MLIRContext *context);
+
+/// Read text or bytecode, and report any error.
 OwningOpRef<ModuleOp> parseFile(StringRef path, MLIRContext *context,
                                 llvm::SourceMgr *sources = nullptr);
 /// Likewise for the contents of a file, which locations call `path`.
@@ -28,6 +33,10 @@ LogicalResult writeFile(StringRef path, StringRef contents,
                         MLIRContext *context);
 /// Fails as `writeFile` would, before the work of making the contents.
 LogicalResult checkWritable(StringRef path, MLIRContext *context);
+
+/// Flushes `llvm::outs()` and reports any write that failed, which LLVM would
+/// otherwise turn into an abort at exit.
+LogicalResult finishStandardOutput(MLIRContext *context);
 
 /// Starts an error that belongs to no place in the input.
 InFlightDiagnostic emitToolError(MLIRContext *context);

@@ -66,20 +66,26 @@ def SplitOperandsOp : GemmTransformOp<"split_operands",
   let summary = "Rewrites an f32 contraction as one on bf16 terms";
   let description = [{
     Each operand is split into three bf16 terms, and six of their products are
-    summed. That keeps f32's accuracy. It takes a workspace three times the
-    size of the operands. Floats of two different types go the same way, and
-    any other contraction is returned as it is.
+    summed. It takes a workspace three times the size of the operands. Floats of
+    two different types go the same way, and any other contraction is returned as
+    it is.
+
+    The result has the accuracy of f32 with `scaled` and a later
+    `split_accumulation`, as in the default schedule. Without `scaled`, operands
+    under 2^-110 lose bits. Without `split_accumulation`, the tensor cores'
+    truncation adds a relative error of about 5e-9 for each element of k.
 
     The op consumes `target`. It fails silenceably as `tile_to_kernel` does.
 
     ```mlir
-    %split = transform.gemm.split_operands %matmul : !transform.any_op
+    %split = transform.gemm.split_operands %matmul scaled : !transform.any_op
     ```
   }];
   let arguments = (ins
-    Arg<TransformHandleTypeInterface, "contractions">:$target);
+    Arg<TransformHandleTypeInterface, "contractions">:$target,
+    Arg<UnitAttr, "whether split_accumulation will scale the terms back">:$scaled);
   let results = (outs Transform_AnyOpType:$contraction);
-  let assemblyFormat = "$target attr-dict `:` type($target)";
+  let assemblyFormat = "$target (`scaled` $scaled^)? attr-dict `:` type($target)";
 }
 
 def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",

@@ -100,6 +100,9 @@ struct Contraction {
   /// Whether `a` is a `gemm.gather` or a `gemm.patches` that loads can follow.
   bool isAVirtual = false;
   std::optional<Decoding> decoding = {};
+  /// A value of the body that scales each product, if there is one. It depends
+  /// only on the loops in `outerK`.
+  Value factor = {};
 };
 
 /// Sorts `contractions` into those that get a kernel each. Two share one if
@@ -110,6 +113,11 @@ pairGates(ArrayRef<Operation *> contractions);
 
 /// Whether the body is `out + a * b`, with nothing else but widening casts.
 bool isSumOfProducts(linalg::LinalgOp op);
+
+/// Makes the contraction `op` read its operands from before any ops that widen
+/// them. Otherwise the epilogue of an earlier kernel could take such an op in,
+/// and leave `op` with other types than its schedule was chosen for.
+void absorbWidening(RewriterBase &rewriter, Operation *op);
 
 /// Whether `op` is a convolution that `convolutionToContraction` takes.
 bool isConvolution(Operation *op);

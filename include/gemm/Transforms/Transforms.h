@@ -36,7 +36,7 @@ struct Contraction;
 bool needsSplitting(const Contraction &c);
 
 FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
-                                     Operation *contraction);
+                                     Operation *contraction, bool isScaled);
 
 /// `group` is one of those that `pairGates` returns.
 FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,

@@ -1,0 +1,26 @@
+//===- Toolkit.h - Finding ptxas and libdevice ------------------*- C++ -*-===//
+
+#ifndef GEMM_LIB_COMPILER_TOOLKIT_H
+#define GEMM_LIB_COMPILER_TOOLKIT_H
+
+#include "gemm/Compiler/Compiler.h"
+#include "gemm/Target/Chip.h"
+
+namespace mlir::gemm {
+
+struct Ptxas {
+  std::string path;
+  /// Its CUDA release as 1000 * major + 10 * minor, or 0 if it does not say.
+  int version;
+};
+
+/// Prefers a ptxas whose cubins the installed driver can load.
+FailureOr<Ptxas> findPtxas(MLIRContext *context, const Chip &chip,
+                           const Toolkit &toolkit);
+
+/// Reports an error at `user`, which needs the library, if there is none.
+FailureOr<std::string> findLibdevice(Location user, const Toolkit &toolkit);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_COMPILER_TOOLKIT_H

@@ -1,0 +1,84 @@
+//===- MathOps.cpp - libdevice and the special function unit --------------===//
+//
+// Each function is computed in f64 by the C library, and rounded. So the last
+// bits differ from a GPU's, whose functions are off by a few ulp.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Instructions.h"
+#include "gemm/Support/Markers.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/StringSwitch.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace mlir::gemm;
+using namespace mlir::gemm::sim;
+
+using Function = double (*)(double, double);
+
+/// `name` is that of the function in f64, without libdevice's prefix.
+static Function findInLibm(StringRef name) {
+#define UNARY(f) Case(#f, [](double x, double) { return std::f(x); })
+#define BINARY(f) Case(#f, [](double x, double y) { return std::f(x, y); })
+  // clang-format off
+  return llvm::StringSwitch<Function>(name)
+      .UNARY(acos).UNARY(acosh).UNARY(asin).UNARY(asinh).UNARY(atan)
+      .UNARY(atanh).UNARY(cbrt).UNARY(cos).UNARY(cosh).UNARY(erf).UNARY(erfc)
+      .UNARY(exp).UNARY(exp2).UNARY(expm1).UNARY(log).UNARY(log10).UNARY(log1p)
+      .UNARY(log2).UNARY(sin).UNARY(sinh).UNARY(tan).UNARY(tanh)
+      .BINARY(atan2).BINARY(fmod).BINARY(pow)
+      .Case("rsqrt", [](double x, double) { return 1 / std::sqrt(x); })
+      .Default(nullptr);
+  // clang-format on
+#undef UNARY
+#undef BINARY
+}
+
+static double flush(double x) {
+  return std::abs(x) < 0x1p-126 ? std::copysign(0, x) : x;
+}
+
+static Function findIntrinsic(StringRef name) {
+  return llvm::StringSwitch<Function>(name)
+      .Case("llvm.nvvm.ex2.approx.ftz",
+            [](double x, double) { return flush(std::exp2(x)); })
+      .Case("llvm.nvvm.rcp.approx.ftz.f",
+            [](double x, double) { return flush(1 / flush(x)); })
+      .Case("llvm.nvvm.div.full", [](double x, double y) { return x / y; })
+      .Default(nullptr);
+}
+
+static Function findFunction(Operation *op, bool isSingle) {
+  if (auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op))
+    return findIntrinsic(intrinsic.getIntrin());
+  auto call = dyn_cast<LLVM::CallOp>(op);
+  StringRef name = call ? call.getCallee().value_or("") : "";
+  if (!name.consume_front(kLibdevicePrefix) ||
+      (isSingle && !name.consume_back("f")))
+    return nullptr;
+  return findInLibm(name);
+}
+
+Handler sim::decodeMathCall(Operation *op) {
+  Type type = op->getNumResults() == 1 ? op->getResultTypes()[0] : nullptr;
+  if (!isa_and_present<Float32Type, Float64Type>(type) ||
+      !llvm::all_of(op->getOperandTypes(),
+                    [&](Type each) { return each == type; }))
+    return nullptr;
+  Function function = findFunction(op, type.isF32());
+  if (!function)
+    return nullptr;
+  return [function, isSingle = type.isF32()](Machine &, Thread &thread) {
+    auto read = [&](uint64_t bits) {
+      return isSingle ? llvm::bit_cast<float>(static_cast<uint32_t>(bits))
+                      : llvm::bit_cast<double>(bits);
+    };
+    double result =
+        function(read(thread.operands[0]), read(thread.operands[1]));
+    thread.operands[0] =
+        isSingle ? llvm::bit_cast<uint32_t>(static_cast<float>(result))
+                 : llvm::bit_cast<uint64_t>(result);
+  };
+}

@@ -1,0 +1,63 @@
+"""Finds ptxas and libdevice as the tools do, and in NVIDIA's wheels too."""
+
+import contextlib
+import ctypes
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+
+@functools.cache
+def describe_ptxas(path: str) -> str:
+    """What it says of its version, if it runs."""
+    with contextlib.suppress(OSError):
+        return subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+    return ""
+
+
+@functools.cache
+def _get_driver_release() -> int | None:
+    """The major release of CUDA that the driver supports."""
+    version = ctypes.c_int()
+    with contextlib.suppress(OSError, AttributeError):
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000 or None
+
+
+def _suits_driver(ptxas: str) -> bool:
+    """A driver loads the cubins of its own major release and earlier ones."""
+    driver, release = _get_driver_release(), re.search(r"release (\d+)", describe_ptxas(ptxas))
+    return not driver or not release or int(release[1]) <= driver
+
+
+def _list_installed_ptxas() -> list[str]:
+    folders = [f"{home}/bin" for home in [os.environ.get("CUDA_HOME")] if home]
+    folders += [*os.get_exec_path(), "/usr/local/cuda/bin"]
+    folders += [
+        f"{path}/nvidia/{wheel}/bin" for wheel in ("cu13", "cuda_nvcc") for path in sys.path
+    ]
+    return [path for folder in folders if (path := shutil.which("ptxas", path=folder))]
+
+
+def find_toolkit() -> dict[str, str]:
+    """The paths of "ptxas" and "libdevice", as far as they were found."""
+    installed = _list_installed_ptxas()
+    # With no ptxas that suits it, the driver compiles the PTX itself.
+    ptxas = os.environ.get("GEMM_PTXAS") or next(
+        filter(_suits_driver, installed), next(iter(installed), "")
+    )
+    libraries = (
+        Path(each).resolve().parent.parent / "nvvm/libdevice/libdevice.10.bc"
+        for each in filter(None, [ptxas, *installed])
+    )
+    libdevice = os.environ.get("GEMM_LIBDEVICE") or next(filter(Path.is_file, libraries), "")
+    return {name: str(path) for name, path in (("ptxas", ptxas), ("libdevice", libdevice)) if path}
+
+
+def get_tool_environment() -> dict[str, str]:
+    """The environment in which a tool uses the same files."""
+    return os.environ | {f"GEMM_{name.upper()}": path for name, path in find_toolkit().items()}
