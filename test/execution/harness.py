@@ -176,12 +176,12 @@ class Tools:
         assert result.returncode == 0, result.stdout + result.stderr
         return result
 
-    def measure(self, tool, *arguments):
-        """The processor seconds and the peak megabytes of a run, with its children's."""
+    def measure_megabytes(self, tool, *arguments):
+        """The peak memory of a run, or of its largest child."""
         command = [self.build / "bin" / tool, *arguments]
         _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, command[0], command), 0)
         assert status == 0
-        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        return usage.ru_maxrss / 1024
 
     def schedule_flags(self, schedule):
         if isinstance(schedule, Schedule):

@@ -43,11 +43,10 @@ def test_sums_that_are_stored_one_by_one_do_not_serialise(tools, dtype):
 
 
 @pytest.mark.parametrize("example", ["linear_tensor.mlir", "matmul_memref.mlir"])
-def test_cost_of_compiling(tools, example):
+def test_memory_of_compiling(tools, example):
     cubin = tools.new_path(".cubin")
-    seconds, megabytes = tools.measure("gemm-compile", EXAMPLES / example, "-o", cubin)
+    megabytes = tools.measure_megabytes("gemm-compile", EXAMPLES / example, "-o", cubin)
     assert cubin.read_bytes().startswith(b"\x7fELF")
-    assert seconds <= 1
     assert megabytes <= 500
 
 

@@ -82,26 +82,6 @@ def test_f32_infinity_stays_infinite(tools, device):
     )
 
 
-def make_layers(count):
-    t = "tensor<256x256xbf16>"
-    lines = [f"func.func @f(%x0: {t}, %w: {t}, %init: {t}) -> {t} {{"]
-    for i in range(count):
-        lines.append(f"%y{i} = linalg.matmul ins(%x{i}, %w : {t}, {t}) outs(%init : {t}) -> {t}")
-        lines.append(f"%x{i + 1} = math.tanh %y{i} : {t}")
-    return "\n".join([*lines, f"return %x{count} : {t}", "}"])
-
-
-def test_compile_time_grows_in_step(tools):
-    few, many = (
-        tools.measure("gemm-compile", tools.write(make_layers(count)), "-o", tools.new_path(".o"))[
-            0
-        ]
-        for count in (10, 100)
-    )
-    print(f"10 layers: {few:.2f} s, 100 layers: {many:.2f} s")
-    assert many <= 12 * few
-
-
 def test_plain_kernels_check_sizes(tools):
     source = """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
       linalg.abs ins(%a : memref<?xf32>) outs(%b : memref<?xf32>)

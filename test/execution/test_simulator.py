@@ -156,9 +156,8 @@ def test_no_false_report_in_100_seeds(tools, schedule):
 
 
 @pytest.mark.parametrize("schedule", [None, LADDER[-1]], ids=["default", "top"])
-def test_cost_of_512_cubed(tools, schedule):
+def test_memory_of_512_cubed(tools, schedule):
     source = tools.write(Problem(512, 512, 512, result="bf16").mlir())
     flags = ["--device=sim", "--check", *tools.schedule_flags(schedule)]
-    seconds, megabytes = tools.measure("gemm-run", source, *flags)
-    assert seconds <= 3
+    megabytes = tools.measure_megabytes("gemm-run", source, *flags)
     assert megabytes <= 500

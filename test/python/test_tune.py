@@ -15,7 +15,7 @@ INPUTS = ["24x136xbf16", "200x136xbf16", "200xf32"]
 
 def test_the_saved_schedule_is_right_for_other_sizes(device, tmp_path, capsys):
     sim, place = ("sim", "cpu") if device == "sim" else (None, "cuda")
-    path = gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=INPUTS, seconds=12, device=sim)
+    path = gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=INPUTS, seconds=1e-3, device=sim)
     assert int(re.search(r"tuned: (\d+) candidates", capsys.readouterr().err)[1]) > 1
 
     x, w, bias = (torch.randint(-2, 3, s, device=place) for s in [(70, 136), (200, 136), (200,)])
@@ -33,7 +33,7 @@ def test_the_saved_schedule_keeps_to_the_options(tmp_path):
     source = Problem(64, 64, 8192).mlir()
     assert "split_k" in gemm_opt.compile(source, device="sim").schedule
     options = {"max_sms": 20, "batch_invariant": True, "device": "sim"}
-    path = gemm_opt.autotune(source, tmp_path / "best.mlir", seconds=1, **options)
+    path = gemm_opt.autotune(source, tmp_path / "best.mlir", seconds=1e-3, **options)
     assert "split_k" not in gemm_opt.compile(source, path, **options).schedule
 
 
