@@ -47,6 +47,15 @@ translateHostCode(ModuleOp module, llvm::LLVMContext &context) {
 }
 
 static FailureOr<std::string> generateObject(llvm::Module &code, Location loc) {
+  // Register allocation takes time quadratic in the length of a function, and a
+  // long one spends its own time in the driver.
+  constexpr unsigned kLongFunction = 50000;
+  for (llvm::Function &function : code) {
+    if (function.getInstructionCount() < kLongFunction)
+      continue;
+    function.addFnAttr(llvm::Attribute::NoInline);
+    function.addFnAttr(llvm::Attribute::OptimizeNone);
+  }
   return generateCode(code, llvm::sys::getProcessTriple(), "generic", "",
                       llvm::CodeGenFileType::ObjectFile, loc);
 }

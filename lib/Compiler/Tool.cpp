@@ -30,6 +30,7 @@ static LogicalResult printUnplaced(Diagnostic &report, StringRef tool) {
 int gemm::runTool(int argc, char **argv, StringRef overview,
                   function_ref<LogicalResult(ModuleOp, CompileOptions)> body) {
   llvm::InitLLVM init(argc, argv);
+  checkStandardOutputAtExit();
   cl::cat own(getToolFlags());
   cl::opt<std::string> input(cl::Positional, cl::Required, cl::desc("FILE"),
                              own);
@@ -68,10 +69,8 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
     return 1;
   }
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
-  bool hasFailed =
-      !module ||
-      failed(body(*module, {chip, schedule, tf32,
-                            printSchedule ? &llvm::outs() : nullptr,
-                            /*scheduleText=*/"", maxSms, batchInvariant}));
-  return failed(finishStandardOutput(&context)) || hasFailed;
+  return !module ||
+         failed(body(*module, {chip, schedule, tf32,
+                               printSchedule ? &llvm::outs() : nullptr,
+                               /*scheduleText=*/"", maxSms, batchInvariant}));
 }

@@ -1,5 +1,6 @@
 //===- ExpandFloat8.cpp - Conversions that LLVM has no type for -----------===//
 
+#include "Reals.h"
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -39,7 +40,7 @@ struct Float8 {
   /// Returns the bits.
   Value round(Value wide);
 
-  KernelBuilder b;
+  RealBuilder b;
   VectorType shape;
   bool isE4M3;
 };
@@ -89,6 +90,23 @@ Value Float8::round(Value wide) {
   return arith::TruncIOp::create(b, like(b.getI8Type()), code);
 }
 
+/// Rounds an f64 to the neighbouring f32 whose last bit is set, unless it is
+/// one already. A second rounding then gives what a single one would.
+static Value roundToOdd(Operation *op, Value x) {
+  RealBuilder b(op);
+  Value nearest = b.resize(x, b.getF32Type());
+  Value size = math::AbsFOp::create(b, x);
+  Value roundedSize =
+      math::AbsFOp::create(b, b.resize(nearest, b.getF64Type()));
+  Int bits = b(b.bitcast(nearest, b.getI32Type()));
+  Value one = b.integer(bits, 1);
+  Int cut = b.compare(roundedSize, arith::CmpFPredicate::OGT, size)
+                .select(bits - one, bits);
+  Int odd = b.compare(roundedSize, arith::CmpFPredicate::ONE, size)
+                .select(cut | one, bits);
+  return b.bitcast(odd, b.getF32Type());
+}
+
 static bool holdsFloat8(Type type) {
   return isFloat8(getElementTypeOrSelf(type));
 }
@@ -109,20 +127,13 @@ static LogicalResult expand(Operation *op) {
 
   Value in = op->getOperand(0), out = op->getResult(0);
   Float8 narrow(op, reads ? in.getType() : out.getType());
-  auto resize = [&](Value value, Type element) -> Value {
-    unsigned from = getElementTypeOrSelf(value).getIntOrFloatBitWidth(),
-             to = element.getIntOrFloatBitWidth();
-    if (from == to)
-      return value;
-    if (from < to)
-      return arith::ExtFOp::create(narrow.b, narrow.like(element), value);
-    return arith::TruncFOp::create(narrow.b, narrow.like(element), value);
-  };
+  if (getElementTypeOrSelf(in).isF64())
+    in = roundToOdd(op, in);
   Type element = getElementTypeOrSelf(out);
-  out.replaceAllUsesWith(
-      reads ? resize(narrow.widen(in), element)
-            : narrow.bitcast(narrow.round(resize(in, narrow.b.getF32Type())),
-                             element));
+  out.replaceAllUsesWith(reads ? narrow.b.resize(narrow.widen(in), element)
+                               : narrow.bitcast(narrow.round(narrow.b.resize(
+                                                    in, narrow.b.getF32Type())),
+                                                element));
   op->erase();
   return success();
 }

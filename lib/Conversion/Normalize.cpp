@@ -4,6 +4,7 @@
 #include "gemm/Conversion/Passes.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Placement.h"
+#include "gemm/Support/Source.h"
 #include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -72,6 +73,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
       functions.insert_range(collect<func::FuncOp>(module));
       functions.insert_range(collect<gpu::GPUFuncOp>(module));
     }
+    if (everything && failed(checkLimits(module)))
+      return failure();
     if (failed(inlineCalls(module, functions, /*mustInline=*/everything)))
       return failure();
     return success(llvm::all_of(functions, [&](Operation *function) {

@@ -97,6 +97,14 @@ LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
                      << slabRows << "x8";
 }
 
+LogicalResult FragmentType::verify(EmitError emitError, int64_t size,
+                                   Type elementType) {
+  constexpr int64_t kMaxSums = 256;
+  if (size >= 1 && size <= kMaxSums && elementType.isIntOrFloat())
+    return success();
+  return emitError() << "a fragment holds 1 to " << kMaxSums << " numbers";
+}
+
 int64_t AccumulatorType::getSlabRows() const {
   return getAtom().getThreads() / kWarpThreads * kWarpRows;
 }

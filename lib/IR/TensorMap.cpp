@@ -17,6 +17,8 @@ LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
   if (buffer.getRank() < 1 || buffer.getRank() > kMaxTMATensorDimension)
     return refuse() << "it takes 1 to " << kMaxTMATensorDimension
                     << " dimensions";
+  if (!buffer.getElementType().isIntOrIndexOrFloat())
+    return refuse() << "its elements are not plain numbers";
   if (llvm::is_contained(buffer.getShape(), 0))
     return success();
 

@@ -1,1 +1,1 @@
-gemm_add_library(GemmSupport Bytecode.cpp Jit.cpp MultiplyAdd.cpp Source.cpp)
+gemm_add_library(GemmSupport Bytecode.cpp Jit.cpp Limits.cpp MultiplyAdd.cpp Source.cpp)

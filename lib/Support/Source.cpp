@@ -2,6 +2,7 @@
 
 #include "gemm/Support/Source.h"
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
@@ -62,7 +63,11 @@ OwningOpRef<ModuleOp> gemm::parseText(StringRef text, StringRef path,
   manager.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, path),
                              SMLoc());
   ScopedDiagnosticHandler hints(context, addHint);
-  return parseSourceFile<ModuleOp>(manager, ParserConfig(context));
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(
+      manager, ParserConfig(context, /*verifyAfterParse=*/false));
+  if (!module || failed(checkLimits(*module)) || failed(verify(*module)))
+    return nullptr;
+  return module;
 }
 
 static std::error_code writeInPlace(StringRef path, StringRef contents) {
@@ -128,12 +133,16 @@ LogicalResult gemm::checkWritable(StringRef path, MLIRContext *context) {
                      context);
 }
 
-LogicalResult gemm::finishStandardOutput(MLIRContext *context) {
-  llvm::outs().flush();
-  std::error_code code = llvm::outs().error();
-  llvm::outs().clear_error();
-  if (code)
-    return emitToolError(context)
-           << "cannot write to standard output: " << code.message();
-  return success();
+void gemm::checkStandardOutputAtExit() {
+  // The streams must exist first, so that they are destroyed after the check.
+  llvm::outs();
+  llvm::errs();
+  std::atexit([] {
+    llvm::outs().flush();
+    if (std::error_code code = llvm::outs().error()) {
+      llvm::errs() << "error: cannot write to standard output: "
+                   << code.message() << "\n";
+      std::_Exit(1);
+    }
+  });
 }

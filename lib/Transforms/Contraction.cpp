@@ -206,7 +206,8 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
       results, [&](int loop) { return c.a.uses(loop) && !c.b.uses(loop); }));
   SmallVector<int> inA = getInnermostFirst(c.a), inB = getInnermostFirst(c.b);
   c.k = choose(inA, [&](int loop) {
-    return llvm::is_contained(reductions, loop) && c.b.uses(loop);
+    return llvm::is_contained(reductions, loop) && c.b.uses(loop) &&
+           !(c.factor && loop == 0);
   });
 
   // The channels of an image are k, however few they are.

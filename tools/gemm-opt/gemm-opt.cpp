@@ -41,12 +41,13 @@ static LogicalResult run(StringRef inputPath, StringRef outputPath,
   LogicalResult outcome =
       MlirOptMain(isStandard ? static_cast<raw_ostream &>(llvm::outs()) : os,
                   std::move(input), registry, config);
-  if (failed(gemm::finishStandardOutput(&context)) || failed(outcome))
+  if (failed(outcome))
     return failure();
   return isStandard ? success() : gemm::writeFile(outputPath, text, &context);
 }
 
 extern "C" int gemmOptMain(int argc, char **argv) {
+  gemm::checkStandardOutputAtExit();
   registerAllPasses();
 
   DialectRegistry registry;

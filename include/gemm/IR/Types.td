@@ -56,6 +56,7 @@ def Gemm_Fragment : Gemm_Type<"Fragment", "fragment"> {
   }];
   let parameters = (ins "int64_t":$size, "::mlir::Type":$elementType);
   let assemblyFormat = "`<` $size `,` $elementType `>`";
+  let genVerifyDecl = 1;
 }
 
 class Gemm_MemRefIn<string space, string summary>

@@ -19,6 +19,10 @@ namespace mlir::gemm {
 FailureOr<std::string> decodeBytecode(StringRef bytecode, StringRef path,
                                       MLIRContext *context);
 
+/// Refuses types that are absurdly large or that no GPU has. `root` need not
+/// have been verified.
+LogicalResult checkLimits(Operation *root);
+
 /// Read text or bytecode, and report any error.
 OwningOpRef<ModuleOp> parseFile(StringRef path, MLIRContext *context,
                                 llvm::SourceMgr *sources = nullptr);
@@ -34,11 +38,10 @@ LogicalResult writeFile(StringRef path, StringRef contents,
 /// Fails as `writeFile` would, before the work of making the contents.
 LogicalResult checkWritable(StringRef path, MLIRContext *context);
 
-/// Flushes `llvm::outs()` and reports any write that failed, which LLVM would
-/// otherwise turn into an abort at exit.
-LogicalResult finishStandardOutput(MLIRContext *context);
+/// Makes a failed write to `llvm::outs()` a plain error when the process exits.
+/// LLVM would abort instead.
+void checkStandardOutputAtExit();
 
-/// Starts an error that belongs to no place in the input.
 InFlightDiagnostic emitToolError(MLIRContext *context);
 
 } // namespace mlir::gemm
