@@ -15,7 +15,7 @@ config.test_source_root = str(source)
 config.test_exec_root = os.path.join(config.gemm_build, "test")
 
 config.environment["PATH"] = os.pathsep.join([str(tools), config.llvm_tools, os.environ["PATH"]])
-for name in ("CUDA_HOME", "GEMM_PTXAS"):
+for name in ("CUDA_HOME", "GEMM_PTXAS", "GEMM_LIBDEVICE"):
     if name in os.environ:
         config.environment[name] = os.environ[name]
 config.substitutions.append(("%examples", str(source.parent / "examples")))

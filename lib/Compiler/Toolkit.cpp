@@ -24,8 +24,11 @@ static SmallVector<std::string> listInstalledPtxas() {
   SmallVector<std::string> paths;
   if (std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME"))
     paths.push_back(*home + "/bin/ptxas");
-  if (llvm::ErrorOr<std::string> onPath = sys::findProgramByName("ptxas"))
-    paths.push_back(*onPath);
+  std::string searchPath = sys::Process::GetEnv("PATH").value_or("");
+  for (StringRef folder : llvm::split(searchPath, sys::EnvPathSeparator))
+    if (llvm::ErrorOr<std::string> found =
+            sys::findProgramByName("ptxas", folder))
+      paths.push_back(*found);
   paths.append({GEMM_BUILD_PTXAS, "/usr/local/cuda/bin/ptxas"});
   return paths;
 }

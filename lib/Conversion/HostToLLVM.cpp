@@ -207,6 +207,15 @@ void gemm::populateHostPatterns(RewritePatternSet &patterns,
         return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, overlaps,
                                     b.i32(0));
       });
+  addLowering<OverlapsItselfOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        Value overlaps = runtime.call(
+            b, "gemmrtOverlapsItself",
+            {buildView(b, adaptor.getBuffer(), op.getBuffer().getType())},
+            b.getI32Type());
+        return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, overlaps,
+                                    b.i32(0));
+      });
   addLowering<cf::AssertOp>(patterns, types,
                             [&](LLVMBuilder &b, auto op, auto adaptor) {
                               runtime.require(b, adaptor.getArg(), op.getMsg());

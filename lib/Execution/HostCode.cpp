@@ -20,6 +20,7 @@ Jit::Symbols gemm::getRuntimeSymbols() {
           SYMBOL(gemmrtRequire),
           SYMBOL(gemmrtRequireDisjoint),
           SYMBOL(gemmrtOverlaps),
+          SYMBOL(gemmrtOverlapsItself),
           SYMBOL(gemmrtAllocate),
           SYMBOL(gemmrtGetConstant),
           SYMBOL(gemmrtFree),

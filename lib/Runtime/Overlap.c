@@ -144,8 +144,7 @@ int32_t gemmrtOverlaps(const int64_t *x, const int64_t *y,
   return solve(terms, count, distance - (xBytes - 1), distance + (yBytes - 1));
 }
 
-/// Whether two different indices of `view` name one element.
-static int overlapsItself(const int64_t *view) {
+int32_t gemmrtOverlapsItself(const int64_t *view) {
   struct Span span = getSpan(view);
   if (span.isEmpty || isAbsurd(span))
     return 0;
@@ -176,7 +175,7 @@ void gemmrtRequireDisjoint(const char *place, int64_t count,
   for (const struct GemmrtArgument *x = end; x-- != arguments;) {
     if (!x->isWritten)
       continue;
-    if (overlapsItself(x->view))
+    if (gemmrtOverlapsItself(x->view))
       gemmrtFail(GEMMRT_INVALID_ARGUMENT,
                  "%s%s is written, but its elements share memory", place,
                  x->name);

@@ -205,6 +205,42 @@ def test_a_written_view_must_not_overlap_itself():
         gemm_opt.compile(source)
 
 
+def test_a_dynamic_stride_must_keep_written_elements_apart(device):
+    source = """!t = memref<64x64xf16>
+    !c = memref<32x64xf16, strided<[?, 1]>>
+    func.func @f(%a: memref<32x64xf16>, %b: !t, %x: !t, %pitch: index) {
+      %c = memref.reinterpret_cast %x to offset: [0], sizes: [32, 64], strides: [%pitch, 1]
+          : !t to !c
+      linalg.matmul ins(%a, %b : memref<32x64xf16>, !t) outs(%c : !c)
+      return
+    }"""
+    f = gemm_opt.compile(source, device=device).f
+    a, b, x = integers(device, 32, 64), integers(device, 64, 64), integers(device, 64, 64)
+    with pytest.raises((ValueError, RuntimeError), match="elements share memory"):
+        f(a, b, x, 8)
+    expected = x.double()
+    expected[::2] += a.double() @ b.double()
+    f(a, b, x, 128)
+    assert torch.equal(x.double(), expected)
+
+
+def test_a_body_must_not_load_from_the_result():
+    source = """!t = memref<64xf32>
+    func.func @f(%x: !t) {
+      linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+          outs(%x : !t) {
+      ^bb0(%unused: f32):
+        %i = linalg.index 0 : index
+        %mirrored = affine.apply affine_map<(i) -> (63 - i)>(%i)
+        %value = memref.load %x[%mirrored] : !t
+        linalg.yield %value : f32
+      }
+      return
+    }"""
+    with pytest.raises(gemm_opt.CompileError, match="a buffer that the body loads from"):
+        gemm_opt.compile(source)
+
+
 @pytest.mark.parametrize(
     "op",
     [

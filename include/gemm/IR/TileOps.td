@@ -233,6 +233,18 @@ def Gemm_OverlapsOp : Gemm_NamedOp<"overlaps", "overlaps", [Pure]> {
   }];
 }
 
+def Gemm_OverlapsItselfOp : Gemm_NamedOp<"overlaps_itself", "overlaps", [Pure]> {
+  let summary = "Tells the host whether two indices of a view name one element";
+  let description = [{
+    ```mlir
+    %overlaps = gemm.overlaps_itself %a : memref<64x64xf16, strided<[?, 1]>>
+    ```
+  }];
+  let arguments = (ins Arg<AnyStridedMemRef, "the view">:$buffer);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
+}
+
 def Gemm_AlignedRowsOp : Gemm_NamedOp<"aligned_rows", "aligned",
     [Pure, ViewLikeOpInterface, AllTypesMatch<["buffer", "result"]>]> {
   let summary = "States that a buffer's rows start at multiples of 16 bytes";

@@ -72,6 +72,9 @@ enum {
 /// too irregularly to decide in a million steps count as overlapping.
 int32_t gemmrtOverlaps(const int64_t *x, const int64_t *y, int32_t mayCoincide);
 
+/// Whether two different indices of `view` name the same element.
+int32_t gemmrtOverlapsItself(const int64_t *view);
+
 struct GemmrtArgument {
   const char *name;
   const int64_t *view;
