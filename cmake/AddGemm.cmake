@@ -11,6 +11,7 @@ function(gemm_set_options target)
     $<INSTALL_INTERFACE:include>)
   target_include_directories(${target} SYSTEM PUBLIC
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   target_compile_options(${target} PRIVATE ${GEMM_WARNINGS})
   # Without NDEBUG, MLIR's headers call functions that such an MLIR lacks.
   if(NOT LLVM_ENABLE_ASSERTIONS)

@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package lib/cmake/GemmOpt)
 
 install(DIRECTORY include/ ${PROJECT_BINARY_DIR}/include/ DESTINATION include
-  FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.td
+  FILES_MATCHING PATTERN *.h PATTERN *.h.inc PATTERN *.def PATTERN *.td
   PATTERN CMakeFiles EXCLUDE PATTERN reference EXCLUDE)
 install(EXPORT GemmOptTargets NAMESPACE GemmOpt:: DESTINATION ${package})
 configure_package_config_file(cmake/GemmOptConfig.cmake.in GemmOptConfig.cmake

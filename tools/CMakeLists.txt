@@ -2,18 +2,9 @@ gemm_add_objects(GemmOptTool gemm-opt/gemm-opt.cpp LINK_LIBS GemmConversion)
 gemm_add_objects(GemmCompileTool gemm-compile/gemm-compile.cpp
   LINK_LIBS GemmCompiler)
 gemm_add_objects(GemmRunTool
-  gemm-run/Arguments.cpp
-  gemm-run/Array.cpp
-  gemm-run/Check.cpp
-  gemm-run/Compare.cpp
-  gemm-run/Contract.cpp
-  gemm-run/Executor.cpp
-  gemm-run/Npy.cpp
   gemm-run/Profiler.cpp
-  gemm-run/Reference.cpp
-  gemm-run/Tuner.cpp
   gemm-run/gemm-run.cpp
-  LINK_LIBS GemmExecution)
+  LINK_LIBS GemmTuning)
 
 # The C API as a shared library. It hides an LLVM that it holds, which then
 # cannot meet another in the same process.
@@ -21,7 +12,7 @@ file(CONFIGURE OUTPUT Empty.cpp CONTENT "")
 add_library(gemm_opt SHARED ${CMAKE_CURRENT_BINARY_DIR}/Empty.cpp)
 target_link_libraries(gemm_opt PRIVATE GemmCAPI)
 target_link_options(gemm_opt PRIVATE LINKER:-u,gemmCompile
-  LINKER:-u,gemmMeasureWorkspace LINKER:-z,defs)
+  LINKER:-u,gemmMeasureWorkspace LINKER:-u,gemmTunerCreate LINKER:-z,defs)
 target_include_directories(gemm_opt INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 if(GEMM_IS_LLVM_STATIC)

@@ -96,6 +96,35 @@ int32_t gemmOverlaps(const int64_t *x, const int64_t *y);
 /// Runs a call to its end on the simulator, with buffers in the host's memory.
 int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments);
 
+typedef struct GemmTuner GemmTuner;
+
+/// Starts a search for the fastest schedule of a function, by running and
+/// timing its default schedule on the current GPU. With `device=sim` the
+/// candidates are checked but not timed. It takes the options of gemmCompile,
+/// except for `schedule`, and also these:
+///
+///   entry=NAME      the function, if there are several and no @main
+///   input=SHAPE     once for each argument, such as 300x136xbf16, to fix
+///                   dynamic sizes
+///   seconds=N       when to start no further candidate; 60 by default
+///
+/// Only one thread may use a tuner at a time.
+GemmTuner *gemmTunerCreate(const char *source, size_t size,
+                           const char *const *options);
+
+/// Tries one more candidate. Returns 1 if the search should go on, 0 if it is
+/// over, and -1 on an error.
+int32_t gemmTunerStep(GemmTuner *tuner);
+
+/// A text that lives until the tuner's next call. `kind` is one of:
+///
+///   schedule   the fastest schedule so far
+///   progress   one line with a progress bar
+///   summary    one line that compares the fastest schedule with the default
+const char *gemmTunerGetText(GemmTuner *tuner, const char *kind);
+
+void gemmTunerDestroy(GemmTuner *tuner);
+
 #ifdef __cplusplus
 }
 #endif

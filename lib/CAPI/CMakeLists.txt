@@ -1,7 +1,10 @@
 gemm_add_library(GemmCAPI
   Gemm.cpp
   Lowered.cpp
-  Registration.cpp Workspace.cpp
-  LINK_LIBS GemmExecution)
+  Options.cpp
+  Registration.cpp
+  Tuner.cpp
+  Workspace.cpp
+  LINK_LIBS GemmTuning)
 set_source_files_properties(Gemm.cpp PROPERTIES
   COMPILE_DEFINITIONS GEMM_VERSION="${PROJECT_VERSION}")

@@ -25,14 +25,6 @@ const char *gemmVersion() { return GEMM_VERSION; }
 
 const char *gemmLastError() { return lastError.c_str(); }
 
-Toolkit GemmModule::getToolkit() const {
-  auto get = [&](const char *key) {
-    auto found = options.find(key);
-    return found == options.end() ? "" : found->second;
-  };
-  return {get("ptxas"), get("libdevice")};
-}
-
 /// Makes the functions of `module` callable.
 static GemmModule *link(std::unique_ptr<GemmModule> module) {
   if (!module->object.empty()) {
@@ -67,10 +59,10 @@ static GemmModule *link(std::unique_ptr<GemmModule> module) {
 static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
   std::future<FailureOr<std::string>> pending = startJitObject(lowered);
   OwningOpRef<ModuleOp> kernels = cloneKernels(lowered);
-  FailureOr<std::string> ptx = emitPtx(*kernels, module.getToolkit());
+  FailureOr<std::string> ptx = emitPtx(*kernels, getToolkit(module.options));
   if (failed(ptx))
     return failure();
-  FailureOr<Cubin> cubin = assemble(*kernels, *ptx, module.getToolkit());
+  FailureOr<Cubin> cubin = assemble(*kernels, *ptx, getToolkit(module.options));
   if (failed(cubin))
     return failure();
   FailureOr<std::string> object = pending.get();
@@ -81,17 +73,6 @@ static LogicalResult generateCode(GemmModule &module, ModuleOp lowered) {
   llvm::raw_string_ostream report(module.texts["report"]);
   printReport(*kernels, *cubin, report);
   return success();
-}
-
-static bool isValidOption(StringRef key, StringRef value) {
-  if (key == "tf32" || key == "batch_invariant")
-    return value == "0" || value == "1";
-  if (key == "device")
-    return value == "sim" || value == "gpu";
-  if (unsigned count = 0; key == "max_sms")
-    return !value.getAsInteger(10, count) && count > 0;
-  return llvm::is_contained({"chip", "schedule", "ptxas", "libdevice", "name"},
-                            key);
 }
 
 GemmModule *gemmCompile(const char *source, size_t size,
@@ -182,9 +163,9 @@ static FailureOr<std::string> makeText(const GemmModule &module,
   Lowered lowered(module.source, module.options, kind);
   FailureOr<std::string> text = failure();
   if (lowered.module)
-    text = kind == "ptx"
-               ? emitPtx(*cloneKernels(*lowered.module), module.getToolkit())
-               : lowered.ir;
+    text = kind == "ptx" ? emitPtx(*cloneKernels(*lowered.module),
+                                   getToolkit(module.options))
+                         : lowered.ir;
   if (failed(text))
     fail(lowered.log);
   return text;

@@ -27,17 +27,9 @@ Lowered::Lowered(StringRef source, Texts options, StringRef level)
     if (reached == level)
       module->print(irStream);
   };
-  const std::string &script = options["schedule"];
-  CompileOptions how{options["chip"],
-                     script.empty() ? "" : "<schedule>",
-                     options["tf32"] == "1",
-                     &scheduleStream,
-                     script,
-                     /*maxSms=*/0,
-                     options["batch_invariant"] == "1",
-                     /*plainCopies=*/false,
-                     print};
-  StringRef(options["max_sms"]).getAsInteger(10, how.maxSms);
+  CompileOptions how = getCompileOptions(options);
+  how.printSchedule = &scheduleStream;
+  how.onLevel = print;
   if (module && failed(lowerToNVVM(*module, how)))
     module = nullptr;
 }

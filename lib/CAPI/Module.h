@@ -16,6 +16,12 @@ namespace mlir::gemm::capi {
 
 using Texts = std::map<std::string, std::string>;
 
+/// Whether `gemmCompile` takes this option.
+bool isValidOption(StringRef key, StringRef value);
+/// What valid `options` ask of the compiler.
+CompileOptions getCompileOptions(Texts options);
+Toolkit getToolkit(Texts options);
+
 /// A context whose diagnostics collect in `log`.
 struct Session {
   explicit Session(const DialectRegistry &registry);
@@ -78,7 +84,6 @@ struct GemmFunction {
 
 /// The IR is not kept: it is large, seldom wanted, and quickly made again.
 struct GemmModule {
-  mlir::gemm::Toolkit getToolkit() const;
 
   std::string source, object, image;
   mlir::gemm::capi::Texts options, texts;

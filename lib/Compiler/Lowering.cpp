@@ -2,10 +2,10 @@
 
 #include "Report.h"
 #include "gemm/Compiler/Compiler.h"
-#include "gemm/Conversion/Passes.h"
-#include "gemm/Copies/Copies.h"
+#include "gemm/Pipelines/Pipelines.h"
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/Target/Chip.h"
+#include "gemm/Transforms/UserCopies.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Transform/IR/TransformDialect.h"
@@ -64,6 +64,13 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
     options.onLevel("ring");
   return failure(failed(reach("nvgpu", addLoweringToNVGPU)) ||
                  failed(reach("nvvm", addLoweringToNVVM)));
+}
+
+OwningOpRef<ModuleOp> gemm::cloneNormalized(ModuleOp module, bool asWritten) {
+  OwningOpRef<ModuleOp> copy = module.clone();
+  PassManager pm(module.getContext());
+  pm.addPass(createGemmNormalize({/*everything=*/true, asWritten}));
+  return succeeded(pm.run(*copy)) ? std::move(copy) : nullptr;
 }
 
 OwningOpRef<ModuleOp> gemm::cloneKernels(ModuleOp module) {

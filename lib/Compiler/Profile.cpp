@@ -78,7 +78,7 @@ void Recorder::markAround(Operation *op) {
   else if (isa<MmaOp>(op))
     mark(KernelBuilder(op), Multiply);
   else if (auto read = dyn_cast<AccumulatorReadOp>(op);
-           isa<linalg::GenericOp>(op) ||
+           isa<EpilogueOp>(op) ||
            (read && read.getSlab() == 0 && read.getColumn() == 0))
     mark(KernelBuilder(op), Store);
 }

@@ -45,8 +45,10 @@ static void spellOut(NVVM::MBarrierTestWaitOp op) {
   op.erase();
 }
 
-/// If part of the address is uniform, ptxas 13.0 gives the policy an odd
-/// register, which is an illegal instruction. The minimum hides that part.
+/// If part of the shared address is uniform, ptxas gives the cache policy an
+/// odd uniform register, which is an illegal instruction. The `min` hides the
+/// uniform part. Every release from 12.0 to 13.5 picks an odd register for
+/// sm_90, also from Ampere's PTX, so no version or chip can do without this.
 static void spellOut(NVVM::CpAsyncOp op) {
   auto policy = op->getAttrOfType<IntegerAttr>(kPolicyMarker);
   if (!policy || !op.getCpSize())
@@ -144,7 +146,8 @@ static void respell(std::string &ptx, const Twine &opcode,
   ptx = std::move(result);
 }
 
-/// Avoids the instructions that ptxas 13.0 mishandles.
+/// Avoids the instructions that ptxas mishandles. Every release from 12.0
+/// to 13.5 has both faults, so the rewrites do not depend on the version.
 static void avoidPtxasFaults(std::string &ptx) {
   // It folds a 64-bit subtraction into mul.hi and loses the borrow, so that
   // `x / 3 - y` comes out negative where y is 0.

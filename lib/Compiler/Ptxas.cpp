@@ -91,7 +91,8 @@ FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
   }
 
   Cubin cubin{output.read(), {}, {}};
-  if (!chip.isHopper() || ptxas->version >= kFirstUnportableVersion) {
+  if (chip.has(Feature::ForwardCompatiblePtx) ||
+      ptxas->version >= kFirstUnportableVersion) {
     cubin.image = ptx;
     cubin.image.resize(llvm::alignTo(ptx.size() + 1, GEMMRT_IMAGE_ALIGNMENT));
   }

@@ -1,11 +1,13 @@
 //===- Report.cpp - What a kernel does and uses ---------------------------===//
 
 #include "Report.h"
+#include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/Schedules/CostModel.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/ADT/SmallSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -15,23 +17,24 @@ static raw_ostream &startLine(raw_ostream &os, StringRef label) {
   return os << llvm::formatv("  {0,-15}", (label + ":").str());
 }
 
-static void explainVirtualLoad(KernelOp kernel) {
-  for (AsyncLoadOp load : collect<AsyncLoadOp>(kernel)) {
+static void explainVirtualLoads(const KernelStructure &structure) {
+  llvm::SmallSet<StringRef, 2> explained;
+  for (AsyncLoadOp load : structure.loads) {
     auto window = load.getWindow().getDefiningOp<WindowOp>();
-    if (!window || !isVirtual(window.getBuffer()))
-      continue;
-    StringRef reason = "its rows are gathered";
-    if (auto patches = window.getBuffer().getDefiningOp<PatchesOp>())
-      reason = findIm2colObstacle(patches).empty()
-                   ? "it is the patches of an image"
-                   : findIm2colObstacle(patches);
-    return addNote(kernel, "loader of A",
-                   llvm::formatv("{0}, as {1}", load.findLoader(), reason));
+    auto source =
+        window ? window.getBuffer().getDefiningOp<VirtualSource>() : nullptr;
+    StringRef label =
+        load.getCarries() == ProductOperand::B ? "loader of B" : "loader of A";
+    if (source && explained.insert(label).second)
+      addNote(structure.kernel, label,
+              llvm::formatv("{0}, as {1}", load.findLoader(),
+                            source.explainLoader()));
   }
 }
 
 void gemm::summarize(KernelOp kernel) {
-  SmallVector<MmaOp> mmas = collect<MmaOp>(kernel);
+  KernelStructure structure(kernel);
+  SmallVector<MmaOp> &mmas = structure.mmas;
   if (mmas.empty())
     return;
   AccumulatorType acc = mmas.front().getType();
@@ -47,28 +50,25 @@ void gemm::summarize(KernelOp kernel) {
                                      mmas.front().getK()};
   addNote(kernel, "tile",
           llvm::formatv("{0}x{1}x{2} on {3}", m, n, k, acc.getAtom()));
-  for (RingCreateOp ring : kernel.getOps<RingCreateOp>()) {
-    if (!ring.getLoader())
-      continue;
+  for (RingCreateOp ring : structure.operandRings) {
     addNote(kernel, "stages", Twine(ring.getStages()));
-    bool tmaReaches =
-        llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
-          auto window = load.getWindow().getDefiningOp<WindowOp>();
-          return window &&
-                 (isVirtual(window.getBuffer()) ||
-                  passes(load.getContext(), [&](EmitError error) {
-                    return checkTensorMap(window.getBuffer().getType(), error);
-                  }));
-        });
+    bool tmaReaches = llvm::all_of(structure.loads, [](AsyncLoadOp load) {
+      auto window = load.getWindow().getDefiningOp<WindowOp>();
+      return window &&
+             (isVirtual(window.getBuffer()) ||
+              passes(load.getContext(), [&](EmitError error) {
+                return checkTensorMap(window.getBuffer().getType(), error);
+              }));
+    });
     addNote(kernel, "loader",
             llvm::formatv(
                 "{0}; {1}", ring.getLoaderAttr(),
-                !getChip(kernel).isHopper() ? "the chip has no TMA"
+                !getChip(kernel).has(Feature::Tma) ? "the chip has no TMA"
                 : tmaReaches
                     ? "the rows that it reads are 16-byte aligned"
                     : "TMA cannot reach rows that are not 16-byte aligned"));
   }
-  explainVirtualLoad(kernel);
+  explainVirtualLoads(structure);
   if (shape) {
     addNote(kernel, "scheduler",
             llvm::formatv(
@@ -87,7 +87,7 @@ void gemm::summarize(KernelOp kernel) {
                         kernel.getThreads(), kernel.getClusterSize(),
                         kernel.getPersistent() ? ", persistent" : "",
                         kernel.getDependent() ? ", dependent" : ""));
-  for (RoleOp role : kernel.getOps<RoleOp>())
+  for (RoleOp role : structure.roles)
     addNote(kernel, role.getLabel(),
             llvm::formatv("{0} threads with {1} registers", role.getThreads(),
                           role.getRegisters()));

@@ -1,24 +1,13 @@
 gemm_add_library(GemmIR
-  CpAsyncLoader.cpp
-  Decoder.cpp
   Dialect.cpp
-  GridScheduler.cpp
-  GroupedScheduler.cpp
-  Im2colLoader.cpp
   InputOps.cpp
   KernelBuilder.cpp
-  MmaSyncAtom.cpp
-  PersistentScheduler.cpp
-  Placement.cpp
   Recompute.cpp
-  Resources.cpp
-  SplitKScheduler.cpp
-  StreamKScheduler.cpp
+  RoleBudget.cpp
   TensorMap.cpp
   TileLayout.cpp
-  TmaLoader.cpp
+  Utils.cpp
   Verifiers.cpp
   Views.cpp
-  WgmmaAtom.cpp
   WindowElement.cpp
   LINK_LIBS GemmTarget)

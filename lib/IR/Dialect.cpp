@@ -20,6 +20,7 @@ using namespace mlir::gemm;
 #include "gemm/IR/Dialect.cpp.inc"
 #include "gemm/IR/Enums.cpp.inc"
 #include "gemm/IR/Interfaces.cpp.inc"
+#include "gemm/IR/OpInterfaces.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "gemm/IR/Attrs.cpp.inc"
@@ -86,15 +87,45 @@ LogicalResult SharedAttr::verify(EmitError emitError, int64_t span) {
                      << "not " << span;
 }
 
+LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups, bool) {
+  constexpr int64_t kMaxWarpgroups = 4;
+  if (warpgroups >= 1 && warpgroups <= kMaxWarpgroups)
+    return success();
+  return emitError() << "wgmma takes 1 to " << kMaxWarpgroups
+                     << " warpgroups, not " << warpgroups;
+}
+
+LogicalResult MmaSyncAttr::verify(EmitError emitError, int64_t warps, bool) {
+  constexpr int64_t kMaxWarps = 16;
+  if (warps >= 1 && warps <= kMaxWarps)
+    return success();
+  return emitError() << "mma_sync takes 1 to " << kMaxWarps << " warps, not "
+                     << warps;
+}
+
+LogicalResult SplitKAttr::verify(EmitError emitError, int64_t parts,
+                                 bool inCluster) {
+  constexpr int64_t kMaxParts = 1024;
+  if ((parts >= 2 && parts <= kMaxParts) || (parts == 0 && !inCluster))
+    return success();
+  return emitError() << "split_k takes 2 to " << kMaxParts << " parts, not "
+                     << parts;
+}
+
+static int64_t getSlabRowsOf(MmaAtom atom) {
+  return atom.getThreads() / kWarpThreads * atom.getLayout().warpRows;
+}
+
 LogicalResult AccumulatorType::verify(EmitError emitError, int64_t rows,
                                       int64_t columns, Type elementType,
                                       MmaAtom atom, bool) {
-  int64_t slabRows = atom.getThreads() / kWarpThreads * kWarpRows;
-  if (rows > 0 && columns > 0 && rows % slabRows == 0 && columns % 8 == 0 &&
+  int64_t slabRows = getSlabRowsOf(atom),
+          step = atom.getLayout().getBlockColumns();
+  if (rows > 0 && columns > 0 && rows % slabRows == 0 && columns % step == 0 &&
       (elementType.isF32() || elementType.isSignlessInteger(32)))
     return success();
   return emitError() << "expected an f32 or i32 accumulator in multiples of "
-                     << slabRows << "x8";
+                     << slabRows << "x" << step;
 }
 
 LogicalResult FragmentType::verify(EmitError emitError, int64_t size,
@@ -106,7 +137,12 @@ LogicalResult FragmentType::verify(EmitError emitError, int64_t size,
 }
 
 int64_t AccumulatorType::getSlabRows() const {
-  return getAtom().getThreads() / kWarpThreads * kWarpRows;
+  return getSlabRowsOf(getAtom());
+}
+
+VectorType AccumulatorType::getFragmentType() const {
+  return VectorType::get(getLayout().countElements(getColumns()),
+                         getElementType());
 }
 
 AccumulatorType AccumulatorType::getSlabType() const {
@@ -115,7 +151,20 @@ AccumulatorType AccumulatorType::getSlabType() const {
 }
 
 int64_t AccumulatorType::getRegisters() const {
-  return getRows() * getColumns() / getAtom().getThreads();
+  VectorType fragment = getFragmentType();
+  return getSlabs() * (getPromoted() ? fragment.getNumElements()
+                                     : getAtom().countSlabRegisters(fragment));
+}
+
+StringRef RoleOp::getLabel() {
+  switch (getKind()) {
+  case RoleKind::Load:
+    return "producer";
+  case RoleKind::Mma:
+    return "consumer";
+  default:
+    return stringifyRoleKind(getKind());
+  }
 }
 
 void gemm::addNote(Operation *op, StringRef label, const Twine &text) {
@@ -125,6 +174,11 @@ void gemm::addNote(Operation *op, StringRef label, const Twine &text) {
     llvm::append_range(notes, old);
   notes.append({b.getStringAttr(label), b.getStringAttr(text)});
   op->setAttr(kNotesAttrName, b.getArrayAttr(notes));
+}
+
+void gemm::markAsHelper(Operation *op, const Twine &purpose) {
+  op->setAttr(kHelperAttrName, UnitAttr::get(op->getContext()));
+  addNote(op, "purpose", purpose);
 }
 
 bool gemm::passes(MLIRContext *context,
@@ -143,12 +197,6 @@ std::optional<int64_t> gemm::getMaxSms(Operation *op) {
   return std::nullopt;
 }
 
-bool gemm::isAsked(Operation *op, StringRef name) {
-  return op && (op->hasAttr(name) || isAsked(op->getParentOp(), name));
-}
-
-bool gemm::hasSynchronousMma(KernelOp kernel) {
-  return llvm::any_of(collect<MmaOp>(kernel), [](MmaOp mma) {
-    return !mma.getType().getAtom().isAsynchronous();
-  });
+bool gemm::hasInheritedAttr(Operation *op, StringRef name) {
+  return op && (op->hasAttr(name) || hasInheritedAttr(op->getParentOp(), name));
 }

@@ -1,10 +1,11 @@
 //===- Verifiers.cpp - Rules that ODS cannot state ------------------------===//
 
-#include "gemm/IR/Decoder.h"
 #include "gemm/IR/Gemm.h"
-#include "gemm/IR/Resources.h"
+#include "gemm/IR/RoleBudget.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
 using namespace mlir;
@@ -15,24 +16,19 @@ using namespace mlir::gemm;
 //===----------------------------------------------------------------------===//
 
 static LogicalResult verifyRoles(KernelOp kernel) {
-  SmallVector<RoleBudget> budgets;
   int64_t threads = 0;
   for (Operation &op : *kernel.getBody()) {
-    if (auto role = dyn_cast<RoleOp>(op)) {
-      if (role.getThreads() % kWarpgroupThreads != 0)
-        return role.emitOpError("needs whole warpgroups of 128 threads");
-      budgets.push_back({role.getThreads(), role.getRegisters()});
+    if (auto role = dyn_cast<RoleOp>(op))
       threads += role.getThreads();
-    } else if (!budgets.empty()) {
+    else if (threads > 0)
       return op.emitOpError("follows a role, but roles must end the kernel");
-    }
   }
-  if (budgets.empty())
+  if (threads == 0)
     return success();
   if (threads != kernel.getThreads())
     return kernel.emitOpError() << "has " << kernel.getThreads()
                                 << " threads, but its roles have " << threads;
-  return checkRoleBudgets(getChip(kernel), budgets,
+  return checkRoleBudgets(getChip(kernel), getRoleBudgets(kernel),
                           [&] { return kernel.emitOpError(); });
 }
 
@@ -49,6 +45,13 @@ LogicalResult KernelOp::verifyRegions() {
                          << " blocks, but " << chip.name << " allows "
                          << chip.blocksPerCluster;
   return verifyRoles(*this);
+}
+
+LogicalResult EpilogueOp::verifyRegions() {
+  if (!(*this)->getParentOfType<KernelOp>() || getBody()->empty() ||
+      !isa<linalg::GenericOp>(getBody()->back()))
+    return emitOpError("must lie in a kernel, and end in a linalg.generic");
+  return success();
 }
 
 LogicalResult WindowOp::verify() {
@@ -89,6 +92,22 @@ LogicalResult JoinOp::verify() {
        getType() == half.clone({half.getDimSize(0), 2 * half.getDimSize(1)})))
     return success();
   return emitOpError("must double one of two dimensions");
+}
+
+bool gemm::canDecode(Block &body, unsigned position) {
+  Value code = body.getArgument(position);
+  auto widens = llvm::IsaPred<arith::ExtUIOp, arith::ExtSIOp, arith::UIToFPOp,
+                              arith::SIToFPOp>;
+  return (code.getType().isSignlessInteger(4) ||
+          code.getType().isSignlessInteger(8)) &&
+         llvm::all_of(code.getUsers(), widens) &&
+         llvm::all_of(body.without_terminator(), [&](Operation &step) {
+           return widens(&step) ||
+                  isa<arith::ConstantOp, arith::ExtFOp, arith::TruncFOp,
+                      arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                      arith::NegFOp, arith::AddIOp, arith::SubIOp,
+                      arith::MulIOp, math::FmaOp>(step);
+         });
 }
 
 LogicalResult DecodeOp::verifyRegions() {
@@ -143,6 +162,13 @@ SmallVector<MemRefType> RingCreateOp::getTileTypes() {
                              llvm::CastTo<MemRefType>);
 }
 
+int64_t RingCreateOp::getSlotBytes() {
+  int64_t bytes = 0;
+  for (MemRefType tile : getTileTypes())
+    bytes += TileLayout(tile).getPaddedBytes();
+  return bytes;
+}
+
 LogicalResult RingCreateOp::verify() {
   if (getTiles().empty() == getLoader().has_value() ||
       !llvm::all_of(getTiles().getAsValueRange<TypeAttr>(), isSharedTile))
@@ -160,7 +186,7 @@ static LogicalResult verifySlotTiles(Operation *op, Value ring) {
   int64_t bytes = 0;
   for (Type tile : op->getResultTypes())
     bytes += TileLayout(cast<MemRefType>(tile)).getPaddedBytes();
-  if (create && bytes <= getSlotBytes(create))
+  if (create && bytes <= create.getSlotBytes())
     return success();
   return op->emitOpError("must return tiles that fit a slot of its ring");
 }
@@ -181,10 +207,7 @@ LogicalResult AsyncLoadOp::verify() {
       ring && !ring.getLoader())
     return emitOpError("needs a ring with a loader");
   if (auto source = getWindow().getDefiningOp<WindowOp>();
-      source && findLoader() && !isa<CpAsyncAttr>(findLoader()) &&
-      (isa<Im2colAttr>(findLoader())
-           ? !source.getBuffer().getDefiningOp<PatchesOp>()
-           : isVirtual(source.getBuffer())))
+      source && findLoader() && !findLoader().canAddress(source.getBuffer()))
     return emitOpError() << "cannot read this window by " << findLoader();
   MemRefType window = getWindow().getType(), tile = getTile().getType();
   TileLayout layout(tile);
@@ -226,9 +249,9 @@ LogicalResult MmaOp::verify() {
       to > getK() || from % (to - from) != 0)
     return emitOpError("needs a part that lies in its tiles");
   if (isIn<RegistersAttr>(a) &&
-      (!getA().getDefiningOp<DecodeOp>() || getTransposeA()))
+      (!getA().getDefiningOp<ComputedSource>() || getTransposeA()))
     return emitOpError("takes only a gemm.decode, as it is, from registers");
-  if (!goTogether(a.getElementType(), b.getElementType()) || acc.getPromoted())
+  if (!canShareMma(a.getElementType(), b.getElementType()) || acc.getPromoted())
     return emitOpError(
         "needs operands of one type, and sums that are not promoted");
   if (b.getDimSize(getTransposeB()) != getK() || m != acc.getRows() ||
@@ -247,11 +270,13 @@ LogicalResult MmaOp::verify() {
 
 LogicalResult AccumulatorAddOp::verify() {
   AccumulatorType partial = getPartial().getType(), total = getType();
-  auto columns = static_cast<int64_t>(getColumnScales().size());
+  FragmentLayout layout = total.getLayout();
+  auto rows = static_cast<int64_t>(getRowScales().size()),
+       columns = static_cast<int64_t>(getColumnScales().size());
   if (total.getPromoted() && total.getElementType().isF32() &&
       getSlab() < total.getSlabs() && partial == total.getSlabType() &&
-      (getRowScales().empty() || getRowScales().size() == 2) &&
-      (columns == 0 || columns == total.getColumns() / 4))
+      (rows == 0 || rows == layout.countLaneRows()) &&
+      (columns == 0 || columns == layout.countLaneColumns(total.getColumns())))
     return success();
   return emitOpError("must add one slab to promoted f32 sums, with all of a "
                      "thread's scales or none");
@@ -259,11 +284,14 @@ LogicalResult AccumulatorAddOp::verify() {
 
 static LogicalResult verifyColumns(Operation *op, AccumulatorType acc,
                                    int64_t first, int64_t count) {
-  if (first % 8 == 0 && count % 8 == 0 && first + count <= acc.getColumns() &&
+  int64_t step = acc.getLayout().getBlockColumns();
+  if (first % step == 0 && count % step == 0 &&
+      first + count <= acc.getColumns() &&
       getElementTypeOrSelf(op->getResult(0)) == acc.getElementType())
     return success();
   return op->emitOpError() << "must take sums from the accumulator's "
-                           << acc.getColumns() << " columns, 8 at a time";
+                           << acc.getColumns() << " columns, " << step
+                           << " at a time";
 }
 
 LogicalResult AccumulatorViewOp::verify() {
@@ -278,7 +306,9 @@ LogicalResult AccumulatorReadOp::verify() {
   if (getSlab() >= acc.getSlabs())
     return emitOpError() << "reads slab " << getSlab() << " of "
                          << acc.getSlabs();
-  return verifyColumns(*this, acc, getColumn(), 2 * getType().getNumElements());
+  return verifyColumns(*this, acc, getColumn(),
+                       getType().getNumElements() * kWarpThreads /
+                           acc.getLayout().warpRows);
 }
 
 //===----------------------------------------------------------------------===//

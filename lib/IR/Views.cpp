@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 bool gemm::isVirtual(Value buffer) {
-  return isa_and_present<GatherOp, PatchesOp>(buffer.getDefiningOp());
+  return isa_and_present<VirtualSource>(buffer.getDefiningOp());
 }
 
 Value gemm::getStorage(Value buffer) {
@@ -68,17 +68,8 @@ Int KernelBuilder::dim(Value buffer, int64_t dimension) {
   auto type = cast<ShapedType>(buffer.getType());
   if (!type.isDynamicDim(dimension))
     return index(type.getDimSize(dimension));
-  if (auto view = buffer.getDefiningOp<GatherOp>())
-    return dim(dimension == 0 ? Value(view.getRows()) : view.getSource(),
-               dimension);
-  if (auto view = buffer.getDefiningOp<PatchesOp>()) {
-    if (dimension != type.getRank() - 2)
-      return dim(view.getImage(), dimension);
-    Int pixels = dim(view.getImage(), view.getGroupRank());
-    for (Value size : view.getOutputs())
-      pixels = pixels * size;
-    return pixels;
-  }
+  if (auto source = buffer.getDefiningOp<VirtualSource>())
+    return {*this, source.buildDim(*this, dimension)};
   if (isa<TensorType>(type))
     return {*this, createOrFold<tensor::DimOp>(buffer, dimension)};
   return {*this, createOrFold<memref::DimOp>(buffer, dimension)};

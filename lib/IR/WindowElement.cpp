@@ -8,22 +8,6 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-SmallVector<Value> gemm::locateFilter(KernelBuilder &b, PatchesOp op,
-                                      Int pixel) {
-  // There are fewer than 2^31 pixels, and 64-bit division is slow.
-  Type i32 = b.getI32Type();
-  SmallVector<Value> counts{nullptr};
-  for (Value size : op.getOutputs())
-    counts.push_back(b(size).to(i32));
-  SmallVector<Value> place = b.delinearize(pixel.to(i32), counts);
-  for (Value &index : place)
-    index = b(index).to(b.getIndexType());
-  for (auto [index, stride, low] :
-       llvm::zip(llvm::drop_begin(place), op.getStrides(), op.getLow()))
-    index = b(index) * stride - low;
-  return place;
-}
-
 WindowElement::WindowElement(KernelBuilder &b, WindowOp window,
                              ArrayRef<Value> position)
     : b(b), buffer(getStorage(window.getBuffer())),
@@ -35,17 +19,8 @@ WindowElement::WindowElement(KernelBuilder &b, WindowOp window,
   if (window.getEnd())
     isListed = b(indices.end()[-2]) < window.getEnd();
 
-  if (auto gather = window.getBuffer().getDefiningOp<GatherOp>()) {
-    isListed = (b(indices[0]) < b.dim(gather, 0)) & isListed;
-    indices[0] =
-        b(ReadOp::create(b, gather.getRows(), indices[0])).to(b.getIndexType());
-  } else if (auto patches = window.getBuffer().getDefiningOp<PatchesOp>()) {
-    firstClipped = patches.getGroupRank();
-    SmallVector<Value> place = locateFilter(b, patches, b(indices.end()[-2]));
-    for (auto [i, dilation] : llvm::enumerate(patches.getDilations()))
-      place[i + 1] = b(indices[firstClipped + i]) * dilation + place[i + 1];
-    llvm::copy(place, &indices[firstClipped]);
-  }
+  if (auto source = window.getBuffer().getDefiningOp<VirtualSource>())
+    source.locate(*this);
 }
 
 Int WindowElement::isInside(size_t dimension) const {

@@ -10,10 +10,10 @@ target_compile_options(GemmPlugin PRIVATE ${GEMM_WARNINGS}
 target_include_directories(GemmPlugin PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(GemmPlugin SYSTEM PRIVATE
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
-foreach(name IN ITEMS Conversion Schedules TransformOps Copies Transforms IR
-    Target Support)
+foreach(name IN ITEMS Conversion Lowering Schedules TransformOps Transforms
+    Parts Analysis IR Target Support)
   target_link_libraries(GemmPlugin PRIVATE $<TARGET_FILE:Gemm${name}>)
   add_dependencies(GemmPlugin Gemm${name})
 endforeach()
-target_link_libraries(GemmPlugin PRIVATE MLIR LLVM)
+target_link_libraries(GemmPlugin PRIVATE gemm_runtime MLIR LLVM)
 install(TARGETS GemmPlugin LIBRARY DESTINATION lib)

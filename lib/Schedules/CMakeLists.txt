@@ -1,17 +1,32 @@
 # Embed the default schedules as string literals.
-foreach(name IN ITEMS ampere.mlir hopper.mlir)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${name})
-  file(READ ${name} text)
+foreach(path IN ITEMS Ampere/ampere.mlir Hopper/hopper.mlir)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  cmake_path(GET path FILENAME name)
   file(CONFIGURE OUTPUT ${name}.inc CONTENT "R\"mlir(@text@)mlir\"" @ONLY)
 endforeach()
 
+# Embed the cost model's tables as one JSON object.
+set(tables "{}")
+foreach(card IN ITEMS A10 A100 H100 L40)
+  set(path CostModel/Tables/${card}.json)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(JSON tables SET "${tables}" ${card} "${text}")
+endforeach()
+file(CONFIGURE OUTPUT Tables.inc CONTENT "R\"json(@tables@)json\"" @ONLY)
+
 gemm_add_library(GemmSchedules
-  CostModel.cpp
+  Ampere/Ampere.cpp
+  ApplySchedule.cpp
+  ChooseVariants.cpp
+  CostModel/CostModel.cpp
+  CostModel/CostParameters.cpp
+  CostModel/KernelShape.cpp
   DefaultSchedule.cpp
-  KernelShape.cpp
-  Parameters.cpp
+  Hopper/Hopper.cpp
   Schedules.cpp
   Task.cpp
   Variants.cpp
-  LINK_LIBS GemmSupport GemmTransformOps)
+  LINK_LIBS GemmTransformOps)
 target_include_directories(GemmSchedules PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,7 +1,8 @@
 //===- DefaultSchedule.cpp - The schedule that needs no tuning ------------===//
 
 #include "DefaultSchedule.h"
-#include "Parameters.h"
+#include "Family.h"
+#include "gemm/Parts/Parts.h"
 #include "gemm/TransformOps/TransformOps.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Parser/Parser.h"
@@ -9,13 +10,6 @@
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-constexpr StringLiteral kAmpereSchedule =
-#include "ampere.mlir.inc"
-    ;
-constexpr StringLiteral kHopperSchedule =
-#include "hopper.mlir.inc"
-    ;
 
 /// More sums than this need all the registers that a producer can spare.
 constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
@@ -25,7 +19,7 @@ constexpr int64_t kBusySplit[] = {56, 224};
 /// it.
 constexpr int64_t kScaleLead = 8, kLongK = 4096;
 
-static Scheduler getScheduler(MLIRContext *context, const Variant &v,
+static Attribute getScheduler(MLIRContext *context, const Variant &v,
                               const Task &task) {
   if (task.c.groups)
     return GroupedAttr::get(context);
@@ -48,7 +42,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
-      .Case([&](StageInputsOp) { return !task.isLean; })
+      .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })
@@ -64,16 +58,10 @@ static void specializeStep(Operation *step, const Variant &v,
   llvm::TypeSwitch<Operation *>(step)
       .Case([&](CopyToAsyncOp op) {
         if (task.usesCpAsync)
-          op.setLoaderAttr(CpAsyncAttr::get(context));
+          op.setLoaderAttr(getThreadLoader(context));
       })
       .Case([&](MatmulToMmaOp op) {
-        if (isa<WgmmaAttr>(op.getAtom()))
-          op.setAtomAttr(
-              WgmmaAttr::get(context, v.warpgroups, task.allowsTf32));
-        else
-          op.setAtomAttr(MmaSyncAttr::get(
-              context, v.warpgroups * kWarpgroupThreads / kWarpThreads,
-              task.allowsTf32));
+        op.setAtomAttr(getFamily(getChip(task.c.op)).getAtom(task, v));
       })
       .Case([&](HintCacheOp op) {
         // Each expert's weights come from DRAM, and its rows serve them all.
@@ -92,7 +80,7 @@ static void specializeStep(Operation *step, const Variant &v,
       })
       .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(getScheduler(context, v, task));
+        op.setSchedulerAttr(cast<Scheduler>(getScheduler(context, v, task)));
         op.setBand(v.getBand());
       })
       .Case([&](SplitAccumulationOp op) {
@@ -139,7 +127,7 @@ static OpT getStep(transform::NamedSequenceOp sequence) {
 /// Fits a copy of the sequence to `task`, whose op it then stands for.
 static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
   Operation *payload = task.c.op;
-  SmallVector<Variant, 0> variants = chooseVariants(task);
+  SmallVector<Variant, 0> variants = task.chooseVariants();
   sequence.walk([&](Operation *step) { step->setLoc(payload->getLoc()); });
   if (auto split = getStep<SplitOperandsOp>(sequence); !task.splits) {
     split.replaceAllUsesWith(split.getTarget());
@@ -171,14 +159,15 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
 /// Applies each sequence to its group of `contractions`.
 static void includeEach(ImplicitLocOpBuilder &b, Value root,
                         ArrayRef<Operation *> contractions,
-                        ArrayRef<SmallVector<Operation *, 2>> groups,
+                        ArrayRef<Task> tasks,
                         ArrayRef<transform::NamedSequenceOp> sequences) {
   Value all = MatchContractionsOp::create(b, root.getType(), root);
   auto each = transform::SplitHandleOp::create(b, all, contractions.size());
   DenseMap<Operation *, Value> handles;
   for (auto [op, handle] : llvm::zip(contractions, each.getResults()))
     handles[op] = handle;
-  for (auto [group, sequence] : llvm::zip(groups, sequences)) {
+  for (auto [task, sequence] : llvm::zip(tasks, sequences)) {
+    ArrayRef<Operation *> group = task.ops;
     Value target = handles[group.front()];
     if (group.size() > 1)
       target = transform::MergeHandlesOp::create(
@@ -193,8 +182,8 @@ static void includeEach(ImplicitLocOpBuilder &b, Value root,
 LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   MLIRContext *context = payload.getContext();
   OwningOpRef<ModuleOp> library = parseSourceString<ModuleOp>(
-      getChip(payload).isHopper() ? kHopperSchedule : kAmpereSchedule,
-      ParserConfig(context), "the default schedule");
+      getFamily(getChip(payload)).getSchedule(), ParserConfig(context),
+      "the default schedule");
   if (!library)
     return failure();
   auto original = *library->getOps<transform::NamedSequenceOp>().begin();
@@ -203,14 +192,13 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
       ImplicitLocOpBuilder::atBlockEnd(payload.getLoc(), schedule.getBody());
   SmallVector<transform::NamedSequenceOp> sequences;
   SmallVector<Operation *> contractions = findContractions(payload);
-  SmallVector<SmallVector<Operation *, 2>> groups = pairGates(contractions);
-  for (ArrayRef<Operation *> group : groups) {
-    FailureOr<Task> task = Task::analyse(group);
-    if (failed(task))
-      return failure();
+  FailureOr<std::vector<Task>> tasks = Task::analyseAll(payload);
+  if (failed(tasks))
+    return failure();
+  for (const Task &task : *tasks) {
     auto sequence = cast<transform::NamedSequenceOp>(b.clone(*original));
     sequence.setSymName(("contraction_" + Twine(sequences.size())).str());
-    specialize(sequence, *task);
+    specialize(sequence, task);
     sequences.push_back(sequence);
   }
 
@@ -219,7 +207,7 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
       b, transform::TransformDialect::kTransformEntryPointSymbolName, handle,
       TypeRange(), [&](OpBuilder &, Location, BlockArgument root) {
         if (!sequences.empty())
-          includeEach(b, root, contractions, groups, sequences);
+          includeEach(b, root, contractions, *tasks, sequences);
         transform::YieldOp::create(b);
       });
   main.setArgAttr(0, transform::TransformDialect::kArgReadOnlyAttrName,

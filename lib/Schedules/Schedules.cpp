@@ -2,8 +2,8 @@
 
 #include "gemm/Schedules/Schedules.h"
 #include "DefaultSchedule.h"
+#include "gemm/Analysis/Contraction.h"
 #include "gemm/Support/Source.h"
-#include "gemm/Transforms/Contraction.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
 #include "mlir/IR/Verifier.h"

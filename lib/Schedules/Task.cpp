@@ -1,10 +1,9 @@
 //===- Task.cpp - A contraction, and what its kernel will fuse ------------===//
 
-#include "Parameters.h"
-#include "gemm/IR/TensorMap.h"
+#include "gemm/Schedules/Task.h"
+#include "gemm/Analysis/KernelStructure.h"
+#include "gemm/Parts/Parts.h"
 #include "gemm/Schedules/Schedules.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -38,91 +37,36 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
            reaches(loader, c, c.b, c.transposeB ? c.k : c.n);
   };
   MLIRContext *context = c.op->getContext();
-  return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.isAVirtual &&
+  return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.hasVirtualOperand() &&
          !c.groups && !c.decoding &&
          (getElementBytes(c.a.getType()) == 2 ||
           (!c.transposeA && c.transposeB)) &&
-         !reachesBoth(TmaAttr::get(context)) &&
-         reachesBoth(CpAsyncAttr::get(context));
+         !reachesBoth(getDenseLoaders(context).front()) &&
+         reachesBoth(getThreadLoader(context));
 }
 
-static bool isZeroSplat(Value value) {
-  return matchPattern(value, m_Zero()) || matchPattern(value, m_AnyZeroFloat());
-}
-
-/// Follows the elementwise ops that will probably be fused.
-static void foreseeEpilogue(Task &task) {
-  auto getResult = [](linalg::LinalgOp op) {
-    Value result = op->getNumResults() ? op->getResult(0) : op.getDpsInits()[0];
-    if (result.hasOneUse() && isa<tensor::ExpandShapeOp>(*result.user_begin()))
-      return Value(result.user_begin()->getResult(0));
-    return result;
-  };
-  auto isMatrix = [](Value value) {
-    auto type = dyn_cast<ShapedType>(value.getType());
-    return type && type.getRank() > 1 && !isZeroSplat(value) &&
-           !isa_and_present<linalg::FillOp, linalg::BroadcastOp, ByGroupOp>(
-               value.getDefiningOp());
-  };
-  linalg::LinalgOp last = task.c.op;
-  Value initial = last.getDpsInits()[0];
-  bool reads = isMatrix(initial) &&
-               !isa_and_present<linalg::FillOp>(last->getPrevNode());
-  while (true) {
-    auto later = llvm::filter_to_vector(
-        getResult(last).getUsers(), [&](Operation *user) {
-          return user->getBlock() == last->getBlock() &&
-                 last->isBeforeInBlock(user) && isa<linalg::LinalgOp>(user) &&
-                 !isContraction(user);
-        });
-    if (later.empty())
-      break;
-    Value before = getResult(last);
-    last = cast<linalg::LinalgOp>(later.back());
-    task.isLean &= later.size() == 1 && last.getNumDpsInits() == 1 &&
-                   last.getNumReductionLoops() == 0 &&
-                   llvm::none_of(before.getUsers(), [](Operation *user) {
-                     return user->hasTrait<OpTrait::ReturnLike>();
-                   });
-    if (last.getNumDpsInits() != 1 || last.getNumReductionLoops() != 0) {
-      last = task.c.op;
-      break;
-    }
-    task.common.epilogueOps += countArithmetic(last);
-    reads |= task.products == 1 &&
-             llvm::any_of(last.getDpsInputs(), [&](Value input) {
-               return input != before && isMatrix(input);
-             });
-  }
-  task.isLean &= !reads;
-  task.common.epilogueOps /= task.products;
-  task.common.resultBytes =
-      getElementBytes(cast<ShapedType>(getResult(last).getType())) *
-      (1 + reads) / task.products;
-}
-
-FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
+static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   FailureOr<Contraction> matched = Contraction::match(group.front());
   if (failed(matched))
     return failure();
-  Task task{*matched, static_cast<int64_t>(group.size())};
+  Task task{*matched, SmallVector<Operation *, 2>(group)};
   const Contraction &c = task.c;
-  task.allowsTf32 = isAsked(c.op, kTf32AttrName);
-  auto patches = c.a.value.getDefiningOp<PatchesOp>();
-  auto needsThreadLoads = [&](bool splits) {
-    auto isTooDeep = [&](const Source &operand) {
-      return operand.loops.size() + splits > kMaxTMATensorDimension;
-    };
-    return isTooDeep(c.b) ||
-           (c.isAVirtual ? !patches || !findIm2colObstacle(patches).empty()
-                         : isTooDeep(c.a));
+  task.allowsTf32 = hasInheritedAttr(c.op, kTf32AttrName);
+  task.isBatchInvariant = hasInheritedAttr(c.op, kBatchInvariantAttrName);
+  // Splitting an operand gives it one more dimension.
+  auto needsThreadLoads = [&](Source operand, bool splits) {
+    return operand.virtualSource
+               ? !operand.virtualSource.getBulkLoader()
+               : operand.loops.size() + splits > kMaxTMATensorDimension;
   };
   // wgmma keeps every NaN only in operands that TMA has rounded to tf32.
-  bool needsTma =
-      getChip(c.op).isHopper() && c.a.getType().getElementType().isF32();
+  bool needsTma = getChip(c.op).has(Feature::Wgmma) &&
+                  c.a.getType().getElementType().isF32();
   task.splits =
       needsSplitting(c) &&
-      (!task.allowsTf32 || (needsTma && needsThreadLoads(false)) ||
+      (!task.allowsTf32 ||
+       (needsTma &&
+        (needsThreadLoads(c.a, false) || needsThreadLoads(c.b, false))) ||
        c.a.getType().getElementType() != c.b.getType().getElementType());
   task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
   // Other operands are transposed when they are repacked.
@@ -155,18 +99,60 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
     rows = rows.ceilDiv(task.sizes.batch);
     task.common.hasUnevenRows = !c.groups->alongK;
   }
-  task.gathers = needsThreadLoads(task.splits);
+  task.threadsLoadA = needsThreadLoads(c.a, task.splits);
+  task.threadsLoadB = needsThreadLoads(c.b, task.splits);
   task.common.isPromoted = task.splits || c.factor || c.a.scales ||
                            c.b.scales ||
                            (task.common.operandBytes == 1 &&
                             isFloat8(c.a.getType().getElementType()) &&
-                            !isAsked(c.op, kFastAccumulationAttrName));
+                            !hasInheritedAttr(c.op, kFastAccumulationAttrName));
   if (c.decoding)
     task.common.codeBits = 8 / c.decoding->codes.getBlock(c.k);
   if (!task.splits && isFloat8(c.a.getType().getElementType()) &&
-      failed(requireHopper(c.op, "a path for fp8")))
+      failed(requireFeature(c.op, Feature::Fp8Mma)))
     return failure();
   task.usesCpAsync = !task.splits && !needsTma && prefersCpAsync(c, task.sizes);
-  foreseeEpilogue(task);
   return task;
+}
+
+/// Finds out what the epilogue of `task` will be, by building its kernel from
+/// `copies` of its ops. An op that cannot be tiled gets its error later, from
+/// the real schedule.
+static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
+  MLIRContext *context = task.c.op->getContext();
+  ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
+  IRRewriter rewriter(context);
+  if (task.splits)
+    copies[0] = splitOperands(rewriter, copies[0], /*isScaled=*/true)
+                    .value_or(copies[0]);
+  // What fuses does not depend on the tile.
+  FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
+  if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
+    return;
+  KernelStructure structure(*kernel);
+  if (structure.epilogues.empty())
+    return;
+  EpilogueSummary epilogue = structure.summarizeEpilogue();
+  task.hasSimpleEpilogue = epilogue.isSimple;
+  task.common.resultBytes = epilogue.bytes;
+  task.common.epilogueOps = epilogue.arithmeticOps;
+}
+
+FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
+  std::vector<Task> tasks;
+  for (ArrayRef<Operation *> group : pairGates(findContractions(payload))) {
+    FailureOr<Task> task = analyse(group);
+    if (failed(task))
+      return failure();
+    tasks.push_back(std::move(*task));
+  }
+  // All kernels are built in one copy and in the schedule's order, because an
+  // earlier kernel may take an op that a later one could have fused.
+  IRMapping mapping;
+  OwningOpRef<Operation *> copy = payload->clone(mapping);
+  for (Task &task : tasks)
+    rehearseEpilogue(task, llvm::map_to_vector<2>(task.ops, [&](Operation *op) {
+                       return mapping.lookup(op);
+                     }));
+  return tasks;
 }

@@ -1,16 +1,29 @@
-//===- Chip.cpp - The limits of each GPU ----------------------------------===//
+//===- Chip.cpp - The features and limits of each GPU ---------------------===//
 
 #include "gemm/Target/Chip.h"
 #include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The rates of sm_90a are fitted to an H100. The others are from the data
-/// sheets of an A100, an A10 and an L40.
+constexpr Feature kAmpereFeatures[] = {Feature::CpAsync, Feature::MmaSync,
+                                       Feature::ForwardCompatiblePtx};
+constexpr Feature kHopperFeatures[] = {
+    Feature::CpAsync,         Feature::Tma,
+    Feature::Clusters,        Feature::DependentLaunch,
+    Feature::RegisterBudgets, Feature::MmaSync,
+    Feature::Wgmma,           Feature::Fp8Mma,
+    Feature::SleepingWait,    Feature::Elect,
+    Feature::StoreMatrix,     Feature::ElementPrefetch};
+
 constexpr Chip kChips[] = {
     {
         /*name=*/"sm_90a",
+        /*card=*/"H100",
+        Generation::Hopper,
+        kHopperFeatures,
         /*architecture=*/90,
         /*ptxVersion=*/80,
         /*cudaVersion=*/"12.0",
@@ -23,13 +36,12 @@ constexpr Chip kChips[] = {
         /*multiprocessors=*/132,
         /*megahertz=*/1980,
         /*macsPerCycle=*/2048,
-        /*sharedBytesPerCycle=*/109,
-        /*loadBytesPerCycle=*/99,
-        /*l2BytesPerCycle=*/4850,
-        /*dramBytesPerCycle=*/1695,
     },
     {
         /*name=*/"sm_80",
+        /*card=*/"A100",
+        Generation::Ampere,
+        kAmpereFeatures,
         /*architecture=*/80,
         /*ptxVersion=*/80,
         /*cudaVersion=*/"12.0",
@@ -42,13 +54,12 @@ constexpr Chip kChips[] = {
         /*multiprocessors=*/108,
         /*megahertz=*/1410,
         /*macsPerCycle=*/1024,
-        /*sharedBytesPerCycle=*/110,
-        /*loadBytesPerCycle=*/32,
-        /*l2BytesPerCycle=*/5120,
-        /*dramBytesPerCycle=*/1300,
     },
     {
         /*name=*/"sm_86",
+        /*card=*/"A10",
+        Generation::Ampere,
+        kAmpereFeatures,
         /*architecture=*/86,
         /*ptxVersion=*/80,
         /*cudaVersion=*/"12.0",
@@ -61,13 +72,12 @@ constexpr Chip kChips[] = {
         /*multiprocessors=*/72,
         /*megahertz=*/1695,
         /*macsPerCycle=*/512,
-        /*sharedBytesPerCycle=*/110,
-        /*loadBytesPerCycle=*/32,
-        /*l2BytesPerCycle=*/1536,
-        /*dramBytesPerCycle=*/320,
     },
     {
         /*name=*/"sm_89",
+        /*card=*/"L40",
+        Generation::Ampere,
+        kAmpereFeatures,
         /*architecture=*/89,
         /*ptxVersion=*/80,
         /*cudaVersion=*/"12.0",
@@ -80,10 +90,6 @@ constexpr Chip kChips[] = {
         /*multiprocessors=*/142,
         /*megahertz=*/2490,
         /*macsPerCycle=*/256,
-        /*sharedBytesPerCycle=*/110,
-        /*loadBytesPerCycle=*/32,
-        /*l2BytesPerCycle=*/3072,
-        /*dramBytesPerCycle=*/310,
     },
 };
 
@@ -126,10 +132,49 @@ const Chip &gemm::getChip(Operation *op) {
   return *findChip(kDefaultChip);
 }
 
-LogicalResult gemm::requireHopper(Operation *op, const Twine &feature) {
+static StringRef getName(Feature feature) {
+  switch (feature) {
+  case Feature::CpAsync:
+    return "cp.async";
+  case Feature::Tma:
+    return "TMA";
+  case Feature::Clusters:
+    return "clusters";
+  case Feature::DependentLaunch:
+    return "dependent launch";
+  case Feature::RegisterBudgets:
+    return "register budgets for warp roles";
+  case Feature::MmaSync:
+    return "mma.sync";
+  case Feature::Wgmma:
+    return "wgmma";
+  case Feature::Fp8Mma:
+    return "a path for fp8";
+  case Feature::SleepingWait:
+    return "mbarrier.try_wait";
+  case Feature::Elect:
+    return "elect.sync";
+  case Feature::StoreMatrix:
+    return "stmatrix";
+  case Feature::ElementPrefetch:
+    return "prefetches into L2";
+  case Feature::ForwardCompatiblePtx:
+    return "forward-compatible PTX";
+  }
+  llvm_unreachable("unknown feature");
+}
+
+LogicalResult gemm::requireFeature(Operation *op, Feature feature,
+                                   const Twine &use) {
   const Chip &chip = getChip(op);
-  if (chip.isHopper())
+  if (chip.has(feature))
     return success();
-  return emitError(op->getLoc()) << chip.name << " lacks " << feature
-                                 << ", which needs " << kDefaultChip;
+  SetVector<StringRef> others;
+  for (const Chip &other : kChips)
+    if (other.has(feature))
+      others.insert(other.name);
+  return emitError(op->getLoc())
+         << chip.name << " lacks "
+         << (use.isTriviallyEmpty() ? getName(feature).str() : use.str())
+         << ", which needs " << llvm::join(others, " or ");
 }

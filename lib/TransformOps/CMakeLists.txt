@@ -1,2 +1,3 @@
-gemm_add_library(GemmTransformOps TransformOps.cpp
-  LINK_LIBS GemmCopies GemmTransforms)
+gemm_add_library(GemmTransformOps
+  TransformOps.cpp
+  LINK_LIBS GemmTransforms)

@@ -1,10 +1,11 @@
 //===- TransformOps.cpp - The steps of a schedule -------------------------===//
 
 #include "gemm/TransformOps/TransformOps.h"
-#include "gemm/Copies/Copies.h"
+#include "gemm/Analysis/Contraction.h"
+#include "gemm/Parts/Parts.h"
 #include "gemm/Target/Chip.h"
-#include "gemm/Transforms/Contraction.h"
 #include "gemm/Transforms/Transforms.h"
+#include "gemm/Transforms/UserCopies.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/DialectImplementation.h"
@@ -116,11 +117,8 @@ DiagnosedSilenceableFailure CopyToAsyncOp::apply(TransformRewriter &rewriter,
                << target->getName() << "'";
     }
     for (KernelOp kernel : kernels)
-      if (failed(copyToAsync(
-              rewriter, kernel,
-              getLoader().value_or(getChip(kernel).isHopper()
-                                       ? Loader(TmaAttr::get(getContext()))
-                                       : CpAsyncAttr::get(getContext())))))
+      if (failed(copyToAsync(rewriter, kernel,
+                             getLoader().value_or(getDefaultLoader(kernel)))))
         return failure();
     return copiesToAsync(rewriter, copies.getArrayRef(), getLoaderAttr(),
                          static_cast<int64_t>(getStages()));

@@ -1,8 +1,8 @@
 //===- Utils.cpp - What the rewrites share --------------------------------===//
 
 #include "Utils.h"
-#include "gemm/IR/Resources.h"
-#include "gemm/Transforms/Contraction.h"
+#include "gemm/Analysis/Contraction.h"
+#include "gemm/Analysis/Resources.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -10,24 +10,6 @@
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-bool gemm::isTileLoop(scf::ForallOp loop) {
-  return loop.getRank() >= 2 && loop.getNumResults() == 0 &&
-         areAllConstantIntValue(loop.getMixedLowerBound(), 0) &&
-         llvm::all_of(loop.getStaticStep(),
-                      [](int64_t step) { return step > 0; });
-}
-
-SmallVector<Operation *> gemm::getBodyOps(Block *block) {
-  return llvm::to_vector(llvm::make_pointer_range(block->without_terminator()));
-}
-
-void gemm::eraseDeadOps(RewriterBase &rewriter, Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
-    if (op != root && isOpTriviallyDead(op))
-      rewriter.eraseOp(op);
-  });
-}
 
 void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
   SetVector<Operation *> dead;
@@ -40,8 +22,8 @@ void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
       Operation *producer = operand.getDefiningOp();
       if (isa_and_present<linalg::LinalgOp, tensor::EmptyOp,
                           tensor::CollapseShapeOp, tensor::PadOp, ByGroupOp,
-                          SplitGroupsOp, GatherOp, ScaleOp, UnpackOp,
-                          PatchesOp>(producer) &&
+                          SplitGroupsOp, ScaleOp, UnpackOp, VirtualSource>(
+              producer) &&
           !isContraction(producer) && isOpTriviallyDead(producer))
         dead.insert(producer);
     }
@@ -63,22 +45,6 @@ void gemm::setTransposition(linalg::MatmulOp matmul, bool transposeA,
                                   getMap(0, 1, false)}));
 }
 
-RingCreateOp gemm::findRing(KernelOp kernel, StringRef step) {
-  auto rings = llvm::filter_to_vector(
-      collect<RingCreateOp>(kernel),
-      [](RingCreateOp ring) { return ring.getLoader().has_value(); });
-  return expectOne<RingCreateOp>(rings, kernel, step, "ring",
-                                 "copy_to_async creates the ring");
-}
-
-SmallVector<scf::ForOp> gemm::findKLoops(Operation *root) {
-  return llvm::filter_to_vector(collect<scf::ForOp>(root), [](scf::ForOp loop) {
-    return collect<scf::ForOp>(loop).size() == 1 &&
-           llvm::any_of(*loop.getBody(),
-                        llvm::IsaPred<linalg::MatmulOp, MmaOp, AsyncLoadOp>);
-  });
-}
-
 bool gemm::isArithmetic(Operation *op) {
   return isMemoryEffectFree(op) &&
          (op->getNumRegions() == 0 || isa<scf::ForOp>(op));
@@ -94,44 +60,6 @@ IRMapping gemm::getCounters(Operation *op) {
   IRMapping counters;
   counters.map(op->getBlock()->getArguments(), op->getBlock()->getArguments());
   return counters;
-}
-
-int64_t gemm::countProducts(scf::ForallOp tiles) {
-  SmallVector<linalg::GenericOp> epilogues =
-      collect<linalg::GenericOp>(tiles->getParentOfType<KernelOp>());
-  return epilogues.empty() ? 1
-                           : llvm::count_if(epilogues[0]->getOperandTypes(),
-                                            isIn<RegistersAttr>);
-}
-
-std::optional<std::array<Value, 4>> gemm::buildSizes(KernelBuilder &host,
-                                                     scf::ForallOp tiles) {
-  SmallVector<scf::ForOp> loops = findKLoops(tiles);
-  SmallVector<Value> sizes = tiles.getUpperBound(host);
-  // A group of the mean size stands for all.
-  IRMapping typical;
-  for (GroupOp group : tiles.getOps<GroupOp>()) {
-    sizes[0] = host.dim(group.getOffsets(), 0);
-    if (group.getCount())
-      sizes[0] = host(sizes[0]).min(group.getRows());
-    Value rows = host(group.getRows()).ceilDiv(host(sizes[0]).max(1));
-    typical.map(group.getResults(),
-                ValueRange{host.index(0), rows, host.index(0),
-                           host.constant(host.getI1Type(), -1)});
-    if (group.getCount())
-      sizes[1] = rows;
-  }
-  Value k = loops.empty()
-                ? nullptr
-                : host.recompute(loops.back().getUpperBound(),
-                                 tiles->getParentOfType<KernelOp>(), typical);
-  if (!k)
-    return std::nullopt;
-  Int batch = host.index(1);
-  for (Value size : ArrayRef(sizes).drop_back(2))
-    batch = batch * size;
-  return {
-      {batch, sizes.end()[-2], host(sizes.back()) * countProducts(tiles), k}};
 }
 
 void gemm::moveAhead(Value value, Operation *op) {
@@ -150,26 +78,7 @@ AsyncLoadOp gemm::buildLoad(KernelBuilder &b, TilePart part, Value tile,
   return AsyncLoadOp::create(b, part.window, tile, row, column, ring,
                              /*slot=*/Value(), /*mask=*/Value(),
                              /*eviction=*/nullptr, /*trimmed=*/false,
-                             /*loader=*/nullptr);
-}
-
-bool gemm::dependsOn(Value value, Value source) {
-  SetVector<Value> inputs;
-  inputs.insert(value);
-  for (size_t i = 0; i < inputs.size(); ++i)
-    if (Operation *op = inputs[i].getDefiningOp())
-      inputs.insert_range(op->getOperands());
-  return inputs.contains(source);
-}
-
-bool gemm::hasGroups(KernelOp kernel) {
-  return !collect<GroupOp>(kernel).empty() || !collect<ReadOp>(kernel).empty();
-}
-
-bool gemm::hasOneIssuer(KernelOp kernel) {
-  return llvm::all_of(collect<AsyncLoadOp>(kernel), [](AsyncLoadOp load) {
-    return load.findLoader().isSingleThreaded();
-  });
+                             /*loader=*/nullptr, /*carries=*/nullptr);
 }
 
 linalg::FillOp gemm::findFill(Operation *user, Value buffer) {
@@ -179,29 +88,11 @@ linalg::FillOp gemm::findFill(Operation *user, Value buffer) {
       return fill;
     // split_operands prepares the operands in between.
     bool isUnrelated =
-        op->hasAttr(kNotesAttrName) && isa<linalg::GenericOp>(op) &&
+        op->hasAttr(kHelperAttrName) && isa<linalg::GenericOp>(op) &&
         getBaseBuffer(op->getOperand(0)) != getBaseBuffer(buffer);
     if (!isUnrelated && !isMemoryEffectFree(op) &&
         !isa<memref::AllocOp, cf::AssertOp>(op))
       break;
   }
   return nullptr;
-}
-
-SmallVector<OpOperand *> gemm::getLoadedOperands(linalg::MatmulOp matmul) {
-  SmallVector<OpOperand *> operands;
-  for (OpOperand &input : matmul.getInputsMutable()) {
-    if (auto decode = input.get().getDefiningOp<DecodeOp>())
-      llvm::append_range(operands,
-                         llvm::make_pointer_range(decode->getOpOperands()));
-    else
-      operands.push_back(&input);
-  }
-  return operands;
-}
-
-bool gemm::readsWindows(linalg::MatmulOp matmul) {
-  return llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
-    return !getParts(operand->get()).empty();
-  });
 }

@@ -11,6 +11,26 @@
 // CHECK-NEXT:   gemm.set_registers 168 to 232
 // CHECK-NEXT:   gemm.wgmma.commit
 gemm.kernel threads(384) {
-  gemm.role "producer" threads(128) registers(40) single { gemm.tma.commit }
-  gemm.role "consumer" threads(256) registers(232) { gemm.wgmma.commit }
+  gemm.role load threads(128) registers(40) single { gemm.tma.commit }
+  gemm.role mma threads(256) registers(232) { gemm.wgmma.commit }
+}
+
+// Roles that share a warpgroup part only after its one set_registers.
+// CHECK:      gemm.kernel threads(256)
+// CHECK:      %[[WARP:.*]] = gpu.subgroup_id
+// CHECK:      %[[SHARED:.*]] = arith.cmpi ult, %[[WARP]], %c4
+// CHECK:      scf.if %[[SHARED]] {
+// CHECK-NEXT:   gemm.set_registers 232 to 40
+// CHECK:        %[[LOADS:.*]] = arith.cmpi ult, %[[WARP]], %c1
+// CHECK-NEXT:   scf.if %[[LOADS]] {
+// CHECK-NEXT:     gemm.tma.commit
+// CHECK-NEXT:   } else {
+// CHECK-NEXT:     gemm.warp_barrier
+// CHECK-NEXT:   }
+// CHECK-NEXT: } else {
+// CHECK-NEXT:   gemm.set_registers 232 to 232
+gemm.kernel threads(256) {
+  gemm.role load threads(32) registers(40) { gemm.tma.commit }
+  gemm.role scheduling threads(96) registers(40) { gemm.warp_barrier }
+  gemm.role epilogue threads(128) registers(232) { gemm.wgmma.commit }
 }

@@ -16,21 +16,43 @@ gemm.kernel threads(128) cluster_size(16) {
 
 // expected-error @below {{has 256 threads, but its roles have 128}}
 gemm.kernel threads(256) {
-  gemm.role "only" threads(128) registers(40) { gemm.warp_barrier }
+  gemm.role mma threads(128) registers(40) { gemm.warp_barrier }
 }
 
 // -----
 
 // expected-error @below {{registers need 66560}}
 gemm.kernel threads(384) {
-  gemm.role "producer" threads(128) registers(40) { gemm.warp_barrier }
-  gemm.role "consumer" threads(256) registers(240) { gemm.warp_barrier }
+  gemm.role load threads(128) registers(40) { gemm.warp_barrier }
+  gemm.role mma threads(256) registers(240) { gemm.warp_barrier }
+}
+
+// -----
+
+// expected-error @below {{roles that share a warpgroup need the same registers, not 40 and 56}}
+gemm.kernel threads(128) {
+  gemm.role load threads(32) registers(40) { gemm.warp_barrier }
+  gemm.role scheduling threads(96) registers(56) { gemm.warp_barrier }
+}
+
+// -----
+
+// expected-error @below {{the roles must fill whole warpgroups of 128 threads, but they have 64}}
+gemm.kernel threads(64) {
+  gemm.role load threads(64) registers(40) { gemm.warp_barrier }
 }
 
 // -----
 
 gemm.kernel threads(128) {
-  gemm.role "only" threads(128) registers(40) { gemm.warp_barrier }
+  // expected-error @below {{must lie in a kernel, and end in a linalg.generic}}
+  gemm.epilogue { gemm.warp_barrier }
+}
+
+// -----
+
+gemm.kernel threads(128) {
+  gemm.role mma threads(128) registers(40) { gemm.warp_barrier }
   // expected-error @below {{roles must end the kernel}}
   gemm.warp_barrier
 }

@@ -8,11 +8,13 @@ func.func @f(%out: memref<100x200xf16>, %i: index) {
     %acc = gemm.accumulator.zero : !acc
     %sums = gemm.accumulator.view %acc from 0 : !acc to !sums
     %window = gemm.window %out[%i, %i] : memref<100x200xf16> to !window
-    linalg.generic {indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}
-        ins(%sums : !sums) outs(%window : !window) {
-    ^bb0(%sum: f32, %old: f16):
-      %rounded = arith.truncf %sum : f32 to f16
-      linalg.yield %rounded : f16
+    gemm.epilogue {
+      linalg.generic {indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}
+          ins(%sums : !sums) outs(%window : !window) {
+      ^bb0(%sum: f32, %old: f16):
+        %rounded = arith.truncf %sum : f32 to f16
+        linalg.yield %rounded : f16
+      }
     }
   }
   return

@@ -13,8 +13,8 @@ func.func @f(%a: memref<256x?xf16>, %b: memref<?x384xf16>, %size: index) {
         %left = gemm.window %a[%m, %k] : memref<256x?xf16> to !window
         %right = gemm.window %b[%k, %n] : memref<?x384xf16> to !window
         %empty:2 = gemm.ring.acquire %ring : !tile, !tile
-        gemm.async_load %left to %empty#0[%c0, %c0] of %ring : !window to !tile
-        gemm.async_load %right to %empty#1[%c0, %c0] of %ring : !window to !tile
+        gemm.async_load %left to %empty#0[%c0, %c0] of %ring carries a : !window to !tile
+        gemm.async_load %right to %empty#1[%c0, %c0] of %ring carries b : !window to !tile
         gemm.ring.commit %ring
         %full:2 = gemm.ring.wait %ring : !tile, !tile
         %next = gemm.mma %full#0, %full#1, %acc : !tile, !tile, !acc

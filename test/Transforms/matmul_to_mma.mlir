@@ -22,10 +22,12 @@ func.func @f(%out: memref<128x128xf32>, %i: index, %j: index) {
                                      affine_map<(m, n, k) -> (m, n)>]
           ins(%tile, %tile : !tile, !tile) outs(%sums : !sums)
     }
-    linalg.generic {indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}
-        ins(%sums : !sums) outs(%out : memref<128x128xf32>) {
-    ^bb0(%sum: f32, %old: f32):
-      linalg.yield %sum : f32
+    gemm.epilogue {
+      linalg.generic {indexing_maps = [#id, #id], iterator_types = ["parallel", "parallel"]}
+          ins(%sums : !sums) outs(%out : memref<128x128xf32>) {
+      ^bb0(%sum: f32, %old: f32):
+        linalg.yield %sum : f32
+      }
     }
   }
   return

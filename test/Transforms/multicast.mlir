@@ -7,7 +7,7 @@
 // CHECK:        gemm.ring.create #gemm.tma stages(1) multicast
 // CHECK:        scf.forall {{.*}} step (128, 64)
 // CHECK:          %[[WHOLE:.*]] = gemm.window %[[A]]{{.*}} to memref<64x64xf16
-// CHECK:          gemm.async_load %[[WHOLE]] {{.*}} of %ring :
+// CHECK:          gemm.async_load %[[WHOLE]] {{.*}} of %ring carries {{[ab]}} :
 // CHECK:          %[[HALF:.*]] = gemm.window %[[B]]{{.*}} to memref<32x64xf16
 // CHECK:          gemm.async_load %[[HALF]] {{.*}} multicast(
 // CHECK:        gemm.ring.drain

@@ -2,12 +2,12 @@
 
 // CHECK:      gemm.kernel threads(256)
 // CHECK:        gemm.ring.create
-// CHECK:        gemm.role "producer" threads(128) registers(24) single
+// CHECK:        gemm.role load threads(128) registers(24) single
 // CHECK-NOT:        gemm.{{mma|accumulator|ring.wait}}
 // CHECK:            gemm.ring.acquire
 // CHECK:            gemm.ring.commit
 // CHECK-NOT:        gemm.{{mma|ring.wait|ring.release}}
-// CHECK:        gemm.role "consumer" threads(128) registers(160)
+// CHECK:        gemm.role mma threads(128) registers(160)
 // CHECK-NOT:        gemm.{{window|async_load|ring.acquire}}
 // CHECK:            gemm.ring.wait
 // CHECK:            gemm.ring.release

@@ -3,8 +3,8 @@
 #ifndef GEMM_TOOLS_GEMM_RUN_PROFILER_H
 #define GEMM_TOOLS_GEMM_RUN_PROFILER_H
 
-#include "Executor.h"
 #include "gemm/Compiler/Compiler.h"
+#include "gemm/Execution/Executor.h"
 
 namespace mlir::gemm {
 

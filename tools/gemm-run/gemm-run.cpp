@@ -1,20 +1,17 @@
 //===- gemm-run.cpp - Compile a function, run it, check it, time it -------===//
 
-#include "Arguments.h"
-#include "Check.h"
-#include "Executor.h"
-#include "Npy.h"
 #include "Profiler.h"
-#include "Tuner.h"
+#include "gemm/Analysis/Contraction.h"
 #include "gemm/Compiler/Tool.h"
-#include "gemm/Conversion/Passes.h"
+#include "gemm/Execution/Arguments.h"
+#include "gemm/Execution/Executor.h"
+#include "gemm/Execution/Npy.h"
 #include "gemm/IR/Gemm.h"
+#include "gemm/Reference/Check.h"
 #include "gemm/Runtime/Runtime.h"
 #include "gemm/Support/Source.h"
 #include "gemm/Target/Chip.h"
-#include "gemm/Transforms/Contraction.h"
-#include "mlir/Dialect/Transform/IR/TransformOps.h"
-#include "mlir/Pass/PassManager.h"
+#include "gemm/Tuning/Tuner.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <numeric>
@@ -76,21 +73,6 @@ struct Flags {
 };
 
 } // namespace
-
-static FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name) {
-  SmallVector<EntryPoint> entries = getEntryPoints(module);
-  for (const EntryPoint &entry : entries)
-    if (name.empty() ? entries.size() == 1 || entry.name == "main"
-                     : entry.name == name)
-      return entry;
-  InFlightDiagnostic error = emitError(module.getLoc());
-  if (entries.empty())
-    return error << "the input has no public function to run";
-  error << "--entry must name one of: ";
-  llvm::interleaveComma(entries, error,
-                        [&](const EntryPoint &entry) { error << entry.name; });
-  return error;
-}
 
 static std::string getGpuName() {
   const GemmrtDriver *driver = gemmrtGetDriver();
@@ -164,6 +146,18 @@ static LogicalResult bench(Executor &executor, MutableArrayRef<Array> arrays,
   return success();
 }
 
+static LogicalResult tune(Tuner &tuner, StringRef path, MLIRContext *context) {
+  while (!tuner.isDone()) {
+    llvm::errs() << tuner.getProgress()
+                 << (llvm::errs().is_displayed() ? "\r" : "\n");
+    if (failed(tuner.step()))
+      return failure();
+  }
+  llvm::errs() << tuner.getProgress() << "\n";
+  llvm::outs() << tuner.getSummary() << "\n";
+  return writeFile(path, tuner.getSchedule(), context);
+}
+
 static LogicalResult checkTuning(ModuleOp source, const EntryPoint &entry,
                                  const Flags &flags,
                                  const CompileOptions &options) {
@@ -177,10 +171,6 @@ static LogicalResult checkTuning(ModuleOp source, const EntryPoint &entry,
     return error() << "--tune takes no --schedule";
   if (!(flags.tuneSeconds > 0))
     return error() << "--tune-seconds must be positive";
-  if (getContractions(source, entry).empty() ||
-      !collect<transform::NamedSequenceOp>(source).empty())
-    return emitError(entry.loc) << "--tune needs a linalg program with a "
-                                   "contraction and no schedule of its own";
   if (auto input = entry.loc->findInstanceOf<FileLineColLoc>();
       input && fs::equivalent(input.getFilename().getValue(), flags.tune))
     return error() << "--tune would overwrite the program";
@@ -217,15 +207,11 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   for (const std::string &path : flags.libraries)
     if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL))
       return emitToolError(module.getContext()) << dlerror();
-  OwningOpRef<ModuleOp> source = module.clone(), reference = module.clone();
-  auto normalize = [](ModuleOp input, bool asWritten) {
-    PassManager pm(input.getContext());
-    pm.addPass(createGemmNormalize({/*everything=*/true, asWritten}));
-    return pm.run(input);
-  };
-  if (failed(lowerToNVVM(module, options)) ||
-      failed(normalize(*source, /*asWritten=*/false)) ||
-      (flags.check && failed(normalize(*reference, /*asWritten=*/true))))
+  OwningOpRef<ModuleOp> input = module.clone();
+  if (failed(lowerToNVVM(module, options)))
+    return failure();
+  OwningOpRef<ModuleOp> source = cloneNormalized(*input);
+  if (!source)
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
   if (failed(entry) || failed(checkFlags(*source, *entry, flags, options)))
@@ -234,6 +220,17 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
   if (failed(device))
     return failure();
   llvm::outs().flush();
+  std::unique_ptr<Tuner> tuner;
+  if (!flags.tune.empty()) {
+    tuner = Tuner::create(*input, {options,
+                                   *device,
+                                   flags.entry,
+                                   {flags.inputs.begin(), flags.inputs.end()},
+                                   flags.data,
+                                   flags.tuneSeconds});
+    if (!tuner)
+      return failure();
+  }
   FailureOr<std::vector<Array>> arrays =
       makeArguments(*entry, flags.inputs, flags.data);
   if (failed(arrays))
@@ -242,8 +239,7 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
       failed(
           profile(*source, options, *entry, *device, *arrays, flags.profile)))
     return failure();
-  std::vector<Array> inputs =
-      flags.check || !flags.tune.empty() ? *arrays : std::vector<Array>();
+  std::vector<Array> inputs = flags.check ? *arrays : std::vector<Array>();
 
   std::unique_ptr<Executor> executor =
       Executor::create(module, *entry, *device);
@@ -254,29 +250,22 @@ static LogicalResult run(ModuleOp module, const CompileOptions &options,
     if (failed(writeNpy(path, (*arrays)[i])))
       return failure();
 
-  bool hasSmallIntegers = flags.data == RandomData::Integers &&
-                          llvm::none_of(flags.inputs, [](StringRef input) {
-                            return input.contains('.');
-                          });
-  double noise =
-      flags.check || !flags.tune.empty()
-          ? estimateNoise(*source, *entry, hasSmallIntegers, options.tf32)
-          : 0;
-  if (flags.check &&
-      failed(checkResults(*reference, options, *entry, inputs, *arrays, noise)))
-    return failure();
+  if (flags.check) {
+    OwningOpRef<ModuleOp> reference =
+        cloneNormalized(*input, /*asWritten=*/true);
+    double noise = estimateNoise(*source, *entry,
+                                 hasOnlySmallIntegers(flags.inputs, flags.data),
+                                 options.tf32);
+    if (!reference || failed(checkResults(*reference, options, *entry, inputs,
+                                          *arrays, noise)))
+      return failure();
+  }
   if (flags.bench &&
       failed(bench(*executor, *arrays,
                    countFlops(getContractions(*source, *entry), *arrays))))
     return failure();
-  if (flags.tune.empty())
-    return success();
   executor.reset();
-  FailureOr<std::string> fastest =
-      tune({*source, options, *entry, *device, inputs, *arrays, noise},
-           flags.tuneSeconds);
-  return failure(failed(fastest) ||
-                 failed(writeFile(flags.tune, *fastest, module.getContext())));
+  return tuner ? tune(*tuner, flags.tune, module.getContext()) : success();
 }
 
 extern "C" int gemmRunMain(int argc, char **argv) {

@@ -37,6 +37,10 @@ struct CompileOptions {
   function_ref<void(StringRef)> onLevel = {};
 };
 
+/// A copy of `module` in normal form, as `--gemm-normalize` gives it. Null on
+/// an error. With `asWritten`, no op is rewritten for speed.
+OwningOpRef<ModuleOp> cloneNormalized(ModuleOp module, bool asWritten = false);
+
 /// Lowers `module` from any level to the NVVM level.
 LogicalResult lowerToNVVM(ModuleOp module, const CompileOptions &options);
 

@@ -44,11 +44,10 @@ def Gemm_RegistersAttr : Gemm_Attr<"Registers", "registers"> {
 }
 
 //===----------------------------------------------------------------------===//
-// Loaders, atoms and schedulers
+// Loaders, atoms and schedulers. lib/Parts attaches their interfaces.
 //===----------------------------------------------------------------------===//
 
-def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma",
-    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma"> {
   let summary = "Loader: the Tensor Memory Accelerator";
   let description = [{
     One thread issues each load. The buffer's rows must be contiguous and start
@@ -56,8 +55,7 @@ def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma",
   }];
 }
 
-def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async",
-    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async"> {
   let summary = "Loader: cp.async from every producer thread";
   let description = [{
     Slower than TMA, but the buffer's rows need only be known to start at
@@ -65,8 +63,7 @@ def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async",
   }];
 }
 
-def Gemm_Im2colAttr : Gemm_Attr<"Im2col", "im2col",
-    [DeclareAttrInterfaceMethods<Gemm_Loader>]> {
+def Gemm_Im2colAttr : Gemm_Attr<"Im2col", "im2col"> {
   let summary = "Loader: TMA in im2col mode, for the patches of an image";
   let description = [{
     A stride may be up to 8. Pads and the filter's reach must fit 16, 8 or 5 bits
@@ -74,8 +71,7 @@ def Gemm_Im2colAttr : Gemm_Attr<"Im2col", "im2col",
   }];
 }
 
-def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
-    [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
+def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma"> {
   let summary = "MMA atom: Hopper's warpgroup MMA";
   let description = [{
     One to four warpgroups share the rows of a tile. M must be a multiple of 64
@@ -95,8 +91,7 @@ def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma",
   let genVerifyDecl = 1;
 }
 
-def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync",
-    [DeclareAttrInterfaceMethods<Gemm_MmaAtom>]> {
+def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
   let summary = "MMA atom: the warp-wide MMA of Ampere and later";
   let description = [{
     One to 16 warps share the rows of a tile. M must be a multiple of 16 times
@@ -114,13 +109,11 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync",
   let genVerifyDecl = 1;
 }
 
-def Gemm_GridAttr : Gemm_Attr<"Grid", "grid",
-    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+def Gemm_GridAttr : Gemm_Attr<"Grid", "grid"> {
   let summary = "Scheduler: one cluster for each work item";
 }
 
-def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent",
-    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent"> {
   let summary = "Scheduler: resident clusters take the work items in turn";
   let description = [{
     A block lives through many tiles, so the loads of one tile overlap the
@@ -128,8 +121,7 @@ def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent",
   }];
 }
 
-def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k",
-    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k"> {
   let summary = "Scheduler: the K loop is cut into equal parts";
   let description = [{
     Each work item has `parts` parts. With no number, whole waves of items stay
@@ -149,8 +141,7 @@ def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k",
   let genVerifyDecl = 1;
 }
 
-def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k",
-    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k"> {
   let summary = "Scheduler: the last wave's steps are dealt out evenly";
   let description = [{
     Whole waves run as with `#gemm.persistent`. A second kernel finishes the
@@ -158,8 +149,7 @@ def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k",
   }];
 }
 
-def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped",
-    [DeclareAttrInterfaceMethods<Gemm_Scheduler>]> {
+def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped"> {
   let summary = "Scheduler: resident clusters take the items of group after group";
   let description = [{
     Each cluster reads the groups' offsets for itself, and no work item straddles
@@ -170,12 +160,13 @@ def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped",
 def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {
   let summary = "What a kernel computes, as its scheduled loops no longer show";
   let description = [{
-    It serves the cost model and the later steps. `sizes` are the batches, m, n and k,
-    and `item` the rows and columns of a work item. The last two count for each element.
+    It serves the cost model. `sizes` are the batches, m, n and k, and `item` is the rows
+    and columns of a work item. For each element of the tile, the epilogue reads and writes
+    `result_bytes` and runs `epilogue_ops` arithmetic ops.
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$sizes,
                         "::mlir::DenseI64ArrayAttr":$item,
-                        "::mlir::gemm::Scheduler":$scheduler, "bool":$swapped,
+                        "::mlir::gemm::Scheduler":$scheduler,
                         "int64_t":$result_bytes, "int64_t":$epilogue_ops);
   let assemblyFormat = "`<` struct(params) `>`";
 }

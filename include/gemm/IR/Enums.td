@@ -25,6 +25,17 @@ def Gemm_LaunchSignal : Gemm_Enum<"LaunchSignal",
   I32EnumAttrCase<"Loaded", 1, "loaded">,
   I32EnumAttrCase<"Exit", 2, "exit">]>;
 
+def Gemm_RoleKind : Gemm_Enum<"RoleKind", "the job of a warp role", [
+  I32EnumAttrCase<"Load", 0, "load">,
+  I32EnumAttrCase<"Mma", 1, "mma">,
+  I32EnumAttrCase<"Epilogue", 2, "epilogue">,
+  I32EnumAttrCase<"Scheduling", 3, "scheduling">]>;
+
+def Gemm_ProductOperand : Gemm_Enum<"ProductOperand",
+    "an operand of the contraction, as the input names it", [
+  I32EnumAttrCase<"A", 0, "a">,
+  I32EnumAttrCase<"B", 1, "b">]>;
+
 def Gemm_Approximation : Gemm_Enum<"Approximation",
     "a function that the hardware approximates", [
   I32EnumAttrCase<"Exp2", 0, "exp2">,

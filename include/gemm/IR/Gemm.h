@@ -3,9 +3,13 @@
 #ifndef GEMM_IR_GEMM_H
 #define GEMM_IR_GEMM_H
 
+#include "gemm/IR/FragmentLayout.h"
 #include "gemm/IR/Splitting.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/NVGPU/IR/NVGPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpDefinition.h"
@@ -20,14 +24,34 @@ namespace mlir::gemm {
 
 class AsyncLoadOp;
 class KernelBuilder;
+class KernelOp;
 class MmaOp;
+class Transfer;
+struct ItemOrder;
+struct Team;
+struct WindowElement;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
 
-constexpr int64_t kWarpThreads = 32;
-constexpr int64_t kWarpgroupThreads = 128;
-/// The rows of an accumulator that a warp holds in each slab.
-constexpr int64_t kWarpRows = 16;
+/// The mbarrier of one slot of a ring, as it exists in each of `blocks` blocks
+/// of a cluster.
+struct SlotBarrier {
+  Value barriers, slot;
+  int64_t blocks = 1;
+};
+
+/// Whether the storage of a virtual buffer can be read where it lies.
+struct StorageCheck {
+  /// An i1 that the host computes.
+  Value isUsable;
+  /// For the report: what the storage is, and why it would be repacked.
+  StringRef name, reason;
+};
+
+/// Builds a thread's registers for the 16x16 block of an MMA's first operand
+/// that starts at `row` and `k`. `row` is that of the team's first warp.
+using BlockReader = std::function<SmallVector<Value>(int64_t row, int64_t k)>;
+
 /// How long a wait on an mbarrier may sleep before it tries again.
 constexpr int64_t kSuspendNanoseconds = 10'000'000;
 /// The numeric memory space of shared memory at the NVGPU level.
@@ -54,15 +78,15 @@ inline bool isFloat8(Type type) {
 }
 
 /// Whether one MMA can take operands of these element types.
-inline bool goTogether(Type a, Type b) {
+inline bool canShareMma(Type a, Type b) {
   return a == b || (isFloat8(a) && isFloat8(b));
 }
 
-/// Whether `buffer` is a `gemm.gather` or a `gemm.patches`, with no strides of
-/// its own.
+/// Whether `buffer` comes from a `VirtualSource`, and so has no memory of its
+/// own.
 bool isVirtual(Value buffer);
 
-/// The buffer that a virtual one reads, and any other itself.
+/// The storage of `buffer` if it is virtual, and otherwise `buffer` itself.
 Value getStorage(Value buffer);
 
 /// Runs a check for its answer alone, and reports nothing.
@@ -93,18 +117,29 @@ std::optional<int64_t> getMaxSms(Operation *op);
 /// In the same places: a row's bits must not depend on the number of rows.
 constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
 /// Whether `op`, or an op around it, has the attribute `name`.
-bool isAsked(Operation *op, StringRef name);
+bool hasInheritedAttr(Operation *op, StringRef name);
 
 /// On a kernel, or an op that will become one: pairs of a label and a text,
 /// which say what the schedule did and why.
 constexpr StringLiteral kNotesAttrName = "gemm.notes";
 void addNote(Operation *op, StringRef label, const Twine &text);
 
+/// On a linalg op that the compiler has made to serve another op's kernel, such
+/// as one that splits an operand. It becomes a kernel wherever its buffers are.
+constexpr StringLiteral kHelperAttrName = "gemm.helper";
+/// Sets that attribute, and a note for the report.
+void markAsHelper(Operation *op, const Twine &purpose);
+
+/// Whether `body` uses the argument `position`, an i4 or an i8, only by
+/// converting it, and keeps zeros finite. A `gemm.decode` needs such a body.
+bool canDecode(Block &body, unsigned position = 0);
+
 } // namespace mlir::gemm
 
 #include "gemm/IR/Dialect.h.inc"
 #include "gemm/IR/Enums.h.inc"
 #include "gemm/IR/Interfaces.h.inc"
+#include "gemm/IR/OpInterfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "gemm/IR/Attrs.h.inc"
@@ -126,8 +161,12 @@ struct TilePart {
 /// The windows that make up `tile`. Empty unless it is one, or a join of two.
 SmallVector<TilePart, 2> getParts(Value tile);
 
-/// Whether the MMAs of `kernel` read their tiles as any thread does.
-bool hasSynchronousMma(KernelOp kernel);
+/// The order in which a scheduler takes the tiles of a result.
+struct ItemOrder {
+  TileOrder kind = TileOrder::Rows;
+  /// The rows of tiles that are walked together, one column after another.
+  int64_t band = 1;
+};
 
 /// The ops of type `OpT` in `root`, itself included, in program order.
 template <typename OpT>

@@ -82,8 +82,7 @@ def Gemm_AccumulatorAddOp : Gemm_NamedOp<"accumulator.add", "total",
   let summary = "Adds finished partial sums to one slab, in full precision";
   let description = [{
     Each sum is first multiplied by the scale of its row and that of its column,
-    where there are any. A thread gives those of its own two rows, and of its
-    two columns in every 8.
+    where there are any. A thread gives the scales of the rows and of the columns in which it holds sums.
 
     ```mlir
     %next = gemm.accumulator.add %partial to %total slab 0 rows(%s, %t) : !acc, !total
@@ -107,8 +106,7 @@ def Gemm_AccumulatorAddOp : Gemm_NamedOp<"accumulator.add", "total",
 def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {
   let summary = "Some columns of an accumulator, as an operand for linalg";
   let description = [{
-    An epilogue is an elementwise `linalg.generic` whose first input is such a
-    view.
+    The first input of a `gemm.epilogue` is such a view.
 
     ```mlir
     %sums = gemm.accumulator.view %acc from 64
@@ -129,9 +127,7 @@ def Gemm_AccumulatorReadOp : Gemm_NamedOp<"accumulator.read", "sums",
     [Pure]> {
   let summary = "This thread's sums in some columns of one slab";
   let description = [{
-    A thread holds four sums in every 8 columns. Lane `l` has columns
-    `2 * (l % 4)` and the next, first of row `l / 4` of its warp's 16 rows and
-    then of row `l / 4 + 8`.
+    The atom's fragment layout says which sums a thread holds, and in what order.
 
     ```mlir
     %sums = gemm.accumulator.read %acc slab 0 from 16 : !acc to vector<8xf32>

@@ -32,6 +32,8 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::llvm::SmallVector<::mlir::MemRefType> getTileTypes();
+    /// The shared memory that the tiles of one slot take.
+    int64_t getSlotBytes();
   }];
 }
 
@@ -148,11 +150,14 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
     Arg<Optional<I16>, "the blocks that receive the window">:$mask,
     Arg<OptionalAttr<Gemm_Eviction>, "a hint to the L2 cache">:$eviction,
     Arg<UnitAttr, "whether rows past the edge are left out">:$trimmed,
-    Arg<OptionalAttr<Gemm_Loader>, "a loader other than the ring's">:$loader));
+    Arg<OptionalAttr<Gemm_Loader>, "a loader other than the ring's">:$loader,
+    Arg<OptionalAttr<Gemm_ProductOperand>,
+        "the operand that it loads; none for scales and epilogue inputs">:$carries));
   let assemblyFormat = [{
     $window `to` $tile `[` $row `,` $column `]` `of` $ring
     (`at` `(` $slot^ `)`)? (`multicast` `(` $mask^ `)`)?
     (`evict` $eviction^)? (`trimmed` $trimmed^)? (`by` $loader^)?
+    (`carries` $carries^)?
     attr-dict `:` type($window) `to` type($tile)
   }];
   let hasVerifier = 1;
@@ -194,16 +199,17 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
     the tile together, and its warps do wait for each other.
 
     ```mlir
-    gemm.async_store %tile to %window : memref<128x64xf16, #gemm.shared<128>>
-        to memref<128x64xf16, #gemm.clipped>
+    gemm.async_store %tile to %window warp_rows 16
+        : memref<128x64xf16, #gemm.shared<128>> to memref<128x64xf16, #gemm.clipped>
     ```
   }];
   let arguments = (ins
     Arg<Gemm_SharedTile, "the source", [MemRead]>:$tile,
     Arg<Gemm_Window, "the destination", [MemWrite]>:$window,
+    Arg<Gemm_Count, "the accumulator's rows that a warp holds in each slab">:$warp_rows,
     Arg<UnitAttr, "whether the accumulator's rows are its columns">:$transposed);
   let assemblyFormat = [{
-    $tile `to` $window (`transposed` $transposed^)? attr-dict
+    $tile `to` $window `warp_rows` $warp_rows (`transposed` $transposed^)? attr-dict
     `:` type($tile) `to` type($window)
   }];
 }

@@ -10,7 +10,8 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
 
     A `persistent` kernel may be launched with fewer clusters than it asks for.
     A `dependent` one may start while the stream's previous kernel still runs,
-    and must not touch global memory before `gemm.dependency.wait`.
+    and must not touch global memory before `gemm.dependency.wait`. A `swapped` one
+    computes each tile transposed, so the first operand of its MMAs is B.
 
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
@@ -23,12 +24,14 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<Gemm_Count, "threads in a block">:$threads,
     Arg<DefaultValuedAttr<Gemm_Count, "1">, "blocks in a cluster">:$cluster_size,
     Arg<UnitAttr, "whether fewer clusters will do">:$persistent,
-    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent);
+    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent,
+    Arg<UnitAttr, "whether its tiles are transposed">:$swapped);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
     (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
-    (`dependent` $dependent^)? attr-dict-with-keyword $region
+    (`dependent` $dependent^)? (`swapped` $swapped^)?
+    attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }
@@ -46,26 +49,57 @@ def Gemm_MultiprocessorsOp : Gemm_NamedOp<"multiprocessors", "sms", [Pure]> {
 
 def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     NoRegionArguments, HasParent<"KernelOp">]> {
-  let summary = "Gives some warpgroups a job of their own";
+  let summary = "Gives some warps a job of their own";
   let description = [{
     The roles of a kernel end its body, run at the same time and take the
     block's threads in order. With `single`, one elected thread runs the body
     and the role's other threads only give up their registers.
 
+    A role may have any number of warps. The hardware sets register budgets for
+    whole warpgroups, so roles that share a warpgroup must have the same budget,
+    and all roles together must fill whole warpgroups.
+
     ```mlir
-    gemm.role "producer" threads(128) registers(40) single { ... }
-    gemm.role "consumer" threads(256) registers(232) { ... }
+    gemm.role load threads(128) registers(40) single { ... }
+    gemm.role mma threads(256) registers(232) { ... }
     ```
   }];
   let arguments = (ins
-    Arg<StrAttr, "a name, for readers">:$label,
-    Arg<Gemm_Count, "threads, a multiple of 128">:$threads,
+    Arg<Gemm_RoleKind, "the role's job">:$kind,
+    Arg<Gemm_Count, "threads, a multiple of 32">:$threads,
     Arg<Gemm_Count, "registers for each thread">:$registers,
     Arg<UnitAttr, "whether only one thread runs the body">:$single);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $label `threads` `(` $threads `)` `registers` `(` $registers `)`
+    $kind `threads` `(` $threads `)` `registers` `(` $registers `)`
     (`single` $single^)? attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    /// What reports and profiles call the role.
+    ::llvm::StringRef getLabel();
+  }];
+}
+
+def Gemm_EpilogueOp : Gemm_Op<"epilogue", [SingleBlock, NoTerminator,
+    NoRegionArguments, RecursiveMemoryEffects]> {
+  let summary = "Turns a tile's finished sums into results";
+  let description = [{
+    The body ends in a `linalg.generic` whose first input is the tile of sums.
+    Its other operands are windows, or shared tiles once they are staged.
+
+    ```mlir
+    gemm.epilogue {
+      linalg.generic ... ins(%sums, %bias : ...) outs(%window : ...) { ... }
+    }
+    ```
+  }];
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::linalg::GenericOp getCompute() {
+      return ::llvm::cast<::mlir::linalg::GenericOp>(getBody()->back());
+    }
   }];
 }
 

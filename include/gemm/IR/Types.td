@@ -34,12 +34,15 @@ def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    FragmentLayout getLayout() const { return getAtom().getLayout(); }
     /// The rows that one round over the team's warps covers.
     int64_t getSlabRows() const;
     int64_t getSlabs() const { return getRows() / getSlabRows(); }
-    /// The registers that each thread needs for its share.
+    /// One thread's sums in one slab.
+    ::mlir::VectorType getFragmentType() const;
+    /// The registers that each thread needs to hold its share of all slabs.
     int64_t getRegisters() const;
-    /// What the MMAs of one slab add to.
+    /// The accumulator that the MMAs of one slab add to.
     AccumulatorType getSlabType() const;
   }];
 }

@@ -28,19 +28,15 @@ struct WindowElement {
   Value buffer;
   /// One that would be negative is very large instead.
   SmallVector<Value> indices;
+  /// The first of `indices` that may be out of range.
   size_t firstClipped;
-
-private:
+  /// The i1 that `exists` returns.
   Value isListed;
 };
 
 /// Whether an even column of an epilogue and the next, which `map` takes to
 /// `window`, are one aligned access that is either inside or outside.
 bool isPaired(WindowOp window, AffineMap map);
-
-/// The place in the image of `op`, without the channel, where the filter of an
-/// output pixel starts. It may lie in the padding.
-SmallVector<Value> locateFilter(KernelBuilder &b, PatchesOp op, Int pixel);
 
 } // namespace mlir::gemm
 

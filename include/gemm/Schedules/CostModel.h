@@ -1,14 +1,15 @@
 //===- CostModel.h - How long a kernel takes --------------------*- C++ -*-===//
 //
 // A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
-// and two that come close slow each other. docs/performance.md says what the
-// constants were fitted to.
+// and two that come close slow each other. The formula is the same for all
+// chips, and each card has its own table of parameters.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef GEMM_SCHEDULES_COSTMODEL_H
 #define GEMM_SCHEDULES_COSTMODEL_H
 
+#include "gemm/Schedules/CostParameters.h"
 #include "gemm/Schedules/KernelShape.h"
 
 namespace mlir::gemm {
@@ -22,7 +23,12 @@ struct Estimate {
 class CostModel {
 public:
   CostModel(const KernelShape &shape, const Chip &chip,
-            std::optional<int64_t> maxSms);
+            std::optional<int64_t> maxSms)
+      : CostModel(shape, chip, maxSms, CostParameters::get(chip)) {}
+  /// Takes other parameters than those of the chip's card, in order to fit
+  /// them.
+  CostModel(const KernelShape &shape, const Chip &chip,
+            std::optional<int64_t> maxSms, const CostParameters &p);
 
   /// `Number` is a `Count` at compile time, and an `Int` in host code.
   template <typename Number>
@@ -34,6 +40,7 @@ public:
 private:
   KernelShape shape;
   const Chip &chip;
+  const CostParameters &p;
   int64_t perStep, resident;
 };
 

@@ -85,7 +85,7 @@ struct KernelShape {
   /// Whether the threads add up partial sums, and whether each batch is a group
   /// of rows, whose m is only a mean.
   bool isPromoted = false, hasUnevenRows = false;
-  /// Those of a weight that is dequantised, or 0.
+  /// Bits per quantised weight; 0 if B is not quantised.
   int64_t codeBits = 0;
   /// Whether k is the contiguous dimension of each.
   bool isAKMajor = true, isBKMajor = true;

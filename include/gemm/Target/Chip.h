@@ -1,4 +1,4 @@
-//===- Chip.h - The limits of each GPU --------------------------*- C++ -*-===//
+//===- Chip.h - The features and limits of each GPU -------------*- C++ -*-===//
 
 #ifndef GEMM_TARGET_CHIP_H
 #define GEMM_TARGET_CHIP_H
@@ -7,13 +7,51 @@
 
 namespace mlir::gemm {
 
+/// Something that only some chips can do. Code asks for the feature that it
+/// needs, and never for a chip's name.
+enum class Feature : uint8_t {
+  /// Asynchronous copies that each thread issues for itself.
+  CpAsync,
+  /// The Tensor Memory Accelerator, with the mbarrier byte counts and the proxy
+  /// fences that go with it.
+  Tma,
+  /// Thread block clusters and distributed shared memory.
+  Clusters,
+  /// Programmatic dependent launch.
+  DependentLaunch,
+  /// `setmaxnreg`, with which warp roles trade registers.
+  RegisterBudgets,
+  /// The kinds of MMA.
+  MmaSync,
+  Wgmma,
+  Fp8Mma,
+  /// `mbarrier.try_wait`, which sleeps where `test_wait` polls.
+  SleepingWait,
+  /// `elect.sync`.
+  Elect,
+  /// `stmatrix`.
+  StoreMatrix,
+  /// A prefetch of one address into L2, in the form that LLVM can emit.
+  ElementPrefetch,
+  /// The chip's PTX also runs on all later chips.
+  ForwardCompatiblePtx,
+};
+
+/// Chips of one generation share a default schedule.
+enum class Generation : uint8_t { Ampere, Hopper };
+
 struct Chip {
   StringRef name;
+  /// The product whose rates the cost model assumes. It names a table in
+  /// lib/Schedules/CostModel/Tables.
+  StringRef card;
+  Generation generation;
+  ArrayRef<Feature> features;
   /// The compute capability, as 10 * major + minor.
   int architecture;
   /// The lowest PTX version that has every instruction we emit, times 10.
   int ptxVersion;
-  /// The first CUDA release that assembles it.
+  /// The first CUDA release whose ptxas assembles that PTX version.
   StringRef cudaVersion;
 
   int64_t sharedBytes;
@@ -23,39 +61,35 @@ struct Chip {
   int64_t blocksPerCluster;
   int64_t l2Bytes;
 
-  /// For the cost model only. The runtime asks the driver for the real count.
+  /// The card's SMs, for the cost model only. The runtime asks the driver for
+  /// the real count.
   int64_t multiprocessors;
-  /// Cycles in a microsecond, at full boost.
+  /// The card's boost clock.
   int64_t megahertz;
-  /// 16-bit multiply-adds that one multiprocessor does in a cycle.
+  /// The 16-bit multiply-adds that the tensor cores of one SM do in a cycle.
   int64_t macsPerCycle;
-  /// Bytes that it reads from shared memory in a cycle, and that it can take in
-  /// from L2.
-  int64_t sharedBytesPerCycle, loadBytesPerCycle;
-  /// Bytes that the whole chip's L2 cache and DRAM deliver in a cycle. The
-  /// former counts a line once for each cluster that asks for it.
-  int64_t l2BytesPerCycle, dramBytesPerCycle;
 
-  /// Whether it has TMA, wgmma, clusters, register budgets for roles and
-  /// dependent launch. Code for any other chip also runs on all later ones.
-  bool isHopper() const { return architecture == 90; }
+  bool has(Feature feature) const {
+    return llvm::is_contained(features, feature);
+  }
 
   /// The most registers that each of `threads` can have at launch.
   int64_t getMaxRegisters(int64_t threads) const;
 };
 
-/// How many of `sms` multiprocessors can hold clusters of `blocks` at once. A
-/// cluster stays in one group of them, and the groups differ in size: an H100
-/// has room for 15 clusters of 8, or 30 of 4.
+/// How many of `sms` SMs can hold clusters of `blocks` at once. A cluster must
+/// fit in one GPC, and the GPCs differ in size: the 132 SMs of an H100 have
+/// room for 15 clusters of 8, or 30 of 4.
 template <typename Number>
 Number countUsable(Number sms, int64_t blocks) {
   return blocks > 2 ? sms * 10 / 11 : sms;
 }
 
-/// Registers are handed out in multiples of this.
+/// Registers are allocated to threads in multiples of this.
 constexpr int64_t kRegisterStep = 8;
 
-/// A line of the caches or of shared memory, and the least that L2 moves.
+/// The size of a cache line, which is also one row of the shared memory banks,
+/// and of a sector, which is the least that L2 transfers.
 constexpr int64_t kLineBytes = 128, kSectorBytes = 32;
 /// TMA reaches only rows that start on a multiple of this many bytes.
 constexpr int64_t kTmaAlignment = 16;
@@ -64,17 +98,19 @@ constexpr StringLiteral kDefaultChip = "sm_90a";
 /// The module attribute that names the chip.
 constexpr StringLiteral kChipAttrName = "gemm.chip";
 
-/// The chip called `name`. Reports an unknown one at `loc` and returns null.
+/// The chip called `name`. Reports an unknown name at `loc` and returns null.
 const Chip *lookupChip(StringRef name, Location loc);
 
 /// Records `name` as the chip of `module`, unless it is empty or unknown.
 LogicalResult setChip(Operation *module, StringRef name);
 
-/// Reports `feature` at `op` unless its chip is Hopper.
-LogicalResult requireHopper(Operation *op, const Twine &feature);
-
 /// The chip that `op` is compiled for.
 const Chip &getChip(Operation *op);
+
+/// Reports an error at `op` if its chip lacks `feature`. The error names `use`,
+/// if that is given, in place of the feature.
+LogicalResult requireFeature(Operation *op, Feature feature,
+                             const Twine &use = {});
 
 } // namespace mlir::gemm
 

@@ -17,11 +17,6 @@ struct TileSizes {
   int64_t m, n, k;
 };
 
-struct ItemOrder {
-  TileOrder kind = TileOrder::Rows;
-  int64_t band = 1;
-};
-
 struct ClusterShape {
   int64_t m, n;
 };
@@ -37,6 +32,12 @@ bool needsSplitting(const Contraction &c);
 
 FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
                                      Operation *contraction, bool isScaled);
+
+/// Sorts `contractions` into those that get a kernel each. Two share one if
+/// they form a gate: they have the same A, and elementwise ops combine their
+/// results.
+SmallVector<SmallVector<Operation *, 2>>
+pairGates(ArrayRef<Operation *> contractions);
 
 /// `group` is one of those that `pairGates` returns.
 FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
@@ -64,6 +65,12 @@ struct Staging {
   int64_t buffers, width;
 };
 
+/// The staging that `stageOutput` makes of `wanted` for a tile of `columns`.
+/// `elementBytes` has an entry for each result that is not transposed, as the
+/// rows of its staging tile must be exactly one swizzle long.
+Staging fitStaging(Staging wanted, int64_t columns,
+                   ArrayRef<int64_t> elementBytes);
+
 LogicalResult stageOutput(RewriterBase &rewriter, KernelOp kernel,
                           Staging staging);
 
@@ -90,9 +97,7 @@ LogicalResult splitAccumulation(RewriterBase &rewriter, KernelOp kernel,
                                 std::optional<int64_t> every, int64_t prefetch);
 
 LogicalResult swapOperands(RewriterBase &rewriter, KernelOp kernel);
-/// Whether the rows of the sums of `kernel` run along the columns of its
-/// result.
-bool isSwapped(KernelOp kernel);
+
 LogicalResult pingPong(RewriterBase &rewriter, KernelOp kernel);
 struct CacheHints {
   std::optional<Eviction> a, b, largeResult;

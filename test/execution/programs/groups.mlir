@@ -73,3 +73,28 @@ func.func @gather_alone(%x: tensor<3x5xf32>, %rows: tensor<7xi32>) -> tensor<7x5
   %y = gemm.gather %x, %rows : tensor<3x5xf32>, tensor<7xi32> to tensor<7x5xf32>
   return %y : tensor<7x5xf32>
 }
+
+// -----
+// kernels: 1
+func.func @gathered_columns(%a: tensor<200x72xbf16>, %table: tensor<3x72xbf16>, %rows: tensor<150xi32>, %c: tensor<200x150xf32>) -> tensor<200x150xf32> {
+  %b = gemm.gather %table, %rows : tensor<3x72xbf16>, tensor<150xi32> to tensor<150x72xbf16>
+  %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%a, %b : tensor<200x72xbf16>, tensor<150x72xbf16>) outs(%c : tensor<200x150xf32>) -> tensor<200x150xf32>
+  return %y : tensor<200x150xf32>
+}
+
+// -----
+// kernels: 1
+// flags: --input=3x64xf16 --input=9xi32
+func.func @gathered_on_both_sides(%x: tensor<3x64xf16>, %left: tensor<?xi32>, %right: tensor<136xi32>) -> tensor<?x136xf32> {
+  %c0 = arith.constant 0 : index
+  %zero = arith.constant 0.0 : f32
+  %m = tensor.dim %left, %c0 : tensor<?xi32>
+  %empty = tensor.empty(%m) : tensor<?x136xf32>
+  %c = linalg.fill ins(%zero : f32) outs(%empty : tensor<?x136xf32>) -> tensor<?x136xf32>
+  %a = gemm.gather %x, %left : tensor<3x64xf16>, tensor<?xi32> to tensor<?x64xf16>
+  %b = gemm.gather %x, %right : tensor<3x64xf16>, tensor<136xi32> to tensor<136x64xf16>
+  %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%a, %b : tensor<?x64xf16>, tensor<136x64xf16>) outs(%c : tensor<?x136xf32>) -> tensor<?x136xf32>
+  return %y : tensor<?x136xf32>
+}

@@ -1,0 +1,75 @@
+//===- Transfer.h - One way to carry out one copy ---------------*- C++ -*-===//
+
+#ifndef GEMM_PARTS_TRANSFER_H
+#define GEMM_PARTS_TRANSFER_H
+
+#include "gemm/Analysis/Addresses.h"
+#include "gemm/Analysis/UserKernel.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace mlir::gemm {
+
+/// The operands of a copy, perhaps as a later trip of its loop will have them.
+struct Ends {
+  static Ends of(linalg::CopyOp copy);
+
+  Value global, shared;
+};
+
+inline bool isLoad(linalg::CopyOp copy) {
+  return isInSharedMemory(copy.getOutputs()[0].getType());
+}
+
+/// A loader's plan for one copy in a user's kernel. Making a plan changes no
+/// IR. This base class is the plan of last resort, in which the block's threads
+/// copy one element each and nothing is asynchronous.
+class Transfer {
+public:
+  explicit Transfer(linalg::CopyOp copy, Loader loader = nullptr)
+      : copy(copy), loader(loader) {}
+  virtual ~Transfer() = default;
+
+  /// Builds the test of whatever the types leave open, such as an alignment.
+  /// Where the test fails, the block's threads move the data.
+  virtual Int buildCheck(KernelBuilder &b, Ends ends) {
+    return b.constant(b.getI1Type(), -1);
+  }
+  /// Makes earlier writes of this thread visible to the copy. With
+  /// `isSharedOnly`, only writes to shared memory matter.
+  virtual void buildFence(KernelBuilder &b, bool isSharedOnly) {}
+  /// Starts the copy. The whole block runs this code.
+  virtual void buildStart(KernelBuilder &b, Ends ends, SlotBarrier barrier) {
+    buildByThreads(b, ends);
+  }
+
+  /// The bytes that the copy signals on an mbarrier. If that is 0, the copy has
+  /// no mbarrier, and completes through the three methods below.
+  virtual int64_t getBarrierBytes() const { return 0; }
+  /// Waits for all the copies that this thread has started.
+  virtual void buildWaitForAll(KernelBuilder &b) {}
+  /// Makes one group of the copies that this thread has started since the last.
+  virtual void buildCommitGroup(KernelBuilder &b) {}
+  /// Waits for all but the latest `pending` groups.
+  virtual void buildWaitForGroups(KernelBuilder &b, int64_t pending) {}
+
+  void buildByThreads(KernelBuilder &b, Ends ends);
+
+  linalg::CopyOp copy;
+  /// The loader that made the plan, or null.
+  Loader loader;
+};
+
+/// Deals the points of `counts` out to the block's threads.
+void forEachPoint(KernelBuilder &b, ArrayRef<Value> counts,
+                  function_ref<void(SmallVector<Value>)> body);
+
+/// Carries out the fill or the copy `op` on other operands, element by element.
+void buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
+                      Value to);
+
+/// Runs `body` in the block's first thread.
+void asFirstThread(KernelBuilder &b, function_ref<void()> body);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_PARTS_TRANSFER_H

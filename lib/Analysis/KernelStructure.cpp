@@ -1,0 +1,189 @@
+//===- KernelStructure.cpp - What a kernel consists of --------------------===//
+
+#include "gemm/Analysis/KernelStructure.h"
+#include "gemm/Analysis/Contraction.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static bool isKLoop(scf::ForOp loop) {
+  return llvm::any_of(*loop.getBody(),
+                      llvm::IsaPred<linalg::MatmulOp, MmaOp, AsyncLoadOp>) &&
+         collect<scf::ForOp>(loop).size() == 1;
+}
+
+KernelStructure::KernelStructure(KernelOp kernel) : kernel(kernel) {
+  kernel->walk<WalkOrder::PreOrder>([&](Operation *any) {
+    llvm::TypeSwitch<Operation *>(any)
+        .Case([&](RoleOp op) { roles.push_back(op); })
+        .Case([&](scf::ForallOp op) { tileLoops.push_back(op); })
+        .Case([&](scf::ForOp op) {
+          if (isKLoop(op))
+            kLoops.push_back(op);
+        })
+        .Case([&](RingCreateOp op) {
+          if (op.getLoader())
+            operandRings.push_back(op);
+        })
+        .Case([&](RingAcquireOp op) { acquires.push_back(op); })
+        .Case([&](AsyncLoadOp op) { loads.push_back(op); })
+        .Case([&](RingWaitOp op) { waits.push_back(op); })
+        .Case([&](linalg::MatmulOp op) { matmuls.push_back(op); })
+        .Case([&](MmaOp op) { mmas.push_back(op); })
+        .Case([&](EpilogueOp op) { epilogues.push_back(op); })
+        // A scheduler replaces gemm.group by reads of the offsets.
+        .Case<GroupOp, ReadOp>([&](auto) { hasGroups = true; })
+        .Case([&](ComputedSource op) { computedSources.push_back(op); });
+  });
+}
+
+template <typename OpT>
+static OpT expectOne(ArrayRef<OpT> ops, KernelOp kernel, StringRef step,
+                     StringRef what, StringRef hint) {
+  if (ops.size() == 1)
+    return ops.front();
+  InFlightDiagnostic error = emitError(kernel.getLoc());
+  error << step << " needs one " << what << ", but the kernel has "
+        << ops.size();
+  error.attachNote() << hint;
+  return nullptr;
+}
+
+RingCreateOp KernelStructure::expectOperandRing(StringRef step) const {
+  return expectOne(ArrayRef(operandRings), kernel, step, "ring",
+                   "copy_to_async creates the ring");
+}
+
+scf::ForallOp KernelStructure::expectTileLoop(StringRef step,
+                                              StringRef hint) const {
+  return expectOne(ArrayRef(tileLoops), kernel, step, "loop over tiles", hint);
+}
+
+linalg::MatmulOp KernelStructure::expectMatmul(StringRef step,
+                                               StringRef hint) const {
+  return expectOne(ArrayRef(matmuls), kernel, step, "linalg.matmul", hint);
+}
+
+EpilogueOp KernelStructure::expectEpilogue(StringRef step,
+                                           StringRef hint) const {
+  return expectOne(ArrayRef(epilogues), kernel, step, "epilogue", hint);
+}
+
+SmallVector<RoleOp> KernelStructure::getRoles(RoleKind kind) const {
+  return llvm::filter_to_vector(
+      roles, [&](RoleOp role) { return role.getKind() == kind; });
+}
+
+SmallVector<scf::ForOp> KernelStructure::getKLoopsIn(Operation *root) const {
+  return llvm::filter_to_vector(
+      kLoops, [&](scf::ForOp loop) { return root->isAncestor(loop); });
+}
+
+MmaAtom KernelStructure::getAtom() const {
+  return mmas.empty() ? nullptr : MmaOp(mmas.front()).getType().getAtom();
+}
+
+bool KernelStructure::hasSynchronousMma() const {
+  return getAtom() && !getAtom().isAsynchronous();
+}
+
+bool KernelStructure::hasOneIssuer() const {
+  return llvm::all_of(loads, [](AsyncLoadOp load) {
+    return load.findLoader().isSingleThreaded();
+  });
+}
+
+std::optional<ProductOperand> KernelStructure::findOperand(Value tile) const {
+  for (OpOperand &use : tile.getUses()) {
+    Operation *user = use.getOwner();
+    unsigned position = use.getOperandNumber();
+    // A computed source takes the operand itself first, and then its scales.
+    if (isa<ComputedSource>(user) && position == 0)
+      return findOperand(user->getResult(0));
+    if (isa<linalg::MatmulOp, MmaOp>(user) && position < 2)
+      return (position == 0) != KernelOp(kernel).getSwapped()
+                 ? ProductOperand::A
+                 : ProductOperand::B;
+  }
+  return std::nullopt;
+}
+
+int64_t KernelStructure::countProducts() const {
+  if (epilogues.empty())
+    return 1;
+  return llvm::count_if(
+      EpilogueOp(epilogues.front()).getCompute()->getOperandTypes(),
+      isIn<RegistersAttr>);
+}
+
+EpilogueSummary KernelStructure::summarizeEpilogue() const {
+  linalg::GenericOp compute = EpilogueOp(epilogues.front()).getCompute();
+  EpilogueSummary summary;
+  summary.isSimple = compute.getNumDpsInits() <= 1;
+  for (OpOperand &operand : compute->getOpOperands()) {
+    auto type = cast<ShapedType>(operand.get().getType());
+    if (type.getRank() != 2 || isIn<RegistersAttr>(type))
+      continue;
+    summary.bytes += getElementBytes(type);
+    summary.isSimple &= compute.isDpsInit(&operand);
+  }
+  summary.bytes /= countProducts();
+  summary.arithmeticOps = countArithmetic(compute) / countProducts();
+  return summary;
+}
+
+std::optional<std::array<Value, 4>>
+KernelStructure::buildSizes(KernelBuilder &host) const {
+  scf::ForallOp tiles = tileLoops.front();
+  SmallVector<scf::ForOp> loops = getKLoopsIn(tiles);
+  SmallVector<Value> sizes = tiles.getUpperBound(host);
+  // A group of the mean size stands for all.
+  IRMapping typical;
+  for (GroupOp group : tiles.getOps<GroupOp>()) {
+    sizes[0] = host.dim(group.getOffsets(), 0);
+    if (group.getCount())
+      sizes[0] = host(sizes[0]).min(group.getRows());
+    Value rows = host(group.getRows()).ceilDiv(host(sizes[0]).max(1));
+    typical.map(group.getResults(),
+                ValueRange{host.index(0), rows, host.index(0),
+                           host.constant(host.getI1Type(), -1)});
+    if (group.getCount())
+      sizes[1] = rows;
+  }
+  Value k = loops.empty()
+                ? nullptr
+                : host.recompute(loops.back().getUpperBound(), kernel, typical);
+  if (!k)
+    return std::nullopt;
+  Int batch = host.index(1);
+  for (Value size : ArrayRef(sizes).drop_back(2))
+    batch = batch * size;
+  return {{batch, sizes.end()[-2], host(sizes.back()) * countProducts(), k}};
+}
+
+bool gemm::isTileLoop(scf::ForallOp loop) {
+  return loop.getRank() >= 2 && loop.getNumResults() == 0 &&
+         areAllConstantIntValue(loop.getMixedLowerBound(), 0) &&
+         llvm::all_of(loop.getStaticStep(),
+                      [](int64_t step) { return step > 0; });
+}
+
+SmallVector<OpOperand *> gemm::getLoadedOperands(Operation *product) {
+  SmallVector<OpOperand *> operands;
+  for (OpOperand &input : product->getOpOperands().take_front(2)) {
+    if (auto source = input.get().getDefiningOp<ComputedSource>())
+      llvm::append_range(operands,
+                         llvm::make_pointer_range(source->getOpOperands()));
+    else
+      operands.push_back(&input);
+  }
+  return operands;
+}
+
+bool gemm::readsWindows(linalg::MatmulOp matmul) {
+  return llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
+    return !getParts(operand->get()).empty();
+  });
+}

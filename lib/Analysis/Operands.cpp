@@ -1,0 +1,158 @@
+//===- Operands.cpp - What an operand really reads ------------------------===//
+
+#include "gemm/Analysis/Operands.h"
+#include "gemm/IR/Gemm.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// A scale must serve whole steps of the K loop.
+constexpr int64_t kScaleDepth = 128;
+
+Value gemm::skipWidening(Value value) {
+  while (isa_and_present<arith::ExtFOp, arith::ExtSIOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+bool gemm::isDense(Type type) {
+  auto memref = dyn_cast<MemRefType>(type);
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return memref ? memref.isStrided() && !memref.getMemorySpace()
+                : tensor && !tensor.getEncoding();
+}
+
+MemRefType gemm::getBufferType(Value value) {
+  if (auto wrap = value.getDefiningOp<bufferization::ToTensorOp>();
+      wrap && isDense(wrap.getBuffer().getType()))
+    value = wrap.getBuffer();
+  if (auto buffer = dyn_cast<MemRefType>(value.getType()))
+    return buffer;
+  auto type = cast<ShapedType>(value.getType());
+  if (auto slice = value.getDefiningOp<tensor::ExtractSliceOp>())
+    return memref::SubViewOp::inferRankReducedResultType(
+        type.getShape(), getBufferType(slice.getSource()),
+        slice.getMixedOffsets(), slice.getMixedSizes(),
+        slice.getMixedStrides());
+  return MemRefType::get(type.getShape(), type.getElementType());
+}
+
+/// The input of a linalg op that only rearranges or widens it.
+static std::optional<Indexed> skipLinalg(const Indexed &operand,
+                                         ArrayRef<int> reductions,
+                                         bool throughCasts) {
+  auto op = operand.value.getDefiningOp<linalg::LinalgOp>();
+  if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
+      op.getNumReductionLoops() != 0 || !isDense(op->getOperand(0).getType()))
+    return std::nullopt;
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  std::optional<SmallVector<int>> loops =
+      matchLoops(*op.getDpsInitOperand(0), operand.loops);
+  if (!loops || (throughCasts ? skipWidening(yielded) : yielded) !=
+                    op.getBlock()->getArgument(0))
+    return std::nullopt;
+  std::optional<Indexed> source = getIndexed(*op.getDpsInputOperand(0), *loops);
+  if (!source || llvm::any_of(reductions, [&](int loop) {
+        return operand.uses(loop) && !source->uses(loop);
+      }))
+    return std::nullopt;
+  return source;
+}
+
+Source gemm::findSource(const Indexed &operand, ArrayRef<int> reductions,
+                        bool throughCasts, SmallVectorImpl<int64_t> &sizes) {
+  Source source{operand};
+  while (true) {
+    if (std::optional<Indexed> input =
+            skipLinalg(source, reductions, throughCasts)) {
+      static_cast<Indexed &>(source) = *input;
+      continue;
+    }
+    Operation *op = source.value.getDefiningOp();
+    if (!op || source.scales || source.uses(kNoLoop))
+      return source;
+    SmallVector<int> &loops = source.loops;
+    if (auto scale = dyn_cast<ScaleOp>(op); scale && throughCasts) {
+      source.scales = {{scale.getScales(), loops},
+                       llvm::to_vector(scale.getBlock())};
+    } else if (auto each = dyn_cast<ByGroupOp>(op); each && !source.groups) {
+      source.groups = {each.getOffsets(), each.getExperts(), loops[0],
+                       static_cast<int>(sizes.size()), /*alongK=*/false};
+      sizes.push_back(each.getSource().getType().getDimSize(0));
+      loops[0] = source.groups->groupLoop;
+    } else if (auto split = dyn_cast<SplitGroupsOp>(op);
+               split && !source.groups) {
+      source.groups = {split.getOffsets(), nullptr, loops[1], loops[0],
+                       /*alongK=*/true};
+      loops.erase(loops.begin());
+    } else {
+      return source;
+    }
+    source.value = op->getOperand(0);
+  }
+}
+
+bool gemm::canApplyScales(const Contraction &c) {
+  auto fits = [&](const Source &operand, int side) {
+    if (!operand.scales)
+      return true;
+    // A group may start anywhere in a block of rows.
+    bool isAligned = side == c.n || !c.b.groups;
+    return c.outerK.empty() &&
+           llvm::all_of(operand.scales->loops, [&](int loop) {
+             int64_t block = operand.scales->getBlock(loop);
+             return loop == c.k ? block % kScaleDepth == 0
+                                : block == 1 || (loop == side && isAligned);
+           });
+  };
+  return fits(c.a, c.m) && fits(c.b, c.n);
+}
+
+void gemm::followVirtualOperands(Contraction &c) {
+  auto follow = [&](Source &operand, int side, bool isKMajor) {
+    auto source = operand.value.getDefiningOp<VirtualSource>();
+    if (source && !operand.groups && isKMajor &&
+        ArrayRef(operand.loops).take_back(2) == ArrayRef{side, c.k} &&
+        source.canBeLoaded(getBufferType(getStorage(operand.value))))
+      operand.virtualSource = source;
+  };
+  follow(c.a, c.m, !c.transposeA);
+  follow(c.b, c.n, c.transposeB);
+}
+
+LogicalResult gemm::matchGroups(Contraction &c) {
+  c.groups = c.b.groups ? c.b.groups : c.a.groups;
+  if (!c.groups)
+    return success();
+  auto refuse = [&] {
+    return emitError(c.op.getLoc()) << "unsupported groups: ";
+  };
+  Type type = c.a.getType().getElementType();
+  if (type.isF32() || !canShareMma(type, c.b.getType().getElementType()))
+    return refuse() << "both operands must be f16, bf16, fp8 or i8, with any "
+                       "scales in blocks of "
+                    << kScaleDepth << " along k";
+  if (!c.groups->alongK) {
+    if (c.a.groups || c.groups->rows != c.m || !c.batch.empty() ||
+        !c.outerK.empty())
+      return refuse() << "gemm.by_group must give a matrix to each row of the "
+                         "other operand";
+    // A group may start at any row, and TMA only at 16 bytes of one.
+    c.transposeA = false;
+    return success();
+  }
+  if ((c.a.groups && c.b.groups) || c.groups->rows != c.k ||
+      c.batch != ArrayRef(c.groups->groupLoop) || !c.outerK.empty() ||
+      c.a.uses(c.groups->groupLoop) || c.b.uses(c.groups->groupLoop) ||
+      getElementBytes(c.a.getType()) != 2)
+    return refuse() << "gemm.split_groups must give one of two 16-bit matrices "
+                       "whose rows are summed over";
+  // A window can end only between rows.
+  c.transposeA = true;
+  c.transposeB = false;
+  c.a.virtualSource = c.b.virtualSource = nullptr;
+  return success();
+}

@@ -1,0 +1,71 @@
+//===- Resources.cpp - Shared memory and registers of a kernel ------------===//
+
+#include "gemm/Analysis/Resources.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// What a thread needs beside its sums: addresses, counters, descriptors.
+constexpr int64_t kWorkingRegisters = 32;
+
+int64_t gemm::getAllocatedBytes(Operation *op) {
+  if (auto ring = dyn_cast<RingCreateOp>(op))
+    return ring.getStages() * (ring.getSlotBytes() + kStageBarrierBytes);
+  if (auto barriers = dyn_cast<nvgpu::MBarrierCreateOp>(op))
+    return barriers.getType().getNumBarriers() * kBarrierBytes;
+  auto alloc = dyn_cast<memref::AllocOp>(op);
+  if (!alloc)
+    return 0;
+  MemRefType type = alloc.getType();
+  if (isSharedTile(type))
+    return TileLayout(type).getPaddedBytes();
+  if (nvgpu::NVGPUDialect::hasSharedMemoryAddressSpace(type) &&
+      type.hasStaticShape())
+    return llvm::alignTo(type.getNumElements() * getElementBytes(type),
+                         TileLayout::kAlignment);
+  return 0;
+}
+
+int64_t gemm::getSharedBytes(KernelOp kernel) {
+  int64_t bytes = 0;
+  kernel.walk([&](Operation *op) { bytes += getAllocatedBytes(op); });
+  return bytes;
+}
+
+LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,
+                                     const Twine &purpose) {
+  const Chip &chip = getChip(kernel);
+  int64_t bytes = getSharedBytes(kernel) + extraBytes;
+  if (bytes <= chip.sharedBytes)
+    return success();
+  return emitError(kernel.getLoc())
+         << "with " << purpose << " the kernel needs " << bytes
+         << " bytes of shared memory, but " << chip.name << " has "
+         << chip.sharedBytes;
+}
+
+LogicalResult gemm::checkAccumulatorFits(AccumulatorType acc, int64_t registers,
+                                         EmitError emitError) {
+  if (acc.getRegisters() + kWorkingRegisters <= registers)
+    return success();
+  InFlightDiagnostic error = emitError();
+  error << "a " << acc.getRows() << "x" << acc.getColumns() << " tile on "
+        << acc.getAtom().getThreads() << " threads needs " << acc.getRegisters()
+        << " registers per thread for its sums and " << kWorkingRegisters
+        << " to work with, but only " << registers << " are available";
+  error.attachNote() << "use a smaller tile or more warpgroups";
+  return error;
+}
+
+LogicalResult gemm::checkFragmentFits(AccumulatorType acc, int64_t registers,
+                                      EmitError emitError) {
+  int64_t needed = acc.getRegisters() / acc.getSlabs() + kWorkingRegisters;
+  if (needed <= registers)
+    return success();
+  return emitError()
+         << "an MMA of " << acc.getColumns() << " columns needs " << needed
+         << " registers per thread at launch, but the block has only "
+         << registers;
+}

@@ -1,0 +1,32 @@
+//===- Options.cpp - The options of the C API -----------------------------===//
+
+#include "Module.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+bool capi::isValidOption(StringRef key, StringRef value) {
+  if (key == "tf32" || key == "batch_invariant")
+    return value == "0" || value == "1";
+  if (key == "device")
+    return value == "sim" || value == "gpu";
+  if (unsigned count = 0; key == "max_sms")
+    return !value.getAsInteger(10, count) && count > 0;
+  return llvm::is_contained({"chip", "schedule", "ptxas", "libdevice", "name"},
+                            key);
+}
+
+CompileOptions capi::getCompileOptions(Texts options) {
+  CompileOptions how;
+  how.chip = options["chip"];
+  how.scheduleText = options["schedule"];
+  how.schedulePath = how.scheduleText.empty() ? "" : "<schedule>";
+  how.tf32 = options["tf32"] == "1";
+  how.batchInvariant = options["batch_invariant"] == "1";
+  StringRef(options["max_sms"]).getAsInteger(10, how.maxSms);
+  return how;
+}
+
+Toolkit capi::getToolkit(Texts options) {
+  return {options["ptxas"], options["libdevice"]};
+}

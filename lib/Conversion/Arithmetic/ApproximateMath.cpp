@@ -1,0 +1,248 @@
+//===- ApproximateMath.cpp - Faster forms where rounding hides their error ===//
+//-===//
+//
+// libdevice's functions are good to a few ulp of f32, and take 10 to 30
+// instructions. The forms here take one special-function instruction or two,
+// and are good to 2^-15, or 2^-11 for a lone tanh. One is used only where every
+// path from it rounds to a 16-bit type before anything could magnify that
+// error.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Reals.h"
+#include "gemm/Analysis/Placement.h"
+#include "gemm/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Iterators.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMAPPROXIMATEMATH
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+using llvm::numbers::log2e;
+
+/// log2(erfc(x)) for x >= 0 is x times this polynomial, lowest power first. It
+/// is a minimax fit, with an error in erfc of at most 2^-15 * erfc(x) + 2^-25.
+/// The second term is the rounding of erf(x) to f32. It falls for ever, so
+/// large arguments need no clamp.
+constexpr double kLogErfc[] = {-1.62717474, -0.922084093, -0.143167973,
+                               0.0262996033, -0.00227436377};
+
+//===----------------------------------------------------------------------===//
+// Where an error vanishes
+//===----------------------------------------------------------------------===//
+
+static unsigned getBits(Value value) {
+  return getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+}
+
+static bool isNonNegative(Value value) {
+  if (std::optional<double> number = matchReal(value))
+    return *number >= 0;
+  Operation *op = value.getDefiningOp();
+  return isa_and_present<math::ExpOp, math::Exp2Op, math::AbsFOp>(op) ||
+         (isa_and_present<arith::MulFOp>(op) &&
+          op->getOperand(0) == op->getOperand(1));
+}
+
+/// Whether a relative error in an operand of `op` is no larger in its result.
+static bool keepsRelativeError(Operation *op) {
+  if (isa<arith::AddFOp>(op))
+    return llvm::all_of(op->getOperands(), isNonNegative);
+  return isa<arith::MulFOp, arith::DivFOp, arith::NegFOp, arith::SelectOp,
+             arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
+             arith::MinNumFOp, math::AbsFOp, math::SqrtOp, math::RsqrtOp>(op);
+}
+
+/// The most significand bits that any use keeps of `value`, before something
+/// could magnify its relative error.
+static unsigned countVisibleBits(Value value) {
+  SetVector<Value> reached;
+  reached.insert(value);
+  unsigned bits = 0;
+  for (size_t i = 0; i < reached.size(); ++i) {
+    auto type = cast<FloatType>(getElementTypeOrSelf(reached[i]));
+    if (type.getWidth() <= 16) {
+      bits = std::max(bits, type.getFPMantissaWidth());
+      continue;
+    }
+    for (Operation *user : reached[i].getUsers()) {
+      auto rounding = dyn_cast<arith::TruncFOp>(user);
+      if (rounding ? rounding.getRoundingmode().has_value()
+                   : !keepsRelativeError(user))
+        return type.getFPMantissaWidth();
+      reached.insert(user->getResult(0));
+    }
+  }
+  return bits;
+}
+
+/// The significand bits of f16 and bf16.
+constexpr unsigned kF16Bits = 11, kBF16Bits = 8;
+
+/// Whether `value` may have the relative error that a type of `bits` hides.
+static bool isHidden(Value value, unsigned bits) {
+  auto vector = dyn_cast<VectorType>(value.getType());
+  if (getBits(value) > 32 || isFloat8(getElementTypeOrSelf(value)) ||
+      (vector && (vector.getRank() != 1 || vector.isScalable())))
+    return false;
+  auto flags = value.getDefiningOp<arith::ArithFastMathInterface>();
+  return countVisibleBits(value) <= bits ||
+         (flags &&
+          arith::bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(),
+                                    arith::FastMathFlags::afn));
+}
+
+//===----------------------------------------------------------------------===//
+// The forms
+//===----------------------------------------------------------------------===//
+
+static Value approximate(RealBuilder &b, Approximation kind,
+                         ValueRange arguments) {
+  return ApproximateOp::create(b, arguments[0].getType(), kind, arguments);
+}
+
+/// The operand of the binary op `op` other than one for which `matches` holds.
+static Value findOther(Operation *op, function_ref<bool(Value)> matches) {
+  for (unsigned i : {0, 1})
+    if (matches(op->getOperand(i)))
+      return op->getOperand(1 - i);
+  return nullptr;
+}
+
+/// Splits `value` into a constant factor of moderate size, and the rest.
+static std::pair<Value, double> splitFactor(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<arith::NegFOp>(op))
+    return {op->getOperand(0), -1};
+  if (!isa_and_present<arith::MulFOp, arith::DivFOp>(op) ||
+      getBits(value) != 32)
+    return {value, 1};
+  double factor = matchReal(op->getOperand(1)).value_or(0);
+  if (!(std::abs(factor) > 0x1p-8 && std::abs(factor) < 0x1p8))
+    return {value, 1};
+  return {op->getOperand(0), isa<arith::MulFOp>(op) ? factor : 1 / factor};
+}
+
+/// 1 + sign * step, where `step` is a tanh or an erf. Both forms are more
+/// accurate than the sum as written, which cancels where the step nears -1.
+static Value buildOnePlus(RealBuilder &b, Operation *step, double sign) {
+  auto [x, factor] = splitFactor(step->getOperand(0));
+  factor *= sign;
+  if (isa<math::TanhOp>(step)) {
+    Value decay =
+        approximate(b, Approximation::Exp2, b.scale(x, -2 * log2e * factor));
+    Value half = b.real(x, 0.5);
+    return approximate(b, Approximation::Reciprocal,
+                       Value(math::FmaOp::create(b, decay, half, half)));
+  }
+  Value size = math::AbsFOp::create(b, x), sum;
+  for (size_t power = std::size(kLogErfc); power > 0; --power) {
+    Value term =
+        b.real(x, kLogErfc[power - 1] * std::pow(std::abs(factor), power));
+    sum = sum ? math::FmaOp::create(b, sum, size, term) : term;
+  }
+  Value tail = approximate(b, Approximation::Exp2, b.mul(sum, size));
+  Int isLow = b.compare(
+      x, factor > 0 ? arith::CmpFPredicate::OLT : arith::CmpFPredicate::OGT,
+      b.real(x, 0));
+  return isLow.select(tail, b.sub(b.real(x, 2), tail));
+}
+
+static bool isStep(Value value) {
+  return isa_and_present<math::TanhOp, math::ErfOp>(value.getDefiningOp()) &&
+         getBits(value) == 32;
+}
+
+/// Rewrites 1 + step, 1 - step and x + x * step, the heart of both GELUs.
+static Value approximateSum(RealBuilder &b, Operation *op) {
+  auto isOne = [](Value value) { return matchReal(value) == 1.0; };
+  if (isa<arith::SubFOp>(op))
+    return isOne(op->getOperand(0)) && isStep(op->getOperand(1))
+               ? buildOnePlus(b, op->getOperand(1).getDefiningOp(), -1)
+               : nullptr;
+  if (Value step = isa<arith::AddFOp>(op) ? findOther(op, isOne) : nullptr)
+    return isStep(step) ? buildOnePlus(b, step.getDefiningOp(), 1) : nullptr;
+
+  for (Value x : op->getOperands().take_back(isa<math::FmaOp>(op) ? 1 : 2)) {
+    auto isX = [&](Value value) { return value == x; };
+    Operation *product = op;
+    if (isa<arith::AddFOp>(op))
+      product = findOther(op, isX).getDefiningOp<arith::MulFOp>();
+    if (Value step = product ? findOther(product, isX) : nullptr;
+        step && isStep(step))
+      return b.mul(x, buildOnePlus(b, step.getDefiningOp(), 1));
+  }
+  return nullptr;
+}
+
+static Value approximateExp(RealBuilder &b, math::ExpOp op) {
+  auto [x, factor] = splitFactor(op.getOperand());
+  Value exponent = b.scale(b.resize(x, b.getF32Type()), factor * log2e);
+  // A result that is only added to 1, as in a sigmoid, may be flushed to zero.
+  bool mayFlush = llvm::all_of(op->getUsers(), [](Operation *user) {
+    return isa<arith::AddFOp>(user) &&
+           findOther(user, [](Value term) { return matchReal(term) == 1.0; });
+  });
+  return mayFlush ? approximate(b, Approximation::Exp2, exponent)
+                  : math::Exp2Op::create(b, exponent);
+}
+
+/// The faster form of `op` in f32, or null.
+static Value approximateAny(Operation *op) {
+  if (!isa<arith::AddFOp, arith::SubFOp, arith::DivFOp, math::FmaOp,
+           math::ExpOp, math::TanhOp>(op) ||
+      op->use_empty() ||
+      !isHidden(op->getResult(0), isa<math::TanhOp>(op) ? kBF16Bits : kF16Bits))
+    return nullptr;
+  RealBuilder b(op);
+  if (auto exp = dyn_cast<math::ExpOp>(op))
+    return approximateExp(b, exp);
+  if (!isa<arith::DivFOp, math::TanhOp>(op))
+    return approximateSum(b, op);
+  return approximate(
+      b, isa<math::TanhOp>(op) ? Approximation::Tanh : Approximation::Quotient,
+      llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+        return b.resize(operand, b.getF32Type());
+      }));
+}
+
+static void approximateKernel(Operation *kernel) {
+  // All forms are chosen before any is used, as the analysis reads the ops that
+  // they replace.
+  SmallVector<std::pair<Operation *, Value>> forms;
+  for (Operation *op : collect<Operation *>(kernel))
+    if (Value form = approximateAny(op))
+      forms.emplace_back(op, form);
+  for (auto [op, form] : forms) {
+    Value result = op->getResult(0);
+    result.replaceAllUsesWith(
+        RealBuilder(op).resize(form, getElementTypeOrSelf(result)));
+    op->erase();
+  }
+  // Upstream would turn `afn` into libdevice's fast functions, some of which
+  // are far off for large arguments.
+  kernel->walk([](arith::ArithFastMathInterface op) {
+    if (isa<math::MathDialect>(op->getDialect()))
+      op->setAttr(op.getFastMathAttrName(),
+                  arith::FastMathFlagsAttr::get(
+                      op->getContext(),
+                      arith::bitEnumClear(op.getFastMathFlagsAttr().getValue(),
+                                          arith::FastMathFlags::afn)));
+  });
+}
+
+namespace {
+struct ApproximateMath : gemm::impl::GemmApproximateMathBase<ApproximateMath> {
+  void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (isa<KernelOp, gpu::LaunchOp, gpu::GPUFuncOp>(op))
+        approximateKernel(op);
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,150 @@
+//===- ExpandFloat8.cpp - Conversions that LLVM has no type for -----------===//
+
+#include "Reals.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include <cmath>
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMEXPANDFLOAT8
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+/// Builds scalar or vector code on the bits of an fp8 type.
+struct Float8 {
+  Float8(Operation *op, Type narrow)
+      : b(op), shape(dyn_cast<VectorType>(narrow)),
+        isE4M3(isa<Float8E4M3FNType>(getElementTypeOrSelf(narrow))) {}
+
+  Type like(Type element) { return shape ? shape.clone(element) : element; }
+  Value number(int64_t bits) {
+    return createScalarOrSplatConstant(b, b.getLoc(), like(b.getI32Type()),
+                                       bits);
+  }
+  Value real(float value) {
+    return createScalarOrSplatConstant(b, b.getLoc(), like(b.getF32Type()),
+                                       APFloat(value));
+  }
+  Value bitcast(Value value, Type element) {
+    return arith::BitcastOp::create(b, like(element), value);
+  }
+
+  Value widen(Value narrow);
+  /// Returns the bits.
+  Value round(Value wide);
+
+  RealBuilder b;
+  VectorType shape;
+  bool isE4M3;
+};
+} // namespace
+
+/// e5m2 is the top of an f16. e4m3 is one too, once its exponent is widened.
+Value Float8::widen(Value narrow) {
+  Int bits = b(arith::ExtUIOp::create(b, like(b.getI32Type()),
+                                      bitcast(narrow, b.getI8Type())));
+  Int half = bits << number(8);
+  if (isE4M3) {
+    Int size = bits & number(0x7f);
+    half = (size == number(0x7f))
+               .select(number(0x7fff),
+                       (half & number(0x8000)) | (size << number(7)));
+  }
+  Value word = arith::TruncIOp::create(b, like(b.getI16Type()), half);
+  Value wide = arith::ExtFOp::create(b, like(b.getF32Type()),
+                                     bitcast(word, b.getF16Type()));
+  return isE4M3 ? arith::MulFOp::create(b, wide, real(256)) : wide;
+}
+
+Value Float8::round(Value wide) {
+  int fraction = isE4M3 ? 3 : 2, bias = isE4M3 ? 7 : 15,
+      dropped = 23 - fraction;
+  auto bitsOf = [&](float value) {
+    return number(llvm::bit_cast<int32_t>(value));
+  };
+  Int bits = b(bitcast(wide, b.getI32Type())), size = bits & number(INT32_MAX);
+  Int isNumber = size < number(0x7f800001);
+  size = size.min(bitsOf(isE4M3 ? 448 : 57344));
+
+  Int odd = (size >> number(dropped)) & number(1);
+  Int normal =
+      (size + odd + number((1 << (dropped - 1)) - 1 - ((127 - bias) << 23))) >>
+      number(dropped);
+  // Beside this number, the last bit of an f32 is the smallest step of the
+  // type.
+  float large = std::ldexp(1.0F, 1 - bias + dropped);
+  Value sum =
+      arith::AddFOp::create(b, bitcast(size, b.getF32Type()), real(large));
+  Int subnormal = b(bitcast(sum, b.getI32Type())) - bitsOf(large);
+  Int code =
+      (size < bitsOf(std::ldexp(1.0F, 1 - bias))).select(subnormal, normal);
+  code = isNumber.select(code, number(0x7f)) |
+         ((bits >> number(24)) & number(0x80));
+  return arith::TruncIOp::create(b, like(b.getI8Type()), code);
+}
+
+/// Rounds an f64 to the neighbouring f32 whose last bit is set, unless it is
+/// one already. A second rounding then gives what a single one would.
+static Value roundToOdd(Operation *op, Value x) {
+  RealBuilder b(op);
+  Value nearest = b.resize(x, b.getF32Type());
+  Value size = math::AbsFOp::create(b, x);
+  Value roundedSize =
+      math::AbsFOp::create(b, b.resize(nearest, b.getF64Type()));
+  Int bits = b(b.bitcast(nearest, b.getI32Type()));
+  Value one = b.integer(bits, 1);
+  Int cut = b.compare(roundedSize, arith::CmpFPredicate::OGT, size)
+                .select(bits - one, bits);
+  Int odd = b.compare(roundedSize, arith::CmpFPredicate::ONE, size)
+                .select(cut | one, bits);
+  return b.bitcast(odd, b.getF32Type());
+}
+
+static bool holdsFloat8(Type type) {
+  return isFloat8(getElementTypeOrSelf(type));
+}
+
+static LogicalResult expand(Operation *op) {
+  if (!isa_and_present<arith::ArithDialect, math::MathDialect>(
+          op->getDialect()) ||
+      isa<arith::ConstantOp, arith::BitcastOp, arith::SelectOp>(op))
+    return success();
+  bool reads = llvm::any_of(op->getOperandTypes(), holdsFloat8);
+  if (!reads && llvm::none_of(op->getResultTypes(), holdsFloat8))
+    return success();
+  if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
+      isa<TensorType>(op->getResultTypes()[0]))
+    return emitError(op->getLoc())
+           << "'" << op->getName()
+           << "' on fp8 is not supported; widen with arith.extf first";
+
+  Value in = op->getOperand(0), out = op->getResult(0);
+  Float8 narrow(op, reads ? in.getType() : out.getType());
+  if (getElementTypeOrSelf(in).isF64())
+    in = roundToOdd(op, in);
+  Type element = getElementTypeOrSelf(out);
+  out.replaceAllUsesWith(reads ? narrow.b.resize(narrow.widen(in), element)
+                               : narrow.bitcast(narrow.round(narrow.b.resize(
+                                                    in, narrow.b.getF32Type())),
+                                                element));
+  op->erase();
+  return success();
+}
+
+namespace {
+struct ExpandFloat8 : gemm::impl::GemmExpandFloat8Base<ExpandFloat8> {
+  void runOnOperation() override {
+    if (getOperation()
+            .walk([](Operation *op) { return WalkResult(expand(op)); })
+            .wasInterrupted())
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,158 @@
+//===- MmaToNVVM.cpp - The patterns for the tensor cores ------------------===//
+
+#include "Conversion/ToLLVM.h"
+#include "gemm/Support/Markers.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static Value lowerWgmmaDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
+                                  AdaptorOf<WgmmaDescriptorOp> adaptor) {
+  // Addresses and offsets are kept as 14 bits, in units of 16 bytes.
+  uint64_t swizzle = op.getSpan() == 16 ? 0 : 8 - llvm::Log2_64(op.getSpan());
+  uint64_t fields =
+      swizzle << 62 | op.getStride() / 16 << 32 | op.getLeading() / 16 << 16;
+  Value address = LLVM::PtrToIntOp::create(
+      b, b.getI32Type(),
+      b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset()));
+  Value inBlock = LLVM::AndOp::create(b, address, b.i32(0x3ffff));
+  Value start = LLVM::ZExtOp::create(
+      b, b.getI64Type(), LLVM::LShrOp::create(b, inBlock, b.i32(4)));
+  return LLVM::OrOp::create(b, start, b.i64(static_cast<int64_t>(fields)));
+}
+
+static NVVM::WGMMATypes getWgmmaType(Type type) {
+  using NVVM::WGMMATypes;
+  return llvm::TypeSwitch<Type, WGMMATypes>(type)
+      .Case([](Float16Type) { return WGMMATypes::f16; })
+      .Case([](BFloat16Type) { return WGMMATypes::bf16; })
+      .Case([](Float32Type) { return WGMMATypes::tf32; })
+      .Case([](Float8E4M3FNType) { return WGMMATypes::e4m3; })
+      .Case([](Float8E5M2Type) { return WGMMATypes::e5m2; })
+      .Default(WGMMATypes::s8);
+}
+
+static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
+                        AdaptorOf<WgmmaOp> adaptor) {
+  using namespace NVVM;
+  Value sums = adaptor.getAcc();
+  // The instruction can ignore its input, which saves clearing the registers.
+  bool startsAtZero = op.getAcc().getDefiningOp<FragmentZeroOp>() != nullptr;
+  if (startsAtZero)
+    sums = LLVM::UndefOp::create(b, sums.getType());
+  Type operand = op.getAType();
+  WGMMATypes type = getWgmmaType(operand);
+  auto k = static_cast<int>(256 / operand.getIntOrFloatBitWidth());
+  auto n = static_cast<int>(2 * op.getType().getSize());
+  return WgmmaMmaAsyncOp::create(
+      b, sums.getType(), sums, adaptor.getA(), adaptor.getB(),
+      MMAShapeAttr::get(b.getContext(), 64, n, k), type,
+      getWgmmaType(op.getBType()),
+      type == WGMMATypes::s8 ? WGMMATypes::s32 : WGMMATypes::f32,
+      startsAtZero ? WGMMAScaleOut::zero : WGMMAScaleOut::one,
+      WGMMAScaleIn::one, WGMMAScaleIn::one,
+      op.getAKMajor() ? MMALayout::row : MMALayout::col,
+      op.getBKMajor() ? MMALayout::col : MMALayout::row, /*satfinite=*/nullptr);
+}
+
+static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
+                          AdaptorOf<FragmentExtractOp> adaptor) {
+  Value values = LLVM::PoisonOp::create(b, op.getType());
+  for (int64_t i = 0; i < op.getType().getNumElements(); ++i) {
+    Value sum = LLVM::ExtractValueOp::create(b, adaptor.getFragment(),
+                                             op.getOffset() + i);
+    values = LLVM::InsertElementOp::create(b, values, sum, b.i32(i));
+  }
+  return values;
+}
+
+namespace {
+/// Upstream's pattern knows every type but this one.
+struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult
+  matchAndRewrite(nvgpu::MmaSyncOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (!getElementTypeOrSelf(op.getMatrixA()).isBF16() ||
+        !getElementTypeOrSelf(op.getMatrixC()).isF32())
+      return failure();
+    LLVMBuilder b(op.getLoc(), rewriter, *getTypeConverter());
+    auto unpack = [&](Value matrix) {
+      SmallVector<Value> words;
+      for (int64_t
+               i = 0,
+               end =
+                   cast<LLVM::LLVMArrayType>(matrix.getType()).getNumElements();
+           i < end; ++i)
+        words.push_back(LLVM::BitcastOp::create(
+            b, b.getI32Type(),
+            Value(LLVM::ExtractValueOp::create(b, matrix, i))));
+      return words;
+    };
+    Value result = adaptor.getMatrixC();
+    SmallVector<Value> sums;
+    for (int64_t i = 0; i < 4; ++i)
+      sums.push_back(LLVM::ExtractElementOp::create(
+          b, LLVM::ExtractValueOp::create(b, result, i / 2), b.i32(i % 2)));
+    SmallVector<Value> left = unpack(adaptor.getMatrixA()),
+                       right = unpack(adaptor.getMatrixB());
+    Value mma = NVVM::MmaOp::create(
+        b,
+        LLVM::LLVMStructType::getLiteral(b.getContext(),
+                                         SmallVector<Type>(4, b.getF32Type())),
+        left, right, sums, op.getMmaShapeAsArray(), /*b1Op=*/std::nullopt,
+        /*intOverflow=*/std::nullopt,
+        std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
+    for (int64_t i = 0; i < 4; ++i) {
+      Value row = LLVM::ExtractValueOp::create(b, result, i / 2),
+            sum = LLVM::ExtractValueOp::create(b, mma, i);
+      row = LLVM::InsertElementOp::create(b, row, sum, b.i32(i % 2));
+      result = LLVM::InsertValueOp::create(b, result, row, i / 2);
+    }
+    rewriter.replaceOp(op, result);
+    return success();
+  }
+};
+} // namespace
+
+void gemm::populateMmaPatterns(RewritePatternSet &patterns,
+                               const LLVMTypeConverter &types) {
+  patterns.add<BFloatMmaSync>(types, /*benefit=*/2);
+  addLowering<WgmmaDescriptorOp>(patterns, types, lowerWgmmaDescriptor);
+  addLowering<WgmmaRegistersOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        Operation *module = op->template getParentOfType<gpu::GPUModuleOp>();
+        if (!SymbolTable::lookupSymbolIn(module, kRegistersMarker)) {
+          OpBuilder::InsertionGuard guard(b);
+          b.setInsertionPointToStart(&module->getRegion(0).front());
+          LLVM::LLVMFuncOp::create(
+              b, kRegistersMarker,
+              LLVM::LLVMFunctionType::get(
+                  b.getI64Type(), SmallVector<Type>(4, b.getI32Type())));
+        }
+        return LLVM::CallOp::create(b, b.getI64Type(), kRegistersMarker,
+                                    b.toRegisters(adaptor.getValues()))
+            .getResult();
+      });
+  addLowering<WgmmaOp>(patterns, types, lowerWgmma);
+  addLowering<FragmentExtractOp>(patterns, types, lowerExtract);
+  addLowering<FragmentZeroOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto) -> Value {
+        return LLVM::ZeroOp::create(b, b.types.convertType(op.getType()));
+      });
+  addLowering<WgmmaFenceOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
+    NVVM::WgmmaFenceAlignedOp::create(b);
+  });
+  addLowering<WgmmaCommitOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
+    NVVM::WgmmaGroupSyncAlignedOp::create(b);
+  });
+  addLowering<WgmmaWaitOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
+        NVVM::WgmmaWaitGroupSyncOp::create(b, op.getPending());
+        return adaptor.getFragments();
+      });
+}

@@ -1,0 +1,168 @@
+//===- OutlineKernels.cpp - Kernels become functions ----------------------===//
+
+#include "Conversion/RingToNVGPU/KernelPass.h"
+#include "Conversion/ToLLVM.h"
+#include "gemm/Analysis/Resources.h"
+#include "gemm/Conversion/EntryPoint.h"
+#include "gemm/Target/Chip.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMOUTLINEKERNELS
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Gives each allocation its offset. Tiles go first, as they need alignment.
+static int64_t layOutSharedMemory(KernelOp kernel) {
+  Builder b(kernel.getContext());
+  int64_t bytes = 0;
+  auto place = [&](Operation *op) {
+    if (int64_t size = getAllocatedBytes(op))
+      op->setAttr(kSharedOffsetAttrName,
+                  b.getI64IntegerAttr(std::exchange(bytes, bytes + size)));
+  };
+  llvm::for_each(collect<memref::AllocOp>(kernel), place);
+  llvm::for_each(collect<nvgpu::MBarrierCreateOp>(kernel), place);
+  return bytes;
+}
+
+/// Walks the kernel and not the values' uses, of which a long function has
+/// many.
+static void replaceInside(Region &body, const IRMapping &replacements) {
+  body.walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value replacement = replacements.lookupOrNull(operand.get()))
+        operand.set(replacement);
+  });
+}
+
+/// The host values that `kernel` uses, tensor maps first. Constants are cloned
+/// into it instead.
+static SmallVector<Value> captureValues(KernelOp kernel) {
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(kernel.getRegion(), used);
+  auto b = OpBuilder::atBlockBegin(kernel.getBody());
+  SmallVector<Value> maps, others;
+  IRMapping constants;
+  for (Value value : used) {
+    if (matchPattern(value, m_Constant()))
+      b.clone(*value.getDefiningOp(), constants);
+    else if (isa<nvgpu::TensorMapDescriptorType>(value.getType()))
+      maps.push_back(value);
+    else
+      others.push_back(value);
+  }
+  replaceInside(kernel.getRegion(), constants);
+  maps.append(others);
+  return maps;
+}
+
+gpu::GPUModuleOp gemm::getKernelModule(ModuleOp module) {
+  if (auto known = module.lookupSymbol<gpu::GPUModuleOp>(kKernelModuleName))
+    return known;
+  auto b = OpBuilder::atBlockBegin(module.getBody());
+  return gpu::GPUModuleOp::create(b, module.getLoc(), kKernelModuleName);
+}
+
+std::string gemm::getKernelName(FunctionOpInterface host) {
+  std::string name = host ? host.getName().str() : "gemm";
+  std::replace_if(
+      name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
+  return (llvm::isAlpha(name.front()) ? "" : "gemm_") + name + "_kernel";
+}
+
+namespace {
+/// The GPU module, which holds each different kernel once.
+class KernelLibrary {
+public:
+  explicit KernelLibrary(gpu::GPUModuleOp module) : symbols(module) {}
+
+  /// Takes `function`, and returns the name of it or of its twin.
+  SymbolRefAttr add(func::FuncOp function) {
+    std::string text;
+    llvm::raw_string_ostream os(text);
+    function.print(os, OpPrintingFlags().useLocalScope().assumeVerified());
+    func::FuncOp &known = byText[text];
+    if (known) {
+      function.erase();
+    } else {
+      known = function;
+      symbols.insert(function);
+    }
+    return SymbolRefAttr::get(SymbolTable::getSymbolName(symbols.getOp()),
+                              FlatSymbolRefAttr::get(known));
+  }
+
+private:
+  SymbolTable symbols;
+  llvm::StringMap<func::FuncOp> byText;
+};
+} // namespace
+
+static void outline(KernelOp kernel, KernelLibrary &kernels) {
+  int64_t sharedBytes = layOutSharedMemory(kernel);
+  SmallVector<Value> captured = captureValues(kernel);
+  KernelBuilder b(kernel);
+  auto function = func::FuncOp::create(
+      kernel.getLoc(),
+      getKernelName(kernel->getParentOfType<FunctionOpInterface>()),
+      b.getFunctionType(ValueRange(captured), {}));
+
+  kernel->removeAttr(kWorkAttrName);
+  function->setDiscardableAttrs(kernel->getDiscardableAttrDictionary());
+  using NVVM::NVVMDialect;
+  auto threads = static_cast<int32_t>(kernel.getThreads());
+  function->setAttr(NVVMDialect::getReqntidAttrName(),
+                    b.getDenseI32ArrayAttr({threads, 1, 1}));
+  function->setAttr(kSharedBytesAttrName, b.getI64IntegerAttr(sharedBytes));
+  // Otherwise ptxas may spill, to make room for blocks that could not fit.
+  if (2 * sharedBytes > getChip(kernel).sharedBytes)
+    function->setAttr(NVVMDialect::getMinctasmAttrName(),
+                      b.getI32IntegerAttr(1));
+  // The roles' budgets add up only if the launch has exactly this many.
+  kernel.walk([&](SetRegistersOp op) {
+    function->setAttr(NVVMDialect::getMaxnregAttrName(), op.getFromAttr());
+  });
+
+  function.getBody().takeBody(kernel.getRegion());
+  IRMapping arguments;
+  for (Value value : captured)
+    arguments.map(
+        value, function.front().addArgument(value.getType(), value.getLoc()));
+  replaceInside(function.getBody(), arguments);
+  auto end = OpBuilder::atBlockEnd(&function.front());
+  func::ReturnOp::create(end, kernel.getLoc());
+
+  LaunchOp::create(b, kernels.add(function), kernel.getClusters(), captured,
+                   kernel.getThreads(), kernel.getClusterSize(), sharedBytes,
+                   kernel.getPersistent(), kernel.getDependent());
+  kernel.erase();
+}
+
+namespace {
+struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (collect<KernelOp>(module).empty())
+      return;
+    KernelLibrary kernels(getKernelModule(module));
+    if (failed(lowerKernels(module, [&](KernelOp kernel) -> LogicalResult {
+          if (!kernel.getClusters() ||
+              kernel->getParentOfType<ModuleOp>() != module)
+            return kernel.emitOpError("must be scheduled, and lie in a "
+                                      "function of the top-level module");
+          outline(kernel, kernels);
+          return success();
+        })))
+      signalPassFailure();
+  }
+};
+} // namespace

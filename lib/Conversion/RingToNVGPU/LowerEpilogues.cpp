@@ -1,0 +1,136 @@
+//===- LowerEpilogues.cpp - Epilogues spread over threads -----------------===//
+
+#include "KernelPass.h"
+#include "gemm/Parts/Epilogue.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWEREPILOGUES
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// What an epilogue needs for addresses and arithmetic.
+constexpr int64_t kWorkingRegisters = 40;
+
+static bool canLower(linalg::GenericOp op) {
+  auto isAccessible = [&](OpOperand &operand) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    if (op.isDpsInit(&operand) && !map.isPermutation())
+      return false;
+    if (operand.get().getDefiningOp<WindowOp>())
+      return map.isProjectedPermutation();
+    if (operand.get().getDefiningOp<AccumulatorViewOp>())
+      return map.isIdentity() && op.isDpsInput(&operand);
+    auto tile = operand.get().getDefiningOp<TileViewOp>();
+    if (!tile || op.isDpsInput(&operand))
+      return tile && map.isIdentity();
+    return !op.payloadUsesValueFromOperand(&operand) &&
+           (map.isIdentity() || getElementBytes(tile.getType()) == 2);
+  };
+  return op.getNumDpsInputs() > 0 &&
+         op.getInputs()[0].getDefiningOp<AccumulatorViewOp>() &&
+         op.getNumReductionLoops() == 0 &&
+         llvm::all_of(op->getOpOperands(), isAccessible) &&
+         llvm::all_of(op.getBody()->without_terminator(), [](Operation &step) {
+           return llvm::all_of(step.getResultTypes(), [](Type type) {
+             return type.isIntOrIndexOrFloat();
+           });
+         });
+}
+
+/// Moves `op` and what it needs before `place`, unless that has an effect.
+static bool tryHoisting(Operation *op, Operation *place) {
+  for (Value operand : op->getOperands()) {
+    Operation *source = operand.getDefiningOp();
+    if (!source || source->getBlock() != place->getBlock() ||
+        source->isBeforeInBlock(place))
+      continue;
+    if (source == place || source->getNumRegions() > 0 ||
+        !isMemoryEffectFree(source) || !tryHoisting(source, place))
+      return false;
+  }
+  op->moveBefore(place);
+  return true;
+}
+
+/// Starts as many of `loads` as there are spare registers for while the last
+/// MMA still runs. Otherwise each part of a staged epilogue would wait for its
+/// own.
+static void startEarly(ArrayRef<vector::LoadOp> loads, AccumulatorType sums) {
+  auto role = loads.front()->getParentOfType<RoleOp>();
+  Operation *loop = loads.front();
+  while (loop && !(isa<scf::ForOp>(loop) &&
+                   llvm::is_contained(loop->getResultTypes(), sums)))
+    loop = loop->getPrevNode();
+  if (!role || !loop)
+    return;
+  Operation *place = loop->getNextNode();
+  int64_t spare = static_cast<int64_t>(role.getRegisters()) -
+                  sums.getRegisters() - kWorkingRegisters;
+  for (vector::LoadOp load : loads) {
+    spare -= llvm::divideCeilSigned(2 * getElementBytes(load.getType()), 4);
+    if (spare < 0 || load->getBlock() != place->getBlock() ||
+        !tryHoisting(load, place))
+      return;
+  }
+}
+
+/// Builds `epilogue` for all the sums that this thread holds in `sums`, and
+/// adds the loads of matrices to `loads`.
+static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
+                           SmallVectorImpl<vector::LoadOp> &loads) {
+  KernelBuilder b(epilogue);
+  AccumulatorType acc = sums.getAcc().getType();
+  FragmentLayout layout = acc.getLayout();
+  int64_t columns = sums.getType().getDimSize(1);
+  for (int64_t slab = 0; slab < acc.getSlabs(); ++slab) {
+    Int row = b.warp() * layout.warpRows + slab * acc.getSlabRows();
+    for (int64_t column = 0; column < columns;
+         column += EpilogueBlock::kMaxWidth) {
+      EpilogueBlock block{layout, b.lane(), row, b.index(column),
+                          std::min(EpilogueBlock::kMaxWidth, columns - column)};
+      loads.append(buildEpilogue(
+          b, epilogue, block,
+          [&](AccumulatorViewOp view, VectorType type) -> Value {
+            return AccumulatorReadOp::create(b, type, view.getAcc(), slab,
+                                             view.getColumn() + column);
+          }));
+    }
+  }
+}
+
+static LogicalResult lowerEpilogues(KernelOp kernel) {
+  llvm::MapVector<Value, SmallVector<vector::LoadOp>> loadsBySums;
+  for (EpilogueOp epilogue : KernelStructure(kernel).epilogues) {
+    linalg::GenericOp compute = epilogue.getCompute();
+    if (!canLower(compute))
+      return compute.emitOpError(
+          "is no epilogue: expected elementwise arithmetic from a view of the "
+          "accumulator, on windows and placed tiles");
+    while (&epilogue.getBody()->front() != compute)
+      epilogue.getBody()->front().moveBefore(epilogue);
+    auto sums = compute.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
+    buildAllBlocks(epilogue, sums, loadsBySums[sums.getAcc()]);
+    epilogue.erase();
+  }
+  for (auto &[sums, loads] : loadsBySums)
+    if (!loads.empty())
+      startEarly(loads, cast<AccumulatorType>(sums.getType()));
+  for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
+    if (view->use_empty())
+      view.erase();
+  return success();
+}
+
+namespace {
+struct LowerEpilogues : gemm::impl::GemmLowerEpiloguesBase<LowerEpilogues> {
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), lowerEpilogues)))
+      signalPassFailure();
+  }
+};
+} // namespace

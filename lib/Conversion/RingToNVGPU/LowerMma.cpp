@@ -1,0 +1,156 @@
+//===- LowerMma.cpp - Accumulators become fragments -----------------------===//
+
+#include "KernelPass.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/Transforms/Patterns.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWERMMA
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Promoted sums are ordinary vectors. Any others live where the atom says.
+static Type getSlabStorage(AccumulatorType acc) {
+  return acc.getPromoted()
+             ? acc.getFragmentType()
+             : acc.getAtom().getSlabStorage(acc.getFragmentType());
+}
+
+static Value readSlab(KernelBuilder &b, AccumulatorType acc, VectorType type,
+                      Value slab, int64_t first) {
+  return acc.getPromoted() ? b.slice(slab, first, type.getNumElements())
+                           : acc.getAtom().buildRead(b, type, slab, first);
+}
+
+namespace {
+/// Replaces an op with the values that `build` makes from its fragments.
+template <typename OpT>
+struct FragmentPattern : OpConversionPattern<OpT> {
+  using Adaptor = typename OpConversionPattern<OpT>::OneToNOpAdaptor;
+  using Build = SmallVector<Value> (*)(KernelBuilder &, OpT, Adaptor);
+
+  FragmentPattern(const TypeConverter &types, MLIRContext *context, Build build)
+      : OpConversionPattern<OpT>(types, context), build(build) {}
+
+  LogicalResult
+  matchAndRewrite(OpT op, Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    KernelBuilder b(op.getLoc(), rewriter);
+    SmallVector<SmallVector<Value>> results{build(b, op, adaptor)};
+    rewriter.replaceOpWithMultiple(op, std::move(results));
+    return success();
+  }
+
+  Build build;
+};
+} // namespace
+
+template <typename OpT>
+using FragmentsOf = typename FragmentPattern<OpT>::Adaptor;
+
+static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
+                                    FragmentsOf<AccumulatorZeroOp>) {
+  AccumulatorType acc = op.getType();
+  Type type = getSlabStorage(acc);
+  Value zero = acc.getPromoted()
+                   ? arith::ConstantOp::create(b, b.getZeroAttr(type))
+                   : acc.getAtom().buildZero(b, type);
+  return SmallVector<Value>(op.getType().getSlabs(), zero);
+}
+
+static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
+                                   FragmentsOf<AccumulatorAddOp> adaptor) {
+  SmallVector<Value> totals = adaptor.getTotal();
+  Value &total = totals[op.getSlab()];
+  auto type = cast<VectorType>(total.getType());
+  Value partial =
+      readSlab(b, op.getPartial().getType(), type, adaptor.getPartial()[0], 0);
+  ValueRange rows = op.getRowScales(), columns = op.getColumnScales();
+  if (rows.empty() && columns.empty()) {
+    total = arith::AddFOp::create(b, total, partial);
+    return totals;
+  }
+  FragmentLayout layout = op.getType().getLayout();
+  SmallVector<Value> scales;
+  for (int64_t i = 0; i < type.getNumElements(); ++i) {
+    Value row = rows.empty() ? nullptr : rows[layout.getRowNumber(i)],
+          column =
+              columns.empty() ? nullptr : columns[layout.getColumnNumber(i)];
+    if (row && column)
+      row = arith::MulFOp::create(b, row, column);
+    scales.push_back(row ? row : column);
+  }
+  total = math::FmaOp::create(
+      b, partial, vector::FromElementsOp::create(b, type, scales), total);
+  return totals;
+}
+
+static SmallVector<Value> buildMma(KernelBuilder &b, MmaOp op,
+                                   FragmentsOf<MmaOp> adaptor) {
+  return op.getType().getAtom().buildMma(b, op, adaptor.getAcc());
+}
+
+static SmallVector<Value> buildWait(KernelBuilder &b, MmaWaitOp op,
+                                    FragmentsOf<MmaWaitOp> adaptor) {
+  return op.getType().getAtom().buildWait(b, op.getPending(), adaptor.getAcc());
+}
+
+static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
+                                    FragmentsOf<AccumulatorReadOp> adaptor) {
+  AccumulatorType acc = op.getAcc().getType();
+  return {readSlab(b, acc, op.getType(), adaptor.getAcc()[op.getSlab()],
+                   acc.getLayout().countElements(op.getColumn()))};
+}
+
+static LogicalResult lowerMma(KernelOp kernel) {
+  KernelStructure structure(kernel);
+  MmaAtom atom = structure.getAtom();
+  for (MmaOp mma : structure.mmas) {
+    for (OpOperand *tile : getLoadedOperands(mma))
+      if (failed(checkPlaced(mma, tile->get())))
+        return failure();
+    if (failed(mma.getType().getAtom().checkIssuer(
+            Team::of(mma), [&] { return mma.emitOpError(); })))
+      return failure();
+  }
+
+  TypeConverter types;
+  types.addConversion([](Type type) { return type; });
+  types.addConversion([](AccumulatorType acc, SmallVectorImpl<Type> &results) {
+    results.append(acc.getSlabs(), getSlabStorage(acc));
+    return success();
+  });
+  MLIRContext *context = kernel.getContext();
+  RewritePatternSet patterns(context);
+  patterns.add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZero)
+      .add<FragmentPattern<AccumulatorAddOp>>(types, context, buildAdd)
+      .add<FragmentPattern<MmaOp>>(types, context, buildMma)
+      .add<FragmentPattern<MmaWaitOp>>(types, context, buildWait)
+      .add<FragmentPattern<AccumulatorReadOp>>(types, context, buildRead);
+  ConversionTarget target(*context);
+  target.markUnknownOpDynamicallyLegal(
+      [&](Operation *op) { return types.isLegal(op); });
+  scf::populateSCFStructuralTypeConversionsAndLegality(types, patterns, target);
+  if (failed(applyPartialConversion(kernel, target, std::move(patterns))))
+    return failure();
+  for (ComputedSource source : KernelStructure(kernel).computedSources)
+    if (source->use_empty())
+      source.erase();
+  if (atom)
+    atom.scheduleInstructions(kernel);
+  return success();
+}
+
+namespace {
+struct LowerMma : gemm::impl::GemmLowerMmaBase<LowerMma> {
+  void runOnOperation() override {
+    if (failed(lowerKernels(getOperation(), lowerMma)))
+      signalPassFailure();
+  }
+};
+} // namespace

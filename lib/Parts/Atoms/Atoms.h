@@ -1,0 +1,28 @@
+//===- Atoms.h - What the MMA atoms have in common --------------*- C++ -*-===//
+
+#ifndef GEMM_LIB_PARTS_ATOMS_ATOMS_H
+#define GEMM_LIB_PARTS_ATOMS_ATOMS_H
+
+#include "Parts/Registration.h"
+
+namespace mlir::gemm {
+
+/// The length of k that one instruction takes.
+constexpr int64_t kKBytes = 32;
+
+/// Checks the operands of the instruction called `name`.
+LogicalResult checkOperands(StringRef name, Type type, int64_t k,
+                            bool bothKMajor, bool allowsTf32,
+                            EmitError emitError);
+
+/// Checks that all threads of `team` take part, and that there are `threads`.
+LogicalResult checkWholeTeam(const Team &team, int64_t threads,
+                             EmitError emitError);
+
+/// The reader of the first operand of `mma` if a source computes that operand,
+/// and otherwise an empty function.
+BlockReader getComputedA(KernelBuilder &b, MmaOp mma);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_PARTS_ATOMS_ATOMS_H

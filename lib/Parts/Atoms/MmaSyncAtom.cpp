@@ -1,0 +1,221 @@
+//===- MmaSyncAtom.cpp - The warp-wide MMA of Ampere and later ------------===//
+
+#include "Atoms.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include <deque>
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The shape of one instruction.
+constexpr int64_t kM = 16, kN = 8;
+/// How many loads of B are issued ahead of the MMAs that use them.
+constexpr size_t kLoadsAhead = 2;
+
+static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
+                                      int64_t k, Type operandType,
+                                      bool bothKMajor, EmitError emitError) {
+  if (isFloat8(operandType))
+    return emitError() << "mma_sync takes no fp8, which needs wgmma";
+  if (failed(checkOperands("mma_sync", operandType, k, bothKMajor,
+                           atom.getTf32(), emitError)))
+    return failure();
+  if (m % (kM * atom.getWarps()) != 0 || n % kN != 0)
+    return emitError() << "mma_sync with " << atom.getWarps()
+                       << " warp(s) needs a tile in multiples of "
+                       << kM * atom.getWarps() << "x" << kN << ", not " << m
+                       << "x" << n;
+  return success();
+}
+
+/// A matrix of registers, one to a row.
+static Value stack(KernelBuilder &b, ArrayRef<Value> rows) {
+  auto row = cast<VectorType>(rows[0].getType());
+  auto type =
+      VectorType::get({static_cast<int64_t>(rows.size()), row.getNumElements()},
+                      row.getElementType());
+  Value all = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  for (auto [i, each] : llvm::enumerate(rows))
+    all = vector::InsertOp::create(b, each, all, static_cast<int64_t>(i));
+  return all;
+}
+
+/// Loads `width` rows or columns of `tile` from `mn` on, for one instruction's
+/// k. Each register is 8 of them by 16 bytes. They go down mn first for A, and
+/// along k first for B.
+static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
+                                    bool kMajor, bool isA, int64_t mn,
+                                    int64_t k, int64_t width) {
+  auto tile = operand.getDefiningOp<TileViewOp>();
+  TileLayout layout(tile.getType());
+  int64_t count = width / 4,
+          chunk = TileLayout::kChunkBytes / layout.elementBytes;
+  Int lane = b.lane(), matrix = lane / 8 % count;
+  Int alongMn = isA ? matrix % 2 * 8 + Value(b.warp() * kM) : matrix / 2 * 8;
+  Int alongK = (isA ? matrix / 2 : matrix % 2) * chunk;
+  auto [view, index] =
+      kMajor ? locateInTile(b, tile, alongMn + lane % 8, mn, alongK, k)
+             : locateInTile(b, tile, alongK + lane % 8, k, alongMn, mn);
+  auto type = VectorType::get({count, 4 / layout.elementBytes},
+                              tile.getType().getElementType());
+  Value all = nvgpu::LdMatrixOp::create(b, type, view, index, !kMajor, count);
+  return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
+    Value word = vector::ExtractOp::create(b, all, i);
+    if (!type.getElementType().isF32())
+      return word;
+    // The MMA drops the low 13 bits. Adding zero sets a higher one in any NaN.
+    return arith::AddFOp::create(
+        b, word, arith::ConstantOp::create(b, b.getZeroAttr(word.getType())));
+  });
+}
+
+static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
+                                        ValueRange fragments) {
+  AccumulatorType acc = mma.getType();
+  std::array<int64_t, 3> range = mma.getRange();
+  int64_t depth = kKBytes / getElementBytes(mma.getA().getType()),
+          columns = acc.getColumns();
+  // For each slab, a 2x2 of sums for every 8 columns.
+  SmallVector<SmallVector<Value>> sums(fragments.size());
+  for (auto [quads, fragment] : llvm::zip(sums, fragments))
+    for (int64_t i = 0; i < columns / 2; i += 4)
+      quads.push_back(
+          stack(b, {b.slice(fragment, i, 2), b.slice(fragment, i + 2, 2)}));
+
+  BlockReader computed = getComputedA(b, mma);
+  auto loadA = [&](int64_t k) {
+    SmallVector<Value> slabs;
+    for (int64_t row = range[0]; row < range[0] + acc.getRows();
+         row += acc.getSlabRows())
+      slabs.push_back(
+          stack(b, computed ? computed(row, k)
+                            : loadBlock(b, mma.getA(), !mma.getTransposeA(),
+                                        /*isA=*/true, row, k, kM)));
+    return slabs;
+  };
+
+  // Two sets of A and a few of B are in flight, so that no MMA waits for a
+  // load.
+  struct Block {
+    int64_t column;
+    SmallVector<Value> a, b;
+  };
+  std::deque<Block> loaded;
+  auto multiplyOldest = [&] {
+    const Block &block = loaded.front();
+    for (size_t i = 0; i < block.b.size(); i += 2) {
+      Value right = stack(b, ArrayRef(block.b).slice(i, 2));
+      for (auto [quads, left] : llvm::zip(sums, block.a)) {
+        Value &quad = quads[block.column / kN + i / 2];
+        quad = nvgpu::MmaSyncOp::create(
+            b, left, right, quad, ArrayRef{kM, kN, depth},
+            /*tf32Enabled=*/mma.getA().getType().getElementType().isF32());
+      }
+    }
+    loaded.pop_front();
+  };
+  for (int64_t k = range[1]; k < range[2]; k += depth) {
+    SmallVector<Value> a = loadA(k);
+    for (int64_t column = 0; column < columns; column += 2 * kN) {
+      loaded.push_back(
+          {column, a,
+           loadBlock(b, mma.getB(), mma.getTransposeB(), /*isA=*/false, column,
+                     k, std::min(2 * kN, columns - column))});
+      if (loaded.size() > kLoadsAhead)
+        multiplyOldest();
+    }
+  }
+  while (!loaded.empty())
+    multiplyOldest();
+
+  return llvm::map_to_vector(sums, [&](ArrayRef<Value> quads) -> Value {
+    SmallVector<Value> all;
+    for (Value quad : quads)
+      for (int64_t i = 0; i < 4; ++i)
+        all.push_back(
+            vector::ExtractOp::create(b, quad, ArrayRef{i / 2, i % 2}));
+    return vector::FromElementsOp::create(b, fragments[0].getType(), all);
+  });
+}
+
+/// Deals the copies that `commit` ends out among the MMAs that follow it, so
+/// that they issue while the tensor cores are busy. Nothing can read what they
+/// bring before the next wait.
+static void spreadCopies(ArriveAfterCopiesOp commit) {
+  auto isWait =
+      llvm::IsaPred<nvgpu::MBarrierTryWaitParityOp, ArriveAfterCopiesOp>;
+  SmallVector<Operation *> copies{commit}, mmas;
+  for (Operation *op = commit->getPrevNode(); op && !isWait(op);
+       op = op->getPrevNode())
+    if (isa<nvgpu::DeviceAsyncCopyOp>(op) && op->use_empty())
+      copies.insert(copies.begin(), op);
+  for (Operation *op = commit->getNextNode();
+       op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
+    if (isa<nvgpu::MmaSyncOp>(op))
+      mmas.push_back(op);
+  // They go in three batches, as each costs a few idle issue slots, and the
+  // last quarter is left for them to land in.
+  if (!mmas.empty())
+    for (auto [i, copy] : llvm::enumerate(copies))
+      copy->moveBefore(mmas[i * 3 / copies.size() * mmas.size() / 4]);
+}
+
+namespace {
+struct MmaSyncAtom : MmaAtom::ExternalModel<MmaSyncAtom, MmaSyncAttr> {
+  Feature getRequiredFeature(Attribute) const { return Feature::MmaSync; }
+  LogicalResult checkTile(Attribute self, int64_t m, int64_t n, int64_t k,
+                          Type operandType, bool bothKMajor,
+                          EmitError emitError) const {
+    return checkMmaSyncTile(cast<MmaSyncAttr>(self), m, n, k, operandType,
+                            bothKMajor, emitError);
+  }
+
+  int64_t getThreads(Attribute self) const {
+    return cast<MmaSyncAttr>(self).getWarps() * kWarpThreads;
+  }
+  FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
+  Type getSlabStorage(Attribute, VectorType vector) const { return vector; }
+  int64_t countSlabRegisters(Attribute, VectorType vector) const {
+    return vector.getNumElements();
+  }
+  Value buildZero(Attribute, KernelBuilder &b, Type storage) const {
+    return arith::ConstantOp::create(b, b.getZeroAttr(storage));
+  }
+  Value buildRead(Attribute, KernelBuilder &b, VectorType type, Value slab,
+                  int64_t first) const {
+    return b.slice(slab, first, type.getNumElements());
+  }
+
+  LogicalResult checkIssuer(Attribute self, const Team &team,
+                            EmitError emitError) const {
+    return checkWholeTeam(team, getThreads(self), emitError);
+  }
+  SmallVector<Value> buildMma(Attribute, KernelBuilder &b, MmaOp &mma,
+                              ValueRange slabs) const {
+    return buildMmaSyncs(b, mma, slabs);
+  }
+  SmallVector<Value> buildWait(Attribute, KernelBuilder &, int64_t,
+                               ValueRange slabs) const {
+    return slabs;
+  }
+  void scheduleInstructions(Attribute, Operation *kernel) const {
+    llvm::for_each(collect<ArriveAfterCopiesOp>(kernel), spreadCopies);
+  }
+
+  int64_t countReleaseArrivals(Attribute, const Team &team) const {
+    return team.getWarps();
+  }
+  /// Every lane has read the slot with ldmatrix, so the warp must sync before
+  /// one lane arrives for it.
+  void buildRelease(Attribute, KernelBuilder &b, const SlotBarrier &empty,
+                    bool) const {
+    buildWarpArrivals(b, empty, /*syncsWarp=*/true);
+  }
+};
+} // namespace
+
+void gemm::attachMmaSyncAtom(MLIRContext &context) {
+  MmaSyncAttr::attachInterface<MmaSyncAtom>(context);
+}

@@ -1,0 +1,182 @@
+//===- WgmmaAtom.cpp - Hopper's warpgroup MMA -----------------------------===//
+
+#include "Atoms.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr int64_t kM = 64, kStepN = 8, kMaxN = 256;
+
+static LogicalResult checkWgmmaTile(WgmmaAttr atom, int64_t m, int64_t n,
+                                    int64_t k, Type operandType,
+                                    bool bothKMajor, EmitError emitError) {
+  if (failed(checkOperands("wgmma", operandType, k, bothKMajor, atom.getTf32(),
+                           emitError)))
+    return failure();
+  if (operandType.isInteger() && n > 24 && n % 16 != 0)
+    return emitError() << "wgmma on i8 needs a tile whose N is 8, 24 or a "
+                          "multiple of 16, not "
+                       << n;
+  if (m % (kM * atom.getWarpgroups()) != 0)
+    return emitError() << "wgmma with " << atom.getWarpgroups()
+                       << " warpgroup(s) needs a tile whose M is a multiple of "
+                       << kM * atom.getWarpgroups() << ", not " << m;
+  if (n % kStepN != 0 || n > kMaxN)
+    return emitError() << "wgmma needs a tile whose N is a multiple of "
+                       << kStepN << " up to " << kMaxN << ", not " << n;
+  return success();
+}
+
+namespace {
+/// A shared tile as wgmma sees it: indexed by (mn, k), however it is stored.
+class Operand {
+public:
+  /// Describes `value` from row or column `firstMn` on.
+  Operand(KernelBuilder &b, Value value, bool kMajor, Int firstMn)
+      : layout(cast<MemRefType>(value.getType())), kMajor(kMajor),
+        descriptor(b, Value()) {
+    // wgmma walks a matrix by two strides: to the next 8 rows, and to the next
+    // panel. Only an unswizzled MN-major matrix has them in the other fields.
+    int64_t leading = layout.getPanelBytes();
+    int64_t stride = TileLayout::kRowPeriod * layout.span;
+    if (!kMajor && layout.span == TileLayout::kChunkBytes)
+      std::swap(leading, stride);
+    auto tile = value.getDefiningOp<TileViewOp>();
+    Int start = getOffset(firstMn, b.index(0)) + tile.getOffset();
+    descriptor = b(WgmmaDescriptorOp::create(b, tile.getBytes(), start,
+                                             layout.span, leading, stride));
+  }
+
+  /// The descriptor of the matrix that starts `mn` and `k` further on.
+  Value at(int64_t mn, int64_t k) const {
+    return descriptor + getOffset(mn, k) / TileLayout::kChunkBytes;
+  }
+
+private:
+  template <typename T>
+  T getOffset(T mn, T k) const {
+    return kMajor ? layout.getPlainOffset(mn, k) : layout.getPlainOffset(k, mn);
+  }
+
+  TileLayout layout;
+  bool kMajor;
+  Int descriptor;
+};
+} // namespace
+
+/// Packs the pairs of one computed block into the register operand of a wgmma.
+static Value packRegisters(KernelBuilder &b, ArrayRef<Value> pairs) {
+  SmallVector<Value> elements;
+  for (Value pair : pairs)
+    for (int64_t i : {0, 1})
+      elements.push_back(vector::ExtractOp::create(b, pair, i));
+  return WgmmaRegistersOp::create(
+      b, vector::FromElementsOp::create(
+             b, VectorType::get(8, elements[0].getType()), elements));
+}
+
+static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
+                                      MmaOp mma, ValueRange fragments) {
+  bool aKMajor = !mma.getTransposeA(), bKMajor = mma.getTransposeB();
+  auto [firstRow, from, to] = mma.getRange();
+  int64_t depth = kKBytes / getElementBytes(mma.getA().getType());
+  BlockReader computed = getComputedA(b, mma);
+  std::optional<Operand> lhs;
+  if (!computed) {
+    Int warpgroup = atom.getWarpgroups() == 1
+                        ? b.index(0)
+                        : b.warp() / (kWarpgroupThreads / kWarpThreads);
+    lhs.emplace(b, mma.getA(), aKMajor, warpgroup * kM);
+  }
+  Operand rhs(b, mma.getB(), bKMajor, b.index(0));
+
+  // Each batch of a computed operand is built while the one before is
+  // multiplied.
+  int64_t batch = computed ? 2 * depth : to - from,
+          slabRows = mma.getType().getSlabRows();
+  SmallVector<Value> sums = fragments;
+  for (int64_t start = from; start < to; start += batch) {
+    int64_t end = std::min(start + batch, to);
+    SmallVector<Value> lefts;
+    for (int64_t k = start; k < end; k += depth)
+      for (int64_t row = firstRow; row < firstRow + mma.getType().getRows();
+           row += slabRows)
+        lefts.push_back(lhs ? lhs->at(row, k)
+                            : packRegisters(b, computed(row, k)));
+    const Value *left = lefts.begin();
+    WgmmaFenceOp::create(b);
+    for (int64_t k = start; k < end; k += depth) {
+      Value right = rhs.at(0, k);
+      for (Value &sum : sums)
+        sum = WgmmaOp::create(
+            b, *left++, right, sum, mma.getA().getType().getElementType(),
+            mma.getB().getType().getElementType(), aKMajor, bKMajor);
+    }
+  }
+  WgmmaCommitOp::create(b);
+  return sums;
+}
+
+namespace {
+struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
+  Feature getRequiredFeature(Attribute) const { return Feature::Wgmma; }
+  LogicalResult checkTile(Attribute self, int64_t m, int64_t n, int64_t k,
+                          Type operandType, bool bothKMajor,
+                          EmitError emitError) const {
+    return checkWgmmaTile(cast<WgmmaAttr>(self), m, n, k, operandType,
+                          bothKMajor, emitError);
+  }
+
+  int64_t getThreads(Attribute self) const {
+    return cast<WgmmaAttr>(self).getWarpgroups() * kWarpgroupThreads;
+  }
+  FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
+  /// The sums must stay in the same registers while MMAs are in flight.
+  Type getSlabStorage(Attribute self, VectorType vector) const {
+    return FragmentType::get(self.getContext(), vector.getNumElements(),
+                             vector.getElementType());
+  }
+  int64_t countSlabRegisters(Attribute, VectorType vector) const {
+    return vector.getNumElements();
+  }
+  Value buildZero(Attribute, KernelBuilder &b, Type storage) const {
+    return FragmentZeroOp::create(b, storage);
+  }
+  Value buildRead(Attribute, KernelBuilder &b, VectorType type, Value slab,
+                  int64_t first) const {
+    return FragmentExtractOp::create(b, type, slab, first);
+  }
+
+  LogicalResult checkIssuer(Attribute self, const Team &team,
+                            EmitError emitError) const {
+    if (team.firstThread % kWarpgroupThreads != 0)
+      return emitError() << "needs a team that starts on a whole warpgroup";
+    return checkWholeTeam(team, getThreads(self), emitError);
+  }
+  bool isAsynchronous(Attribute) const { return true; }
+  SmallVector<Value> buildMma(Attribute self, KernelBuilder &b, MmaOp &mma,
+                              ValueRange slabs) const {
+    return buildWgmmas(cast<WgmmaAttr>(self), b, mma, slabs);
+  }
+  SmallVector<Value> buildWait(Attribute, KernelBuilder &b, int64_t pending,
+                               ValueRange slabs) const {
+    return WgmmaWaitOp::create(b, slabs.getTypes(), slabs, pending).getDone();
+  }
+
+  int64_t countReleaseArrivals(Attribute, const Team &team) const {
+    return team.getWarps();
+  }
+  /// The wait for the wgmma has already brought the lanes together. They need
+  /// another barrier only if they have read the slot themselves.
+  void buildRelease(Attribute, KernelBuilder &b, const SlotBarrier &empty,
+                    bool threadsRead) const {
+    buildWarpArrivals(b, empty, /*syncsWarp=*/threadsRead);
+  }
+};
+} // namespace
+
+void gemm::attachWgmmaAtom(MLIRContext &context) {
+  WgmmaAttr::attachInterface<WgmmaAtom>(context);
+}

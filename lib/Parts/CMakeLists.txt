@@ -1,0 +1,26 @@
+gemm_add_library(GemmParts
+  Atoms/Atoms.cpp
+  Atoms/MmaSyncAtom.cpp
+  Atoms/WgmmaAtom.cpp
+  Epilogues/ElementwiseEpilogue.cpp
+  Loaders/CpAsyncLoader.cpp
+  Loaders/CpAsyncTransfer.cpp
+  Loaders/Im2colLoader.cpp
+  Loaders/Loaders.cpp
+  Loaders/TmaBox.cpp
+  Loaders/TmaLoader.cpp
+  Loaders/TmaTransfer.cpp
+  Loaders/Transfer.cpp
+  Registration.cpp
+  Schedulers/GridScheduler.cpp
+  Schedulers/GroupedScheduler.cpp
+  Schedulers/ItemGrid.cpp
+  Schedulers/PartialSums.cpp
+  Schedulers/PersistentScheduler.cpp
+  Schedulers/Schedulers.cpp
+  Schedulers/SplitLoops.cpp
+  Schedulers/SplitSchedulers.cpp
+  Sources/DecodeSource.cpp
+  Sources/GatherSource.cpp
+  Sources/PatchesSource.cpp
+  LINK_LIBS GemmAnalysis)

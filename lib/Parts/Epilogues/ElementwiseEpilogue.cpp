@@ -1,0 +1,242 @@
+//===- ElementwiseEpilogue.cpp - An epilogue on vectors of sums -----------===//
+//
+// Each scalar of the epilogue's body becomes a vector, with one element for
+// each sum that the thread holds in the block. Elementwise ops run on whole
+// vectors, and any other op is repeated for each element.
+//
+//===----------------------------------------------------------------------===//
+
+#include "gemm/IR/TileLayout.h"
+#include "gemm/IR/WindowElement.h"
+#include "gemm/Parts/Epilogue.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+class BlockLowering {
+public:
+  BlockLowering(KernelBuilder &b, linalg::GenericOp epilogue,
+                const EpilogueBlock &block, const IRMapping &outside)
+      : b(b), epilogue(epilogue), block(block), outside(outside),
+        size(block.layout.countElements(block.width)) {}
+  /// Adds the loads of matrices to `loads`.
+  void run(SumReader readSums, SmallVectorImpl<vector::LoadOp> &loads);
+
+private:
+  VectorType getVectorType(Type element) const {
+    return VectorType::get(size, element);
+  }
+  /// The row and the column of element `i` of this thread's vectors.
+  SmallVector<Value> getPosition(int64_t i);
+  /// Calls `access` with each element of the window `operand` and its number,
+  /// or with each first element of a pair where pairs are aligned.
+  void forEachAccess(
+      OpOperand &operand,
+      function_ref<void(int64_t i, int64_t count, WindowElement)> access);
+  Value load(OpOperand &operand, SmallVectorImpl<vector::LoadOp> &loads);
+  /// Where element `i` and the next lie in a shared tile.
+  Value viewPair(TileViewOp tile, int64_t i);
+  Value loadFromTile(TileViewOp tile);
+  Value getVector(Value scalar);
+  void computeTogether(Operation &op);
+  void computeOneByOne(Operation &op);
+
+  void storeToWindow(Value values, OpOperand &operand);
+  void storeToTile(Value values, TileViewOp tile, bool transposes);
+
+  KernelBuilder &b;
+  linalg::GenericOp epilogue;
+  const EpilogueBlock &block;
+  const IRMapping &outside;
+  /// The number of elements that this thread has.
+  int64_t size;
+  /// This thread's values, for each scalar of the body.
+  IRMapping vectors;
+};
+} // namespace
+
+SmallVector<Value> BlockLowering::getPosition(int64_t i) {
+  FragmentLayout layout = block.layout;
+  return {block.row + layout.getFirstRow(block.lane) + layout.getRow(i),
+          layout.getFirstColumn(block.lane) +
+              (block.column + layout.getColumn(i))};
+}
+
+void BlockLowering::forEachAccess(
+    OpOperand &operand,
+    function_ref<void(int64_t, int64_t, WindowElement)> access) {
+  auto window =
+      outside.lookupOrDefault(operand.get()).getDefiningOp<WindowOp>();
+  AffineMap map = epilogue.getMatchingIndexingMap(&operand);
+  int64_t count = isPaired(window, map) ? 2 : 1;
+  for (int64_t i = 0; i < size; i += count)
+    access(i, count,
+           WindowElement(b, window,
+                         applyPermutationMap<Value>(map, getPosition(i))));
+}
+
+static vector::LoadOp appendPair(KernelBuilder &b, Value buffer,
+                                 ValueRange indices,
+                                 SmallVectorImpl<Value> &elements) {
+  auto type = VectorType::get(2, getElementTypeOrSelf(buffer));
+  auto pair =
+      vector::LoadOp::create(b, type, buffer, indices, /*nontemporal=*/false,
+                             llvm::Align(2 * getElementBytes(type)));
+  for (int64_t i : {0, 1})
+    elements.push_back(vector::ExtractOp::create(b, pair, i));
+  return pair;
+}
+
+Value BlockLowering::load(OpOperand &operand,
+                          SmallVectorImpl<vector::LoadOp> &loads) {
+  if (auto tile = operand.get().getDefiningOp<TileViewOp>())
+    return loadFromTile(tile);
+  Type type = getElementTypeOrSelf(operand.get());
+  SmallVector<Value> elements;
+  forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
+    // A result beyond the edge is dropped, so any input will do for it. Loads
+    // that need no branch can all be in flight together.
+    element.clamp(count);
+    if (count == 1)
+      return elements.push_back(
+          memref::LoadOp::create(b, element.buffer, element.indices));
+    vector::LoadOp pair =
+        appendPair(b, element.buffer, element.indices, elements);
+    if (epilogue.getMatchingIndexingMap(&operand).isIdentity())
+      loads.push_back(pair);
+  });
+  return vector::FromElementsOp::create(b, getVectorType(type), elements);
+}
+
+Value BlockLowering::viewPair(TileViewOp tile, int64_t i) {
+  SmallVector<Value> at = getPosition(i);
+  return viewTileBytes(
+      b, tile, TileLayout(tile.getType()).getOffset(b(at[0]), b(at[1])), 2);
+}
+
+Value BlockLowering::loadFromTile(TileViewOp tile) {
+  Type type = tile.getType().getElementType();
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < size; i += 2) {
+    Value view = viewPair(tile, i);
+    appendPair(b, view, Value(b.index(0)), elements);
+  }
+  return vector::FromElementsOp::create(b, getVectorType(type), elements);
+}
+
+void BlockLowering::storeToWindow(Value values, OpOperand &operand) {
+  forEachAccess(operand, [&](int64_t i, int64_t count,
+                             const WindowElement &element) {
+    element.store(count == 2
+                      ? b.slice(values, i, 2)
+                      : vector::ExtractOp::create(b, values, i).getResult());
+  });
+}
+
+void BlockLowering::storeToTile(Value values, TileViewOp tile,
+                                bool transposes) {
+  TileLayout layout(tile.getType());
+  if (layout.elementBytes == 2 && block.layout == kM16N8Layout) {
+    // Each 8 lanes give the addresses of the rows of one 8x8 matrix. The
+    // matrices run down the block first.
+    Int lane = block.lane, line = lane % 8;
+    Int top = block.row + lane / 8 % 2 * 8;
+    Int left = (size == 8 ? lane / 16 * 8 : b.index(0)) + block.column;
+    Int offset = transposes ? layout.getOffset(left + line, top)
+                            : layout.getOffset(top + line, left);
+    StMatrixOp::create(b, values, tile.getBytes(), offset + tile.getOffset(),
+                       transposes);
+    return;
+  }
+  for (int64_t i = 0; i < size; i += 2) {
+    Value view = viewPair(tile, i);
+    Value first = b.index(0);
+    vector::StoreOp::create(b, b.slice(values, i, 2), view, first,
+                            /*nontemporal=*/false,
+                            llvm::Align(2 * layout.elementBytes));
+  }
+}
+
+Value BlockLowering::getVector(Value scalar) {
+  if (Value known = vectors.lookupOrNull(scalar))
+    return known;
+  if (Attribute number; matchPattern(scalar, m_Constant(&number)))
+    return arith::ConstantOp::create(
+        b, SplatElementsAttr::get(getVectorType(scalar.getType()), number));
+  return vector::BroadcastOp::create(b, getVectorType(scalar.getType()),
+                                     outside.lookupOrDefault(scalar));
+}
+
+void BlockLowering::computeTogether(Operation &op) {
+  SmallVector<Value> operands = llvm::map_to_vector(
+      op.getOperands(), [&](Value scalar) { return getVector(scalar); });
+  Operation *copy = b.clone(op, vectors);
+  copy->setOperands(operands);
+  for (Value result : copy->getResults())
+    result.setType(getVectorType(result.getType()));
+}
+
+void BlockLowering::computeOneByOne(Operation &op) {
+  SetVector<Value> inputs = getInputs(&op);
+  SmallVector<SmallVector<Value>> results(op.getNumResults());
+  for (int64_t i = 0; i < size; ++i) {
+    if (auto index = dyn_cast<linalg::IndexOp>(op)) {
+      results[0].push_back(getPosition(i)[index.getDim()]);
+      continue;
+    }
+    IRMapping scalars = outside;
+    for (Value input : inputs)
+      if (Value all = vectors.lookupOrNull(input))
+        scalars.map(input, vector::ExtractOp::create(b, all, i));
+    for (auto [list, result] :
+         llvm::zip(results, b.clone(op, scalars)->getResults()))
+      list.push_back(result);
+  }
+  for (auto [result, list] : llvm::zip(op.getResults(), results))
+    vectors.map(result, vector::FromElementsOp::create(
+                            b, getVectorType(result.getType()), list));
+}
+
+void BlockLowering::run(SumReader readSums,
+                        SmallVectorImpl<vector::LoadOp> &loads) {
+  for (OpOperand &operand : epilogue->getOpOperands()) {
+    if (!epilogue.payloadUsesValueFromOperand(&operand))
+      continue;
+    auto view = operand.get().getDefiningOp<AccumulatorViewOp>();
+    vectors.map(
+        epilogue.getMatchingBlockArgument(&operand),
+        view ? readSums(view, getVectorType(view.getType().getElementType()))
+             : load(operand, loads));
+  }
+  Block &body = *epilogue.getBody();
+  for (Operation &op : body.without_terminator()) {
+    if (isa<arith::ConstantOp>(op))
+      vectors.map(op.getResult(0), getVector(op.getResult(0)));
+    else if (OpTrait::hasElementwiseMappableTraits(&op))
+      computeTogether(op);
+    else
+      computeOneByOne(op);
+  }
+
+  for (auto [scalar, out] : llvm::zip(body.getTerminator()->getOperands(),
+                                      epilogue.getDpsInitsMutable())) {
+    if (auto tile = out.get().getDefiningOp<TileViewOp>())
+      storeToTile(getVector(scalar), tile,
+                  !epilogue.getMatchingIndexingMap(&out).isIdentity());
+    else
+      storeToWindow(getVector(scalar), out);
+  }
+}
+
+SmallVector<vector::LoadOp> gemm::buildEpilogue(KernelBuilder &b,
+                                                EpilogueOp epilogue,
+                                                const EpilogueBlock &block,
+                                                SumReader readSums,
+                                                const IRMapping &outside) {
+  SmallVector<vector::LoadOp> loads;
+  BlockLowering(b, epilogue.getCompute(), block, outside).run(readSums, loads);
+  return loads;
+}

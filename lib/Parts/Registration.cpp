@@ -1,0 +1,23 @@
+//===- Registration.cpp - The list of parts -------------------------------===//
+
+#include "Registration.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+void gemm::registerParts(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, GemmDialect *) {
+    attachCpAsyncLoader(*context);
+    attachIm2colLoader(*context);
+    attachTmaLoader(*context);
+    attachMmaSyncAtom(*context);
+    attachWgmmaAtom(*context);
+    attachDecodeSource(*context);
+    attachGatherSource(*context);
+    attachPatchesSource(*context);
+    attachGridScheduler(*context);
+    attachGroupedScheduler(*context);
+    attachPersistentScheduler(*context);
+    attachSplitSchedulers(*context);
+  });
+}

@@ -1,0 +1,61 @@
+//===- PartialSums.cpp - Sums that several blocks share -------------------===//
+
+#include "PartialSums.h"
+#include "gemm/Parts/Epilogue.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+std::optional<PartialSums> PartialSums::match(EpilogueOp epilogue) {
+  linalg::GenericOp compute = epilogue.getCompute();
+  auto first = compute->getOperand(0).getDefiningOp<AccumulatorViewOp>();
+  if (first && llvm::hasSingleElement(*epilogue.getBody()) &&
+      llvm::all_of(compute->getOpOperands(), [&](OpOperand &operand) {
+        auto view = operand.get().getDefiningOp<AccumulatorViewOp>();
+        return view ? view.getAcc() == first.getAcc()
+                    : operand.get().getDefiningOp<WindowOp>() &&
+                          compute.getMatchingIndexingMap(&operand)
+                              .isProjectedPermutation();
+      }))
+    return PartialSums(epilogue, first);
+  return std::nullopt;
+}
+
+void PartialSums::buildStores(KernelBuilder &b,
+                              function_ref<void(Value, Int)> store) {
+  int64_t first = 0;
+  Int thread = b(TeamThreadOp::create(b));
+  for (int64_t slab = 0; slab < type.getSlabs(); ++slab) {
+    for (int64_t column = 0; column < type.getColumns();
+         column += getQuadColumns()) {
+      Value quad =
+          AccumulatorReadOp::create(b, getQuadType(), sums, slab, column);
+      store(quad, thread + first);
+      first += type.getAtom().getThreads();
+    }
+  }
+}
+
+void PartialSums::buildFinish(KernelBuilder &b, Int quad,
+                              function_ref<Value(Int)> load,
+                              function_ref<Value(Value)> place) {
+  // Undo the numbering of buildStores, to find whose quad this is.
+  FragmentLayout layout = type.getLayout();
+  int64_t threads = type.getAtom().getThreads(), step = getQuadColumns();
+  Int thread = quad % threads, slab = quad / threads / (width / step),
+      group = quad / threads % (width / step);
+  Int row = slab * type.getSlabRows();
+  row = row + thread / kWarpThreads * layout.warpRows;
+  EpilogueBlock block{layout, thread % kWarpThreads, row, group * step, step};
+
+  IRMapping outside;
+  for (Value input : getInputs(epilogue))
+    if (!input.getDefiningOp<AccumulatorViewOp>())
+      outside.map(input, place(input));
+  auto readSums = [&](AccumulatorViewOp view, VectorType) {
+    Int number =
+        slab * (type.getColumns() / step) + group + view.getColumn() / step;
+    return load(number * threads + thread);
+  };
+  buildEpilogue(b, epilogue, block, readSums, outside);
+}

@@ -1,0 +1,233 @@
+//===- DecodeSource.cpp - Weights are dequantised in registers ------------===//
+
+#include "Parts/Registration.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include <map>
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+/// Builds a thread's share of a `gemm.decode` whose tiles have their places.
+class Decoder {
+public:
+  Decoder(KernelBuilder &b, DecodeOp op, FragmentLayout layout)
+      : b(b), op(op), fragment(layout) {}
+
+  /// The four pairs that an MMA takes for the 16x16 block at `row` and `k`,
+  /// where `row` is that of the team's first warp.
+  SmallVector<Value> buildBlock(int64_t row, int64_t k);
+
+private:
+  Int getRow(int64_t row);
+  /// Two bytes, or a word with a 4-bit code in each half.
+  Value loadCodes(int64_t row, int64_t k);
+  Value loadSide(size_t number, int64_t row, int64_t k);
+  Value convert(Value codes, bool isSigned, Type type);
+  Value buildPair(int64_t row, int64_t k);
+
+  KernelBuilder &b;
+  DecodeOp op;
+  /// Its columns run along k.
+  FragmentLayout fragment;
+  /// By tile, row and run of k.
+  std::map<std::array<int64_t, 3>, Value> loaded;
+};
+} // namespace
+
+static bool isExtension(Operation *op) {
+  return isa<arith::ExtUIOp, arith::ExtSIOp>(op);
+}
+static bool isConversion(Operation *op) {
+  return isa<arith::UIToFPOp, arith::SIToFPOp>(op);
+}
+
+static VectorType pairOf(Type element) { return VectorType::get(2, element); }
+
+Int Decoder::getRow(int64_t row) {
+  Int first = b.warp() * fragment.warpRows;
+  return first + fragment.getFirstRow(b.lane()) + row;
+}
+
+Value Decoder::loadCodes(int64_t row, int64_t k) {
+  auto tile = op.getTiles()[0].getDefiningOp<TileViewOp>();
+  Int first = getRow(0);
+  if (op.getInterleaved()) {
+    Value &word = loaded[{0, row, k / 32}];
+    if (!word) {
+      auto [bytes, at] =
+          locateInTile(b, tile, first, row, b.lane() % fragment.lanesPerRow * 4,
+                       k / 32 * TileLayout::kChunkBytes);
+      Value four =
+          vector::LoadOp::create(b, VectorType::get(4, b.getI8Type()), bytes,
+                                 at, /*nontemporal=*/false, llvm::Align(4));
+      word = vector::ExtractOp::create(
+          b,
+          vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()),
+                                    four),
+          0);
+    }
+    return (b(word) >> k % 32 / 2) & 0x000f000f;
+  }
+  int64_t byte = k * op.getBits() / 8, inChunk = byte % TileLayout::kChunkBytes;
+  auto [bytes, start] = locateInTile(b, tile, first, row,
+                                     b.lane() % fragment.lanesPerRow *
+                                         (fragment.run * op.getBits() / 8),
+                                     byte - inChunk);
+  Value at = b(start) + inChunk;
+  if (op.getBits() == 8)
+    return vector::LoadOp::create(b, pairOf(b.getI8Type()), bytes, at,
+                                  /*nontemporal=*/false, llvm::Align(2));
+  Int both = b(arith::ExtUIOp::create(
+      b, b.getI32Type(), Value(memref::LoadOp::create(b, bytes, at))));
+  return (both * 0x1001) & 0x000f000f;
+}
+
+/// The two halves of `word`.
+static Value split(KernelBuilder &b, Value word, Type element) {
+  Value whole =
+      vector::BroadcastOp::create(b, VectorType::get(1, word.getType()), word);
+  return vector::BitCastOp::create(b, pairOf(element), whole);
+}
+
+Value Decoder::convert(Value codes, bool isSigned, Type type) {
+  auto constant = [&](Attribute number) -> Value {
+    return arith::ConstantOp::create(
+        b, SplatElementsAttr::get(pairOf(cast<TypedAttr>(number).getType()),
+                                  number));
+  };
+  if (op.getBits() == 4 && isa<Float16Type, BFloat16Type>(type)) {
+    // The last bit of these numbers is worth 1, so a code is simply put into
+    // it.
+    int64_t base = type.isBF16() ? 128 : 1024,
+            bits = type.isBF16() ? 0x4300 : 0x6400, bias = isSigned ? 8 : 0;
+    // The warp's number adds nothing, but hides the constant in a register.
+    // Masking and setting the bits are then one instruction.
+    Int pattern =
+        (b.warp() / 1024).to(b.getI32Type()) + (bits + bias) * 0x10001;
+    Value large = split(b, b(codes) ^ pattern, type);
+    return arith::SubFOp::create(
+        b, large,
+        constant(b.getFloatAttr(type, static_cast<double>(base + bias))));
+  }
+  if (op.getBits() == 4) {
+    codes = split(b, codes, b.getI16Type());
+    if (isSigned) {
+      Value eight = constant(b.getI16IntegerAttr(8));
+      codes = (b(codes) ^ eight) - eight;
+    }
+  }
+  if (isa<FloatType>(type))
+    return isSigned ? Value(arith::SIToFPOp::create(b, pairOf(type), codes))
+                    : arith::UIToFPOp::create(b, pairOf(type), codes);
+  unsigned from = getElementTypeOrSelf(codes).getIntOrFloatBitWidth(),
+           to = type.getIntOrFloatBitWidth();
+  if (to <= from)
+    return to == from ? codes : arith::TruncIOp::create(b, pairOf(type), codes);
+  return isSigned ? Value(arith::ExtSIOp::create(b, pairOf(type), codes))
+                  : arith::ExtUIOp::create(b, pairOf(type), codes);
+}
+
+Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
+  auto tile = op.getTiles()[number].getDefiningOp<TileViewOp>();
+  TileLayout layout(tile.getType());
+  int64_t run = k * layout.rows / op.getType().getDimSize(1);
+  Value &known = loaded[{static_cast<int64_t>(number), row, run}];
+  if (!known) {
+    Int column = getRow(row);
+    Value element = memref::LoadOp::create(
+        b, viewTileBytes(b, tile, layout.getOffset(b.index(run), column), {}));
+    known = vector::BroadcastOp::create(b, pairOf(element.getType()), element);
+  }
+  return known;
+}
+
+/// Builds `(x - base) - point` as `x - (base + point)`, if `step` allows that.
+static Value centre(KernelBuilder &b, Operation &step,
+                    ArrayRef<Value> operands) {
+  auto difference = dyn_cast<arith::SubFOp>(step);
+  auto real = operands[0].getDefiningOp<arith::SubFOp>();
+  if (!difference || !real ||
+      !arith::bitEnumContainsAny(difference.getFastmath(),
+                                 arith::FastMathFlags::reassoc))
+    return nullptr;
+  return arith::SubFOp::create(
+      b, real.getLhs(), arith::AddFOp::create(b, real.getRhs(), operands[1]));
+}
+
+Value Decoder::buildPair(int64_t row, int64_t k) {
+  Block &body = *op.getBody();
+  Value code = body.getArgument(0), codes = loadCodes(row, k);
+  IRMapping pairs;
+  for (BlockArgument side : body.getArguments().drop_front())
+    pairs.map(side, loadSide(side.getArgNumber(), row, k));
+  auto getPair = [&](Value scalar) -> Value {
+    Value known = pairs.lookupOrDefault(scalar);
+    return isa<VectorType>(known.getType())
+               ? known
+               : vector::BroadcastOp::create(b, pairOf(known.getType()), known);
+  };
+
+  for (Operation &step : body.without_terminator()) {
+    Value result = step.getResult(0);
+    Operation *source = step.getNumOperands() == 1
+                            ? step.getOperand(0).getDefiningOp()
+                            : nullptr;
+    if (isa<arith::ConstantOp>(step)) {
+      b.clone(step, pairs);
+    } else if (step.getOperand(0) == code) {
+      pairs.map(result,
+                convert(codes, isa<arith::ExtSIOp, arith::SIToFPOp>(step),
+                        result.getType()));
+    } else if (isConversion(&step) && source && isExtension(source) &&
+               source->getOperand(0) == code &&
+               (isa<arith::ExtUIOp>(source) || isa<arith::SIToFPOp>(step))) {
+      pairs.map(result,
+                convert(codes, isa<arith::ExtSIOp>(source), result.getType()));
+    } else {
+      SmallVector<Value> operands =
+          llvm::map_to_vector(step.getOperands(), getPair);
+      if (Value centred = centre(b, step, operands)) {
+        pairs.map(result, centred);
+        continue;
+      }
+      Operation *copy = b.clone(step, pairs);
+      copy->setOperands(operands);
+      copy->getResult(0).setType(pairOf(result.getType()));
+    }
+  }
+  return getPair(body.getTerminator()->getOperand(0));
+}
+
+SmallVector<Value> Decoder::buildBlock(int64_t row, int64_t k) {
+  constexpr int64_t kBlockDepth = 16;
+  SmallVector<Value> pairs;
+  for (int64_t i = 0; i < fragment.countElements(kBlockDepth); i += 2)
+    pairs.push_back(
+        buildPair(row + fragment.getRow(i), k + fragment.getColumn(i)));
+  return pairs;
+}
+
+namespace {
+struct DecodeSource : ComputedSource::ExternalModel<DecodeSource, DecodeOp> {
+  int64_t getStoredBits(Operation *self) const {
+    return cast<DecodeOp>(self).getBits();
+  }
+
+  BlockReader createReader(Operation *self, KernelBuilder &b,
+                           FragmentLayout layout) const {
+    return [decoder = Decoder(b, cast<DecodeOp>(self), layout)](
+               int64_t row, int64_t k) mutable {
+      return decoder.buildBlock(row, k);
+    };
+  }
+};
+} // namespace
+
+void gemm::attachDecodeSource(MLIRContext &context) {
+  DecodeOp::attachInterface<DecodeSource>(context);
+}

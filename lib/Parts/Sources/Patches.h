@@ -1,0 +1,16 @@
+//===- Patches.h - What the im2col loader asks of patches -------*- C++ -*-===//
+
+#ifndef GEMM_LIB_PARTS_SOURCES_PATCHES_H
+#define GEMM_LIB_PARTS_SOURCES_PATCHES_H
+
+#include "gemm/IR/KernelBuilder.h"
+
+namespace mlir::gemm {
+
+/// The place in the image of `op`, without the channel, where the filter of an
+/// output pixel starts. It may lie in the padding.
+SmallVector<Value> locateFilter(KernelBuilder &b, PatchesOp op, Int pixel);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_PARTS_SOURCES_PATCHES_H

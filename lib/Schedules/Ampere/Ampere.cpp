@@ -1,0 +1,80 @@
+//===- Ampere.cpp - The default schedule for Ampere and Ada ---------------===//
+
+#include "Schedules/Family.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr StringLiteral kSchedule =
+#include "ampere.mlir.inc"
+    ;
+
+/// Dequantised weights must be the MMA's first operand, so these tiles are all
+/// swapped. With few rows there is little else to do, so more warps decode.
+static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
+  SmallVector<Variant, 0> all;
+  for (int64_t m = 16; m <= 128; m *= 2)
+    for (int64_t warpgroups : {1, 2})
+      if (warpgroups == 2 || m <= 64)
+        all.push_back(
+            makeTile(task, m, 64 * warpgroups, warpgroups, /*isSwapped=*/true));
+  return all;
+}
+
+static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
+  SmallVector<Variant, 0> all{
+      makeTile(task, 128, 128, 2), makeTile(task, 128, 64, 2),
+      makeTile(task, 64, 128, 1), makeTile(task, 64, 64, 1)};
+  // The largest leaves no registers for anything but plain addresses. It may
+  // also need a K of its own, which several reductions rule out.
+  const Contraction &c = task.c;
+  if (!c.hasVirtualOperand() && !task.usesCpAsync && c.outerK.empty() &&
+      !c.groups && !task.common.isPromoted && task.hasSimpleEpilogue)
+    all.push_back(makeTile(task, 256, 128, 2));
+  if (!task.isBatchInvariant && canSwap(task))
+    for (int64_t m : {16, 32})
+      all.append(
+          {makeTile(task, m, 64, 1, true), makeTile(task, m, 128, 2, true)});
+  // Three stages must fit.
+  for (Variant &v : all)
+    if (3 * (v.tile.m + v.tile.n) * v.tile.k * v.operandBytes >=
+        getChip(task.c.op).sharedBytes)
+      v.tile.k /= 2;
+  return all;
+}
+
+namespace {
+class Ampere : public Family {
+  StringRef getSchedule() const override { return kSchedule; }
+  bool hasLoadRole() const override { return false; }
+  MmaAtom getAtom(const Task &task, const Variant &variant) const override {
+    return cast<MmaAtom>(
+        MmaSyncAttr::get(task.c.op->getContext(),
+                         variant.warpgroups * kWarpgroupThreads / kWarpThreads,
+                         task.allowsTf32));
+  }
+
+  SmallVector<Variant, 0> listTiles(const Task &task) const override {
+    return task.c.decoding ? listDecodingTiles(task) : listDenseTiles(task);
+  }
+  /// A loop of mma.sync is far longer code than one of wgmma.
+  size_t getMaxVariants() const override { return 5; }
+
+  /// Each warp reads all of the MMA's second operand, and cp.async passes both
+  /// tiles through shared memory's port on their way in.
+  int64_t countSharedRows(const KernelShape &shape) const override {
+    auto [rows, columns] = shape.getMmaSizes();
+    return 2 * rows + columns * (4 * shape.warpgroups + 1);
+  }
+  /// One warp cannot keep a warp scheduler busy.
+  int64_t adjustStepCycles(const KernelShape &shape,
+                           int64_t cycles) const override {
+    return shape.warpgroups == 1 ? cycles + cycles / 4 : cycles;
+  }
+};
+} // namespace
+
+const Family &gemm::getAmpereFamily() {
+  static const Ampere family;
+  return family;
+}

@@ -1,0 +1,182 @@
+//===- ChooseVariants.cpp - The few kernels that serve all sizes ----------===//
+
+#include "Family.h"
+#include "gemm/Schedules/Schedules.h"
+#include "gemm/Schedules/Task.h"
+
+#include <cmath>
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Each further variant must shorten the mean call by this much.
+constexpr double kVariantGain = 0.0003;
+/// One is enough unless another saves some call this many cycles.
+constexpr double kVariantSaving = 1500;
+/// A variant must come within this factor of the best one on some problem.
+constexpr double kContention = 1.04;
+/// Large losses weigh more, or some sizes would be left with nothing that fits.
+/// One of this size counts twice.
+constexpr double kDoubledLoss = 0.004;
+
+/// A variant's cycles on each problem.
+using Cycles = std::vector<double>;
+/// How far it is behind the best on each. That is relative, so that a short
+/// call counts as much as a long one.
+using Losses = std::vector<double>;
+
+/// The problems that calls may pose: the task's own, and others along each of
+/// its dynamic dimensions.
+static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
+  SmallVector<Sizes<Count>> problems{task.sizes};
+  auto vary = [&](ArrayRef<int> loops, Count Sizes<Count>::*size,
+                  ArrayRef<int64_t> others) {
+    if (llvm::none_of(loops, [&](int loop) {
+          return ShapedType::isDynamic(task.c.sizes[loop]);
+        }))
+      return;
+    for (size_t i = 0, end = problems.size(); i < end; ++i) {
+      for (int64_t other : others) {
+        problems.push_back(problems[i]);
+        problems.back().*size = other;
+      }
+    }
+  };
+  // Powers of two are common, and the sizes between them awkward. The fewer
+  // other sizes vary, the more of those are tried.
+  constexpr size_t kPowerWeight = 4;
+  bool variesAlone = llvm::count(task.c.sizes, ShapedType::kDynamic) == 1;
+  SmallVector<int64_t> rows{1, 8};
+  for (int64_t m = 16; m <= (variesAlone ? 8192 : 4096); m *= 2) {
+    rows.append({m, m + m / 8, m + m / 2});
+    if (!variesAlone)
+      continue;
+    rows.append(kPowerWeight, m);
+    // A prime, so that these are no multiples of a tile.
+    int64_t steps = m < 128 ? 11 : 23;
+    for (int64_t step = 1; step < steps; ++step)
+      rows.push_back(m + m * step / steps);
+  }
+  // The pixels of a batch of images are many.
+  if (task.c.hasTaps())
+    rows = {64,    200,   800,   1600,   3100,  6300,
+            12500, 25000, 50000, 100000, 400000};
+  const std::optional<Groups> &groups = task.c.groups;
+
+  vary(task.c.m, &Sizes<Count>::m, rows);
+  vary(task.c.n, &Sizes<Count>::n, {64, 1024});
+  vary(task.c.k, &Sizes<Count>::k, {128, 1024, 2504, 32768});
+  if (!groups)
+    vary(task.c.batch, &Sizes<Count>::batch, {32});
+  return problems;
+}
+
+/// The variant that would help `picked` the most, if any helps enough.
+static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
+                                        ArrayRef<size_t> picked) {
+  Losses least = losses[picked.front()];
+  for (size_t i : picked)
+    for (auto [best, own] : llvm::zip(least, losses[i]))
+      best = std::min(best, own);
+  std::optional<size_t> helper;
+  double bestGain = kVariantGain * static_cast<double>(least.size());
+  for (auto [i, row] : llvm::enumerate(losses)) {
+    double gain = 0;
+    for (auto [best, own] : llvm::zip(least, row))
+      gain += std::max(best - own, 0.0);
+    if (gain > bestGain) {
+      bestGain = gain;
+      helper = i;
+    }
+  }
+  return helper;
+}
+
+/// Starts with variant 0.
+static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
+  SmallVector<size_t> picked{0};
+  while (picked.size() < most) {
+    std::optional<size_t> helper = findHelper(losses, picked);
+    if (!helper)
+      break;
+    picked.push_back(*helper);
+  }
+  // The early ones were compromises, which the later ones may have outdone.
+  for (size_t turns = picked.size() - 1; turns > 0; --turns) {
+    picked.erase(picked.begin() + 1);
+    if (std::optional<size_t> helper = findHelper(losses, picked))
+      picked.push_back(*helper);
+  }
+  return picked;
+}
+
+/// The numbers of at most `most` variants that together serve all problems
+/// well, from `first` on.
+static SmallVector<size_t> cover(ArrayRef<Cycles> cycles, size_t first,
+                                 size_t most) {
+  Cycles fewest = cycles[first];
+  for (const Cycles &row : cycles)
+    for (auto [best, own] : llvm::zip(fewest, row))
+      best = std::min(best, own);
+  if (llvm::equal(cycles[first], fewest, [](double own, double best) {
+        return own - best < kVariantSaving;
+      }))
+    return {first};
+
+  SmallVector<size_t> contenders{first};
+  for (auto [i, row] : llvm::enumerate(cycles))
+    if (i != first && !llvm::equal(row, fewest, [](double own, double best) {
+          return own > best * kContention;
+        }))
+      contenders.push_back(i);
+  std::vector<Losses> losses(contenders.size());
+  for (auto [i, row] : llvm::zip(contenders, losses)) {
+    for (auto [best, own] : llvm::zip(fewest, cycles[i])) {
+      double loss = std::log(own / best);
+      row.push_back(loss + loss * loss / kDoubledLoss);
+    }
+  }
+  return llvm::map_to_vector(pickFew(losses, most),
+                             [&](size_t i) { return contenders[i]; });
+}
+
+static CostModel getModel(const Task &task, const Variant &variant) {
+  return {variant, getChip(task.c.op), getMaxSms(task.c.op->getParentOp())};
+}
+
+SmallVector<Variant, 0> Task::rankVariants() const {
+  SmallVector<Variant, 0> all = listVariants();
+  std::vector<std::pair<int64_t, size_t>> cycles;
+  for (auto [i, variant] : llvm::enumerate(all))
+    cycles.emplace_back(getModel(*this, variant).estimate(sizes).total.value,
+                        i);
+  llvm::sort(cycles);
+  return llvm::map_to_vector<0>(cycles,
+                                [&](auto entry) { return all[entry.second]; });
+}
+
+SmallVector<Variant, 0> Task::chooseVariants() const {
+  if (auto rank = c.op->getAttrOfType<IntegerAttr>(kCandidateAttrName)) {
+    SmallVector<Variant, 0> ranked = rankVariants();
+    return {ranked[rank.getValue().getLimitedValue(ranked.size() - 1)]};
+  }
+
+  SmallVector<Variant, 0> all = listVariants();
+  SmallVector<Sizes<Count>> problems = sampleProblems(*this);
+  std::vector<Cycles> cycles;
+  for (const Variant &variant : all) {
+    CostModel model = getModel(*this, variant);
+    cycles.emplace_back();
+    for (Sizes<Count> problem : problems)
+      cycles.back().push_back(
+          static_cast<double>(model.estimate(problem).total.value));
+  }
+  // The task's own sizes are the first problem.
+  auto best = llvm::min_element(
+      cycles, [](const Cycles &x, const Cycles &y) { return x[0] < y[0]; });
+  return llvm::map_to_vector<0>(
+      cover(cycles, best - cycles.begin(),
+            getFamily(getChip(c.op)).getMaxVariants()),
+      [&](size_t i) { return all[i]; });
+}

@@ -1,0 +1,277 @@
+//===- CostModel.cpp - How long a kernel takes ----------------------------===//
+
+#include "gemm/Schedules/CostModel.h"
+#include "Schedules/Family.h"
+#include "Traffic.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Two things that overlap. If they are equally long, `drag` percent of one
+/// shows, and that fades quickly as they differ.
+template <typename Number>
+static Number overlap(Number x, Number y, int64_t drag) {
+  constexpr int64_t kOne = 1024;
+  Number longer = x.max(y).max(1), shorter = x.min(y);
+  return longer + shorter * (shorter * kOne / longer) * drag / (100 * kOne);
+}
+
+//===----------------------------------------------------------------------===//
+// One step of K
+//===----------------------------------------------------------------------===//
+
+/// On the tensor cores.
+static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
+  auto [m, n, k] = shape.tile;
+  return m * n * k * shape.operandBytes / 2 / chip.macsPerCycle;
+}
+
+/// The cycles for which the MMAs of one step read shared memory.
+static int64_t countReadCycles(const KernelShape &shape, const Chip &chip,
+                               const CostParameters &p) {
+  // A computed operand reaches the MMA in registers.
+  int64_t computedRows = shape.codeBits ? shape.getMmaSizes().first : 0;
+  return (getFamily(chip).countSharedRows(shape) - computedRows) *
+         shape.getStepBytes() / p.sharedBytesPerCycle;
+}
+
+/// If the operands are there.
+static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
+                               const CostParameters &p) {
+  auto [m, n, k] = shape.tile;
+  int64_t rows = shape.getMmaSizes().first, rowBytes = shape.getStepBytes();
+  int64_t multiply = countMultiplyCycles(shape, chip),
+          read = countReadCycles(shape, chip, p);
+  int64_t latency =
+      p.stepLatency + p.panelLatency * rowBytes / kLineBytes +
+      p.peerLatency * llvm::Log2_64_Ceil(shape.cluster.m * shape.cluster.n);
+  int64_t perStep = std::max({multiply, read, latency});
+  // A warpgroup multiplies and adds in turn, and several wait for each other.
+  if (shape.isPromoted) {
+    int64_t adds = m * n * rowBytes / kLineBytes / p.promotionsPerCycle;
+    int64_t alone = (std::max(multiply, read) + adds) / shape.warpgroups +
+                    p.promotionLatency * rows / (64 * shape.warpgroups);
+    int64_t waits =
+        shape.warpgroups > 1 && !shape.isSwapped
+            ? std::min(adds * p.promotionWait / 100, 2 * p.promotionLatency)
+            : 0;
+    perStep =
+        std::max(perStep + multiply * p.promotionDrag / 10000 + waits, alone);
+  }
+  // Warps decode at the same time, so little of that hides under their MMAs.
+  if (int64_t decode = n * k / p.decodesPerCycle; shape.codeBits)
+    perStep =
+        std::max(perStep, std::max(decode, multiply) +
+                              std::min(decode, multiply) * p.decodeDrag / 100 +
+                              p.decodeLatency);
+  return getFamily(chip).adjustStepCycles(shape, perStep);
+}
+
+/// The lines that a block takes in for a step, in hundredths.
+template <typename Number>
+static Number countLines(const KernelShape &shape, Number ofA, int64_t ofB) {
+  return (ofA * (8 * shape.operandBytes) + ofB * shape.getBitsOfB()) *
+         (100 * shape.tile.k) / (8 * kLineBytes);
+}
+
+/// What it costs TMA to ask for a line, in percent.
+template <typename Number>
+static Number weighRequest(const Launch<Number> &launch) {
+  const CostParameters &p = launch.p;
+  return launch.a.getExtraWork().max(launch.b.getExtraWork()) *
+             p.straddledRequest / 100 +
+         100;
+}
+
+/// A block asks for its share of the tiles, and takes in all of them.
+template <typename Number>
+static Number estimateLoad(const Launch<Number> &launch) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  auto [m, n, k] = shape.tile;
+  Number asked = countLines(shape, launch.filled.min(m / shape.cluster.n),
+                            n / shape.cluster.m) *
+                 weighRequest(launch) * p.requestCost / 100;
+  bool crosses = shape.cluster.m > 1 && shape.cluster.n > 1;
+  Number taken = countLines(shape, launch.filled, n) *
+                 (launch.splitsSectors() * p.splitSectorLoad + 100) *
+                 (100 + crosses * p.crossedMulticasts) / 100;
+  return asked.max(taken) * kLineBytes / (10000 * p.loadBytesPerCycle);
+}
+
+//===----------------------------------------------------------------------===//
+// One tile
+//===----------------------------------------------------------------------===//
+
+/// Storing 16-bit results.
+template <typename Number>
+static Number estimateStore(const Launch<Number> &launch) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  auto [m, n, k] = shape.tile;
+  if (!launch.chip.has(Feature::Tma) || shape.skipsStaging() ||
+      (shape.isSwapped && shape.resultBytes != 2))
+    return launch.filled * (n * p.directStore) / 1000 +
+           std::min(m, p.mostDirectRows) * p.directRowLatency;
+  // A lone staging tile must be waited for.
+  Staging staging = launch.staging;
+  int64_t waits = shape.getMmaSizes().second / staging.width *
+                  (staging.buffers == 1 ? 2 : 1);
+  // Each piece splits a sector at its ends, so narrow ones split more.
+  int64_t again =
+      p.splitSectorStore * 64 / (shape.isSwapped ? 64 : staging.width);
+  return (launch.filled * n *
+              (launch.splitsResultSectors() * again + p.tmaStore) +
+          m * n * p.stagedStore / shape.warpgroups) /
+             1000 +
+         waits * (shape.isSwapped ? p.transposedPieceLatency : p.pieceLatency);
+}
+
+/// What an epilogue adds to that.
+static int64_t countEpilogueCycles(const KernelShape &shape,
+                                   const CostParameters &p) {
+  int64_t area = shape.tile.m * shape.tile.n;
+  return area * shape.epilogueOps / p.epilogueOpsPerCycle +
+         area * std::max<int64_t>(shape.resultBytes - 2, 0) /
+             p.epilogueBytesPerCycle;
+}
+
+/// The pause in a block's MMAs between two of its tiles.
+template <typename Number>
+static Number estimatePause(const Launch<Number> &launch, Number store) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  int64_t epilogue = countEpilogueCycles(shape, p);
+  if (shape.isPingPong) {
+    Number shown = launch.splitsResultSectors() *
+                       (shape.isSwapped ? 0 : p.hiddenSplitStore) +
+                   p.hiddenStore;
+    return (store * shown + epilogue * p.hiddenEpilogue) / 100;
+  }
+  bool restarts = shape.splitting.kind == Splitting::InCluster;
+  return store * p.busyStore / 100 + (epilogue + restarts * p.restartLatency) +
+         launch.filled * (shape.isSwapped ? 0 : p.rowLatency);
+}
+
+//===----------------------------------------------------------------------===//
+// One launch
+//===----------------------------------------------------------------------===//
+
+/// From the last MMA on.
+template <typename Number>
+static Number estimateEnd(const Launch<Number> &launch, Number store) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  int64_t sumBytes = shape.tile.m * shape.tile.n * 4,
+          epilogue = countEpilogueCycles(shape, p);
+  if (shape.splitting.kind == Splitting::None)
+    return store + epilogue;
+  if (shape.splitting.kind == Splitting::InCluster)
+    return launch.tiles * (sumBytes / p.clusterSumBytesPerCycle) +
+           (p.clusterSumLatency + epilogue / shape.splitting.parts);
+  Number isSplit = launch.parts.min(1);
+  return store * (launch.zero + 1 - isSplit) + isSplit * p.finisherLatency +
+         launch.partsOfItem * p.partLatency +
+         launch.parts * (shape.countBlocks() * sumBytes) /
+             p.workspaceBytesPerCycle +
+         (p.splitLatency + epilogue);
+}
+
+/// Setting up, and filling and draining the ring.
+template <typename Number>
+static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  auto [m, n, k] = shape.tile;
+  bool multicasts = shape.cluster.m * shape.cluster.n > 1;
+  Number cycles = launch.zero +
+                  (p.launchLatency + multicasts * p.clusterLatency +
+                   shape.warpgroups * p.warpgroupLatency +
+                   launch.stages * p.stageLatency + perStep * p.drain / 100) -
+                  launch.leavesHalf() *
+                      (p.headStart + shape.streamsB * p.streamedHeadStart);
+  if (shape.streamsB)
+    cycles = cycles + countLines(shape, launch.filled, 0) * p.coldLine / 10000;
+  if (!shape.prefetches)
+    return cycles;
+
+  Number steps = launch.allSteps.min(shape.countPrefetchedSteps());
+  Number ofA = launch.filled.min(shape.streamsB ? 0 : m / shape.cluster.n);
+  Number cost = countLines(shape, ofA, n / shape.cluster.m) *
+                    weighRequest(launch) * p.prefetchedLine / 10000 +
+                p.prefetchedBox * shape.getStepBytes() / kLineBytes;
+  Number bytes = steps * launch.busy *
+                 (n * k * shape.getBitsOfB() / (8 * shape.cluster.m)) /
+                 launch.height;
+  Number saving = bytes * p.prefetchGain / (100 * p.dramBytesPerCycle);
+  return cycles + steps * cost / 100 - saving.min(p.mostPrefetchGain);
+}
+
+/// The work of the mean multiprocessor. Hidden or not, it draws power, and so
+/// lowers the clock.
+template <typename Number>
+static Number estimateDraw(const Launch<Number> &launch) {
+  const CostParameters &p = launch.p;
+  const KernelShape &shape = launch.shape;
+  const Chip &chip = launch.chip;
+  Number perLine = launch.splitsSectors() *
+                       (shape.countBlocks() == 1 ? p.splitLinePower : 0) +
+                   p.linePower;
+  Number perStep =
+      countLines(shape, launch.filled, shape.tile.n) * perLine / 100 +
+      (countMultiplyCycles(shape, chip) * p.multiplyPower +
+       countReadCycles(shape, chip, p) * p.readPower);
+  return launch.items * launch.steps * (shape.cluster.m * shape.cluster.n) *
+         perStep / (100 * chip.multiprocessors);
+}
+
+CostModel::CostModel(const KernelShape &shape, const Chip &chip,
+                     std::optional<int64_t> maxSms, const CostParameters &p)
+    : shape(shape), chip(chip), p(p), perStep(countStepCycles(shape, chip, p)) {
+  int64_t blocks = shape.countBlocks();
+  int64_t usable = countUsable(chip.multiprocessors, blocks);
+  resident =
+      std::max<int64_t>(std::min(usable, maxSms.value_or(usable)) / blocks, 1);
+}
+
+template <typename Number>
+Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
+  Launch<Number> launch(shape, chip, p, resident, sizes);
+  Number l2 = estimateL2(launch), dram = estimateDram(launch);
+  Number load = estimateLoad(launch), store = estimateStore(launch);
+  Number own = launch.allSteps * load.max(perStep);
+  if (getFamily(chip).hasLoadRole()) {
+    Number trips =
+        launch.allSteps * (load * p.ownLoadLatency / 100 + p.loadLatency) +
+        dram * p.dramQueueLatency / 100;
+    own = overlap(own, trips / launch.stages, p.ringDrag);
+  }
+  own = own + (launch.tiles.max(1) - 1) * estimatePause(launch, store);
+  own = overlap(own, estimateDraw(launch), p.powerDrag);
+
+  Number all = overlap(overlap(own, l2, p.l2Drag), dram, p.dramDrag);
+  return {own, l2, dram,
+          estimateStart(launch, perStep) + all + estimateEnd(launch, store)};
+}
+
+template Estimate<Count> CostModel::estimate(Sizes<Count>) const;
+template Estimate<Int> CostModel::estimate(Sizes<Int>) const;
+
+std::string CostModel::explain(Sizes<Count> sizes) const {
+  Estimate<Count> cycles = estimate(sizes);
+  Count multiply = sizes.batch * sizes.m * sizes.n * sizes.k *
+                   shape.operandBytes /
+                   (2 * chip.macsPerCycle * chip.multiprocessors);
+  auto time = [&](Count count) {
+    return static_cast<double>(count.value) /
+           static_cast<double>(chip.megahertz);
+  };
+  return llvm::formatv("{0:f1} us, {1}% of the roofline; alone, the busiest "
+                       "block needs {2:f1}, L2 {3:f1} and DRAM {4:f1}",
+                       time(cycles.total),
+                       (multiply.max(cycles.dram) * 100 / cycles.total).value,
+                       time(cycles.multiprocessor), time(cycles.l2),
+                       time(cycles.dram));
+}

@@ -1,0 +1,96 @@
+//===- KernelShape.cpp - A kernel in a few numbers ------------------------===//
+
+#include "gemm/Schedules/KernelShape.h"
+#include "gemm/Analysis/KernelStructure.h"
+#include "gemm/Analysis/Resources.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/TileLayout.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+int64_t KernelShape::countPrefetchedSteps() const {
+  // More would keep TMA from the first loads.
+  constexpr int64_t kPrefetchedBytes = 64 << 10;
+  int64_t bytes = tile.n * tile.k * getBitsOfB() / 8 +
+                  (streamsB ? 0 : tile.m * getStepBytes());
+  return std::max<int64_t>(kPrefetchedBytes / bytes, 1);
+}
+
+int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
+  int64_t other = staging.buffers * staging.width * getMmaSizes().first * 2 *
+                  (1 + isPingPong);
+  if (splitting.kind == Splitting::InCluster)
+    other = tile.m * tile.n * 4;
+  else if (skipsStaging())
+    other = 0;
+  // Dequantised weights bring a scale and a zero point.
+  int64_t stage = tile.k * (tile.m * operandBytes + tile.n * getBitsOfB() / 8) +
+                  (codeBits ? 2 * TileLayout::kAlignment : 0) +
+                  kStageBarrierBytes;
+  return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
+}
+
+Staging KernelShape::planStaging(const Chip &chip) const {
+  // The model counts staging tiles as if results had 16 bits.
+  SmallVector<int64_t> elementBytes(!isSwapped, 2);
+  auto fit = [&](int64_t buffers, int64_t width) {
+    return fitStaging({buffers, width}, getMmaSizes().second, elementBytes);
+  };
+  Staging choices[] = {fit(2, 64), fit(2, 32), fit(1, 32), fit(1, 16)};
+  if (resultBytes > 2)
+    return choices[0];
+  // Shrink staging to 16 columns to reach four stages, or to 32 to reach six.
+  int64_t wanted =
+      std::max(std::min<int64_t>(countStages(chip, choices[3]), 4),
+               std::min<int64_t>(countStages(chip, choices[2]), 6));
+  return *llvm::find_if(
+      choices, [&](Staging each) { return countStages(chip, each) >= wanted; });
+}
+
+std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
+                                                Sizes<Count> *sizes) {
+  auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName);
+  KernelStructure structure(kernel);
+  SmallVector<MmaOp> &mmas = structure.mmas;
+  if (!work || mmas.empty() || work.getSizes().size() != 4 ||
+      work.getItem().size() != 2)
+    return std::nullopt;
+  ArrayRef<int64_t> known = work.getSizes(), item = work.getItem();
+  if (sizes)
+    *sizes = {known[0], known[1], known[2], known[3]};
+  MmaOp mma = mmas.front();
+  TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
+  auto weights = mma.getA().getDefiningOp<ComputedSource>();
+  bool cutsK = llvm::any_of(structure.loads, [](AsyncLoadOp load) {
+    auto window = load.getWindow().getDefiningOp<WindowOp>();
+    return window && window.getEnd();
+  });
+  bool isAKMajor = !mma.getTransposeA(), isBKMajor = mma.getTransposeB();
+  if (kernel.getSwapped()) {
+    std::swap(tile.m, tile.n);
+    std::swap(isAKMajor, isBKMajor);
+  }
+  return KernelShape{
+      tile,
+      {std::max<int64_t>(item[0] / tile.m, 1),
+       std::max<int64_t>(item[1] / tile.n, 1)},
+      work.getScheduler().getSplitting(),
+      kernel.getSwapped(),
+      structure.getRoles(RoleKind::Mma).size() > 1,
+      llvm::any_of(structure.loads,
+                   [](AsyncLoadOp load) {
+                     return load.getEviction() == Eviction::First;
+                   }),
+      !collect<PrefetchOp>(kernel).empty(),
+      getElementBytes(mmas.front().getA().getType()),
+      work.getResultBytes(),
+      work.getEpilogueOps(),
+      llvm::divideCeilSigned(mma.getType().getAtom().getThreads(),
+                             kWarpgroupThreads),
+      mma.getPart().has_value(),
+      work.getScheduler().walksGroups() && !cutsK,
+      weights ? weights.getStoredBits() : 0,
+      isAKMajor,
+      isBKMajor};
+}

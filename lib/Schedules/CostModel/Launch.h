@@ -1,0 +1,128 @@
+//===- Launch.h - How a kernel's work is dealt out --------------*- C++ -*-===//
+//
+// `Number` is a `Count` at compile time, and an `Int` in host code. The latter
+// is unsigned, and a size may be 0. A flag is a `Number` that is 0 or 1.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_LIB_SCHEDULES_COSTMODEL_LAUNCH_H
+#define GEMM_LIB_SCHEDULES_COSTMODEL_LAUNCH_H
+
+#include "gemm/Schedules/CostParameters.h"
+#include "gemm/Schedules/KernelShape.h"
+
+namespace mlir::gemm {
+
+/// Flags whether `x` is larger than `y`.
+template <typename Number, typename Other>
+Number exceeds(Number x, Other y) {
+  return (x - x.min(y)).min(1);
+}
+
+/// Where an operand's rows start within the lines of the caches.
+template <typename Number>
+struct Rows {
+  /// Flags whether some start off a multiple of `alignment`. Rows that TMA
+  /// cannot reach have been repacked onto whole lines.
+  Number areOff(int64_t alignment) const {
+    return (pitch % alignment).min(1) - (pitch % kTmaAlignment).min(1);
+  }
+  Number getExtraWork() const {
+    return areOff(kLineBytes) * p.offLineWork +
+           areOff(kLineBytes / 2) * p.offHalfLineWork +
+           areOff(kSectorBytes) * p.offSectorWork;
+  }
+
+  /// In bytes.
+  Number pitch;
+  const CostParameters &p;
+};
+
+template <typename Number>
+struct Launch {
+  /// `resident` clusters fit on the chip at once.
+  Launch(const KernelShape &shape, const Chip &chip, const CostParameters &p,
+         int64_t resident, Sizes<Number> sizes)
+      : shape(shape), chip(chip), p(p), resident(resident), sizes(sizes) {
+    // On average, half of a group's last item is empty.
+    if (int64_t itemM = shape.tile.m * shape.cluster.m; shape.hasUnevenRows) {
+      items = (sizes.batch * (sizes.m + itemM / 2) / itemM).max(sizes.batch) *
+              columns;
+    }
+    tiles = items.ceilDiv(resident);
+    allSteps = tiles * steps;
+    busy = items;
+    inLastWave = (items.max(1) - 1) % resident + 1;
+    if (shape.splitting.kind == Splitting::InCluster)
+      allSteps = tiles * steps.ceilDiv(shape.splitting.parts);
+    else if (shape.splitting.kind != Splitting::None)
+      split();
+    busy = busy.min(resident) * shape.countBlocks();
+  }
+
+  /// The percentage of the multiprocessors that get no work.
+  Number getIdle() const {
+    return (zero + chip.multiprocessors - busy) * 100 / chip.multiprocessors;
+  }
+  /// Flags whether rows of an operand start inside a sector.
+  Number splitsSectors() const {
+    return a.areOff(kSectorBytes).max(b.areOff(kSectorBytes));
+  }
+  /// The same for the result.
+  Number splitsResultSectors() const {
+    return (sizes.n * shape.resultBytes % kSectorBytes).min(1);
+  }
+  /// Flags whether the next kernel can start on multiprocessors of its own.
+  Number leavesHalf() const {
+    int64_t half = chip.has(Feature::DependentLaunch)
+                       ? resident * shape.countBlocks() / 2
+                       : 0;
+    return exceeds(zero + half + 1, busy);
+  }
+
+  const KernelShape &shape;
+  const Chip &chip;
+  const CostParameters &p;
+  int64_t resident;
+  Staging staging = shape.planStaging(chip);
+  int64_t stages = std::max<int64_t>(shape.countStages(chip, staging), 1);
+  Sizes<Number> sizes;
+  Number zero = sizes.m * 0;
+  Rows<Number> a{(shape.isAKMajor ? sizes.k : sizes.m) * shape.operandBytes, p},
+      b{(shape.isBKMajor ? sizes.k : sizes.n) * shape.operandBytes, p};
+  /// The grid of work items, and the steps of K in each.
+  Number rows = sizes.m.ceilDiv(shape.tile.m * shape.cluster.m).max(1),
+         columns = sizes.n.ceilDiv(shape.tile.n * shape.cluster.n).max(1),
+         items = sizes.batch * rows * columns,
+         steps = sizes.k.ceilDiv(shape.tile.k);
+  /// The part of that grid which runs at one time.
+  Number height = rows.min(shape.getBand()),
+         width = columns.min(((zero + resident) / height).max(1));
+  /// The rows of a tile that exist.
+  Number filled = sizes.m.min(shape.tile.m);
+  /// What the busiest block does, and the blocks that do anything.
+  Number tiles = zero, allSteps = zero, busy = zero;
+  /// The clusters that have work in the last wave.
+  Number inLastWave = zero;
+  /// The partial sums that go through the workspace: all, and of one item.
+  Number parts = zero, partsOfItem = zero, isAllSplit = zero;
+
+private:
+  void split() {
+    Division<Number> division =
+        shape.splitting.divide(items, steps, zero + resident);
+    parts = ((items - division.whole) * division.pitch).ceilDiv(division.share);
+    partsOfItem = steps.ceilDiv(division.share) * parts.min(1);
+    Number wholeWaves = division.whole.ceilDiv(resident),
+           splitWaves = parts.ceilDiv(resident);
+    tiles = wholeWaves + splitWaves;
+    allSteps = wholeWaves * steps + splitWaves * division.share;
+    busy = division.clusters;
+    inLastWave = inLastWave.max(parts).min(resident);
+    isAllSplit = exceeds(parts.min(1), division.whole);
+  }
+};
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_SCHEDULES_COSTMODEL_LAUNCH_H

@@ -1,0 +1,50 @@
+//===- Family.h - The default schedule of a generation of chips -*- C++ -*-===//
+
+#ifndef GEMM_LIB_SCHEDULES_FAMILY_H
+#define GEMM_LIB_SCHEDULES_FAMILY_H
+
+#include "gemm/Schedules/Task.h"
+
+namespace mlir::gemm {
+
+/// What the default schedule and the cost model must know about a generation of
+/// chips, beyond its features and its table of parameters.
+class Family {
+public:
+  virtual ~Family() = default;
+
+  /// The text of a transform sequence with every step that a kernel may need.
+  virtual StringRef getSchedule() const = 0;
+  /// Whether that schedule gives the loads a warp role of their own.
+  virtual bool hasLoadRole() const = 0;
+  virtual MmaAtom getAtom(const Task &task, const Variant &variant) const = 0;
+
+  /// The tiles that compile for `task`, each with no cluster and a whole K.
+  virtual SmallVector<Variant, 0> listTiles(const Task &task) const = 0;
+  /// The most variants of one contraction. It keeps a first call under 3 s.
+  virtual size_t getMaxVariants() const = 0;
+
+  /// The rows of operand tiles that one step reads from shared memory, counted
+  /// as often as they are read.
+  virtual int64_t countSharedRows(const KernelShape &shape) const = 0;
+  /// Adds what is particular to the family to the `cycles` of a step.
+  virtual int64_t adjustStepCycles(const KernelShape &shape,
+                                   int64_t cycles) const {
+    return cycles;
+  }
+};
+
+const Family &getFamily(const Chip &chip);
+const Family &getAmpereFamily();
+const Family &getHopperFamily();
+
+/// A variant with an m x n tile, and the step of K that suits `task`.
+Variant makeTile(const Task &task, int64_t m, int64_t n, int64_t warpgroups,
+                 bool isSwapped = false);
+
+/// Whether the kernel of `task` may compute its tiles transposed.
+bool canSwap(const Task &task);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_SCHEDULES_FAMILY_H

@@ -1,0 +1,220 @@
+//===- EpilogueBuilder.cpp - Growing a kernel's epilogue ------------------===//
+
+#include "EpilogueBuilder.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Spills start at about 25 inputs.
+constexpr unsigned kMaxOperands = 16;
+
+EpilogueBuilder::EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m,
+                                 int n)
+    : op(op), frame(frame), m(m), n(n), body(op.getBody()->getTerminator()) {}
+
+static bool isNumber(Type type) {
+  return type.isIntOrIndex() ||
+         isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
+         isFloat8(type);
+}
+
+bool EpilogueBuilder::isElementwise(linalg::LinalgOp op) {
+  if (!op || op.getNumReductionLoops() != 0)
+    return false;
+  SmallVector<int> loops(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands()) {
+    auto memref = dyn_cast<MemRefType>(operand.get().getType());
+    if (!getIndexed(operand, loops) ||
+        !isNumber(getElementTypeOrSelf(operand.get())) ||
+        (memref && (!memref.isStrided() || memref.getMemorySpace())) ||
+        (op.isDpsInit(&operand) &&
+         !op.getMatchingIndexingMap(&operand).isPermutation()))
+      return false;
+  }
+  return llvm::all_of(op.getBlock()->without_terminator(), [](Operation &step) {
+    return llvm::all_of(step.getResultTypes(), isNumber) &&
+           (OpTrait::hasElementwiseMappableTraits(&step) ||
+            isa<arith::ConstantOp, linalg::IndexOp, tensor::ExtractOp,
+                memref::LoadOp, memref::StoreOp>(step));
+  });
+}
+
+bool EpilogueBuilder::hasRoom(linalg::GenericOp epilogue, linalg::LinalgOp op) {
+  return epilogue->getNumOperands() + op->getNumOperands() <= kMaxOperands;
+}
+
+void EpilogueBuilder::addOperand(bool isInput, Value window, AffineMap map) {
+  unsigned position = isInput ? op.getNumDpsInputs() : op->getNumOperands();
+  (isInput ? op.getInputsMutable() : op.getOutputsMutable()).append(window);
+  op.getBody()->insertArgument(position, getElementTypeOrSelf(window),
+                               op.getLoc());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + position, map);
+  op.setIndexingMapsAttr(body.getAffineMapArrayAttr(maps));
+}
+
+void EpilogueBuilder::addResult(const Indexed &buffer, Value element) {
+  KernelBuilder b(op->getParentOp());
+  addOperand(/*isInput=*/false,
+             frame.buildWindow(b, buffer, {m, n}, /*masked=*/true),
+             b.getMultiDimIdentityMap(2));
+  Operation *yield = op.getBody()->getTerminator();
+  yield->insertOperands(yield->getNumOperands(), element);
+}
+
+void EpilogueBuilder::removeResult(unsigned index) {
+  unsigned position = op.getNumDpsInputs() + index;
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.erase(maps.begin() + position);
+  op.setIndexingMapsAttr(body.getAffineMapArrayAttr(maps));
+  op.getOutputsMutable().erase(index);
+  op.getBody()->eraseArgument(position);
+  op.getBody()->getTerminator()->eraseOperand(index);
+}
+
+Value EpilogueBuilder::load(const Indexed &operand) {
+  KernelBuilder host(op->getParentOfType<KernelOp>()), b(op->getParentOp());
+  SmallVector<int> tile;
+  SmallVector<unsigned> dimensions;
+  for (int loop : operand.loops) {
+    if (loop != m && loop != n)
+      continue;
+    tile.push_back(loop);
+    dimensions.push_back(loop == n);
+  }
+  addOperand(
+      /*isInput=*/true, frame.buildWindow(b, frame.bind(host, operand), tile),
+      AffineMap::getMultiDimMapWithTargets(2, dimensions, b.getContext()));
+  return op.getBody()->getArgument(op.getNumDpsInputs() - 1);
+}
+
+/// Whether `buffer` is what `getBuffer` made of `tensor`, or neither exists.
+static bool holds(Value buffer, Value tensor) {
+  if (!buffer || !tensor)
+    return !buffer && !tensor;
+  auto unwrap = buffer.getDefiningOp<bufferization::ToBufferOp>();
+  auto wrap = tensor.getDefiningOp<bufferization::ToTensorOp>();
+  return (unwrap && unwrap.getTensor() == tensor) ||
+         (wrap && wrap.getBuffer() == buffer);
+}
+
+Value EpilogueBuilder::readOwnExpert(const Indexed &operand) {
+  auto each = operand.value.getDefiningOp<ByGroupOp>();
+  auto group = frame.loops[m].end ? frame.loops[m].end.getDefiningOp<GroupOp>()
+                                  : nullptr;
+  if (!each || !group || operand.loops[0] != m ||
+      !holds(group.getOffsets(), each.getOffsets()) ||
+      !holds(group.getExperts(), each.getExperts()))
+    return nullptr;
+  Indexed source{each.getSource(), operand.loops};
+  source.loops[0] = static_cast<int>(frame.loops.size());
+  frame.loops.push_back({group.getCount(), group.getExpert()});
+  KernelBuilder host(op->getParentOfType<KernelOp>());
+  frame.setSize(host, m,
+                each.getRows() ? Value(each.getRows())
+                               : host.index(each.getType().getDimSize(0)));
+  Value element = read(source);
+  Value zero =
+      arith::ConstantOp::create(body, body.getZeroAttr(element.getType()));
+  return body(group.getLive()).select(element, zero);
+}
+
+Value EpilogueBuilder::read(const Indexed &operand) {
+  Value value = operand.value;
+  if (!isa<ShapedType>(value.getType()))
+    return value;
+  Type element = getElementTypeOrSelf(value);
+  if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
+    return arith::ConstantOp::create(body, splat.getSplatValue<TypedAttr>());
+  if (value.getDefiningOp<tensor::EmptyOp>())
+    return arith::ConstantOp::create(body, body.getZeroAttr(element));
+
+  if (Value own = readOwnExpert(operand))
+    return own;
+
+  auto producer = value.getDefiningOp<linalg::LinalgOp>();
+  if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
+      op->getNumOperands() + pending + producer.getNumDpsInputs() >
+          kMaxOperands ||
+      !(producer->hasOneUse() ||
+        producer.getBlock()->getOperations().size() <= 2))
+    return load(operand);
+  unsigned result = cast<OpResult>(value).getResultNumber();
+  return compute(producer, *matchLoops(*producer.getDpsInitOperand(result),
+                                       operand.loops))[result];
+}
+
+Value EpilogueBuilder::getPosition(int loop) {
+  if (loop == kNoLoop)
+    return body.index(0);
+  Int offset = body(frame.loops[loop].offset);
+  if (loop != m && loop != n)
+    return offset;
+  return offset + Value(linalg::IndexOp::create(body, loop == n));
+}
+
+ValueRange EpilogueBuilder::buildGuarded(TypeRange types,
+                                         function_ref<Operation *()> build) {
+  const Frame::Loop &rows = frame.loops[m];
+  Int inRows = body(getPosition(m)) < (rows.end ? rows.end : rows.size);
+  Int inside = inRows & (body(getPosition(n)) < frame.loops[n].size);
+  auto branch = scf::IfOp::create(body, types, inside, /*addThenBlock=*/true,
+                                  /*addElseBlock=*/true);
+  OpBuilder::InsertionGuard guard(body);
+  body.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(body, build()->getResults());
+  body.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(
+      body, llvm::map_to_vector(types, [&](Type type) -> Value {
+        return arith::ConstantOp::create(body, body.getZeroAttr(type));
+      }));
+  return branch.getResults();
+}
+
+SmallVector<Value>
+EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
+                         const DenseMap<Value, Value> &known) {
+  IRMapping scalars;
+  auto used = llvm::filter_to_vector(
+      source.getOpOperandsMatchingBBargs(), [&](OpOperand *operand) {
+        return source.payloadUsesValueFromOperand(operand);
+      });
+  pending += used.size();
+  for (OpOperand *operand : used) {
+    --pending;
+    Value element = known.lookup(operand->get());
+    scalars.map(source.getMatchingBlockArgument(operand),
+                element ? element : read(*getIndexed(*operand, loops)));
+  }
+  auto mapped = [&](ValueRange values) {
+    return llvm::map_to_vector(
+        values, [&](Value value) { return scalars.lookupOrDefault(value); });
+  };
+  for (Operation &step : source.getBlock()->without_terminator()) {
+    if (auto index = dyn_cast<linalg::IndexOp>(step)) {
+      scalars.map(index, getPosition(loops[index.getDim()]));
+    } else if (auto lookup = dyn_cast<tensor::ExtractOp>(step)) {
+      KernelBuilder host(op->getParentOfType<KernelOp>());
+      Value table = frame.bind(host, {lookup.getTensor(), {}}).value;
+      scalars.map(lookup, buildGuarded(lookup.getType(), [&]() -> Operation * {
+                    return memref::LoadOp::create(body, table,
+                                                  mapped(lookup.getIndices()));
+                  })[0]);
+    } else if (isa<memref::LoadOp, memref::StoreOp, arith::DivSIOp,
+                   arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(step)) {
+      scalars.map(step.getResults(), buildGuarded(step.getResultTypes(), [&] {
+                    return body.clone(step, scalars);
+                  }));
+    } else {
+      body.clone(step, scalars);
+    }
+  }
+  return mapped(source.getBlock()->getTerminator()->getOperands());
+}

@@ -1,0 +1,278 @@
+//===- FuseEpilogue.cpp - Elementwise consumers join the kernel -----------===//
+//
+// The kernel moves down to the first op that uses one of its results, and takes
+// that op in if it is elementwise. That repeats until some other op comes
+// first.
+//
+//===----------------------------------------------------------------------===//
+
+#include "EpilogueBuilder.h"
+#include "Transforms/Utils.h"
+#include "gemm/Analysis/Placement.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+/// A result of the epilogue.
+struct Output {
+  /// How the rest of the function knows it: as the tensor, if it has one.
+  Value getName() const { return tensor ? tensor : buffer.value; }
+
+  Indexed buffer;
+  Value tensor;
+};
+
+class Fuser {
+public:
+  Fuser(RewriterBase &rewriter, KernelOp kernel, linalg::GenericOp op)
+      : rewriter(rewriter), kernel(kernel), op(op) {}
+  void run();
+
+private:
+  const Output *findOutput(Value value) const;
+  void resolveSizes();
+  Operation *findConsumer();
+  bool isHazardous(linalg::LinalgOp consumer);
+  std::optional<SmallVector<int>> matchConsumer(linalg::LinalgOp consumer);
+  void fuse(linalg::LinalgOp consumer, ArrayRef<int> loops);
+  void dropUnusedOutputs(EpilogueBuilder &epilogue);
+
+  RewriterBase &rewriter;
+  KernelOp kernel;
+  linalg::GenericOp op;
+  Frame frame;
+  /// The loop along the columns. That along the rows comes just before.
+  int n = 0;
+  SmallVector<Output> outputs;
+};
+} // namespace
+
+static std::string describe(Operation *op) {
+  std::string text = op->getName().getStringRef().str();
+  if (isa<linalg::GenericOp>(op))
+    for (Operation &step : op->getRegion(0).front().without_terminator())
+      text += " " + step.getName().stripDialect().str();
+  return text;
+}
+
+const Output *Fuser::findOutput(Value value) const {
+  const Output *found = llvm::find_if(
+      outputs, [&](const Output &output) { return output.getName() == value; });
+  return found == outputs.end() ? nullptr : found;
+}
+
+/// Asking for a result's size is no reason to stop.
+void Fuser::resolveSizes() {
+  for (const Output &output : outputs) {
+    for (Operation *user : llvm::to_vector(output.getName().getUsers())) {
+      auto size = dyn_cast<tensor::DimOp>(user);
+      if (size && size.getConstantIndex())
+        rewriter.replaceOp(
+            size, Value(KernelBuilder(size).dim(output.buffer.value,
+                                                *size.getConstantIndex())));
+    }
+  }
+}
+
+/// The next op that uses a result, unless the kernel cannot move that far.
+Operation *Fuser::findConsumer() {
+  bool writesTensors = llvm::all_of(
+      outputs, [](const Output &output) { return output.tensor != nullptr; });
+  bool mayPassKernels =
+      writesTensors && llvm::all_of(*op.getBody(), [](Operation &step) {
+        return isMemoryEffectFree(&step);
+      });
+  for (Operation *next = kernel->getNextNode(); next;
+       next = next->getNextNode()) {
+    if (isa<bufferization::ToTensorOp>(next))
+      continue;
+    if (!writesTensors && isa<memref::DimOp>(next))
+      continue;
+    WalkResult uses = next->walk([&](Operation *user) {
+      bool found = llvm::any_of(user->getOperands(), [&](Value operand) {
+        return llvm::any_of(outputs, [&](const Output &output) {
+          return operand == output.tensor || operand == output.buffer.value;
+        });
+      });
+      return found ? WalkResult::interrupt() : WalkResult::advance();
+    });
+    if (uses.wasInterrupted())
+      return next;
+    if (!isMemoryEffectFree(next) &&
+        !isa<memref::AllocOp, cf::AssertOp>(next) &&
+        !(mayPassKernels && isa<KernelOp>(next)))
+      break;
+  }
+  return nullptr;
+}
+
+/// Whether `consumer` and the kernel share a buffer other than element for
+/// element, so that one tile's writes could reach another tile's reads.
+bool Fuser::isHazardous(linalg::LinalgOp consumer) {
+  SetVector<Value> inKernel, inBody;
+  getUsedValuesDefinedAbove(kernel.getRegion(), inKernel);
+  getUsedValuesDefinedAbove(consumer->getRegions(), inBody);
+  auto overlaps = [](Value value, const auto &others) {
+    return llvm::any_of(
+        others, [&](Value other) { return mayShareOrigin(value, other); });
+  };
+  SmallVector<Value> written;
+  for (const Output &output : outputs)
+    written.push_back(output.getName());
+  op.walk([&](memref::StoreOp store) { written.push_back(store.getMemRef()); });
+
+  bool hazard = llvm::any_of(
+      inBody, [&](Value value) { return overlaps(value, written); });
+  consumer.walk([&](memref::StoreOp store) {
+    hazard |= overlaps(store.getMemRef(), inKernel);
+  });
+  for (OpOperand &operand : consumer->getOpOperands())
+    if (isa<MemRefType>(operand.get().getType()) && !findOutput(operand.get()))
+      hazard |= consumer.isDpsInit(&operand) ? overlaps(operand.get(), inKernel)
+                                             : overlaps(operand.get(), written);
+  return hazard;
+}
+
+/// The frame's loop for each of the consumer's, if it can be fused.
+std::optional<SmallVector<int>>
+Fuser::matchConsumer(linalg::LinalgOp consumer) {
+  if (!EpilogueBuilder::isElementwise(consumer) ||
+      !EpilogueBuilder::hasRoom(op, consumer) || isHazardous(consumer))
+    return std::nullopt;
+  std::optional<SmallVector<int>> loops;
+  for (OpOperand &operand : consumer->getOpOperands()) {
+    const Output *output = findOutput(operand.get());
+    if (!output)
+      continue;
+    std::optional<SmallVector<int>> own =
+        matchLoops(operand, output->buffer.loops);
+    if (!own || (loops && *loops != *own))
+      return std::nullopt;
+    loops = own;
+  }
+  return loops;
+}
+
+void Fuser::dropUnusedOutputs(EpilogueBuilder &epilogue) {
+  auto isLaterReader = [&](Operation *user) {
+    Operation *outer = kernel->getBlock()->findAncestorOpInBlock(*user);
+    return !isa<bufferization::ToTensorOp, memref::DimOp>(user) &&
+           (!outer || kernel->isBeforeInBlock(outer));
+  };
+  auto isUnused = [&](const Output &output) {
+    // Later kernels bypass the tensor, and read its buffer.
+    if (output.tensor)
+      return output.tensor.use_empty() &&
+             llvm::none_of(output.buffer.value.getUsers(), isLaterReader);
+    // A temporary that only this kernel's result windows and its release use.
+    return output.buffer.value.getDefiningOp<memref::AllocOp>() &&
+           llvm::all_of(output.buffer.value.getUsers(), [&](Operation *user) {
+             return isa<memref::DeallocOp>(user) ||
+                    (kernel->isAncestor(user) && user->hasOneUse() &&
+                     op.isDpsInit(&*user->use_begin()));
+           });
+  };
+  // An epilogue that wrote nothing would be erased from under the later steps.
+  size_t fewest = collect<memref::StoreOp>(op).empty() ? 1 : 0;
+  for (unsigned i = outputs.size(); i-- > 0 && outputs.size() > fewest;) {
+    if (!isUnused(outputs[i]))
+      continue;
+    epilogue.removeResult(i);
+    if (outputs[i].tensor)
+      rewriter.eraseOp(outputs[i].tensor.getDefiningOp());
+    outputs.erase(outputs.begin() + i);
+  }
+}
+
+void Fuser::fuse(linalg::LinalgOp consumer, ArrayRef<int> loops) {
+  rewriter.moveOpBefore(kernel, consumer);
+  Operation *yield = op.getBody()->getTerminator();
+  DenseMap<Value, Value> known;
+  for (auto [output, element] : llvm::zip(outputs, yield->getOperands())) {
+    known[output.getName()] = element;
+    if (output.tensor)
+      rewriter.moveOpAfter(output.tensor.getDefiningOp(), kernel);
+  }
+
+  EpilogueBuilder epilogue(op, frame, n - 1, n);
+  SmallVector<Value> elements = epilogue.compute(consumer, loops, known);
+  KernelBuilder host(kernel), after(consumer);
+  for (auto [init, element] :
+       llvm::zip(consumer.getDpsInitsMutable(), elements)) {
+    Output output{*getIndexed(init, loops), nullptr};
+    if (isa<TensorType>(output.buffer.getType())) {
+      output.buffer = frame.allocate(host, output.buffer);
+      output.tensor = wrapInTensor(after, output.buffer.value);
+      rewriter.replaceAllUsesWith(consumer.getTiedOpResult(&init),
+                                  output.tensor);
+    } else if (const Output *same = findOutput(init.get())) {
+      yield->setOperand(same - outputs.begin(), element);
+      continue;
+    } else {
+      frame.bind(host, output.buffer);
+    }
+    epilogue.addResult(output.buffer, element);
+    outputs.push_back(output);
+  }
+
+  addNote(kernel, "fused", describe(consumer));
+  eraseWithProducers(rewriter, consumer);
+  dropUnusedOutputs(epilogue);
+}
+
+void Fuser::run() {
+  for (Value window : op.getOutputs()) {
+    Output &output = outputs.emplace_back();
+    std::tie(frame, output.buffer) =
+        Frame::around(window.getDefiningOp<WindowOp>());
+    for (Operation *user : output.buffer.value.getUsers())
+      if (isa<bufferization::ToTensorOp>(user) &&
+          user->getBlock() == kernel->getBlock() &&
+          kernel->isBeforeInBlock(user))
+        output.tensor = user->getResult(0);
+  }
+
+  n = static_cast<int>(frame.loops.size()) - 1;
+  while (!outputs.empty()) {
+    resolveSizes();
+    Operation *next = findConsumer();
+    if (auto reshape = dyn_cast_if_present<tensor::ExpandShapeOp>(next);
+        reshape && succeeded(sinkExpansion(rewriter, reshape)))
+      continue;
+    auto consumer = dyn_cast_if_present<linalg::LinalgOp>(next);
+    std::optional<SmallVector<int>> loops = matchConsumer(consumer);
+    if (!loops)
+      break;
+    fuse(consumer, *loops);
+  }
+  eraseDeadOps(rewriter, kernel);
+}
+
+LogicalResult gemm::fuseEpilogue(RewriterBase &rewriter, KernelOp kernel) {
+  EpilogueOp epilogue = KernelStructure(kernel).expectEpilogue(
+      "fuse_epilogue", "it must come before stage_output");
+  if (!epilogue)
+    return failure();
+  linalg::GenericOp op = epilogue.getCompute();
+  auto isPlainResult = [&](OpOperand &out) {
+    auto window = out.get().getDefiningOp<WindowOp>();
+    return window && op.getMatchingIndexingMap(&out).isIdentity() &&
+           !op.payloadUsesValueFromOperand(&out) &&
+           llvm::equal(
+               window.getOffsets(),
+               op.getOutputs()[0].getDefiningOp<WindowOp>().getOffsets());
+  };
+  if (op.getNumLoops() != 2 ||
+      !llvm::all_of(op.getDpsInitsMutable(), isPlainResult))
+    return emitError(kernel.getLoc())
+           << "fuse_epilogue needs an epilogue that writes the same window of "
+              "each result";
+  Fuser(rewriter, kernel, op).run();
+  return success();
+}

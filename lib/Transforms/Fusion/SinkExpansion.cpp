@@ -1,0 +1,113 @@
+//===- SinkExpansion.cpp - A reshape moves behind its consumer ------------===//
+//
+// Front ends flatten the batch for a matmul, and restore it before the bias and
+// the activation. Those can be fused only once they work on the flat shape.
+//
+//===----------------------------------------------------------------------===//
+
+#include "EpilogueBuilder.h"
+#include "Transforms/Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static FailureOr<linalg::GenericOp> generalize(RewriterBase &rewriter,
+                                               linalg::LinalgOp op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op.getOperation()))
+    return generic;
+  rewriter.setInsertionPoint(op);
+  return linalg::generalizeNamedOp(rewriter, op);
+}
+
+/// Reads a broadcast's input in place of its result, which a reshape would
+/// hide.
+static void skipBroadcasts(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    auto producer = operand->get().getDefiningOp<linalg::LinalgOp>();
+    if (!EpilogueBuilder::isElementwise(producer) ||
+        producer->getNumOperands() != 2 || producer.getNumDpsInputs() != 1 ||
+        producer.getBlock()->getTerminator()->getOperand(0) !=
+            producer.getBlock()->getArgument(0))
+      continue;
+    SmallVector<AffineMap> own = producer.getIndexingMapsArray();
+    AffineMap &map = maps[operand->getOperandNumber()];
+    map = own[0].compose(inversePermutation(own[1])).compose(map);
+    operand->set(producer->getOperand(0));
+  }
+  op.setIndexingMapsAttr(Builder(op.getContext()).getAffineMapArrayAttr(maps));
+}
+
+LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
+                            Value whole,
+                            SmallVector<ReassociationIndices> groups) {
+  auto named = dyn_cast<linalg::LinalgOp>(user);
+  auto *found = llvm::find_if(user->getOpOperands(), [&](OpOperand &operand) {
+    return operand.get() == whole;
+  });
+  if (!EpilogueBuilder::isElementwise(named) ||
+      found == user->getOpOperands().end() ||
+      !named.getMatchingIndexingMap(found).isPermutation())
+    return failure();
+  AffineMap map = named.getMatchingIndexingMap(found);
+  for (ReassociationIndices &group : groups)
+    for (int64_t &dimension : group)
+      dimension = map.getDimPosition(dimension);
+
+  FailureOr<linalg::GenericOp> op = generalize(rewriter, named);
+  if (failed(op))
+    return failure();
+  skipBroadcasts(*op);
+  if (!llvm::all_of(
+          op->getIndexingMapsArray(),
+          [](AffineMap each) { return each.isProjectedPermutation(); }) ||
+      !linalg::areDimSequencesPreserved(op->getIndexingMapsArray(), groups))
+    return failure();
+  rewriter.setInsertionPoint(*op);
+  FailureOr<linalg::CollapseResult> flat =
+      linalg::collapseOpIterationDims(*op, groups, rewriter);
+  if (failed(flat))
+    return failure();
+  rewriter.replaceOp(*op, flat->results);
+  return success();
+}
+
+LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
+                                  tensor::ExpandShapeOp reshape) {
+  Operation *first = nullptr;
+  for (Operation *user : llvm::to_vector(reshape->getUsers())) {
+    auto size = dyn_cast<tensor::DimOp>(user);
+    if (isa<tensor::CollapseShapeOp>(user) &&
+        user->getAttr("reassociation") == reshape.getReassociation() &&
+        user->getResult(0).getType() == reshape.getSrcType()) {
+      rewriter.replaceOp(user, reshape.getSrc());
+    } else if (size && size.getConstantIndex()) {
+      rewriter.setInsertionPoint(size);
+      rewriter.replaceOp(
+          size, getValueOrCreateConstantIndexOp(
+                    rewriter, size.getLoc(),
+                    reshape.getMixedOutputShape()[*size.getConstantIndex()]));
+    } else {
+      user = reshape->getBlock()->findAncestorOpInBlock(*user);
+      if (user && (!first || user->isBeforeInBlock(first)))
+        first = user;
+    }
+  }
+  if (reshape->use_empty()) {
+    rewriter.eraseOp(reshape);
+    return success();
+  }
+  if (!first)
+    return failure();
+  // Let the ops in between have their turn first.
+  if (!std::all_of(
+          reshape->getIterator(), first->getIterator(),
+          [](Operation &op) { return isa<tensor::ExpandShapeOp>(op); })) {
+    rewriter.moveOpBefore(reshape, first);
+    return success();
+  }
+  return flatten(rewriter, first, reshape, reshape.getReassociationIndices());
+}

@@ -1,0 +1,179 @@
+//===- LowerInputOps.cpp - Groups, gathers and scales as linalg -----------===//
+
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Passes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWERINPUTOPS
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+using Element = function_ref<Value(KernelBuilder &, SmallVector<Value>)>;
+
+/// The tensor of `sizes` whose elements `element` gives.
+static Value generate(KernelBuilder &b, RankedTensorType type,
+                      ArrayRef<Value> sizes, Element element) {
+  SmallVector<Value> dynamic;
+  for (auto [size, known] : llvm::zip(sizes, type.getShape()))
+    if (ShapedType::isDynamic(known))
+      dynamic.push_back(size);
+  Value empty = tensor::EmptyOp::create(b, type, dynamic);
+  auto op = linalg::GenericOp::create(
+      b, type, ValueRange(), empty, b.getMultiDimIdentityMap(sizes.size()),
+      SmallVector<utils::IteratorType>(sizes.size(),
+                                       utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location loc, ValueRange) {
+        KernelBuilder body(loc, inner);
+        SmallVector<Value> at;
+        for (size_t i = 0; i < sizes.size(); ++i)
+          at.push_back(linalg::IndexOp::create(body, i));
+        linalg::YieldOp::create(body, element(body, at));
+      });
+  return op.getResult(0);
+}
+
+static Value extractIf(KernelBuilder &b, Value condition, Value tensor,
+                       ValueRange at) {
+  Type type = getElementTypeOrSelf(tensor);
+  auto branch = scf::IfOp::create(b, type, condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(b, Value(tensor::ExtractOp::create(b, tensor, at)));
+  b.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(
+      b, Value(arith::ConstantOp::create(b, b.getZeroAttr(type))));
+  return branch.getResult(0);
+}
+
+/// For each of `rows`, the first group whose offset lies beyond it, or else the
+/// number of groups.
+static Value findGroups(KernelBuilder &host, Value offsets, Value rows) {
+  Value count = host.dim(offsets, 0);
+  auto type =
+      RankedTensorType::get({ShapedType::kDynamic}, host.getIndexType());
+  return generate(
+      host, type, rows, [&](KernelBuilder &b, SmallVector<Value> at) {
+        Value zero = b.index(0), one = b.index(1);
+        auto search = scf::ForOp::create(b, zero, count, one, count);
+        OpBuilder::InsertionGuard guard(b);
+        b.setInsertionPointToEnd(search.getBody());
+        Int group = b(search.getInductionVar());
+        Value found = search.getRegionIterArg(0),
+              end = tensor::ExtractOp::create(b, offsets, Value(group));
+        Int isBefore = b(arith::CmpIOp::create(
+            b, arith::CmpIPredicate::slt, b(at[0]).to(b.getI32Type()), end));
+        scf::YieldOp::create(b,
+                             Value(isBefore.select(group.min(found), found)));
+        return search.getResult(0);
+      });
+}
+
+static Value lower(KernelBuilder &host, ByGroupOp op) {
+  SmallVector<Value> sizes = host.dims(op.getSource());
+  Value experts = sizes[0], count = host.dim(op.getOffsets(), 0);
+  sizes[0] = op.getRows() ? Value(op.getRows())
+                          : host.index(op.getType().getDimSize(0));
+  if (op.getExperts())
+    host.require(host.dim(op.getExperts(), 0) == count,
+                 "there must be as many expert ids as offsets");
+  Value groups = findGroups(host, op.getOffsets(), sizes[0]);
+  return generate(
+      host, op.getType(), sizes, [&](KernelBuilder &b, SmallVector<Value> at) {
+        at[0] = tensor::ExtractOp::create(b, groups, at[0]);
+        Int live = b(at[0]) < count;
+        // As unsigned, a negative id is out of range too.
+        if (op.getExperts())
+          at[0] = b(extractIf(b, live, op.getExperts(), at[0]))
+                      .to(b.getIndexType());
+        return extractIf(b, (b(at[0]) < experts) & live, op.getSource(), at);
+      });
+}
+
+static Value lower(KernelBuilder &host, SplitGroupsOp op) {
+  SmallVector<Value> sizes = host.dims(op.getSource());
+  Value groups = findGroups(host, op.getOffsets(), sizes[0]);
+  sizes.insert(sizes.begin(), host.dim(op.getOffsets(), 0));
+  return generate(host, op.getType(), sizes,
+                  [&](KernelBuilder &b, SmallVector<Value> at) {
+                    Int group = b(tensor::ExtractOp::create(b, groups, at[1]));
+                    return extractIf(b, group == at[0], op.getSource(),
+                                     ArrayRef(at).drop_front());
+                  });
+}
+
+static Value lower(KernelBuilder &host, GatherOp op) {
+  Value count = host.dim(op.getSource(), 0);
+  return generate(host, cast<RankedTensorType>(op.getType()),
+                  {host.dim(op.getRows(), 0), host.dim(op.getSource(), 1)},
+                  [&](KernelBuilder &b, SmallVector<Value> at) {
+                    at[0] = b(tensor::ExtractOp::create(b, op.getRows(), at[0]))
+                                .to(b.getIndexType());
+                    return extractIf(b, b(at[0]) < count, op.getSource(), at);
+                  });
+}
+
+static Value lower(KernelBuilder &host, ScaleOp op) {
+  SmallVector<Value> sizes = host.dims(op.getSource());
+  for (auto [size, block, blocks] :
+       llvm::zip(sizes, op.getBlock(), host.dims(op.getScales())))
+    host.require(host(size).ceilDiv(block) == blocks,
+                 "the scales do not have the size of their operand");
+  return generate(
+      host, op.getType(), sizes,
+      [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+        Value value = arith::ExtFOp::create(
+            b, b.getF32Type(),
+            Value(tensor::ExtractOp::create(b, op.getSource(), at)));
+        for (auto [index, block] : llvm::zip(at, op.getBlock()))
+          index = b(index) / block;
+        return arith::MulFOp::create(
+            b, value, tensor::ExtractOp::create(b, op.getScales(), at));
+      });
+}
+
+static Value lower(KernelBuilder &host, UnpackOp op) {
+  SmallVector<Value> sizes = host.dims(op.getSource());
+  return generate(
+      host, op.getType(), sizes,
+      [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+        Int nibble = b(at.back());
+        if (op.getInterleaved()) {
+          Int word = nibble % 8 / 2, inWord = nibble % 32 / 8;
+          inWord = inWord + nibble % 2 * 4;
+          word = word + nibble / 32 * 4;
+          nibble = word * 8 + inWord;
+        }
+        Int shift = (nibble % 2 * 4).to(b.getI8Type());
+        at.back() = nibble / 2;
+        return arith::TruncIOp::create(
+            b, b.getI4Type(),
+            Value(b(tensor::ExtractOp::create(b, op.getSource(), at)) >>
+                  shift));
+      });
+}
+
+namespace {
+struct LowerInputOps : gemm::impl::GemmLowerInputOpsBase<LowerInputOps> {
+  void runOnOperation() override {
+    for (Operation *op : collect<Operation *>(getOperation())) {
+      llvm::TypeSwitch<Operation *>(op)
+          .Case<ByGroupOp, SplitGroupsOp, GatherOp, ScaleOp, UnpackOp>(
+              [](auto input) {
+                if (!isa<TensorType>(input.getType()))
+                  return;
+                KernelBuilder b(input);
+                input.replaceAllUsesWith(lower(b, input));
+                input.erase();
+              });
+    }
+  }
+};
+} // namespace

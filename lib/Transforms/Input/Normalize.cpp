@@ -1,0 +1,113 @@
+//===- Normalize.cpp - Calls, softmax and convolutions are spelled out ----===//
+
+#include "gemm/Analysis/Contraction.h"
+#include "gemm/Analysis/Placement.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Passes.h"
+#include "gemm/Support/Source.h"
+#include "gemm/Transforms/Input.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMNORMALIZE
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The functions of `module` that hold a contraction or call one that does.
+static SetVector<Operation *> findOwnFunctions(ModuleOp module) {
+  SetVector<Operation *> own;
+  for (Operation *op : collect<linalg::LinalgOp>(module))
+    if (auto function = op->getParentOfType<func::FuncOp>();
+        function &&
+        ((isContraction(op) && needsKernel(op)) || isConvolution(op)))
+      own.insert(function);
+  SymbolTableCollection symbols;
+  SymbolUserMap users(symbols, module);
+  for (size_t i = 0; i < own.size(); ++i)
+    for (Operation *user : users.getUsers(own[i]))
+      if (auto caller = user->getParentOfType<func::FuncOp>())
+        own.insert(caller);
+  return own;
+}
+
+static LogicalResult decomposeSoftmax(Operation *function) {
+  for (linalg::SoftmaxOp op : collect<linalg::SoftmaxOp>(function)) {
+    if (!op.hasPureTensorSemantics())
+      return emitError(op.getLoc())
+             << "linalg.softmax is supported on tensors only";
+    OpBuilder b(op);
+    FailureOr<SmallVector<Value>> results = op.decomposeOperation(b);
+    if (failed(results))
+      return emitError(op.getLoc()) << "cannot decompose this softmax";
+    op->replaceAllUsesWith(*results);
+    op.erase();
+  }
+  return success();
+}
+
+static void rewriteConvolutions(Operation *function) {
+  IRRewriter rewriter(function->getContext());
+  for (linalg::LinalgOp op : llvm::filter_to_vector(
+           collect<linalg::LinalgOp>(function), isConvolution))
+    convolutionToContraction(rewriter, op);
+}
+
+namespace {
+struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
+  using Base::Base;
+
+  LogicalResult normalize(ModuleOp module) {
+    SetVector<Operation *> functions = findOwnFunctions(module);
+    if (everything) {
+      functions.insert_range(collect<func::FuncOp>(module));
+      functions.insert_range(collect<gpu::GPUFuncOp>(module));
+    }
+    if (everything && failed(checkLimits(module)))
+      return failure();
+    if (failed(inlineCalls(module, functions, /*mustInline=*/everything)))
+      return failure();
+    return success(llvm::all_of(functions, [&](Operation *function) {
+      return succeeded(normalizeFunction(function));
+    }));
+  }
+
+  LogicalResult normalizeFunction(Operation *function) {
+    IRRewriter rewriter(&getContext());
+    if (failed(shieldFromUpstream(function)))
+      return failure();
+    prepareQuantized(rewriter, function);
+    OpPassManager pm;
+    pm.addPass(createConvertElementwiseToLinalgPass());
+    if (asWritten)
+      return failure(failed(decomposeSoftmax(function)) ||
+                     failed(runPipeline(pm, function)));
+
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function))
+      if (failed(checkOverlaps(op)))
+        return failure();
+    rewriteConvolutions(function);
+    pm.addPass(createCSEPass());
+    if (failed(decomposeSoftmax(function)) || failed(runPipeline(pm, function)))
+      return failure();
+    for (Operation *op : findContractions(function))
+      absorbWidening(rewriter, op);
+    return success();
+  }
+
+  void runOnOperation() override {
+    if (failed(normalize(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,201 @@
+//===- SplitOperands.cpp - An f32 product from six bf16 products ----------===//
+//
+// An f32 is the sum of three bf16 terms: high, middle and low. The product of
+// two such sums is, but for the product of the two low terms,
+//
+//   low * whole + whole * low + middle * middle + middle * high + high * middle
+//   + high * high.
+//
+// These six become one more reduction, smallest first, so that few additions
+// round at the result's full size. Rounding `whole` to bf16 costs about 2^-26
+// of the product.
+//
+// bf16 has the exponents of f32 but ends at 2^-133, so the lower terms of a
+// tiny number would be lost. With `scaled`, each term is stored at about the
+// size of its number, and the partial sums are scaled back as they are
+// promoted.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Utils.h"
+#include "gemm/Analysis/Contraction.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+namespace {
+enum Term : uint8_t { High, Middle, Low, Whole };
+} // namespace
+
+constexpr int64_t kProducts = 6;
+using Terms = std::array<Term, kProducts>;
+constexpr Terms kTermsOfA{Low, Whole, Middle, Middle, High, High},
+    kTermsOfB{Whole, Low, Middle, High, Middle, High};
+
+/// The power of two by which each term is stored. No scaled product is larger
+/// than the product of the two numbers, so none overflows before that does.
+/// Halving `whole` also keeps it from rounding to infinity.
+static int getExponent(Term term, bool isScaled) {
+  return isScaled ? std::array{0, 7, 16, -1}[term]
+                  : std::array{0, 0, 1, -1}[term];
+}
+
+static Value getPowerOfTwo(KernelBuilder &b, int exponent) {
+  return arith::ConstantOp::create(
+      b, b.getF32FloatAttr(std::ldexp(1.0F, exponent)));
+}
+
+/// Of the values that `get` gives for each product, the current product's.
+static Value selectByProduct(KernelBuilder &b,
+                             function_ref<Value(int64_t)> get) {
+  Int product = b(linalg::IndexOp::create(b, 0));
+  Value chosen = get(kProducts - 1);
+  for (int64_t i = 0; i + 1 < kProducts; ++i) {
+    Value own = get(i);
+    chosen = (product == i).select(own, chosen);
+  }
+  return chosen;
+}
+
+static Value widen(KernelBuilder &b, Value value) {
+  return value.getType().isF32()
+             ? value
+             : arith::ExtFOp::create(b, b.getF32Type(), value);
+}
+
+/// The term of `whole` that the current product needs.
+static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
+                       bool isScaled) {
+  auto toBits = [&](Value x) {
+    return b(arith::BitcastOp::create(b, b.getI32Type(), x));
+  };
+  auto toFloat = [&](Value bits) -> Value {
+    return arith::BitcastOp::create(b, b.getF32Type(), bits);
+  };
+  auto scale = [&](Value x, int exponent) -> Value {
+    return arith::MulFOp::create(b, x, getPowerOfTwo(b, exponent));
+  };
+  auto exponentOf = [&](Term term) { return getExponent(term, isScaled); };
+  constexpr int32_t kTopHalf = -0x10000, kSmallest = 0x10000,
+                    kInfinity = 0x7f800000, kTiny = (127 - 100) << 23;
+
+  // Cutting bits off leaves every term with the sign of its number, so products
+  // that overflow all give the same infinity. A tiny number cannot overflow.
+  // Its high term is never 0, which would make a NaN of an infinite partner,
+  // and its middle term is rounded, so that the rest fits in 8 bits.
+  Int bits = toBits(whole), size = bits & INT32_MAX;
+  Int needsHigh = size - 1 < kSmallest - 1;
+  Value high = toFloat(needsHigh.select(bits | kSmallest, bits) & kTopHalf);
+  Value rest = scale(arith::SubFOp::create(b, whole, high), exponentOf(Middle));
+  Value rounded = widen(b, arith::TruncFOp::create(b, b.getBF16Type(), rest));
+  Value cut = toFloat(toBits(rest) & kTopHalf);
+  Value middle = (size < kTiny).select(rounded, cut);
+  Value low = scale(arith::SubFOp::create(b, rest, middle),
+                    exponentOf(Low) - exponentOf(Middle));
+  std::array<Value, 4> values{high, middle, low,
+                              scale(whole, exponentOf(Whole))};
+
+  // An infinity or a NaN counts once, in the last product. Elsewhere it would
+  // meet a term of 0.
+  Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
+  Int isFinite = size < kInfinity;
+  Value term = selectByProduct(b, [&](int64_t i) -> Value {
+    return isFinite.select(values[terms[i]], i + 1 == kProducts ? whole : zero);
+  });
+  return arith::TruncFOp::create(b, b.getBF16Type(), term);
+}
+
+/// Stacks the terms of `operand` for each product along a new first dimension.
+static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
+                         bool isScaled) {
+  SmallVector<OpFoldResult> sizes{b.getIndexAttr(kProducts)};
+  int64_t rank = cast<ShapedType>(operand.getType()).getRank();
+  for (int64_t i = 0; i < rank; ++i)
+    sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), operand, i));
+  bool isTensor = isa<TensorType>(operand.getType());
+  Value planes =
+      isTensor ? Value(tensor::EmptyOp::create(b, sizes, b.getBF16Type()))
+               : Value(memref::AllocOp::create(b, sizes, b.getBF16Type()));
+  AffineMap all = b.getMultiDimIdentityMap(rank + 1);
+  auto op = linalg::GenericOp::create(
+      b, isTensor ? TypeRange(ValueRange(planes)) : TypeRange(), operand,
+      planes, ArrayRef{all.dropResult(0), all},
+      SmallVector<utils::IteratorType>(rank + 1, utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location loc, ValueRange args) {
+        KernelBuilder body(loc, inner);
+        linalg::YieldOp::create(
+            body, buildTerm(body, widen(body, args[0]), terms, isScaled));
+      });
+  markAsHelper(op, "splits an f32 operand into bf16 terms");
+  return isTensor ? op.getResult(0) : planes;
+}
+
+/// Like `buildPlanes`, but a virtual operand stays virtual if it can: the
+/// planes are then those of its storage.
+static Value buildOperand(KernelBuilder &b, Value operand, const Terms &terms,
+                          bool isScaled) {
+  auto source = operand.getDefiningOp<VirtualSource>();
+  if (!source || !source.canReplaceStorage())
+    return buildPlanes(b, operand, terms, isScaled);
+  IRMapping storage;
+  storage.map(getStorage(operand),
+              buildPlanes(b, getStorage(operand), terms, isScaled));
+  SmallVector<int64_t> shape{kProducts};
+  llvm::append_range(shape, cast<ShapedType>(operand.getType()).getShape());
+  Value planes = b.clone(*source, storage)->getResult(0);
+  planes.setType(reshapeType(operand, shape, b.getBF16Type()));
+  return planes;
+}
+
+bool gemm::needsSplitting(const Contraction &c) {
+  Type a = c.a.getType().getElementType(), b = c.b.getType().getElementType();
+  return isa<FloatType>(a) && (a.isF32() || !canShareMma(a, b));
+}
+
+FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
+                                           Operation *op, bool isScaled) {
+  FailureOr<Contraction> c = Contraction::match(op);
+  if (failed(c))
+    return failure();
+  if (!needsSplitting(*c))
+    return op;
+
+  // The new loop goes first.
+  KernelBuilder b(op);
+  SmallVector<AffineMap> maps;
+  for (const Indexed *operand :
+       std::array<const Indexed *, 3>{&c->a, &c->b, &c->out}) {
+    SmallVector<AffineExpr> indices(operand != &c->out, b.getAffineDimExpr(0));
+    for (int loop : operand->loops)
+      indices.push_back(loop == kNoLoop ? b.getAffineConstantExpr(0)
+                                        : b.getAffineDimExpr(loop + 1));
+    maps.push_back(
+        AffineMap::get(c->op.getNumLoops() + 1, 0, indices, b.getContext()));
+  }
+  SmallVector<utils::IteratorType> loops{utils::IteratorType::reduction};
+  loops.append(c->op.getIteratorTypesArray());
+  SmallVector<Value> planes{buildOperand(b, c->a.value, kTermsOfA, isScaled),
+                            buildOperand(b, c->b.value, kTermsOfB, isScaled)};
+  Operation *split = linalg::GenericOp::create(
+      b, op->getResultTypes(), planes, c->out.value, maps, loops,
+      [&](OpBuilder &inner, Location loc, ValueRange args) {
+        KernelBuilder body(loc, inner);
+        Value left = widen(body, args[0]);
+        Value product = arith::MulFOp::create(body, left, widen(body, args[1]));
+        if (isScaled)
+          product = arith::MulFOp::create(
+              body, product, selectByProduct(body, [&](int64_t i) {
+                return getPowerOfTwo(body,
+                                     -getExponent(kTermsOfA[i], isScaled) -
+                                         getExponent(kTermsOfB[i], isScaled));
+              }));
+        linalg::YieldOp::create(
+            body, Value(arith::AddFOp::create(body, args[2], product)));
+      });
+  rewriter.replaceAllUsesWith(op->getResults(), split->getResults());
+  eraseWithProducers(rewriter, op);
+  return split;
+}

@@ -1,0 +1,136 @@
+//===- MatmulToMma.cpp - The tile's matmul moves to the tensor cores ------===//
+
+#include "Transforms/Utils.h"
+#include "gemm/Analysis/Resources.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Whether `use` is an epilogue's input, or cuts some columns out for one.
+static bool isEpilogueInput(OpOperand &use) {
+  if (auto part = dyn_cast<memref::SubViewOp>(use.getOwner()))
+    return part.getType().getRank() == 2 && part->getNumOperands() == 1 &&
+           part.hasUnitStride() &&
+           part.getStaticSize(0) == part.getSourceType().getDimSize(0) &&
+           llvm::all_of(part->getUses(), isEpilogueInput);
+  auto epilogue = dyn_cast<EpilogueOp>(use.getOwner()->getParentOp());
+  return epilogue && use.getOwner() == epilogue.getCompute() &&
+         epilogue.getCompute().isDpsInput(&use);
+}
+
+/// The zero fill of `sums`, provided that apart from it only `matmul` writes
+/// them and only epilogues after `loop` read them.
+static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
+                                scf::ForOp loop) {
+  if (!loop || !isIn<RegistersAttr>(sums.getType()) ||
+      !sums.getDefiningOp<memref::AllocaOp>())
+    return nullptr;
+  linalg::FillOp zero;
+  for (OpOperand &use : sums.getUses()) {
+    Operation *user = use.getOwner();
+    if (user == matmul)
+      continue;
+    if (isa<EpilogueOp>(user->getParentOp()))
+      user = user->getParentOp();
+    if (user->getBlock() != loop->getBlock())
+      return nullptr;
+    auto fill = dyn_cast<linalg::FillOp>(user);
+    if (fill && !zero && fill->isBeforeInBlock(loop) &&
+        isZeroIntegerOrFloat(fill.getInputs()[0]))
+      zero = fill;
+    else if (!isEpilogueInput(use) || user->isBeforeInBlock(loop))
+      return nullptr;
+  }
+  return zero;
+}
+
+static Type getSumType(Value operand) {
+  Builder b(operand.getContext());
+  return isa<FloatType>(getElementTypeOrSelf(operand)) ? Type(b.getF32Type())
+                                                       : b.getI32Type();
+}
+
+LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
+                                MmaAtom atom) {
+  KernelStructure structure(kernel);
+  linalg::MatmulOp matmul = structure.expectMatmul(
+      "matmul_to_mma", "the step can be applied only once");
+  if (!matmul)
+    return failure();
+  auto error = [&] { return emitError(matmul.getLoc()); };
+  Value lhs = matmul.getInputs()[0], rhs = matmul.getInputs()[1];
+  if (rhs.getDefiningOp<ComputedSource>()) {
+    InFlightDiagnostic diagnostic = error();
+    diagnostic << "only the first operand of an MMA can be dequantised";
+    diagnostic.attachNote() << "swap_operands puts the weights there";
+    return diagnostic;
+  }
+  if (!llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
+        return isSharedTile(operand->get().getType());
+      })) {
+    InFlightDiagnostic diagnostic = error();
+    diagnostic << "matmul_to_mma needs its operands in shared tiles";
+    diagnostic.attachNote() << "promote_operands puts them there";
+    return diagnostic;
+  }
+  if (failed(requireFeature(kernel, atom.getRequiredFeature())))
+    return failure();
+  Value sums = matmul.getOutputs()[0];
+  auto sumsType = cast<MemRefType>(sums.getType());
+  auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());
+  linalg::FillOp fill = matchSums(sums, matmul, loop);
+  SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  if (!fill || sumsType.getElementType() != getSumType(lhs) ||
+      maps[2].getDimPosition(0) != 0 ||
+      !canShareMma(getElementTypeOrSelf(lhs), getElementTypeOrSelf(rhs)))
+    return error()
+           << "expected a K loop that sums into an m x n 32-bit tile in "
+              "#gemm.registers, zeroed before it and read after it";
+
+  SmallVector<int64_t> size = matmul.getStaticLoopRanges();
+  bool transposeA = maps[0].getDimPosition(0) == 2,
+       transposeB = maps[1].getDimPosition(1) == 2;
+  if (failed(atom.checkTile(size[0], size[1], size[2],
+                            getElementTypeOrSelf(lhs),
+                            !transposeA && transposeB, error)))
+    return failure();
+  auto type =
+      AccumulatorType::get(kernel.getContext(), size[0], size[1],
+                           sumsType.getElementType(), atom, /*promoted=*/false);
+  if (failed(checkAccumulatorFits(
+          type, getChip(kernel).getMaxRegisters(atom.getThreads()), error)))
+    return failure();
+
+  kernel.setThreads(atom.getThreads());
+  KernelBuilder b(fill);
+  Value zero = AccumulatorZeroOp::create(b, type);
+  auto buildStep = [&](OpBuilder &, Location,
+                       ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
+    b.setInsertionPoint(matmul);
+    Value next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
+                               transposeB, /*part=*/nullptr);
+    return {MmaWaitOp::create(b, next, /*pending=*/0)};
+  };
+  Operation *newLoop = *loop.replaceWithAdditionalYields(
+      rewriter, zero, /*replaceInitOperandUsesInLoop=*/false, buildStep);
+  rewriter.eraseOp(matmul);
+  rewriter.eraseOp(fill);
+
+  auto replaceWithView = [&](Operation *op, int64_t column) {
+    b.setInsertionPointAfter(newLoop);
+    Type columns =
+        sumsType.clone(cast<MemRefType>(op->getResult(0).getType()).getShape());
+    rewriter.replaceOp(
+        op, AccumulatorViewOp::create(b, columns, newLoop->getResults().back(),
+                                      column));
+  };
+  for (Operation *user : llvm::to_vector(sums.getUsers()))
+    if (auto part = dyn_cast<memref::SubViewOp>(user))
+      replaceWithView(part, part.getStaticOffset(1));
+  replaceWithView(sums.getDefiningOp(), 0);
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

@@ -1,0 +1,80 @@
+//===- Pipeline.cpp - Loads run ahead within one role ---------------------===//
+
+#include "Producer.h"
+#include "Transforms/Utils.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The MMA of `loop`, if the threads carry it out themselves.
+static Operation *findSynchronousMma(scf::ForOp loop) {
+  auto mmas = loop.getOps<MmaOp>();
+  return mmas.empty() || (*mmas.begin()).getType().getAtom().isAsynchronous()
+             ? nullptr
+             : *mmas.begin();
+}
+
+LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
+  KernelStructure structure(kernel);
+  RingCreateOp ring = structure.expectOperandRing("pipeline");
+  if (!ring)
+    return failure();
+  SmallVector<RingAcquireOp> acquires = structure.acquires;
+  auto loop = acquires.size() == 1
+                  ? dyn_cast<scf::ForOp>(acquires[0]->getParentOp())
+                  : nullptr;
+  if (!loop || loop.getOps<RingReleaseOp>().empty()) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "pipeline needs one K loop that both fills and reads the ring";
+    error.attachNote() << "it must come before overlap_mma, and does not go "
+                          "with specialize_warps or stage_inputs";
+    return error;
+  }
+  if (failed(checkProducerIsSeparable(loop)))
+    return failure();
+  if (ring.getStages() == 1) {
+    emitWarning(kernel.getLoc())
+        << "pipeline does nothing with one stage; put multibuffer before it";
+    return success();
+  }
+
+  KernelBuilder b(loop);
+  SmallVector<Operation *> step = getBodyOps(loop.getBody());
+  auto issueLoads = [&](Int k) {
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), Value(k));
+    cloneProducer(b, step, mapping);
+  };
+  Int lead = b(loop.getStep()) * (ring.getStages() - 1);
+  b.loop(loop.getLowerBound(),
+         (lead + loop.getLowerBound()).min(loop.getUpperBound()),
+         loop.getStep(), issueLoads);
+
+  if (Operation *first = findSynchronousMma(loop)) {
+    // Loads that no branch guards can be spread among the MMAs. So the last
+    // steps, which have none, get a loop of their own.
+    Int end = (lead + loop.getLowerBound()).max(loop.getUpperBound()) - lead;
+    Int steps = (end - loop.getLowerBound()).ceilDiv(loop.getStep());
+    Value rest = steps * loop.getStep() + loop.getLowerBound();
+    b.setInsertionPointAfter(loop);
+    auto last = cast<scf::ForOp>(b.clone(*loop));
+    rewriter.replaceAllUsesWith(loop.getResults(), last.getResults());
+    last.getInitArgsMutable().assign(loop.getResults());
+    last.setLowerBound(rest);
+    eraseProducer(rewriter, last);
+    loop.setUpperBound(end);
+    b.setInsertionPoint(first);
+    issueLoads(lead + loop.getInductionVar());
+  } else {
+    // At the end of a step, the slot that these loads need has been released,
+    // even if overlap_mma delays each release by one step.
+    b.setInsertionPoint(loop.getBody()->getTerminator());
+    Int ahead = lead + loop.getInductionVar();
+    b.when(ahead < loop.getUpperBound(), [&] { issueLoads(ahead); });
+  }
+
+  for (Operation *op : llvm::reverse(step))
+    eraseProducer(rewriter, op);
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

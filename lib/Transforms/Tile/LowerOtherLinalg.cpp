@@ -1,0 +1,132 @@
+//===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
+
+#include "gemm/Analysis/Placement.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Passes.h"
+#include "gemm/Transforms/Input.h"
+#include "gemm/Transforms/UserCopies.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+namespace mlir::gemm {
+#define GEN_PASS_DEF_GEMMLOWEROTHERLINALG
+#include "gemm/Passes.h.inc"
+} // namespace mlir::gemm
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Leaves one trip of each parallel loop of `loops`, the one at `point`.
+static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
+                         ArrayRef<unsigned> parallel, ArrayRef<Value> point) {
+  for (auto [dimension, index] : llvm::zip(parallel, point)) {
+    auto loop = cast<scf::ForOp>(loops[dimension]);
+    rewriter.eraseOp(loop.getBody()->getTerminator());
+    rewriter.inlineBlockBefore(loop.getBody(), loop, index);
+    rewriter.eraseOp(loop);
+  }
+}
+
+static LogicalResult lowerToKernel(linalg::LinalgOp op) {
+  KernelBuilder host(op);
+  SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [i, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
+      if (auto loop = dyn_cast<AffineDimExpr>(index))
+        host.require(
+            host.dim(operand.get(), static_cast<int64_t>(i)) ==
+                getValueOrCreateConstantIndexOp(
+                    host, op.getLoc(), ranges[loop.getPosition()].size),
+            "the operands' sizes disagree");
+  // Threads must not share an element of a result.
+  SmallVector<unsigned> parallel;
+  SmallVector<Value> counts;
+  for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
+    AffineExpr index = host.getAffineDimExpr(loop);
+    if (!linalg::isParallelIterator(kind) ||
+        llvm::any_of(op.getDpsInitsMutable(), [&](OpOperand &out) {
+          return !op.getMatchingIndexingMap(&out).getResultPosition(index);
+        }))
+      continue;
+    parallel.push_back(loop);
+    counts.push_back(
+        getValueOrCreateConstantIndexOp(host, op.getLoc(), ranges[loop].size));
+  }
+
+  IRRewriter rewriter(op.getContext());
+  FailureOr<linalg::LinalgLoops> loops = failure();
+  KernelOp kernel = host.flatKernel(
+      counts, [&](KernelBuilder &b, const SmallVector<Value> &point) {
+        rewriter.restoreInsertionPoint(b.saveInsertionPoint());
+        loops = linalg::linalgOpToLoops(rewriter, op);
+        if (succeeded(loops))
+          keepOnePoint(rewriter, *loops, parallel, point);
+      });
+  if (failed(loops))
+    return emitError(op.getLoc())
+           << "cannot lower '" << op->getName() << "' to loops";
+
+  if (Attribute notes = op->getAttr(kNotesAttrName)) {
+    kernel->setAttr(kNotesAttrName, notes);
+  } else {
+    addNote(kernel, "purpose",
+            "runs " + op->getName().getStringRef() + ", which was not fused");
+    emitRemark(op.getLoc())
+        << "'" << op->getName()
+        << "' is not fused with a contraction, and runs as a plain kernel";
+  }
+  op.erase();
+  return success();
+}
+
+static LogicalResult lower(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics())
+    return emitError(op.getLoc())
+           << "'" << op->getName() << "' must be bufferized first";
+  if (needsKernel(op))
+    return lowerToKernel(op);
+  if (getUserKernel(op) && succeeded(spreadOverBlock(op)))
+    return success();
+
+  if (getUserKernel(op))
+    emitRemark(op.getLoc()) << "each thread that reaches this '"
+                            << op->getName() << "' runs all of it";
+  else if (op.getNumReductionLoops() > 0)
+    emitRemark(op.getLoc())
+        << "'" << op->getName()
+        << "' runs on the CPU, as its buffers do not come from gpu.alloc";
+  IRRewriter rewriter(op);
+  if (failed(linalg::linalgOpToLoops(rewriter, op)))
+    return emitError(op.getLoc())
+           << "cannot lower '" << op->getName() << "' to loops";
+  op.erase();
+  return success();
+}
+
+namespace {
+struct LowerOtherLinalg
+    : gemm::impl::GemmLowerOtherLinalgBase<LowerOtherLinalg> {
+  void runOnOperation() override {
+    for (memref::CopyOp copy : collect<memref::CopyOp>(getOperation())) {
+      if (!isa<MemRefType>(copy.getSource().getType()) ||
+          !isa<MemRefType>(copy.getTarget().getType()))
+        continue;
+      KernelBuilder b(copy);
+      auto op = linalg::CopyOp::create(b, copy.getSource(), copy.getTarget());
+      copy.erase();
+      if (failed(checkOverlaps(op)))
+        return signalPassFailure();
+    }
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
+      if (!op->getParentOfType<KernelOp>() && op.hasPureBufferSemantics() &&
+          failed(widenSums(op, Float32Type::get(&getContext()))))
+        return signalPassFailure();
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
+      if (!op->getParentOfType<KernelOp>() && failed(lower(op)))
+        return signalPassFailure();
+  }
+};
+} // namespace

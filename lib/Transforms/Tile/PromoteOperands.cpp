@@ -1,0 +1,54 @@
+//===- PromoteOperands.cpp - Operands pass through shared tiles -----------===//
+
+#include "Transforms/Utils.h"
+#include "gemm/Analysis/Resources.h"
+#include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
+                                    std::optional<int64_t> swizzle) {
+  KernelStructure structure(kernel);
+  linalg::MatmulOp matmul = structure.expectMatmul(
+      "promote_operands", "it must come before matmul_to_mma");
+  auto error = [&] { return emitError(kernel.getLoc()); };
+  if (!matmul || (swizzle && failed(SharedAttr::verify(error, *swizzle))))
+    return failure();
+
+  SmallVector<MemRefType> tiles;
+  int64_t bytes = 0;
+  SmallVector<OpOperand *> operands = getLoadedOperands(matmul);
+  for (OpOperand *use : operands) {
+    Value operand = use->get();
+    SmallVector<TilePart, 2> parts = getParts(operand);
+    if (parts.empty())
+      return error() << "the operands are already promoted";
+    auto window = cast<MemRefType>(operand.getType());
+    int64_t rowBytes =
+        parts[0].window.getType().getShape().back() * getElementBytes(window);
+    int64_t span = TileLayout::getWidestSpan(rowBytes);
+    if (swizzle && !isa<ComputedSource>(use->getOwner()))
+      span = *swizzle;
+    tiles.push_back(
+        TileLayout::getType(window.getShape(), window.getElementType(), span));
+    if (!isSharedTile(tiles.back()) || rowBytes % span != 0)
+      return error() << "a swizzle of " << span << " bytes does not divide a "
+                     << "tile whose rows are " << rowBytes << " bytes long";
+    bytes += TileLayout(tiles.back()).getPaddedBytes();
+  }
+  if (failed(checkSharedBytes(kernel, bytes, "its operand tiles")))
+    return failure();
+
+  KernelBuilder entry(&kernel.getBody()->front()), b(matmul);
+  for (auto [operand, type] : llvm::zip(operands, tiles)) {
+    Value tile = memref::AllocOp::create(entry, type);
+    linalg::CopyOp::create(b, operand->get(), tile);
+    operand->set(tile);
+  }
+  for (ComputedSource source : structure.computedSources)
+    rewriter.moveOpBefore(source, matmul);
+  return success();
+}

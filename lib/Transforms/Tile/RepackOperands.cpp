@@ -1,0 +1,174 @@
+//===- RepackOperands.cpp - Operands are copied to where TMA can reach ----===//
+
+#include "Transforms/Utils.h"
+#include "gemm/IR/TensorMap.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Builds the kernel that copies `source` to `copy`, whose rows are longer.
+/// Each thread writes 16 bytes.
+static void buildCopy(KernelBuilder &host, Value source, Value copy) {
+  auto type = cast<MemRefType>(source.getType());
+  int64_t width = kTmaAlignment / getElementBytes(type),
+          last = type.getRank() - 1;
+  SmallVector<Value> counts = host.dims(source);
+  Value columns = counts.back();
+  counts.back() = host(columns).ceilDiv(width);
+  // Neighbouring threads must read neighbouring elements.
+  SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  bool transposes = strides[last] != 1 && strides[last - 1] == 1;
+  if (transposes)
+    std::swap(counts[last], counts[last - 1]);
+
+  KernelOp kernel =
+      host.flatKernel(counts, [&](KernelBuilder &b, SmallVector<Value> at) {
+        if (transposes)
+          std::swap(at[last], at[last - 1]);
+        Int first = b(at.back()) * width;
+        SmallVector<Value> elements;
+        for (int64_t i = 0; i < width; ++i) {
+          // What lands in the padding is never read.
+          at.back() = (first + i).min(b(columns) - 1);
+          elements.push_back(memref::LoadOp::create(b, source, at));
+        }
+        at.back() = first;
+        Value chunk = vector::FromElementsOp::create(
+            b, VectorType::get(width, type.getElementType()), elements);
+        vector::StoreOp::create(b, chunk, copy, at, /*nontemporal=*/false,
+                                llvm::Align(kTmaAlignment));
+      });
+  addNote(kernel, "purpose", "repacks an operand");
+}
+
+/// Views `buffer` with contiguous rows and otherwise dynamic strides.
+static Value viewAsRows(KernelBuilder &b, Value buffer, ArrayRef<int64_t> shape,
+                        ArrayRef<Value> sizes) {
+  auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
+  SmallVector<OpFoldResult> strides(layout.getStrides()), mixedSizes;
+  strides.back() = b.getIndexAttr(1);
+  for (auto [known, size] : llvm::zip(shape, sizes))
+    mixedSizes.push_back(ShapedType::isStatic(known)
+                             ? OpFoldResult(b.getIndexAttr(known))
+                             : size);
+  return memref::ReinterpretCastOp::create(
+      b, buffer, OpFoldResult(layout.getOffset()), mixedSizes, strides);
+}
+
+/// Returns `source` if it is `usable` when the code runs, and a copy if not.
+static Value repack(KernelBuilder &host, Value source, Int usable) {
+  auto type = cast<MemRefType>(source.getType());
+  SmallVector<Value> sizes = host.dims(source), padded = sizes;
+  // Rows start on cache lines, unless they are shorter than one.
+  int64_t line = kLineBytes / getElementBytes(type);
+  if (!type.isDynamicDim(type.getRank() - 1) && type.getShape().back() < line)
+    line = kTmaAlignment / getElementBytes(type);
+  Int columns = host(sizes.back()).ceilDiv(line) * line;
+  padded.back() = usable.select(host.index(0), columns);
+  Value copy = memref::AllocOp::create(host, getAsOpFoldResult(padded),
+                                       type.getElementType());
+  host.when(usable ^ -1, [&] { buildCopy(host, source, copy); });
+
+  if (matchPattern(Value(usable), m_Zero()))
+    return host.prefix(copy, sizes);
+  Value own = viewAsRows(host, source, type.getShape(), sizes);
+  return usable.select(own, viewAsRows(host, copy, type.getShape(), sizes));
+}
+
+/// `host` builds just before the kernel, which gets a note.
+static Value repackUnless(KernelBuilder &host, Value source, Int usable,
+                          StringRef name, StringRef reason) {
+  if (!matchPattern(Value(usable), m_One())) {
+    source = repack(host, source, usable);
+    StringRef when =
+        matchPattern(Value(usable), m_Zero()) ? ", as " : ", in calls where ";
+    addNote(&*host.getInsertionPoint(), "repacked", name + when + reason);
+  }
+  auto [strides, offset] =
+      cast<MemRefType>(source.getType()).getStridesAndOffset();
+  if (ShapedType::isStaticShape(strides) && ShapedType::isStatic(offset))
+    return source;
+  return AlignedRowsOp::create(host, source);
+}
+
+static MemRefType transposeIf(bool transposes, MemRefType tile) {
+  return transposes ? cast<MemRefType>(
+                          tile.clone({tile.getDimSize(1), tile.getDimSize(0)}))
+                    : tile;
+}
+
+static Value repackWindow(KernelBuilder &b, WindowOp window, bool transposes,
+                          StringRef name) {
+  KernelBuilder host(b.getKernel());
+  Value source = window.getBuffer();
+  SmallVector<Value> offsets = window.getOffsets();
+  if (transposes) {
+    auto order = llvm::to_vector(
+        llvm::seq<int64_t>(static_cast<int64_t>(offsets.size())));
+    std::swap(order.end()[-2], order.back());
+    std::swap(offsets.end()[-2], offsets.back());
+    source = host.arrange(source, order);
+  }
+  if (auto op = source.getDefiningOp<VirtualSource>();
+      op && op.canReplaceStorage()) {
+    StorageCheck check = op.buildStorageCheck(host);
+    Value storage = repackUnless(host, getStorage(source), host(check.isUsable),
+                                 check.name, check.reason);
+    source = host.clone(*op)->getResult(0);
+    source.getDefiningOp()->setOperand(0, storage);
+  } else if (!isVirtual(source)) {
+    source = repackUnless(
+        host, source, buildTensorMapCheck(host, source), name,
+        transposes ? "k is not contiguous, which its type needs"
+                   : "its rows are not contiguous and 16-byte aligned");
+  }
+  return WindowOp::create(b, transposeIf(transposes, window.getType()), source,
+                          offsets, window.getEnd());
+}
+
+LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
+  KernelStructure structure(kernel);
+  linalg::MatmulOp matmul = structure.expectMatmul(
+      "repack_operands", "it must come before promote_operands");
+  if (!matmul)
+    return failure();
+  if (!readsWindows(matmul))
+    return emitError(kernel.getLoc())
+           << "repack_operands must come before promote_operands";
+
+  SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  std::array<bool, 2> kMajor{maps[0].getDimPosition(1) == 2,
+                             maps[1].getDimPosition(1) == 2};
+  KernelBuilder b(matmul);
+  for (auto [operand, isKMajor] :
+       llvm::zip(matmul.getInputsMutable(), kMajor)) {
+    if (auto source = operand.get().getDefiningOp<ComputedSource>()) {
+      KernelBuilder ahead(source);
+      for (OpOperand &tile : source->getOpOperands())
+        tile.set(repackWindow(
+            ahead, tile.get().getDefiningOp<WindowOp>(), /*transposes=*/false,
+            tile.getOperandNumber() ? "a scale or a zero point" : "B"));
+      continue;
+    }
+    auto type = cast<MemRefType>(operand.get().getType());
+    // The tensor cores can transpose only 16-bit operands.
+    bool transposes = !isKMajor && getElementBytes(type) != 2;
+    isKMajor |= transposes;
+    SmallVector<Value> windows;
+    for (TilePart part : getParts(operand.get()))
+      windows.push_back(repackWindow(b, part.window, transposes,
+                                     operand.getOperandNumber() ? "B" : "A"));
+    operand.set(windows.size() == 1
+                    ? windows[0]
+                    : JoinOp::create(b, transposeIf(transposes, type),
+                                     windows[0], windows[1]));
+  }
+  setTransposition(matmul, !kMajor[0], kMajor[1]);
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}

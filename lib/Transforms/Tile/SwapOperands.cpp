@@ -1,0 +1,49 @@
+//===- SwapOperands.cpp - A kernel computes its tile transposed -----------===//
+//
+// wgmma takes 64 rows at a time, but as few as 8 columns. So for a small m it
+// is better to compute the transpose of B times the transpose of A.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Transforms/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
+  StringRef step = "swap_operands", hint = "it must come before matmul_to_mma";
+  KernelStructure structure(kernel);
+  linalg::MatmulOp matmul = structure.expectMatmul(step, hint);
+  if (!matmul || !structure.expectEpilogue(step, hint))
+    return failure();
+  linalg::GenericOp epilogue = structure.epilogues.front().getCompute();
+  Value a = matmul.getInputs()[0], b = matmul.getInputs()[1],
+        sums = matmul.getOutputs()[0];
+  if (!sums.getDefiningOp<memref::AllocaOp>() || epilogue.getNumLoops() != 2 ||
+      epilogue.getInputs()[0] != sums)
+    return emitError(kernel.getLoc())
+           << "swap_operands needs an epilogue that reads all the sums at "
+              "once, which that of a gate does not";
+
+  SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
+  kernel.setSwapped(!kernel.getSwapped());
+  matmul.getInputsMutable().assign({b, a});
+  setTransposition(matmul, /*transposeA=*/maps[1].getDimPosition(0) == 2,
+                   /*transposeB=*/maps[0].getDimPosition(1) == 2);
+  auto type = cast<MemRefType>(sums.getType());
+  sums.setType(type.clone({type.getDimSize(1), type.getDimSize(0)}));
+
+  // The epilogue's loops follow the sums, so all else is now read across.
+  maps = epilogue.getIndexingMapsArray();
+  AffineMap swap = AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0},
+                                                kernel.getContext());
+  for (AffineMap &map : llvm::drop_begin(maps))
+    map = map.compose(swap);
+  epilogue.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+  for (StepScaleOp scale : collect<StepScaleOp>(kernel))
+    scale.setColumns(!scale.getColumns());
+  for (linalg::IndexOp index : collect<linalg::IndexOp>(epilogue))
+    index.setDim(1 - index.getDim());
+  return success();
+}

@@ -1,0 +1,3 @@
+gemm_add_library(GemmTuning
+  Tuner.cpp
+  LINK_LIBS GemmReference)
