@@ -2,15 +2,15 @@
 
 import sys
 
-from gemm_opt._api import matmul, switch_linears
-from gemm_opt._conv import conv2d
-from gemm_opt._experts import grouped_matmul, scaled_matmul
-from gemm_opt._int4 import Int4Weight, int4_matmul, quantize_int4
-from gemm_opt._library import VERSION as __version__
-from gemm_opt._library import CompileError
-from gemm_opt._module import Function, Module, compile
-from gemm_opt._settings import configure
-from gemm_opt._tune import autotune
+from gemm_opt._ops.matmul.api import matmul, switch_linears
+from gemm_opt._ops.conv.api import conv2d
+from gemm_opt._ops.experts.api import grouped_matmul, scaled_matmul
+from gemm_opt._ops.quantized.weight import Int4Weight, int4_matmul, quantize_int4
+from gemm_opt._runtime.library import VERSION as __version__
+from gemm_opt._runtime.library import CompileError
+from gemm_opt._runtime.module import Function, Module, compile
+from gemm_opt._runtime.settings import configure
+from gemm_opt._runtime.tune import autotune
 
 __all__ = [
     "CompileError",
@@ -32,4 +32,7 @@ __all__ = [
 
 # Otherwise the first tensor registers the PyTorch ops.
 if "torch" in sys.modules:
-    from gemm_opt import _conv_torch, _expert_ops, _int4_torch, _matmul_torch  # noqa: F401
+    from gemm_opt._ops.conv import torch_op as _conv_torch  # noqa: F401
+    from gemm_opt._ops.experts import torch_op as _expert_ops  # noqa: F401
+    from gemm_opt._ops.quantized import torch_op as _int4_torch  # noqa: F401
+    from gemm_opt._ops.matmul import torch_op as _matmul_torch  # noqa: F401

@@ -8,8 +8,10 @@ from harness import Problem
 from products import E4M3, expect_exact, indices, integers
 
 import gemm_opt
-from gemm_opt import _chips, _launch, _plan
-from gemm_opt._arrays import Array, Device
+from gemm_opt._runtime import chips as _chips
+from gemm_opt._runtime import launch as _launch
+from gemm_opt._ops.matmul import plan as _plan
+from gemm_opt._runtime.arrays import Array, Device
 
 SOURCE = Problem(8, 8, 8).mlir()
 

@@ -12,7 +12,7 @@ from harness import EXAMPLES, finish
 from torch.autograd import forward_ad
 
 import gemm_opt
-from gemm_opt import _launch
+from gemm_opt._runtime import launch as _launch
 
 ACTIVATIONS = {
     None: lambda y: y,

@@ -17,7 +17,7 @@ from products import (
 )
 
 import gemm_opt
-from gemm_opt import _launch
+from gemm_opt._runtime import launch as _launch
 
 M, N, K = 130, 144, 272
 

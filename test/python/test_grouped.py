@@ -24,8 +24,10 @@ from products import (
 )
 
 import gemm_opt
-from gemm_opt import _index_flags, _launch, _torch
-from gemm_opt._expert_gradients import GROUPED
+from gemm_opt._ops.experts import index_flags as _index_flags
+from gemm_opt._runtime import launch as _launch
+from gemm_opt._torch import framework as _torch
+from gemm_opt._ops.experts.gradients import GROUPED
 
 K, N = 64, 32
 

@@ -14,9 +14,11 @@ from harness import finish
 from products import capture, compute_rows, expect_exact, indices, integers
 
 import gemm_opt
-from gemm_opt import _experts, _index_flags, _launch
-from gemm_opt._arrays import Device
-from gemm_opt._expert_rules import check_routing
+from gemm_opt._ops.experts import api as _experts
+from gemm_opt._ops.experts import index_flags as _index_flags
+from gemm_opt._runtime import launch as _launch
+from gemm_opt._runtime.arrays import Device
+from gemm_opt._ops.experts.rules import check_routing
 
 K, N, EXPERTS, SOURCES = 16, 8, 3, 9
 # Rows 2 and 3 have no expert, and row 7 has no group.
@@ -318,11 +320,11 @@ def test_each_gpu_has_its_own_errors():
 def test_an_error_pending_at_exit_is_one_warning(python):
     script = """
         import os, numpy, gemm_opt
-        gemm_opt._experts._waits = lambda framework, simulated: False
+        gemm_opt._ops.experts.api._waits = lambda framework, simulated: False
         x = numpy.ones((8, 8), "f2")
         gemm_opt.grouped_matmul(x, x[None], numpy.array([9], "i4"), device="sim")
         if os.fork() == 0:
-            print("the child has", len(gemm_opt._index_flags._shared), "flags", flush=True)
+            print("the child has", len(gemm_opt._ops.experts.index_flags._shared), "flags", flush=True)
             os._exit(0)
         os.wait()
     """

@@ -11,7 +11,9 @@ from products import ACTIVATIONS, capture, expect_close, expect_exact, guard, in
 from torch.autograd import forward_ad
 
 import gemm_opt
-from gemm_opt import Int4Weight, _int4, _launch, int4_matmul, quantize_int4
+from gemm_opt import Int4Weight, int4_matmul, quantize_int4
+from gemm_opt._ops.quantized import weight as _int4
+from gemm_opt._runtime import launch as _launch
 
 N, K = 72, 256
 

@@ -9,7 +9,7 @@ from harness import finish
 from torch.nn import functional
 
 import gemm_opt
-from gemm_opt import _plan
+from gemm_opt._ops.matmul import plan as _plan
 
 ACTIVATIONS = {
     None: lambda x: x,

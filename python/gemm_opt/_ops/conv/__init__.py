@@ -1,0 +1,1 @@
+"""`conv2d`: two-dimensional convolutions, with a bias and an activation."""

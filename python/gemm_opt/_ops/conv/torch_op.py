@@ -1,0 +1,69 @@
+"""`conv2d` for PyTorch: a custom op, and a shortcut past the dispatcher."""
+
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from gemm_opt._runtime.arrays import name_dtype, parse_dtype
+from gemm_opt._ops.conv.program import write_convolution
+from gemm_opt._ops.conv.rules import Options, infer_dtype, infer_shape, parse_options
+from gemm_opt._runtime.launch import run
+from gemm_opt._torch.framework import autocast, can_skip_dispatcher, define_op
+
+
+def _present(y: Tensor, x: Tensor) -> Tensor:
+    """Views a dense (N, H, W, F) with the dimensions of `x`."""
+    return y.permute(0, 3, 1, 2) if x.ndim == 4 else y[0].permute(2, 0, 1)
+
+
+def _run(
+    x: Tensor, weight: Tensor, bias: Tensor | None, options: Options, simulated: bool
+) -> Tensor:
+    y = run(write_convolution, {"x": x, "weight": weight, "bias": bias}, (options,), simulated)
+    return _present(y, x)
+
+
+def _refuse_gradient(*_: object) -> NoReturn:
+    raise NotImplementedError(
+        "gemm_opt.conv2d has no gradient; call it under torch.no_grad(), or detach its arguments"
+    )
+
+
+def conv2d(x: Tensor, weight: Any, bias: Any, options: Options, simulated: bool) -> Tensor:
+    """Goes through the op only where some part of PyTorch needs to see the call."""
+    if x.is_cuda and can_skip_dispatcher(x, weight, bias):
+        return _run(x, weight, bias, options, simulated)
+    for name, value in (("x", x), ("weight", weight), ("bias", bias)):
+        if value is not None and not isinstance(value, Tensor):
+            raise TypeError(f"{name} must be a tensor as x is, not {type(value).__name__}")
+    return _op(autocast(x), autocast(weight), bias, *options, simulated)
+
+
+def _read_options(
+    stride: Any, padding: Any, dilation: Any, groups: Any, activation: Any
+) -> Options:
+    padding = "same" if padding is None else padding
+    return parse_options(stride, padding, dilation, groups, activation)
+
+
+def _compute(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> Tensor:
+    return _run(x, weight, bias, _read_options(*others[:-1]), others[-1])
+
+
+def _describe_result(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> Tensor:
+    options = _read_options(*others[:-1])
+    side = None if bias is None else parse_dtype(bias.dtype)
+    dtype = infer_dtype(parse_dtype(x.dtype), parse_dtype(weight.dtype), side, options.activation)
+    shape = infer_shape(x.shape, weight.shape, None if bias is None else bias.shape, options)
+    return _present(x.new_empty(shape, dtype=getattr(torch, name_dtype(dtype))), x)
+
+
+_op = define_op(
+    "conv2d",
+    "Tensor x, Tensor weight, Tensor? bias, int[] stride, int[]? padding, int[] dilation, "
+    "int groups, str? activation, bool simulated",
+    _compute,
+    _describe_result,
+    _refuse_gradient,
+)

@@ -1,0 +1,1 @@
+"""`matmul`: dense and batched products, with a bias and an activation."""

@@ -1,0 +1,1 @@
+"""`Int4Weight` and `int4_matmul`: products with quantised weights."""

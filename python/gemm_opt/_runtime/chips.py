@@ -1,0 +1,62 @@
+"""Which of the compiler's chips serves a GPU."""
+
+import ctypes
+import functools
+import sys
+
+from gemm_opt._runtime import settings as _settings
+from gemm_opt._runtime.frameworks import get_driver
+
+_BY_CAPABILITY = {
+    (8, 0): "sm_80",
+    (8, 6): "sm_86",
+    (8, 7): "sm_80",
+    (8, 9): "sm_89",
+    (9, 0): "sm_90a",
+}
+_SM_80_SHARED_BYTES = 163 * 1024
+# CUdevice_attribute: the compute capability, and the opt-in shared memory of a block.
+_MAJOR, _MINOR, _SHARED_BYTES = 75, 76, 97
+
+
+def choose_chip(major: int, minor: int, shared_bytes: int) -> str:
+    """A GPU with no chip of its own runs the PTX of one whose shared memory it has."""
+    if major < 8:
+        raise RuntimeError(
+            f"the GPU has compute capability {major}.{minor}, but gemm_opt needs 8.0 or later"
+        )
+    fallback = "sm_80" if shared_bytes >= _SM_80_SHARED_BYTES else "sm_89"
+    return _BY_CAPABILITY.get((major, minor), fallback)
+
+
+@functools.cache
+def _detect_chip(number: int) -> str:
+    driver, device, value = get_driver(), ctypes.c_int(), ctypes.c_int()
+    status = driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), number)
+    facts = []
+    for attribute in (_MAJOR, _MINOR, _SHARED_BYTES):
+        status = status or driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
+        facts.append(value.value)
+    if status:
+        raise RuntimeError(f"cannot query cuda:{number}: CUDA error {status}")
+    return choose_chip(*facts)
+
+
+def find_current_gpu() -> int | None:
+    """The number of this thread's GPU, or None if the machine has none."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        return int(torch.cuda.current_device())
+    try:
+        driver = get_driver()
+    except OSError:
+        return None
+    if driver.cuInit(0):
+        return None
+    device = ctypes.c_int()
+    return 0 if driver.cuCtxGetDevice(ctypes.byref(device)) else device.value
+
+
+def find_chip(gpu: int | None) -> str:
+    """The chip to compile for. With no GPU, as on the simulator, it is Hopper."""
+    return _settings.options.get("chip") or ("sm_90a" if gpu is None else _detect_chip(gpu))

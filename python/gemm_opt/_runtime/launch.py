@@ -1,0 +1,193 @@
+"""Compiles a generated program, remembers how to call it, and launches it.
+
+A function of the package supplies a writer, which checks the arrays and returns a `Program`:
+
+    def write(arrays: dict[str, Array], activation: str | None) -> Program: ...
+
+    y = run(write, {"x": x, "weight": weight, "bias": None}, ("relu",), simulated)
+
+The writer runs once for each layout of the arrays, and the compiler once for each text.
+"""
+
+import json
+import struct
+import sys
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from gemm_opt._runtime import settings as _settings
+from gemm_opt._runtime.arrays import ALIGNMENT, DTYPES, Array, Device, check_devices, get_dense_strides
+from gemm_opt._runtime.cache import compile_cached
+from gemm_opt._runtime.chips import find_chip
+from gemm_opt._runtime.frameworks import find_framework
+from gemm_opt._runtime.library import Handle
+from gemm_opt._runtime.module import Parameter
+from gemm_opt._ops.matmul.program import Buffer
+
+MAX_PLANS = 4096
+
+
+@dataclass(frozen=True)
+class Program:
+    """One function, whose last buffer is a new dense result, returned or written."""
+
+    # None if there is nothing to compute.
+    source: str | None
+    # The other buffers. Each is an input, or a view of it with the same name and address.
+    arguments: Sequence[Array]
+    shape: tuple[int, ...]
+    dtype: str
+    # Whether the result must start as zeros.
+    zeroed: bool = False
+    # The length of an int32 buffer that the function takes just before a zeroed result. It lies in
+    # extra rows at the result's end, so that one fill clears both. The caller drops those rows.
+    scratch_words: int = 0
+
+
+Writer = Callable[..., Program]
+
+
+def permute(array: Array, order: Sequence[int]) -> Array:
+    """The view with only the dimensions in `order`. Any other must have size 1."""
+    shape, strides = (tuple(each[i] for i in order) for each in (array.shape, array.strides))
+    return replace(array, shape=shape, strides=strides)
+
+
+def describe(array: Array, loops: Sequence[str], dynamic: Sequence[str] = ()) -> Buffer:
+    """The most telling type of `array` that holds whatever the sizes of the `dynamic` loops."""
+    sizes = tuple(None if x in dynamic else n for x, n in zip(loops, array.shape, strict=True))
+    buffer = Buffer(array.dtype, tuple(loops), sizes)
+    dense = get_dense_strides(array.shape)
+    strides = tuple(
+        stride if size > 1 and array.span else usual
+        for (size, stride), usual in zip(array.axes, dense, strict=True)
+    )
+    aligned = array.address % ALIGNMENT == 0
+    if aligned and strides == dense:
+        return buffer
+    # Only the strides of rows are sure not to follow the number of rows.
+    is_fixed = None not in sizes or (None not in sizes[1:] and strides[-1] == 1)
+    known = tuple(stride if is_fixed or stride == 1 else None for stride in strides)
+    return replace(buffer, strides=known, offset=0 if aligned else None)
+
+
+class Compiled(NamedTuple):
+    handle: Handle
+    # A GemmFunction.
+    function: int
+    parameters: list[Parameter]
+
+
+_lock = threading.Lock()
+_compiled: dict[tuple[object, ...], Compiled] = {}
+
+
+def compile_program(source: str, device: Device) -> Compiled:
+    """Compiles the one function of `source` as `configure` says. It is never unloaded.
+
+    Arrays on the CPU stand for the simulator. GPUs with the same chip share the function.
+    """
+    if device.kind == "cuda":
+        options = _settings.options | {"chip": find_chip(device.number)}
+    else:
+        options = _settings.options | {"chip": find_chip(None), "device": "sim"}
+    key = (source, *sorted(options.items()))
+    if key not in _compiled:
+        with _lock:
+            if key not in _compiled:
+                handle = compile_cached(source.encode(), options)
+                ((name, fields),) = json.loads(handle.get_text("functions")).items()
+                parameters = [Parameter(**each) for each in fields["arguments"]]
+                _compiled[key] = Compiled(handle, handle.get_function(name), parameters)
+    return _compiled[key]
+
+
+class _Plan(NamedTuple):
+    """Serves every call whose arrays differ only in their aligned addresses."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    zeroed: bool
+    # 0 if there is nothing to launch.
+    function: int
+    # The name of each buffer, and the words that follow its address.
+    tails: tuple[tuple[str, bytes], ...]
+    # The bytes from the result's address to that of the scratch words.
+    scratch_offset: int = 0
+
+
+_RESULT, _SCRATCH = "the result", "the scratch words"
+_plans: dict[tuple[object, ...], _Plan] = {}
+_settings.listeners.append(_plans.clear)
+_pack_address = struct.Struct("q").pack
+
+
+def _make_plan(
+    write: Writer, arrays: dict[str, Array], options: tuple[Hashable, ...], simulated: bool
+) -> _Plan:
+    inputs = list(arrays.values())
+    check_devices(inputs, simulated)
+    program = write(arrays, *options)
+    shape, dtype = program.shape, program.dtype
+    if program.source is None or 0 in shape:
+        return _Plan(shape, dtype, program.zeroed, 0, ())
+    _, function, parameters = compile_program(program.source, inputs[0].device)
+    result = Array(_RESULT, 0, shape, get_dense_strides(shape), dtype, inputs[0].device)
+    buffers, offset = [*program.arguments, result], 0
+    if count := program.scratch_words:
+        scratch = Array(_SCRATCH, 0, (count,), (1,), "i32", result.device)
+        buffers.insert(-1, scratch)
+        offset = result.span + -result.span % ALIGNMENT
+        row_bytes = result.strides[0] * DTYPES[dtype][1]
+        shape = (-(-(offset + scratch.span) // row_bytes), *shape[1:])
+    tails = tuple(
+        (array.name, parameter.pack_buffer(array)[len(_pack_address(0)) :])
+        for parameter, array in zip(parameters, buffers, strict=True)
+    )
+    return _Plan(shape, dtype, program.zeroed, function, tails, offset)
+
+
+def run(
+    write: Writer, values: Mapping[str, Any], options: tuple[Hashable, ...], simulated: bool
+) -> Any:
+    """Runs `write(arrays, *options)` on those of `values` that are not None.
+
+    The result is of the same kind as the first value. Nothing here tracks gradients.
+    A later value may be an `Array`, for memory that belongs to no framework.
+    """
+    first = next(iter(values))
+    framework = find_framework(first, values[first])
+    given = {name: value for name, value in values.items() if value is not None}
+    torch = sys.modules.get("torch")
+    arrays: dict[str, Array] = {}
+    addresses: dict[str, int] = {}
+    key: tuple[object, ...] = (write, options, simulated)
+    for name, x in given.items():
+        # Making an Array of a tensor takes longer than a launch.
+        if torch and type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout is torch.strided:
+            addresses[name] = x.data_ptr()
+            key += (name, x.shape, x.stride(), x.dtype, x.device, x.is_neg())
+        else:
+            array = arrays[name] = x if type(x) is Array else framework.read(name, x)
+            addresses[name] = array.address
+            key += (name, array.shape, array.strides, array.dtype, array.device)
+        key += (addresses[name] % ALIGNMENT,)
+
+    plan = _plans.get(key)
+    if plan is None:
+        arrays = {
+            name: arrays.get(name) or framework.read(name, x.detach()) for name, x in given.items()
+        }
+        if len(_plans) >= MAX_PLANS:
+            _plans.clear()
+        plan = _plans[key] = _make_plan(write, arrays, options, simulated)
+
+    result = framework.allocate(plan.shape, plan.dtype, plan.zeroed)
+    if plan.function:
+        addresses[_RESULT] = framework.get_address(result)
+        addresses[_SCRATCH] = addresses[_RESULT] + plan.scratch_offset
+        words = b"".join([_pack_address(addresses[name]) + tail for name, tail in plan.tails])
+        framework.call(plan.function, [words], simulated)
+    return result

@@ -1,0 +1,243 @@
+"""Compiled MLIR, and calls to its functions."""
+
+import json
+import numbers
+import operator
+import os
+import struct
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gemm_opt._runtime.arrays import (
+    ALIGNMENT,
+    Array,
+    check_devices,
+    get_dense_strides,
+    is_simulated,
+    name_dtype,
+)
+from gemm_opt._runtime.cache import compile_cached
+from gemm_opt._runtime.chips import find_chip, find_current_gpu
+from gemm_opt._runtime.frameworks import Framework, find_framework
+from gemm_opt._runtime.library import Handle
+from gemm_opt._runtime.settings import spell
+
+Source = str | bytes | os.PathLike[str]
+LEVELS = ("input", "ring", "nvgpu", "nvvm")
+_SCALAR_FORMATS = {"f32": "f4x", "f64": "d", "i32": "i4x", "i64": "q", "index": "q"}
+
+
+@dataclass
+class Parameter:
+    """An entry of the C API's description of a function. None is a dynamic number."""
+
+    dtype: str
+    shape: list[int | None] | None = None
+    strides: list[int | None] | None = None
+    offset: int | None = 0
+    written: bool = False
+    size_sources: list[int] | None = None
+
+    @property
+    def element(self) -> str:
+        return "i64" if self.dtype == "index" else self.dtype
+
+    def pack_scalar(self, name: str, value: Any) -> bytes:
+        try:
+            number = (
+                float(value)
+                if self.dtype[0] == "f" and isinstance(value, numbers.Real)
+                else operator.index(value)
+            )
+            return struct.pack(_SCALAR_FORMATS[self.dtype], number)
+        except (TypeError, OverflowError, struct.error):
+            raise TypeError(
+                f"{name} must be a number of type {self.dtype}, not {value!r}"
+            ) from None
+
+    def pack_buffer(self, array: Array) -> bytes:
+        shape = self.shape or []
+        # An integer of MLIR has no sign.
+        if array.dtype.removeprefix("u") != self.element.removeprefix("u"):
+            raise TypeError(
+                f"{array.name} must be {name_dtype(self.element)}, not {name_dtype(array.dtype)}"
+            )
+        if len(shape) != len(array.shape) or any(
+            size not in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
+        ):
+            raise ValueError(f"{array.name} must have shape {_describe(shape)}, not {array.shape}")
+        strides = get_dense_strides(array.shape) if self.strides is None else self.strides
+        for (size, actual), stride in zip(array.axes, strides, strict=True):
+            if size > 1 and stride not in (None, actual) and array.span:
+                wanted = _describe(list(strides))
+                raise ValueError(f"{array.name} must have strides {wanted}, not {array.strides}")
+        if self.offset == 0 and array.address % ALIGNMENT:
+            raise ValueError(f"{array.name} must start at a multiple of {ALIGNMENT} bytes")
+
+        known = zip([*shape, *strides], array.shape + array.strides, strict=True)
+        words = [array.address, *(actual for number, actual in known if number is None)]
+        return struct.pack(f"{len(words)}q", *words)
+
+    def find_shape(self, arrays: dict[int, Array]) -> list[int]:
+        sources = iter(self.size_sources or [])
+        shape = []
+        for size in self.shape or []:
+            argument, dimension = (0, 0) if size is not None else (next(sources), next(sources))
+            if argument < 0:
+                raise ValueError("the arguments do not tell the size of a result; pass out")
+            shape.append(arrays[argument].shape[dimension] if size is None else size)
+        return shape
+
+
+def _describe(numbers: list[int | None]) -> str:
+    return f"({', '.join('?' if number is None else str(number) for number in numbers)})"
+
+
+class Function:
+    """A public function of a `Module`."""
+
+    def __init__(
+        self, handle: Handle, name: str, parameters: list[Parameter], device: str | None
+    ) -> None:
+        self.__name__ = name
+        self._handle, self._device = handle, device
+        self._pointer = handle.get_function(name)
+        self._arguments = [each for each in parameters if each.size_sources is None]
+        self._results = parameters[len(self._arguments) :]
+
+    def __repr__(self) -> str:
+        return f"<gemm_opt.Function @{self.__name__}>"
+
+    def _find_framework(self, values: tuple[Any, ...], outs: list[Any]) -> Framework:
+        for i, parameter in enumerate(self._arguments):
+            if parameter.shape is not None:
+                return find_framework(f"argument {i}", values[i])
+        if not outs:
+            raise TypeError(f"@{self.__name__} takes no array to tell the device by; pass out")
+        return find_framework("out", outs[0])
+
+    def __call__(self, *values: Any, out: Any = None, device: str | None = None) -> Any:
+        """Returns the result, a tuple of several, or None. `out` may supply their arrays."""
+        simulated = is_simulated(device or self._device)
+        results = [] if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        if len(values) != len(self._arguments):
+            raise TypeError(
+                f"@{self.__name__} takes {len(self._arguments)} arguments, not {len(values)}"
+            )
+        if out is not None and len(results) != len(self._results):
+            raise TypeError(f"out must have {len(self._results)} arrays, not {len(results)}")
+
+        framework = self._find_framework(values, results)
+        arrays: dict[int, Array] = {}
+        words = b""
+        for i, (parameter, value) in enumerate(zip(self._arguments, values, strict=True)):
+            if parameter.shape is None:
+                words += parameter.pack_scalar(f"argument {i}", value)
+            else:
+                read = framework.read_written if parameter.written else framework.read
+                arrays[i] = read(f"argument {i}", value)
+                words += parameter.pack_buffer(arrays[i])
+        check_devices(list(arrays.values()), simulated)
+
+        for i, parameter in enumerate(self._results):
+            if out is None:
+                results.append(framework.allocate(parameter.find_shape(arrays), parameter.element))
+            array = (framework.read if out is None else framework.read_written)(
+                f"result {i}", results[i]
+            )
+            arrays[len(values) + i] = array
+            words += parameter.pack_buffer(array)
+        check_devices(list(arrays.values()), simulated)
+
+        framework.call(self._pointer, [words], simulated)
+        return results[0] if len(results) == 1 else tuple(results) or None
+
+
+class Module:
+    """Compiled MLIR. Its public functions are its attributes, and its items."""
+
+    def __init__(self, handle: Handle, device: str | None) -> None:
+        self._handle = handle
+        self._functions = {
+            name: Function(
+                handle, name, [Parameter(**each) for each in fields["arguments"]], device
+            )
+            for name, fields in json.loads(handle.get_text("functions")).items()
+        }
+
+    def __getitem__(self, name: str) -> Function:
+        return self._functions[name]
+
+    def __getattr__(self, name: str) -> Function:
+        functions: dict[str, Function] = vars(self).get("_functions", {})
+        if name not in functions:
+            raise AttributeError(
+                f"the module has no function {name}; it has {', '.join(functions)}"
+            )
+        return functions[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._functions]
+
+    def ir(self, level: str = "nvgpu") -> str:
+        """The IR at the level "input", "ring", "nvgpu" or "nvvm"."""
+        if level not in LEVELS:
+            raise ValueError(f"level must be one of {', '.join(LEVELS)}, not {level!r}")
+        return self._handle.get_text(level)
+
+    @property
+    def ptx(self) -> str:
+        return self._handle.get_text("ptx")
+
+    @property
+    def schedule(self) -> str:
+        """The transform script that was applied, which `compile` also takes."""
+        return self._handle.get_text("schedule")
+
+    @property
+    def report(self) -> str:
+        """What each kernel fused, and its tile, stages, registers and shared memory."""
+        return self._handle.get_text("report")
+
+
+def read_source(name: str, source: Source) -> tuple[bytes, str]:
+    """The contents, and what diagnostics should call them."""
+    if isinstance(source, bytes):
+        return source, f"<{name}>"
+    if isinstance(source, str) and "{" in source:
+        return source.encode(), f"<{name}>"
+    if not isinstance(source, str | os.PathLike):
+        raise TypeError(f"{name} must be MLIR text or a path, not {type(source).__name__}")
+    return Path(source).read_bytes(), os.fspath(source)
+
+
+def compile(
+    source: Source,
+    schedule: Source | None = None,
+    chip: str | None = None,
+    *,
+    tf32: bool = False,
+    max_sms: int | None = None,
+    batch_invariant: bool = False,
+    device: str | None = None,
+) -> Module:
+    """Compiles MLIR, given as text, as bytecode or by its path.
+
+    `schedule` is a transform script, in place of the default. With `tf32`, f32 operands are
+    multiplied as tf32. With `device="sim"`, the functions run on the simulator by default.
+    `chip` is by default that of `configure`, or else that of the current GPU, or else sm_90a.
+    The other options are those of `configure`.
+    """
+    simulated = is_simulated(device)
+    chip = chip or find_chip(None if simulated else find_current_gpu())
+    text, name = read_source("source", source)
+    options = {"name": name, "chip": chip, "tf32": str(int(tf32))}
+    options |= spell(max_sms, batch_invariant)
+    if schedule is not None:
+        options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")
+    handle = compile_cached(text, options)
+    if diagnostics := handle.get_text("diagnostics"):
+        warnings.warn(diagnostics, stacklevel=2)
+    return Module(handle, device)

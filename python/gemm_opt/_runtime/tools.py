@@ -1,0 +1,14 @@
+"""The commands that a wheel installs."""
+
+import os
+import sys
+from pathlib import Path
+
+from gemm_opt._runtime.paths import get_home
+from gemm_opt._runtime.toolkit import get_tool_environment
+
+
+def main() -> None:
+    """Becomes the tool that this command is named after."""
+    tool = str(get_home() / "bin" / Path(sys.argv[0]).name)
+    os.execve(tool, [tool, *sys.argv[1:]], get_tool_environment())

@@ -1,0 +1,4 @@
+"""The PyTorch integration that all operations share.
+
+PyTorch is optional, so this file imports nothing.
+"""
