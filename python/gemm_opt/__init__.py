@@ -1,16 +1,19 @@
 """Compiles linalg contractions for NVIDIA GPUs, and calls them on your arrays."""
 
+import importlib
 import sys
 
-from gemm_opt._ops.matmul.api import matmul, switch_linears
+from gemm_opt._int4 import Int4Weight
 from gemm_opt._ops.conv.api import conv2d
 from gemm_opt._ops.experts.api import grouped_matmul, scaled_matmul
-from gemm_opt._ops.quantized.weight import Int4Weight, int4_matmul, quantize_int4
+from gemm_opt._ops.matmul.api import matmul
+from gemm_opt._ops.quantized.api import int4_matmul, quantize_int4
 from gemm_opt._runtime.library import VERSION as __version__
 from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.module import Function, Module, compile
 from gemm_opt._runtime.settings import configure
 from gemm_opt._runtime.tune import autotune
+from gemm_opt._torch.switch import switch_linears
 
 __all__ = [
     "CompileError",
@@ -30,9 +33,8 @@ __all__ = [
     "switch_linears",
 ]
 
-# Otherwise the first tensor registers the PyTorch ops.
+# Importing these modules registers the PyTorch ops. If PyTorch is imported after this package, the
+# first call on a tensor registers its op instead.
 if "torch" in sys.modules:
-    from gemm_opt._ops.conv import torch_op as _conv_torch  # noqa: F401
-    from gemm_opt._ops.experts import torch_op as _expert_ops  # noqa: F401
-    from gemm_opt._ops.quantized import torch_op as _int4_torch  # noqa: F401
-    from gemm_opt._ops.matmul import torch_op as _matmul_torch  # noqa: F401
+    for _family in ("conv", "experts", "matmul", "quantized"):
+        importlib.import_module(f"gemm_opt._ops.{_family}.torch_op")

@@ -8,9 +8,8 @@ from harness import Problem
 from products import E4M3, expect_exact, indices, integers
 
 import gemm_opt
-from gemm_opt._runtime import chips as _chips
-from gemm_opt._runtime import launch as _launch
-from gemm_opt._ops.matmul import plan as _plan
+from gemm_opt._ops.matmul import plan
+from gemm_opt._runtime import chips, launch
 from gemm_opt._runtime.arrays import Array, Device
 
 SOURCE = Problem(8, 8, 8).mlir()
@@ -20,7 +19,7 @@ SOURCE = Problem(8, 8, 8).mlir()
 def reset():
     yield
     gemm_opt.configure()
-    _chips._detect_chip.cache_clear()
+    chips._detect_chip.cache_clear()
 
 
 @pytest.mark.parametrize(
@@ -36,12 +35,12 @@ def reset():
     ],
 )
 def test_choice(major, minor, kibibytes, chip):
-    assert _chips.choose_chip(major, minor, kibibytes * 1024) == chip
+    assert chips.choose_chip(major, minor, kibibytes * 1024) == chip
 
 
 def test_refusals():
     with pytest.raises(RuntimeError, match=r"capability 7\.5, but gemm_opt needs 8\.0"):
-        _chips.choose_chip(7, 5, 65536)
+        chips.choose_chip(7, 5, 65536)
     with pytest.raises(ValueError, match="chip must be one of sm_80"):
         gemm_opt.configure(chip="sm_75")
 
@@ -62,24 +61,24 @@ def test_each_device_has_its_own(monkeypatch):
             value, gpus[device.value][(75, 76, 97).index(key)]
         ),
     )
-    _chips._detect_chip.cache_clear()
-    monkeypatch.setattr(_chips, "get_driver", lambda: driver)
+    chips._detect_chip.cache_clear()
+    monkeypatch.setattr(chips, "get_driver", lambda: driver)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
-    monkeypatch.setattr(_launch, "_compiled", {})
-    monkeypatch.setattr(_plan, "_compiled", {})
+    monkeypatch.setattr(launch, "_compiled", {})
+    monkeypatch.setattr(plan, "_compiled", {})
     assert ".target sm_89" in gemm_opt.compile(SOURCE).ptx
 
     # Making a plan launches nothing, so a module for the simulator stands in.
-    chips, compile_cached = [], _launch.compile_cached
+    targets, compile_cached = [], launch.compile_cached
 
     def record(source, options):
-        chips.append(options["chip"])
+        targets.append(options["chip"])
         return compile_cached(source, options | {"device": "sim"})
 
-    monkeypatch.setattr(_launch, "compile_cached", record)
+    monkeypatch.setattr(launch, "compile_cached", record)
     squares = [Array("a", 0, (8, 8), (8, 1), "f16", Device("cuda", i)) for i in range(3)]
-    functions = [_plan.make_plan(a, a, None, None, None, None, False).function for a in squares]
-    assert chips == ["sm_80", "sm_89"]
+    functions = [plan.make_plan(a, a, None, None, None, None, False).function for a in squares]
+    assert targets == ["sm_80", "sm_89"]
     assert functions[0] == functions[2] != functions[1]
 
 
@@ -87,8 +86,8 @@ def test_each_device_has_its_own(monkeypatch):
 def test_real_device():
     properties = torch.cuda.get_device_properties(0)
     facts = properties.major, properties.minor, properties.shared_memory_per_block_optin
-    assert _chips.find_current_gpu() == 0
-    assert _chips.find_chip(0) == _chips.choose_chip(*facts)
+    assert chips.find_current_gpu() == 0
+    assert chips.find_chip(0) == chips.choose_chip(*facts)
 
 
 def test_compile_follows_configure():

@@ -12,7 +12,7 @@ from harness import EXAMPLES, finish
 from torch.autograd import forward_ad
 
 import gemm_opt
-from gemm_opt._runtime import launch as _launch
+from gemm_opt._runtime import launch
 
 ACTIVATIONS = {
     None: lambda y: y,
@@ -53,8 +53,8 @@ def check(device, x, weight, bias=None, **options):
 def compiled(monkeypatch):
     """The programs that the test has compiled."""
     programs = {}
-    monkeypatch.setattr(_launch, "_compiled", programs)
-    monkeypatch.setattr(_launch, "_plans", {})
+    monkeypatch.setattr(launch, "_compiled", programs)
+    monkeypatch.setattr(launch, "_plans", {})
     return programs
 
 

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from gemm_opt.framework import framework
 from harness import EXAMPLES, finish
 from products import (
     E4M3,
@@ -24,10 +25,9 @@ from products import (
 )
 
 import gemm_opt
-from gemm_opt._ops.experts import index_flags as _index_flags
-from gemm_opt._runtime import launch as _launch
-from gemm_opt._torch import framework as _torch
-from gemm_opt._ops.experts.gradients import GROUPED
+from gemm_opt._ops.experts import index_flags
+from gemm_opt._ops.experts.gradients import GROUPED_TENSORS
+from gemm_opt._runtime import launch
 
 K, N = 64, 32
 
@@ -40,9 +40,9 @@ def seed():
 @pytest.fixture
 def unreported(monkeypatch):
     """Bad indices are flagged but raise no error, so that a test can see the result."""
-    monkeypatch.setattr(_index_flags.Flags, "take_fault", lambda self: None)
+    monkeypatch.setattr(index_flags.Flags, "take_fault", lambda self: None)
     for name in ("_shared", "_idle"):
-        monkeypatch.setattr(_index_flags, name, {})
+        monkeypatch.setattr(index_flags, name, {})
 
 
 def make_plain(device, m, ends):
@@ -179,7 +179,7 @@ def test_wild_indices(device, monkeypatch, unreported, activation, left_out):
     if "scatter" in values:
         values["scatter"][14:17] = torch.tensor([40, 41, -2])
         values["scatter"][-4:] = values["scatter"][7:12] = int(values["scatter"][0])
-    monkeypatch.setattr(_torch.Torch, "allocate", allocate)
+    monkeypatch.setattr(framework.Torch, "allocate", allocate)
     y = gemm_opt.grouped_matmul(**values, activation=activation, device=device)
     expect_close(y, compute_rows(**values, activation=activation), 2e-3)
     whole = y.new_empty(0).set_(results[0].untyped_storage())
@@ -212,16 +212,16 @@ def test_float8(device, scale, is_gated):
 def test_a_layer_is_one_product_kernel_for_any_row_count(device):
     gemm_opt.configure(max_sms=3)
     try:
-        before = set(_launch._compiled)
+        before = set(launch._compiled)
         for m in (40, 77):
             values = make_layer(device, m)
             y = gemm_opt.grouped_matmul(**values, activation="silu", device=device)
             expect_close(y, compute_rows(**values, activation="silu"), 2e-3)
     finally:
         gemm_opt.configure()
-    (key,) = set(_launch._compiled) - before
+    (key,) = set(launch._compiled) - before
     assert ("max_sms", "3") in key
-    handle = _launch._compiled[key].handle
+    handle = launch._compiled[key].handle
     assert "plain kernel" not in handle.get_text("diagnostics")
     assert "a second contraction with the same A" in handle.get_text("ring")
 
@@ -272,7 +272,7 @@ def test_errors_name_the_argument(change, error, message):
 def test_opcheck(device):
     values = {name: x.clone() for name, x in make_layer(device).items()}
     track(values)
-    arguments = *map(values.get, GROUPED), None, "silu", False, False, device == "sim"
+    arguments = *map(values.get, GROUPED_TENSORS), None, "silu", False, False, device == "sim"
     torch.library.opcheck(torch.ops.gemm_opt.grouped_matmul.default, arguments)
 
 

@@ -14,11 +14,11 @@ from harness import finish
 from products import capture, compute_rows, expect_exact, indices, integers
 
 import gemm_opt
-from gemm_opt._ops.experts import api as _experts
-from gemm_opt._ops.experts import index_flags as _index_flags
-from gemm_opt._runtime import launch as _launch
-from gemm_opt._runtime.arrays import Device
+from gemm_opt._ops.experts import api as experts_api
+from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.rules import check_routing
+from gemm_opt._runtime import launch
+from gemm_opt._runtime.arrays import Device
 
 K, N, EXPERTS, SOURCES = 16, 8, 3, 9
 # Rows 2 and 3 have no expert, and row 7 has no group.
@@ -37,13 +37,13 @@ def clear_flags():
     yield
     if torch.cuda.is_initialized():
         torch.cuda.synchronize()
-    assert not any([flags.take_fault() for flags in _index_flags._shared.values()])
+    assert not any([flags.take_fault() for flags in index_flags._shared.values()])
 
 
 @pytest.fixture
 def late(monkeypatch):
     """The simulator reports as a GPU does, in a later call."""
-    monkeypatch.setattr(_experts, "_waits", lambda framework, simulated: False)
+    monkeypatch.setattr(experts_api, "_is_synchronous", lambda framework, simulated: False)
 
 
 def make(device, routing=ROUTING, n=N):
@@ -68,7 +68,7 @@ def find_error(device, values):
     try:
         gemm_opt.grouped_matmul(**values, device=device)
         wait(device)
-        _index_flags.raise_pending(Device(values["a"].device.type))
+        index_flags.raise_pending(Device(values["a"].device.type))
     except ValueError as error:
         return str(error)
     return ""
@@ -185,7 +185,7 @@ def test_without_dependent_launch(device):
 def test_a_flag_is_one_store():
     """The host reads the flags while kernels run, and must not see half of one."""
     gemm_opt.grouped_matmul(**make("sim"), device="sim")
-    source = next(key[0] for key in _launch._compiled if key[0].count("alignment = 8") == 6)
+    source = next(key[0] for key in launch._compiled if key[0].count("alignment = 8") == 6)
     kernels = gemm_opt.compile(source, device="sim").ptx.split(".entry")
     (check,) = (each for each in kernels if "atom.global.exch" in each)
     assert set(re.findall(r"st\.global\S*", check)) == {"st.global.b64"}
@@ -320,11 +320,12 @@ def test_each_gpu_has_its_own_errors():
 def test_an_error_pending_at_exit_is_one_warning(python):
     script = """
         import os, numpy, gemm_opt
-        gemm_opt._ops.experts.api._waits = lambda framework, simulated: False
+        from gemm_opt._ops.experts import api, index_flags
+        api._is_synchronous = lambda framework, simulated: False
         x = numpy.ones((8, 8), "f2")
         gemm_opt.grouped_matmul(x, x[None], numpy.array([9], "i4"), device="sim")
         if os.fork() == 0:
-            print("the child has", len(gemm_opt._ops.experts.index_flags._shared), "flags", flush=True)
+            print("the child has", len(index_flags._shared), "flags", flush=True)
             os._exit(0)
         os.wait()
     """
@@ -355,8 +356,8 @@ def test_allocation_restores_the_capture_mode(monkeypatch, status):
             return status
 
     driver = Driver()
-    monkeypatch.setattr(_index_flags, "get_driver", lambda: driver)
-    monkeypatch.setattr(_index_flags, "_get_context", lambda gpu: None)
+    monkeypatch.setattr(index_flags, "get_driver", lambda: driver)
+    monkeypatch.setattr(index_flags, "get_primary_context", lambda gpu: None)
     with pytest.raises(RuntimeError, match="cuda:1") if status else contextlib.nullcontext():
-        assert _index_flags.Flags(Device("cuda", 1)).take_fault() is None
+        assert index_flags.Flags(Device("cuda", 1)).take_fault() is None
     assert (driver.mode, driver.contexts) == (0, 0)

@@ -12,8 +12,8 @@ from torch.autograd import forward_ad
 
 import gemm_opt
 from gemm_opt import Int4Weight, int4_matmul, quantize_int4
-from gemm_opt._ops.quantized import weight as _int4
-from gemm_opt._runtime import launch as _launch
+from gemm_opt._ops.quantized import weight as weight_module
+from gemm_opt._runtime import launch
 
 N, K = 72, 256
 
@@ -102,9 +102,9 @@ def test_odd_sizes(device, chip):
 def test_rows_do_not_recompile(device):
     packed, _ = make(device)
     int4_matmul(integers(device, 1, K), packed, device=device)
-    count = len(_launch._compiled)
+    count = len(launch._compiled)
     int4_matmul(integers(device, 9, K), packed, device=device)
-    assert len(_launch._compiled) == count
+    assert len(launch._compiled) == count
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -231,7 +231,7 @@ def test_saved_form(monkeypatch):
         Int4Weight.from_state_dict({x: state[x] for x in ("codes", "scales", "zeros")})
     with pytest.raises(ValueError, match="zeros must have shape"):
         Int4Weight.from_state_dict(state | {"zeros": state["zeros"][:1]})
-    monkeypatch.setattr(_int4, "VERSION", 2)
+    monkeypatch.setattr(weight_module, "VERSION", 2)
     for load in loaders:
         with pytest.raises(ValueError, match=r"saved in version 1 .* reads version 2"):
             load()

@@ -9,7 +9,7 @@ from harness import finish
 from torch.nn import functional
 
 import gemm_opt
-from gemm_opt._ops.matmul import plan as _plan
+from gemm_opt._ops.matmul import plan
 
 ACTIVATIONS = {
     None: lambda x: x,
@@ -132,7 +132,7 @@ def test_a_new_row_count_compiles_nothing(device):
         x = integers(device, *rows, 48).requires_grad_()
         y = expect_exact(device, x, weight.T)
         y.backward(torch.ones_like(y))
-        counts.append(len(_plan._compiled))
+        counts.append(len(plan._compiled))
     assert len(set(counts)) == 1
 
 

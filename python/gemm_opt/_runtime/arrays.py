@@ -1,13 +1,13 @@
-"""An array of any framework, as the compiler sees it."""
+"""Describes an array of any framework by its address, shape, strides, dtype and device."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from gemm_opt._runtime import library as _library
+from gemm_opt._runtime import library
 
-# MLIR's names for element types, with NumPy's and their bytes.
+# Maps MLIR's name for an element type to NumPy's name and the size in bytes.
 DTYPES = {
     "f8E4M3FN": ("float8_e4m3fn", 1),
     "f8E5M2": ("float8_e5m2", 1),
@@ -24,7 +24,7 @@ DTYPES = {
 }
 _BY_NAME = {name: dtype for dtype, (name, _) in DTYPES.items()}
 
-# What an entry point asks of a buffer whose offset is static.
+# The alignment in bytes that a compiled function requires of a buffer whose offset is static.
 ALIGNMENT = 16
 
 
@@ -37,12 +37,13 @@ class Device(NamedTuple):
 
 
 def parse_dtype(dtype: object) -> str:
-    """MLIR's name for a dtype of any framework. An unknown one keeps its own."""
+    """MLIR's name for a dtype of any framework. An unknown dtype keeps its own name."""
     name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
     return _BY_NAME.get(name, name)
 
 
-def name_dtype(dtype: str) -> str:
+def get_numpy_name(dtype: str) -> str:
+    """The name that NumPy and PyTorch share for one of MLIR's element types."""
     return DTYPES.get(dtype, (dtype,))[0]
 
 
@@ -50,8 +51,21 @@ def get_dense_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(max(size, 1) for size in shape[i + 1 :]) for i in range(len(shape)))
 
 
+class Shaped(Protocol):
+    """What the shape and dtype rules need of an array. Under tracing, sizes may be symbolic."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> str: ...
+
+
 @dataclass
 class Array:
+    """A strided view of memory. Strides count elements, and `dtype` is MLIR's name."""
+
+    # What error messages call the array.
     name: str
     address: int
     shape: tuple[int, ...]
@@ -70,23 +84,25 @@ class Array:
 
     @property
     def axes(self) -> list[tuple[int, int]]:
+        """The size and the stride of each dimension."""
         return list(zip(self.shape, self.strides, strict=True))
 
     @property
     def span(self) -> int:
-        """The bytes from its first element to the end of its last."""
+        """The bytes from the start of the first element to the end of the last."""
         last = sum((size - 1) * stride for size, stride in self.axes)
         return 0 if 0 in self.shape else (last + 1) * DTYPES[self.dtype][1]
 
     def overlaps(self, other: "Array") -> bool:
-        return _library.overlaps(self._describe(), other._describe())
+        return library.overlaps(self._to_words(), other._to_words())
 
-    def _describe(self) -> list[int]:
+    def _to_words(self) -> list[int]:
         return [self.address, DTYPES[self.dtype][1], len(self.shape), *self.shape, *self.strides]
 
     def check_writable(self) -> None:
         if not self.writable:
             raise ValueError(f"{self.name} is read-only")
+        # No two elements coincide if each stride steps past all that the smaller strides reach.
         reach = 1
         for stride, size in sorted((stride, size) for size, stride in self.axes if size > 1):
             if stride < reach and self.span:
@@ -101,6 +117,7 @@ def is_simulated(device: str | None) -> bool:
 
 
 def check_devices(arrays: Sequence[Array], simulated: bool) -> None:
+    """Checks that all arrays are on one GPU, or all on the CPU if the call is simulated."""
     for array in arrays:
         where = f"{array.name} is on {array.device}"
         if array.device != arrays[0].device:

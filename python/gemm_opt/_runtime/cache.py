@@ -1,7 +1,8 @@
-"""Compiled modules on disk.
+"""The cache of compiled modules on disk.
 
-An entry is a saved module behind its SHA-256. Its name covers all that went into it, so
-a release never opens another's entries; they only age out.
+An entry is a saved module, preceded by its SHA-256 so that damage is detected. The file's name is a
+hash of the source, the options and the versions of the tools. A release therefore never opens the
+entries of another release, which are evicted as they age.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
-from gemm_opt._runtime import library as _library
+from gemm_opt._runtime import library
 from gemm_opt._runtime.library import CompileError, Handle
 from gemm_opt._runtime.toolkit import describe_ptxas, find_toolkit
 
@@ -26,7 +27,7 @@ def _get_folder() -> Path:
     return Path(os.environ.get("GEMM_OPT_CACHE") or Path(caches, "gemm-opt"))
 
 
-def _get_limit() -> float:
+def _get_limit_bytes() -> float:
     text = os.environ.get("GEMM_OPT_CACHE_MB") or str(DEFAULT_MEGABYTES)
     try:
         return float(text) * 1e6
@@ -36,12 +37,13 @@ def _get_limit() -> float:
 
 @functools.cache
 def _describe_tools(ptxas: str) -> list[object]:
-    # Builds between two releases have the same version.
-    compiler = _library.PATH.stat()
-    return [_library.VERSION, compiler.st_size, compiler.st_mtime_ns, describe_ptxas(ptxas)]
+    # All builds between two releases have one version, so the library's size and time count too.
+    compiler = library.PATH.stat()
+    return [library.VERSION, compiler.st_size, compiler.st_mtime_ns, describe_ptxas(ptxas)]
 
 
 def _read(path: Path) -> Handle | None:
+    """Loads an entry and marks it as recently used. A missing or damaged entry gives None."""
     try:
         digest, _, saved = path.read_bytes().partition(b"\n")
         if digest != hashlib.sha256(saved).hexdigest().encode():
@@ -54,12 +56,13 @@ def _read(path: Path) -> Handle | None:
 
 
 def _write(path: Path, saved: bytes) -> None:
+    """Writes a draft and renames it, so that no other process reads half an entry."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(SUFFIX, "draft-", path.parent)
     try:
         with open(descriptor, "wb") as file:
             file.write(hashlib.sha256(saved).hexdigest().encode() + b"\n" + saved)
-        # Another process may have trimmed the draft away.
+        # Another process may have evicted the draft.
         with contextlib.suppress(FileNotFoundError):
             os.replace(draft, path)
     finally:
@@ -67,7 +70,7 @@ def _write(path: Path, saved: bytes) -> None:
 
 
 def _trim(folder: Path, limit: float) -> None:
-    """Removes the entries that were used longest ago."""
+    """Evicts the least recently used entries, until the rest fit in `limit` bytes."""
     entries = []
     for path in folder.glob(f"*{SUFFIX}"):
         with contextlib.suppress(FileNotFoundError):
@@ -80,7 +83,8 @@ def _trim(folder: Path, limit: float) -> None:
 
 
 def compile_cached(source: bytes, options: dict[str, str]) -> Handle:
-    limit = _get_limit()
+    """Compiles `source`, or loads it from the cache. Modules for the simulator are not cached."""
+    limit = _get_limit_bytes()
     if options.get("device") == "sim":
         return Handle.compile(source, options)
 
@@ -88,8 +92,8 @@ def compile_cached(source: bytes, options: dict[str, str]) -> Handle:
     ptxas = toolkit.get("ptxas", "ptxas")
     key = hashlib.sha256(json.dumps([options, _describe_tools(ptxas)]).encode() + source)
     path = _get_folder() / f"{key.hexdigest()}{SUFFIX}"
-    if known := _read(path):
-        return known
+    if cached := _read(path):
+        return cached
     handle = Handle.compile(source, options | toolkit)
     try:
         _write(path, handle.get_text("saved").encode())

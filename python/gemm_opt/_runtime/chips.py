@@ -1,13 +1,13 @@
-"""Which of the compiler's chips serves a GPU."""
+"""Chooses the chip to compile for, such as "sm_90a", from the properties of a GPU."""
 
 import ctypes
 import functools
 import sys
 
-from gemm_opt._runtime import settings as _settings
-from gemm_opt._runtime.frameworks import get_driver
+from gemm_opt._runtime import settings
+from gemm_opt._runtime.driver import get_driver
 
-_BY_CAPABILITY = {
+_CHIP_BY_CAPABILITY = {
     (8, 0): "sm_80",
     (8, 6): "sm_86",
     (8, 7): "sm_80",
@@ -15,31 +15,36 @@ _BY_CAPABILITY = {
     (9, 0): "sm_90a",
 }
 _SM_80_SHARED_BYTES = 163 * 1024
-# CUdevice_attribute: the compute capability, and the opt-in shared memory of a block.
+# Values of CUdevice_attribute: the compute capability, and the opt-in shared memory of a block.
 _MAJOR, _MINOR, _SHARED_BYTES = 75, 76, 97
 
 
 def choose_chip(major: int, minor: int, shared_bytes: int) -> str:
-    """A GPU with no chip of its own runs the PTX of one whose shared memory it has."""
+    """An unlisted GPU runs the PTX for sm_80, or for sm_89 if it has too little shared memory."""
     if major < 8:
         raise RuntimeError(
             f"the GPU has compute capability {major}.{minor}, but gemm_opt needs 8.0 or later"
         )
     fallback = "sm_80" if shared_bytes >= _SM_80_SHARED_BYTES else "sm_89"
-    return _BY_CAPABILITY.get((major, minor), fallback)
+    return _CHIP_BY_CAPABILITY.get((major, minor), fallback)
 
 
 @functools.cache
 def _detect_chip(number: int) -> str:
     driver, device, value = get_driver(), ctypes.c_int(), ctypes.c_int()
     status = driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(device), number)
-    facts = []
+    properties = []
     for attribute in (_MAJOR, _MINOR, _SHARED_BYTES):
         status = status or driver.cuDeviceGetAttribute(ctypes.byref(value), attribute, device)
-        facts.append(value.value)
+        properties.append(value.value)
     if status:
         raise RuntimeError(f"cannot query cuda:{number}: CUDA error {status}")
-    return choose_chip(*facts)
+    return choose_chip(*properties)
+
+
+def has_dependent_launch(chip: str) -> bool:
+    """Whether a kernel on `chip` can start before the previous kernel of its stream has ended."""
+    return chip == "sm_90a"
 
 
 def find_current_gpu() -> int | None:
@@ -58,5 +63,5 @@ def find_current_gpu() -> int | None:
 
 
 def find_chip(gpu: int | None) -> str:
-    """The chip to compile for. With no GPU, as on the simulator, it is Hopper."""
-    return _settings.options.get("chip") or ("sm_90a" if gpu is None else _detect_chip(gpu))
+    """The chip to compile for. With no GPU, as on the simulator, the default is sm_90a."""
+    return settings.options.get("chip") or ("sm_90a" if gpu is None else _detect_chip(gpu))

@@ -1,20 +1,24 @@
-"""Reading an array through DLPack."""
+"""Reads an array of any framework through DLPack."""
 
 import ctypes
 from typing import Any
 
 from gemm_opt._runtime.arrays import Array, Device, get_dense_strides
 
+# By DLDeviceType. Page-locked memory (3) counts as the CPU's, and managed memory (13) as the GPU's.
 _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 13: "cuda"}
+# The DLDataTypeCodes that take a bit width, with the prefix of MLIR's name for the type.
 _KINDS = {0: "i", 1: "ui", 2: "f", 4: "bf", 5: "complex"}
-# The codes that name one type.
+# The DLDataTypeCodes that name a single type.
 _DTYPES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2"}
 _READ_ONLY = 1
-# DLPack reserves 0.
+# DLPack calls CUDA's default stream 1, and does not allow 0.
 _DEFAULT_STREAM = 1
 
 
 class _Tensor(ctypes.Structure):
+    """DLTensor."""
+
     _fields_ = (
         ("data", ctypes.c_uint64),
         ("device_type", ctypes.c_int32),
@@ -30,6 +34,8 @@ class _Tensor(ctypes.Structure):
 
 
 class _Versioned(ctypes.Structure):
+    """DLManagedTensorVersioned."""
+
     _fields_ = (
         ("version", ctypes.c_uint32 * 2),
         ("manager", ctypes.c_void_p),
@@ -55,7 +61,7 @@ def get_device(name: str, value: Any) -> Device:
 
 
 def read(name: str, value: Any, stream: int) -> Array:
-    """Borrows `value`, whose framework makes it ready for `stream`."""
+    """Borrows the memory of `value`. Its framework orders any pending writes before `stream`."""
     device = get_device(name, value)
     ready_for = (stream or _DEFAULT_STREAM) if device.kind == "cuda" else None
     try:
@@ -66,7 +72,7 @@ def read(name: str, value: Any, stream: int) -> Array:
     except BufferError as error:
         raise TypeError(f"{name} cannot be passed by DLPack: {error}") from None
 
-    # The capsule is never marked as consumed, so it frees the export itself.
+    # The capsule is never marked as consumed, so its destructor releases the exported tensor.
     kind = _get_name(capsule)
     pointer, writable = _get_pointer(capsule, kind), True
     if kind == b"dltensor_versioned":

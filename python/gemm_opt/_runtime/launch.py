@@ -1,12 +1,12 @@
 """Compiles a generated program, remembers how to call it, and launches it.
 
-A function of the package supplies a writer, which checks the arrays and returns a `Program`:
+An operation supplies a writer, which checks the arrays and returns a `Program`:
 
     def write(arrays: dict[str, Array], activation: str | None) -> Program: ...
 
     y = run(write, {"x": x, "weight": weight, "bias": None}, ("relu",), simulated)
 
-The writer runs once for each layout of the arrays, and the compiler once for each text.
+The writer runs once for each layout of the arrays, and the compiler once for each MLIR text.
 """
 
 import json
@@ -14,29 +14,37 @@ import struct
 import sys
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gemm_opt._runtime import settings as _settings
-from gemm_opt._runtime.arrays import ALIGNMENT, DTYPES, Array, Device, check_devices, get_dense_strides
+from gemm_opt._runtime import settings
+from gemm_opt._runtime.arrays import (
+    ALIGNMENT,
+    DTYPES,
+    Array,
+    Device,
+    check_devices,
+    get_dense_strides,
+)
 from gemm_opt._runtime.cache import compile_cached
 from gemm_opt._runtime.chips import find_chip
 from gemm_opt._runtime.frameworks import find_framework
 from gemm_opt._runtime.library import Handle
-from gemm_opt._runtime.module import Parameter
-from gemm_opt._ops.matmul.program import Buffer
+from gemm_opt._runtime.parameter import Parameter
 
+# A cache of plans is emptied at this size, since every new row count adds a plan.
 MAX_PLANS = 4096
 
 
 @dataclass(frozen=True)
 class Program:
-    """One function, whose last buffer is a new dense result, returned or written."""
+    """A function with one new, dense result, which it returns or takes as its last argument."""
 
-    # None if there is nothing to compute.
+    # The MLIR, or None if there is nothing to compute.
     source: str | None
-    # The other buffers. Each is an input, or a view of it with the same name and address.
+    # The input buffers. Each is one of the writer's arrays, or a view with its name and address.
     arguments: Sequence[Array]
+    # The result's shape and dtype.
     shape: tuple[int, ...]
     dtype: str
     # Whether the result must start as zeros.
@@ -49,33 +57,9 @@ class Program:
 Writer = Callable[..., Program]
 
 
-def permute(array: Array, order: Sequence[int]) -> Array:
-    """The view with only the dimensions in `order`. Any other must have size 1."""
-    shape, strides = (tuple(each[i] for i in order) for each in (array.shape, array.strides))
-    return replace(array, shape=shape, strides=strides)
-
-
-def describe(array: Array, loops: Sequence[str], dynamic: Sequence[str] = ()) -> Buffer:
-    """The most telling type of `array` that holds whatever the sizes of the `dynamic` loops."""
-    sizes = tuple(None if x in dynamic else n for x, n in zip(loops, array.shape, strict=True))
-    buffer = Buffer(array.dtype, tuple(loops), sizes)
-    dense = get_dense_strides(array.shape)
-    strides = tuple(
-        stride if size > 1 and array.span else usual
-        for (size, stride), usual in zip(array.axes, dense, strict=True)
-    )
-    aligned = array.address % ALIGNMENT == 0
-    if aligned and strides == dense:
-        return buffer
-    # Only the strides of rows are sure not to follow the number of rows.
-    is_fixed = None not in sizes or (None not in sizes[1:] and strides[-1] == 1)
-    known = tuple(stride if is_fixed or stride == 1 else None for stride in strides)
-    return replace(buffer, strides=known, offset=0 if aligned else None)
-
-
 class Compiled(NamedTuple):
     handle: Handle
-    # A GemmFunction.
+    # The address of a GemmFunction.
     function: int
     parameters: list[Parameter]
 
@@ -85,14 +69,15 @@ _compiled: dict[tuple[object, ...], Compiled] = {}
 
 
 def compile_program(source: str, device: Device) -> Compiled:
-    """Compiles the one function of `source` as `configure` says. It is never unloaded.
+    """Compiles the only function of `source`, with the options of `configure`.
 
-    Arrays on the CPU stand for the simulator. GPUs with the same chip share the function.
+    A CPU `device` selects the simulator. GPUs with the same chip share the function, and it is
+    never unloaded.
     """
     if device.kind == "cuda":
-        options = _settings.options | {"chip": find_chip(device.number)}
+        options = settings.options | {"chip": find_chip(device.number)}
     else:
-        options = _settings.options | {"chip": find_chip(None), "device": "sim"}
+        options = settings.options | {"chip": find_chip(None), "device": "sim"}
     key = (source, *sorted(options.items()))
     if key not in _compiled:
         with _lock:
@@ -105,22 +90,22 @@ def compile_program(source: str, device: Device) -> Compiled:
 
 
 class _Plan(NamedTuple):
-    """Serves every call whose arrays differ only in their aligned addresses."""
+    """How to launch a program. Calls share a plan if their layouts and alignments are the same."""
 
     shape: tuple[int, ...]
     dtype: str
     zeroed: bool
-    # 0 if there is nothing to launch.
+    # The address of a GemmFunction, or 0 if there is nothing to launch.
     function: int
-    # The name of each buffer, and the words that follow its address.
-    tails: tuple[tuple[str, bytes], ...]
+    # For each buffer: its name, and the packed dynamic sizes and strides that follow its address.
+    layouts: tuple[tuple[str, bytes], ...]
     # The bytes from the result's address to that of the scratch words.
     scratch_offset: int = 0
 
 
 _RESULT, _SCRATCH = "the result", "the scratch words"
 _plans: dict[tuple[object, ...], _Plan] = {}
-_settings.listeners.append(_plans.clear)
+settings.on_change.append(_plans.clear)
 _pack_address = struct.Struct("q").pack
 
 
@@ -142,11 +127,11 @@ def _make_plan(
         offset = result.span + -result.span % ALIGNMENT
         row_bytes = result.strides[0] * DTYPES[dtype][1]
         shape = (-(-(offset + scratch.span) // row_bytes), *shape[1:])
-    tails = tuple(
+    layouts = tuple(
         (array.name, parameter.pack_buffer(array)[len(_pack_address(0)) :])
         for parameter, array in zip(parameters, buffers, strict=True)
     )
-    return _Plan(shape, dtype, program.zeroed, function, tails, offset)
+    return _Plan(shape, dtype, program.zeroed, function, layouts, offset)
 
 
 def run(
@@ -154,7 +139,7 @@ def run(
 ) -> Any:
     """Runs `write(arrays, *options)` on those of `values` that are not None.
 
-    The result is of the same kind as the first value. Nothing here tracks gradients.
+    The result belongs to the framework of the first value. Nothing here tracks gradients.
     A later value may be an `Array`, for memory that belongs to no framework.
     """
     first = next(iter(values))
@@ -165,7 +150,7 @@ def run(
     addresses: dict[str, int] = {}
     key: tuple[object, ...] = (write, options, simulated)
     for name, x in given.items():
-        # Making an Array of a tensor takes longer than a launch.
+        # Making an Array from a tensor takes longer than a launch, so the key is read directly.
         if torch and type(x) in (torch.Tensor, torch.nn.Parameter) and x.layout is torch.strided:
             addresses[name] = x.data_ptr()
             key += (name, x.shape, x.stride(), x.dtype, x.device, x.is_neg())
@@ -188,6 +173,6 @@ def run(
     if plan.function:
         addresses[_RESULT] = framework.get_address(result)
         addresses[_SCRATCH] = addresses[_RESULT] + plan.scratch_offset
-        words = b"".join([_pack_address(addresses[name]) + tail for name, tail in plan.tails])
+        words = b"".join([_pack_address(addresses[name]) + layout for name, layout in plan.layouts])
         framework.call(plan.function, [words], simulated)
     return result

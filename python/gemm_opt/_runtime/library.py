@@ -1,4 +1,4 @@
-"""The C API of gemm-c/Gemm.h."""
+"""Bindings to the C API, which gemm-c/Gemm.h documents."""
 
 import ctypes
 import weakref
@@ -43,6 +43,7 @@ class CompileError(Exception):
 
 
 def raise_status(status: int) -> NoReturn:
+    """Raises the exception for the status of this thread's latest failed call."""
     message = _last_error().decode(errors="replace")
     raise ValueError(message) if status == _INVALID_ARGUMENT else RuntimeError(message)
 
@@ -54,7 +55,7 @@ class Handle:
         if not pointer:
             raise CompileError(_last_error().decode(errors="replace"))
         self._pointer = pointer
-        # At exit, another thread may still be calling it.
+        # The module is not destroyed at exit, when another thread may still be calling into it.
         weakref.finalize(self, _destroy, pointer).atexit = False
 
     @staticmethod
@@ -77,7 +78,7 @@ class Handle:
 
 
 def measure_workspace(function: int, calls: Sequence[bytes]) -> int:
-    """The bytes of temporaries that suffice for each of `calls` on the current GPU."""
+    """The bytes of the largest workspace that any of `calls` needs on the current GPU."""
     most, size = 0, c_int64()
     for words in calls:
         if status := _measure(function, words, size):
@@ -87,5 +88,8 @@ def measure_workspace(function: int, calls: Sequence[bytes]) -> int:
 
 
 def overlaps(x: Sequence[int], y: Sequence[int]) -> bool:
-    """Each view is an address, the bytes of an element, the rank, the sizes and the strides."""
+    """Whether two strided views have a byte in common.
+
+    Each view is an address, the bytes of an element, the rank, the sizes and the strides.
+    """
     return bool(_overlaps((c_int64 * len(x))(*x), (c_int64 * len(y))(*y)))

@@ -1,98 +1,25 @@
-"""Compiled MLIR, and calls to its functions."""
+"""`compile`, and the modules and functions that it returns."""
 
 import json
-import numbers
-import operator
 import os
-import struct
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gemm_opt._runtime.arrays import (
-    ALIGNMENT,
     Array,
     check_devices,
-    get_dense_strides,
     is_simulated,
-    name_dtype,
 )
 from gemm_opt._runtime.cache import compile_cached
 from gemm_opt._runtime.chips import find_chip, find_current_gpu
 from gemm_opt._runtime.frameworks import Framework, find_framework
 from gemm_opt._runtime.library import Handle
-from gemm_opt._runtime.settings import spell
+from gemm_opt._runtime.parameter import Parameter
+from gemm_opt._runtime.settings import format_limits
 
 Source = str | bytes | os.PathLike[str]
 LEVELS = ("input", "ring", "nvgpu", "nvvm")
-_SCALAR_FORMATS = {"f32": "f4x", "f64": "d", "i32": "i4x", "i64": "q", "index": "q"}
-
-
-@dataclass
-class Parameter:
-    """An entry of the C API's description of a function. None is a dynamic number."""
-
-    dtype: str
-    shape: list[int | None] | None = None
-    strides: list[int | None] | None = None
-    offset: int | None = 0
-    written: bool = False
-    size_sources: list[int] | None = None
-
-    @property
-    def element(self) -> str:
-        return "i64" if self.dtype == "index" else self.dtype
-
-    def pack_scalar(self, name: str, value: Any) -> bytes:
-        try:
-            number = (
-                float(value)
-                if self.dtype[0] == "f" and isinstance(value, numbers.Real)
-                else operator.index(value)
-            )
-            return struct.pack(_SCALAR_FORMATS[self.dtype], number)
-        except (TypeError, OverflowError, struct.error):
-            raise TypeError(
-                f"{name} must be a number of type {self.dtype}, not {value!r}"
-            ) from None
-
-    def pack_buffer(self, array: Array) -> bytes:
-        shape = self.shape or []
-        # An integer of MLIR has no sign.
-        if array.dtype.removeprefix("u") != self.element.removeprefix("u"):
-            raise TypeError(
-                f"{array.name} must be {name_dtype(self.element)}, not {name_dtype(array.dtype)}"
-            )
-        if len(shape) != len(array.shape) or any(
-            size not in (None, actual) for size, actual in zip(shape, array.shape, strict=True)
-        ):
-            raise ValueError(f"{array.name} must have shape {_describe(shape)}, not {array.shape}")
-        strides = get_dense_strides(array.shape) if self.strides is None else self.strides
-        for (size, actual), stride in zip(array.axes, strides, strict=True):
-            if size > 1 and stride not in (None, actual) and array.span:
-                wanted = _describe(list(strides))
-                raise ValueError(f"{array.name} must have strides {wanted}, not {array.strides}")
-        if self.offset == 0 and array.address % ALIGNMENT:
-            raise ValueError(f"{array.name} must start at a multiple of {ALIGNMENT} bytes")
-
-        known = zip([*shape, *strides], array.shape + array.strides, strict=True)
-        words = [array.address, *(actual for number, actual in known if number is None)]
-        return struct.pack(f"{len(words)}q", *words)
-
-    def find_shape(self, arrays: dict[int, Array]) -> list[int]:
-        sources = iter(self.size_sources or [])
-        shape = []
-        for size in self.shape or []:
-            argument, dimension = (0, 0) if size is not None else (next(sources), next(sources))
-            if argument < 0:
-                raise ValueError("the arguments do not tell the size of a result; pass out")
-            shape.append(arrays[argument].shape[dimension] if size is None else size)
-        return shape
-
-
-def _describe(numbers: list[int | None]) -> str:
-    return f"({', '.join('?' if number is None else str(number) for number in numbers)})"
 
 
 class Function:
@@ -156,7 +83,7 @@ class Function:
 
 
 class Module:
-    """Compiled MLIR. Its public functions are its attributes, and its items."""
+    """Compiled MLIR. A public function @name is both `module.name` and `module["name"]`."""
 
     def __init__(self, handle: Handle, device: str | None) -> None:
         self._handle = handle
@@ -203,7 +130,7 @@ class Module:
 
 
 def read_source(name: str, source: Source) -> tuple[bytes, str]:
-    """The contents, and what diagnostics should call them."""
+    """Returns the MLIR, and the file name for diagnostics. A string with no brace is a path."""
     if isinstance(source, bytes):
         return source, f"<{name}>"
     if isinstance(source, str) and "{" in source:
@@ -234,7 +161,7 @@ def compile(
     chip = chip or find_chip(None if simulated else find_current_gpu())
     text, name = read_source("source", source)
     options = {"name": name, "chip": chip, "tf32": str(int(tf32))}
-    options |= spell(max_sms, batch_invariant)
+    options |= format_limits(max_sms, batch_invariant)
     if schedule is not None:
         options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")
     handle = compile_cached(text, options)

@@ -1,4 +1,4 @@
-"""Finds ptxas and libdevice as the tools do, and in NVIDIA's wheels too."""
+"""Finds ptxas and libdevice where the tools look for them, and also in NVIDIA's wheels."""
 
 import contextlib
 import ctypes
@@ -13,7 +13,7 @@ from pathlib import Path
 
 @functools.cache
 def describe_ptxas(path: str) -> str:
-    """What it says of its version, if it runs."""
+    """The output of `ptxas --version`, or an empty string if the program cannot be run."""
     with contextlib.suppress(OSError):
         return subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     return ""
@@ -44,9 +44,9 @@ def _list_installed_ptxas() -> list[str]:
 
 
 def find_toolkit() -> dict[str, str]:
-    """The paths of "ptxas" and "libdevice", as far as they were found."""
+    """The paths of "ptxas" and "libdevice". A file that was not found has no entry."""
     installed = _list_installed_ptxas()
-    # With no ptxas that suits it, the driver compiles the PTX itself.
+    # If no ptxas suits the driver, any will do: the driver then compiles the PTX itself.
     ptxas = os.environ.get("GEMM_PTXAS") or next(
         filter(_suits_driver, installed), next(iter(installed), "")
     )
@@ -59,5 +59,5 @@ def find_toolkit() -> dict[str, str]:
 
 
 def get_tool_environment() -> dict[str, str]:
-    """The environment in which a tool uses the same files."""
+    """The environment that makes a tool use the ptxas and libdevice of `find_toolkit`."""
     return os.environ | {f"GEMM_{name.upper()}": path for name, path in find_toolkit().items()}

@@ -9,6 +9,6 @@ from gemm_opt._runtime.toolkit import get_tool_environment
 
 
 def main() -> None:
-    """Becomes the tool that this command is named after."""
+    """Replaces this process with the native tool that has the same name as the command."""
     tool = str(get_home() / "bin" / Path(sys.argv[0]).name)
     os.execve(tool, [tool, *sys.argv[1:]], get_tool_environment())

@@ -1,4 +1,4 @@
-"""The autotuner of gemm-run."""
+"""`autotune`, which runs the tuner of gemm-run."""
 
 import os
 import subprocess
@@ -11,7 +11,7 @@ from gemm_opt._runtime.chips import find_chip, find_current_gpu
 from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.module import Source, read_source
 from gemm_opt._runtime.paths import get_home
-from gemm_opt._runtime.settings import spell
+from gemm_opt._runtime.settings import format_limits
 from gemm_opt._runtime.toolkit import get_tool_environment
 
 
@@ -43,7 +43,7 @@ def autotune(
     command += [f"--chip={find_chip(gpu)}"]
     command += [f"--input={shape}" for shape in inputs]
     command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
-    choices = spell(max_sms, batch_invariant)
+    choices = format_limits(max_sms, batch_invariant)
     command += [f"--{name.replace('_', '-')}={value}" for name, value in choices.items()]
     text, name = read_source("source", source)
     with subprocess.Popen(
@@ -58,6 +58,7 @@ def autotune(
             tool.stdin.write(text)
         messages = ""
         for line in map(bytes.decode, tool.stdout):
+            # A line of progress starts with "[", and overwrites the previous one.
             if line.startswith("["):
                 print(line.rstrip(), end="\r", file=sys.stderr, flush=True)
             else:

@@ -1,7 +1,7 @@
-"""Connects our ops to both modes of autograd, and refuses the tangents that they cannot carry.
+"""Connects our custom ops to reverse-mode and forward-mode autograd.
 
 `torch.library.register_autograd` has no forward mode: its ops drop tangents, which PyTorch then
-reads as zeros. So each op gets an autograd kernel from here instead.
+reads as zeros. So each op gets an autograd kernel from here, which computes a tangent or raises.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _C = torch._C
 
 
 class Derivative(NamedTuple):
-    """The rules of one op. Each takes the context of a `torch.autograd.Function` first."""
+    """The differentiation rules of one op. Each takes an `autograd.Function`'s context first."""
 
     # Maps the gradient of the result to a gradient, or None, for each leading argument.
     backward: Callable[..., Any]
@@ -35,7 +35,7 @@ def _refuse_tangent(subject: str) -> NoReturn:
 
 
 def check_no_tangent(subject: str, *tensors: Tensor) -> None:
-    """Guards a call that reads or writes the memory of `tensors` without going through an op."""
+    """Raises if a tensor has a tangent, which a call that bypasses the custom ops would drop."""
     if forward_ad._current_level < 0:
         return
     for x in tensors:
@@ -48,11 +48,11 @@ def check_no_tangent(subject: str, *tensors: Tensor) -> None:
 
 
 def _may_be_dual(arguments: tuple[Any, ...]) -> bool:
-    """False only if no argument of an op has a tangent, which spares the cost of a Function.
+    """False only if no argument has a tangent, so that the op can skip its autograd Function.
 
     `forward_ad._current_level` cannot tell, as a graph from torch.compile does not set it.
     """
-    # A tracer would record the view that unpacking makes.
+    # A tracer would record the view that `_unpack_dual` makes, so assume a tangent.
     if _C._len_torch_dispatch_stack() or _C._is_tracing():
         return True
     for x in arguments:
@@ -76,7 +76,7 @@ def make_autograd_kernel(op: Any, name: str, derivative: Derivative) -> Callable
         if modes is None:
             result = redispatch(keys, arguments)
         else:
-            # A Function turns both modes off, but the outer transforms of torch.func need them.
+            # A Function disables both modes of autograd, which torch.func's outer transforms need.
             with torch.set_grad_enabled(modes[0]), forward_ad._set_fwd_grad_enabled(modes[1]):
                 result = redispatch(keys, arguments)
         # Zeros in place of a missing tangent would cost a product, and turn infinity into NaN.
@@ -88,17 +88,18 @@ def make_autograd_kernel(op: Any, name: str, derivative: Derivative) -> Callable
     def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, ...]:
         if gradient is None:
             return (None,) * len(ctx.needs_input_grad)
-        found = derivative.backward(ctx, gradient)
-        return (*found, *[None] * (len(ctx.needs_input_grad) - len(found)))
+        gradients = derivative.backward(ctx, gradient)
+        return (*gradients, *[None] * (len(ctx.needs_input_grad) - len(gradients)))
 
     def jvp(ctx: Any, *tangents: Tensor | None) -> Tensor:
         if derivative.tangent is None:
             _refuse_tangent(f"gemm_opt.{name}")
-        # With forward mode left off, the tangent of this tangent would be zero.
+        # PyTorch disables forward mode here, which would make second-order tangents zero.
         with forward_ad._set_fwd_grad_enabled(True):
             return derivative.tangent(ctx, *tangents[:-1])
 
-    # torch.func calls the kernel once for each transform, as it does those of PyTorch's own ops.
+    # torch.func calls this kernel once for each nested transform, as it does for PyTorch's own ops.
+    # The Function must therefore handle a single level.
     rules = {rule.__name__: staticmethod(rule) for rule in (forward, backward, jvp)}
     base = torch.autograd.function._SingleLevelFunction
     function: Any = type(f"gemm_opt_{name}", (base,), rules)

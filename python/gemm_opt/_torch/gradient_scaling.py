@@ -1,9 +1,9 @@
 """Brings a float32 gradient into the range of float16, to multiply it by a float16 operand.
 
 A plain conversion overflows above 65504 and loses bits below 6e-5. So the gradient is divided by
-a power of two, its unit, and the float32 sums of the product are multiplied by that unit again.
-The device picks the units, so the host never waits. bfloat16 has the range of float32 and needs
-no scaling.
+a power-of-two scale, and the float32 result of the product is multiplied by that scale again. The
+scales are computed on the device, so the host never waits. bfloat16 has the range of float32 and
+needs no scaling.
 """
 
 import torch
@@ -23,12 +23,12 @@ def find_largest(gradient: Tensor, dim: int) -> Tensor:
     return magnitudes.amax(dim, keepdim=True)
 
 
-def choose_unit(largest: Tensor) -> Tensor:
+def choose_scale(largest: Tensor) -> Tensor:
     """The power of two by which to divide elements whose magnitudes are at most `largest`."""
     return torch.exp2((largest.log2().floor() - _TARGET_EXPONENT).clamp(min=_MIN_EXPONENT))
 
 
 def scale_to_half(gradient: Tensor, dim: int) -> tuple[Tensor, Tensor]:
-    """`gradient` in float16, and its units. Elements that are summed along `dim` share a unit."""
-    unit = choose_unit(find_largest(gradient, dim))
-    return (gradient / unit).half(), unit
+    """`gradient` in float16, and its scales. Elements that are summed along `dim` share a scale."""
+    scale = choose_scale(find_largest(gradient, dim))
+    return (gradient / scale).half(), scale

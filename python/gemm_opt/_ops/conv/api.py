@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from gemm_opt._runtime.arrays import is_simulated
 from gemm_opt._ops.conv.program import write_convolution
 from gemm_opt._ops.conv.rules import parse_options
+from gemm_opt._runtime.arrays import is_simulated
 from gemm_opt._runtime.launch import run
 
 
@@ -26,7 +26,7 @@ def conv2d(
 
     `x` has shape (N, C, H, W) or (C, H, W), and `weight` (F, C / groups, H, W). Both may have
     any strides, but are read in place only if channels-last. The result is always channels-last
-    in memory. Dtypes, `activation` and `device` are those of `matmul`. There is no gradient.
+    in memory. Dtypes, `activation` and `device` are as in `matmul`. There is no gradient.
     """
     options = parse_options(stride, padding, dilation, groups, activation)
     simulated = is_simulated(device)
@@ -34,8 +34,8 @@ def conv2d(
         raise TypeError("weight must be an array, not None")
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(x, torch.Tensor):
-        import gemm_opt._ops.conv.torch_op as front
+        import gemm_opt._ops.conv.torch_op as torch_op
 
-        return front.conv2d(x, weight, bias, options, simulated)
+        return torch_op.conv2d(x, weight, bias, options, simulated)
     y = run(write_convolution, {"x": x, "weight": weight, "bias": bias}, (options,), simulated)
     return y.transpose(0, 3, 1, 2) if x.ndim == 4 else y[0].transpose(2, 0, 1)

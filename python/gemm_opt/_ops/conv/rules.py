@@ -1,14 +1,14 @@
-"""The options, shapes and dtypes that `conv2d` takes, and gives. Sizes may be symbolic."""
+"""The options, shapes and dtypes that `conv2d` accepts and returns. Sizes may be symbolic."""
 
 import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gemm_opt._ops.matmul import rules as _rules
+from gemm_opt._ops.dtypes import FLOAT8S, FLOATS, check_dtype, infer_product_dtype
 
 
 class Options(NamedTuple):
-    """In the order of the PyTorch op's arguments. Each pair is for the height and the width."""
+    """The options, in the order of the PyTorch op's arguments. Each pair is (height, width)."""
 
     stride: tuple[int, ...]
     # None stands for "same".
@@ -18,30 +18,30 @@ class Options(NamedTuple):
     activation: str | None
 
     def find_pads(self, axis: int, taps: int) -> tuple[int, int]:
-        """The zeros before and after the image. As in PyTorch, an odd one goes after."""
+        """The padding before and after the image. As in PyTorch, an odd remainder goes after."""
         if self.padding is not None:
             return self.padding[axis], self.padding[axis]
         reach = (taps - 1) * self.dilation[axis]
         return reach // 2, reach - reach // 2
 
 
-def _parse_number(name: str, value: Any, least: int) -> int:
+def _parse_number(name: str, value: Any, minimum: int) -> int:
     if type(value) is not int and (
         isinstance(value, bool) or not isinstance(value, numbers.Integral)
     ):
         raise TypeError(f"{name} takes integers, not {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if value < minimum:
+        raise ValueError(f"{name} must be at minimum {minimum}, not {value}")
     return int(value)
 
 
-def _parse_pair(name: str, value: Any, least: int) -> tuple[int, int]:
+def _parse_pair(name: str, value: Any, minimum: int) -> tuple[int, int]:
     if not isinstance(value, (tuple, list)):
-        number = _parse_number(name, value, least)
+        number = _parse_number(name, value, minimum)
         return number, number
     if len(value) not in (1, 2):
         raise ValueError(f"{name} must be one integer or two, not {value!r}")
-    return _parse_number(name, value[0], least), _parse_number(name, value[-1], least)
+    return _parse_number(name, value[0], minimum), _parse_number(name, value[-1], minimum)
 
 
 def parse_options(
@@ -62,15 +62,15 @@ def parse_options(
 
 
 def infer_dtype(x: str, weight: str, bias: str | None, activation: str | None) -> str:
-    _rules.check_dtype("x", x, (*_rules.FLOATS, *_rules.FLOAT8S, "i8"))
-    _rules.check_dtype("weight", weight, _rules.FLOAT8S if x in _rules.FLOAT8S else (x,))
-    return _rules.infer_dtype(x, weight, bias, None, activation)
+    check_dtype("x", x, (*FLOATS, *FLOAT8S, "i8"))
+    check_dtype("weight", weight, FLOAT8S if x in FLOAT8S else (x,))
+    return infer_product_dtype(x, weight, bias, None, activation)
 
 
 def infer_shape(
     x: Sequence[int], weight: Sequence[int], bias: Sequence[int] | None, options: Options
 ) -> tuple[int, ...]:
-    """The result's shape as it lies in memory: batch, height, width and features."""
+    """Checks the shapes, and returns the result's in memory order: (N, H, W, F)."""
     if len(x) not in (3, 4):
         raise ValueError(f"x must have shape (N, C, H, W) or (C, H, W), not {tuple(x)}")
     if len(weight) != 4:

@@ -1,19 +1,19 @@
-"""`conv2d` for PyTorch: a custom op, and a shortcut past the dispatcher."""
+"""`conv2d` for PyTorch: a custom op, and a fast path that bypasses the dispatcher."""
 
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from gemm_opt._runtime.arrays import name_dtype, parse_dtype
 from gemm_opt._ops.conv.program import write_convolution
 from gemm_opt._ops.conv.rules import Options, infer_dtype, infer_shape, parse_options
+from gemm_opt._runtime.arrays import get_numpy_name, parse_dtype
 from gemm_opt._runtime.launch import run
-from gemm_opt._torch.framework import autocast, can_skip_dispatcher, define_op
+from gemm_opt._torch.custom_op import autocast, can_skip_dispatcher, define_op
 
 
-def _present(y: Tensor, x: Tensor) -> Tensor:
-    """Views a dense (N, H, W, F) with the dimensions of `x`."""
+def _view_channels_first(y: Tensor, x: Tensor) -> Tensor:
+    """Views the dense (N, H, W, F) result as (N, F, H, W), or as (F, H, W) if `x` has no batch."""
     return y.permute(0, 3, 1, 2) if x.ndim == 4 else y[0].permute(2, 0, 1)
 
 
@@ -21,7 +21,7 @@ def _run(
     x: Tensor, weight: Tensor, bias: Tensor | None, options: Options, simulated: bool
 ) -> Tensor:
     y = run(write_convolution, {"x": x, "weight": weight, "bias": bias}, (options,), simulated)
-    return _present(y, x)
+    return _view_channels_first(y, x)
 
 
 def _refuse_gradient(*_: object) -> NoReturn:
@@ -31,7 +31,7 @@ def _refuse_gradient(*_: object) -> NoReturn:
 
 
 def conv2d(x: Tensor, weight: Any, bias: Any, options: Options, simulated: bool) -> Tensor:
-    """Goes through the op only where some part of PyTorch needs to see the call."""
+    """Launches directly if it can, and otherwise calls the custom op."""
     if x.is_cuda and can_skip_dispatcher(x, weight, bias):
         return _run(x, weight, bias, options, simulated)
     for name, value in (("x", x), ("weight", weight), ("bias", bias)):
@@ -43,6 +43,7 @@ def conv2d(x: Tensor, weight: Any, bias: Any, options: Options, simulated: bool)
 def _read_options(
     stride: Any, padding: Any, dilation: Any, groups: Any, activation: Any
 ) -> Options:
+    """Checks the options again, since a user can call the op directly."""
     padding = "same" if padding is None else padding
     return parse_options(stride, padding, dilation, groups, activation)
 
@@ -51,12 +52,14 @@ def _compute(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> Te
     return _run(x, weight, bias, _read_options(*others[:-1]), others[-1])
 
 
-def _describe_result(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> Tensor:
+def _make_fake(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> Tensor:
     options = _read_options(*others[:-1])
-    side = None if bias is None else parse_dtype(bias.dtype)
-    dtype = infer_dtype(parse_dtype(x.dtype), parse_dtype(weight.dtype), side, options.activation)
+    bias_dtype = None if bias is None else parse_dtype(bias.dtype)
+    dtype = infer_dtype(
+        parse_dtype(x.dtype), parse_dtype(weight.dtype), bias_dtype, options.activation
+    )
     shape = infer_shape(x.shape, weight.shape, None if bias is None else bias.shape, options)
-    return _present(x.new_empty(shape, dtype=getattr(torch, name_dtype(dtype))), x)
+    return _view_channels_first(x.new_empty(shape, dtype=getattr(torch, get_numpy_name(dtype))), x)
 
 
 _op = define_op(
@@ -64,6 +67,6 @@ _op = define_op(
     "Tensor x, Tensor weight, Tensor? bias, int[] stride, int[]? padding, int[] dilation, "
     "int groups, str? activation, bool simulated",
     _compute,
-    _describe_result,
+    _make_fake,
     _refuse_gradient,
 )

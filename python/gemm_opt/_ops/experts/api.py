@@ -1,25 +1,29 @@
-"""Products with groups of rows and with scales, on arrays of any framework."""
+"""`grouped_matmul` and `scaled_matmul`, for arrays of any framework."""
 
 import sys
 from typing import Any
 
-from gemm_opt._ops.experts import index_flags as _index_flags
-from gemm_opt._runtime.arrays import Array, is_simulated, parse_dtype
-from gemm_opt._ops.experts.program import write_index_check, write_product
+from gemm_opt._ops.experts import index_flags
+from gemm_opt._ops.experts.index_kernel import write_index_check
+from gemm_opt._ops.experts.program import write_product
 from gemm_opt._ops.experts.rules import Options, check_routing
+from gemm_opt._runtime.arrays import Array, is_simulated, parse_dtype
 from gemm_opt._runtime.frameworks import Framework, find_framework
 from gemm_opt._runtime.launch import run
 
 
-def _waits(framework: Framework, simulated: bool) -> bool:
-    """Whether a call's kernels have run when it returns. With only DLPack, no stream is known."""
+def _is_synchronous(framework: Framework, simulated: bool) -> bool:
+    """Whether a call's kernels have finished when it returns.
+
+    The generic `Framework` waits for them, because DLPack does not tell it a stream.
+    """
     return simulated or type(framework) is Framework
 
 
 def _run_checked(values: dict[str, Any], flags: Array, options: Options, simulated: bool) -> Any:
     values = values | {"flags": flags}
     result = run(write_product, values, (options,), simulated)
-    # An empty product launches nothing.
+    # A product with an empty result launches nothing, so its indices need a separate check.
     if 0 in result.shape or (values.get("scatter") is not None and result.shape[0] == 1):
         run(write_index_check, values, (), simulated)
     return result
@@ -28,15 +32,15 @@ def _run_checked(values: dict[str, Any], flags: Array, options: Options, simulat
 def _run_grouped(values: dict[str, Any], options: Options, debug: bool, simulated: bool) -> Any:
     framework = find_framework("a", values["a"])
     device = framework.device
-    _index_flags.raise_pending(device)
+    index_flags.raise_pending(device)
     if debug:
-        # The launch is safe whatever the indices, and it checks their shapes.
+        # The launch comes first because it checks the shapes. Bad indices cannot make it fault.
         result = run(write_product, values, (options,), simulated)
         check_routing(values)
         return result
-    if not _waits(framework, simulated):
-        return _run_checked(values, _index_flags.get_shared_flags(device), options, simulated)
-    with _index_flags.check_at_once(device) as flags:
+    if not _is_synchronous(framework, simulated):
+        return _run_checked(values, index_flags.get_shared_flags(device), options, simulated)
+    with index_flags.check_at_once(device) as flags:
         return _run_checked(values, flags, options, simulated)
 
 
@@ -48,7 +52,10 @@ def compute(
     debug: bool | None,
     simulated: bool,
 ) -> Any:
-    """With `scatter`, the result has spare rows at its end. A tensor of PyTorch has exactly one.
+    """Runs either product, without tracking gradients.
+
+    With `scatter`, the result has spare rows at its end, which the caller drops. A PyTorch tensor
+    has exactly one.
 
     `debug` is None for indices that an earlier call has checked, as in the backward pass.
     """
@@ -77,9 +84,9 @@ def _multiply(
     options = out_dtype, activation, bool(fast_accumulation), bool(debug), is_simulated(device)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(values["a"], torch.Tensor):
-        import gemm_opt._ops.experts.torch_op as front
+        import gemm_opt._ops.experts.torch_op as torch_op
 
-        return front.multiply(values, *options)
+        return torch_op.multiply(values, *options)
     result = compute(values, *options)
     return result if values.get("scatter") is None else result[: values["scatter"].shape[0]]
 
@@ -115,10 +122,10 @@ def grouped_matmul(
         result[scatter[i]] = row_weights[i] * y
 
     and all other rows are zero. Indices are int32, and -1 stands for none. The scales of float8
-    operands and the other options are those of `scaled_matmul`; the scales of weights may be per
+    operands and the other options are as in `scaled_matmul`; the scales of weights may be per
     expert.
 
-    Offsets that fall, indices out of range and a row that `scatter` names twice raise a
+    Decreasing offsets, indices out of range and a row that `scatter` names twice raise a
     ValueError. With PyTorch and CuPy on a GPU the host does not wait for the check, so a later
     call on that GPU raises the error. With `debug`, the call waits and raises its own error.
     """
@@ -146,10 +153,10 @@ def scaled_matmul(
     """Computes `activation((a * scale_a) @ (b * scale_b) + bias)` in one kernel.
 
     `a` is m x k and `b` is k x n, in float8_e4m3fn or float8_e5m2. The scales are float32, and
-    their shapes tell what shares one: the whole operand, a row of `a` or a column of `b`, 128
-    of such a row or column, or a block of 128 x 128. `out_dtype` is bfloat16 by default, and
-    float8 saturates. Partial sums are promoted to float32, unless `fast_accumulation` is set.
-    With `device="sim"`, CPU arrays run on the simulator.
+    their shapes tell which elements share a scale: the whole operand, a row of `a` or a column of
+    `b`, 128 elements of such a row or column, or a block of 128 x 128. `out_dtype` is bfloat16 by
+    default, and a float8 result saturates. Partial sums are promoted to float32, unless
+    `fast_accumulation` is set. With `device="sim"`, CPU arrays run on the simulator.
     """
     values = {"a": a, "b": b, "scale_a": scale_a, "scale_b": scale_b, "bias": bias}
     required = "a", "b", "scale_a", "scale_b"

@@ -9,18 +9,19 @@ import warnings
 from collections.abc import Iterator
 
 from gemm_opt._runtime.arrays import ALIGNMENT, Array, Device
-from gemm_opt._runtime.frameworks import _get_context, get_driver
+from gemm_opt._runtime.driver import get_driver, get_primary_context
 
-# Each fault has a 64-bit word, with the position plus one in its high half and the index in its
-# low half. One store writes the word, so the host never sees parts of two reports. Bad offsets
-# come first, since they make it uncertain which rows have an expert.
+# The kinds of bad index, each with its array and the rule that it breaks. Each kind has a 64-bit
+# word, with the element's position plus one in the high half and its value in the low half. One
+# store writes the word, so the host never sees parts of two reports. Bad offsets are reported
+# first, since they make it uncertain which rows have an expert.
 FAULTS = {
-    "overrun": ("offsets", "must be at most the number of rows"),
-    "fall": ("offsets", "must be at least 0 and at least the offset before it"),
-    "expert": ("expert_ids", "must be -1 or the number of an expert of b"),
-    "source": ("gather", "must be -1 or the number of a row of a"),
-    "target": ("scatter", "must be -1 or the number of a row of the result"),
-    "repeat": ("scatter", "another element of scatter names the same row"),
+    "offset_past_end": ("offsets", "must be at most the number of rows"),
+    "offset_decreases": ("offsets", "must be at least 0 and at least the offset before it"),
+    "bad_expert": ("expert_ids", "must be -1 or the number of an expert of b"),
+    "bad_gather": ("gather", "must be -1 or the number of a row of a"),
+    "bad_scatter": ("scatter", "must be -1 or the number of a row of the result"),
+    "repeated_scatter": ("scatter", "another element of scatter names the same row"),
 }
 _BYTES = 8 * len(FAULTS)
 
@@ -40,7 +41,7 @@ def _allocate_mapped(gpu: int) -> int:
     kind = _CU_MEMHOSTALLOC_PORTABLE | _CU_MEMHOSTALLOC_DEVICEMAP
     # In any stricter mode, the allocation would invalidate a capture that is under way.
     mode = ctypes.c_int(_CU_STREAM_CAPTURE_MODE_RELAXED)
-    status = driver.cuCtxPushCurrent_v2(_get_context(gpu))
+    status = driver.cuCtxPushCurrent_v2(get_primary_context(gpu))
     if not status:
         driver.cuThreadExchangeStreamCaptureMode(ctypes.byref(mode))
         try:
@@ -91,7 +92,7 @@ class Flags:
 
 # The flags of all calls on a device that return before their kernels have run.
 _shared: dict[Device, Flags] = {}
-# Clear flags that `check_at_once` can lend.
+# Unused flags, all zero, that `check_at_once` can lend.
 _idle: dict[Device, list[Flags]] = {}
 
 
@@ -109,14 +110,14 @@ def get_shared_flags(device: Device) -> Array:
 
 
 def raise_pending(device: Device) -> None:
-    """Raises what the kernels of earlier calls, from any thread, have flagged by now."""
+    """Raises a ValueError if a kernel of an earlier call, from any thread, has flagged an index."""
     if (flags := _shared.get(device)) and (fault := flags.take_fault()):
         raise ValueError(_describe_late(fault, device))
 
 
 @contextlib.contextmanager
 def check_at_once(device: Device) -> Iterator[Array]:
-    """Lends flags to one call that waits, so that its error cannot reach another thread."""
+    """Lends private flags to a synchronous call, and raises that call's own error afterwards."""
     idle = _idle.setdefault(device, [])
     with _lock:
         flags = idle.pop() if idle else Flags(device)
@@ -130,7 +131,10 @@ def check_at_once(device: Device) -> Iterator[Array]:
 
 @atexit.register
 def _warn_of_pending() -> None:
-    """Does not wait for the GPU, where a stuck kernel would keep the process from exiting."""
+    """Warns at exit of a bad index that no later call has reported.
+
+    It does not wait for the GPU, where a stuck kernel would keep the process from exiting.
+    """
     for device, flags in list(_shared.items()):
         if flags.is_mapped() and (fault := flags.take_fault()):
             warnings.warn(_describe_late(fault, device), RuntimeWarning, stacklevel=1)

@@ -1,158 +1,148 @@
-"""The MLIR of the kernel that flags the bad indices of a call of `grouped_matmul`.
+"""The MLIR of the kernel that flags bad indices in a call of `grouped_matmul`.
 
-Thread i checks group i and row i. As in `check_routing`, `gather` and `scatter` matter only in
-rows that have an expert, since the other rows store nothing.
+Thread i checks group i and row i. As in `check_routing`, `gather` and `scatter` are checked only in
+rows that have an expert, since the other rows store nothing. Elements of the index arrays have the
+type i32, and positions in those arrays have the type index.
 """
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
-from gemm_opt._runtime.arrays import Array
-from gemm_opt._runtime.chips import find_chip
+from gemm_opt._ir import Builder, Indexed, MemRef, MemRefType, Scalar, arith, gpu, memref, scf
+from gemm_opt._ops.experts.arguments import Arguments
 from gemm_opt._ops.experts.index_flags import FAULTS
-from gemm_opt._ops.matmul.program import Buffer
+from gemm_opt._runtime.arrays import Array
+from gemm_opt._runtime.chips import find_chip, has_dependent_launch
+from gemm_opt._runtime.launch import Program
 
-INDICES = ("offsets", "expert_ids", "gather", "scatter")
-# The type of the scratch words, one for each row of the result, which start as zeros. A thread
-# sets the word of the row that `scatter` names, and so sees whether another thread came first.
-CLAIMS = "memref<?xi32>"
-_THREADS = 256
+_THREADS_PER_BLOCK = 256
 
 
-class _Kernel:
-    """Writes the kernel's body. Indices are i32, and positions have the type index."""
+def _get_size(buffer: Indexed[MemRefType], loop: str) -> Scalar:
+    return memref.dim(buffer.value, buffer.indices.index(loop))
 
-    def __init__(self, buffers: Mapping[str, Buffer]) -> None:
-        self.buffers = buffers
-        self.lines: list[str] = []
 
-    def emit(self, op: str) -> str:
-        self.lines.append(f"%check{len(self.lines)} = {op}")
-        return f"%check{len(self.lines) - 1}"
+@dataclass
+class _Thread:
+    """Emits the checks that one thread makes."""
 
-    def constant(self, number: int, dtype: str = "index") -> str:
-        return self.emit(f"arith.constant {number} : {dtype}")
+    buffers: dict[str, Indexed[MemRefType]]
+    # A word for each row of the result, initially zero. A thread sets the word of the row that
+    # `scatter` names, and the word's old value tells whether another thread named that row too.
+    claims: MemRef | None
+    # The thread's position in the grid.
+    i: Scalar
+    # The number of rows, as an i32.
+    rows: Scalar
+    groups: int
+    experts: int
 
-    def compare(self, predicate: str, x: str, y: str, dtype: str = "i32") -> str:
-        return self.emit(f"arith.cmpi {predicate}, {x}, {y} : {dtype}")
+    def _constant(self, number: int, dtype: str = "index") -> Scalar:
+        return arith.constant(self.i.builder, number, dtype)
 
-    def load(self, name: str, position: str) -> str:
-        return self.emit(f"memref.load %{name}.buffer[{position}] : {self.buffers[name]}")
+    def _load(self, name: str, position: Scalar) -> Scalar:
+        return memref.load(self.buffers[name].value, position)
 
-    def measure(self, name: str, loop: str) -> str:
-        buffer = self.buffers[name]
-        return self.emit(
-            f"memref.dim %{name}.buffer, {self.constant(buffer.loops.index(loop))} : {buffer}"
-        )
+    def _flag_if(self, condition: Scalar, fault: str, element: Scalar) -> None:
+        """Reports `element` and its position, in the format that `FAULTS` describes."""
+        with scf.if_(condition):
+            high = arith.shift_left(arith.cast(arith.add(self.i, 1), "i64"), 32)
+            word = arith.or_(high, arith.cast(element, "i64", unsigned=True))
+            slot = self._constant(list(FAULTS).index(fault))
+            # Without the alignment LLVM stores two halves, and the host could read between them.
+            memref.store(word, self.buffers["flags"].value, slot, alignment=8)
 
-    def narrow(self, size: str) -> str:
-        return self.emit(f"arith.index_cast {size} : index to i32")
+    def _flag_out_of_range(self, fault: str, element: Scalar, size: arith.Operand) -> None:
+        """Flags an element that is not in [-1, size)."""
+        self._flag_if(arith.compare("ugt", arith.add(element, 1), size), fault, element)
 
-    def begin_if(self, condition: str) -> None:
-        self.lines.append(f"scf.if {condition} {{")
-
-    def end_if(self) -> None:
-        self.lines.append("}")
-
-    def flag(self, fault: str, condition: str, i: str, value: str) -> None:
-        self.begin_if(condition)
-        ordinal = self.emit(f"arith.addi {i}, {self.constant(1)} : index")
-        high = self.emit(f"arith.index_cast {ordinal} : index to i64")
-        high = self.emit(f"arith.shli {high}, {self.constant(32, 'i64')} : i64")
-        low = self.emit(f"arith.extui {value} : i32 to i64")
-        word = self.emit(f"arith.ori {high}, {low} : i64")
-        slot = self.constant(list(FAULTS).index(fault))
-        # Without the alignment LLVM stores two halves, and the host could read between them.
-        self.lines.append(
-            f"memref.store {word}, %flags.buffer[{slot}] {{alignment = 8}}"
-            f" : {self.buffers['flags']}"
-        )
-        self.end_if()
-
-    def flag_outside(self, fault: str, i: str, value: str, size: str) -> None:
-        """Flags a value that is not from -1 to below `size`."""
-        shifted = self.emit(f"arith.addi {value}, {self.constant(1, 'i32')} : i32")
-        self.flag(fault, self.compare("ugt", shifted, size), i, value)
-
-    def check_group(self, i: str, rows: str, experts: int) -> None:
-        one, end = self.constant(1), self.load("offsets", i)
-        raised = self.emit(f"arith.maxui {i}, {one} : index")
-        before = self.load("offsets", self.emit(f"arith.subi {raised}, {one} : index"))
-        is_later = self.compare("uge", i, one, "index")
-        start = self.emit(f"arith.select {is_later}, {before}, {self.constant(0, 'i32')} : i32")
-        self.flag("overrun", self.compare("sgt", end, rows), i, end)
-        self.flag("fall", self.compare("slt", end, start), i, end)
+    def check_group(self) -> None:
+        end = self._load("offsets", self.i)
+        previous = self._load("offsets", arith.sub(arith.maximum(self.i, 1, unsigned=True), 1))
+        start = arith.select(arith.compare("uge", self.i, 1), previous, 0)
+        self._flag_if(arith.compare("sgt", end, self.rows), "offset_past_end", end)
+        self._flag_if(arith.compare("slt", end, start), "offset_decreases", end)
         if "expert_ids" in self.buffers:
-            expert = self.load("expert_ids", i)
-            self.flag_outside("expert", i, expert, self.constant(experts, "i32"))
+            self._flag_out_of_range("bad_expert", self._load("expert_ids", self.i), self.experts)
 
-    def has_expert(self, i: str, groups: int) -> str:
-        """Whether row i has an expert. The loads stay in bounds even if the offsets fall."""
-        row = self.narrow(i)
-        is_grouped = self.compare("slt", row, self.load("offsets", self.constant(groups - 1)))
+    def _has_expert(self) -> Scalar:
+        """Whether row i has an expert. The loads stay in bounds even if the offsets decrease."""
+        row = arith.cast(self.i, "i32")
+        last_end = self._load("offsets", self._constant(self.groups - 1))
+        is_in_group = arith.compare("slt", row, last_end)
         if "expert_ids" not in self.buffers:
-            return is_grouped
+            return is_in_group
         # An unrolled binary search. The row's group is among the `count` groups from `first` on.
-        first, count = self.constant(0), groups
+        first, count = self._constant(0), self.groups
         while half := count // 2:
-            probe = self.emit(f"arith.addi {first}, {self.constant(half - 1)} : index")
-            is_past = self.compare("sge", row, self.load("offsets", probe))
-            upper = self.emit(f"arith.addi {first}, {self.constant(half)} : index")
-            first = self.emit(f"arith.select {is_past}, {upper}, {first} : index")
+            is_past = arith.compare("sge", row, self._load("offsets", arith.add(first, half - 1)))
+            first = arith.select(is_past, arith.add(first, half), first)
             count -= half
-        is_used = self.compare("sge", self.load("expert_ids", first), self.constant(0, "i32"))
-        return self.emit(f"arith.andi {is_grouped}, {is_used} : i1")
+        return arith.and_(is_in_group, arith.compare("sge", self._load("expert_ids", first), 0))
 
-    def check_row(self, i: str, rows: str, groups: int) -> None:
-        # Loading these first lets their latency overlap that of the offsets.
-        source, target = (
-            self.load(name, i) if name in self.buffers else None for name in ("gather", "scatter")
-        )
-        self.begin_if(self.has_expert(i, groups))
-        if source:
-            self.flag_outside("source", i, source, self.narrow(self.measure("a", "t")))
-        if target:
-            self.flag_outside("target", i, target, rows)
-            self.begin_if(self.compare("ult", target, rows))
-            one = self.constant(1, "i32")
-            place = self.emit(f"arith.index_cast {target} : i32 to index")
-            claim = self.emit(
-                f"memref.atomic_rmw assign {one}, %claims[{place}] : (i32, {CLAIMS}) -> i32"
-            )
-            self.flag("repeat", self.compare("eq", claim, one), i, target)
-            self.end_if()
-        self.end_if()
+    def check_row(self) -> None:
+        # These loads come first so that their latency overlaps with the search in the offsets.
+        source = self._load("gather", self.i) if "gather" in self.buffers else None
+        target = self._load("scatter", self.i) if "scatter" in self.buffers else None
+        with scf.if_(self._has_expert()):
+            if source:
+                source_rows = arith.cast(_get_size(self.buffers["a"], "t"), "i32")
+                self._flag_out_of_range("bad_gather", source, source_rows)
+            if target:
+                self._flag_out_of_range("bad_scatter", target, self.rows)
+                with scf.if_(arith.compare("ult", target, self.rows)):
+                    self._claim_row(target)
+
+    def _claim_row(self, row: Scalar) -> None:
+        assert self.claims
+        taken = self._constant(1, "i32")
+        old = memref.atomic_rmw("assign", taken, self.claims, arith.cast(row, "index"))
+        self._flag_if(arith.compare("eq", old, taken), "repeated_scatter", row)
 
 
-def write_launch(arrays: Mapping[str, Array], buffers: Mapping[str, Buffer]) -> list[str]:
-    """The lines that launch the kernel, for the top of a function.
+def emit_index_check(
+    builder: Builder, arguments: Arguments, arrays: dict[str, Array], takes_claims: bool
+) -> None:
+    """Launches the kernel. `arguments` must already hold `a` and the index arrays.
 
-    The function has a parameter %<name>.buffer for `a`, `flags` and each array of indices, whose
-    types `buffers` gives. With `scatter`, it also has %claims.
+    The function gains an argument for the flags, and with `takes_claims` one for the zeroed scratch
+    words that the check of `scatter` needs.
     """
-    kernel, device = _Kernel(buffers), arrays["a"].device
+    arguments.add(arrays["flags"], "f")
+    claims = builder.add_argument(MemRefType("i32", (None,)), "claims") if takes_claims else None
+    buffers, device = arguments.buffers, arrays["a"].device
     groups, experts = arrays["offsets"].shape[0], arrays["b"].shape[0]
-    has_rows = "gather" in buffers or "scatter" in buffers
-    m = kernel.measure("gather" if "gather" in buffers else "a", "m")
-    rows, one, threads = kernel.narrow(m), kernel.constant(1), kernel.constant(_THREADS)
-    work = kernel.constant(groups)
-    if has_rows:
-        work = kernel.emit(f"arith.maxui {work}, {m} : index")
-    work = kernel.emit(f"arith.addi {work}, {kernel.constant(_THREADS - 1)} : index")
-    blocks = kernel.emit(f"arith.divui {work}, {threads} : index")
-    kernel.lines += [
-        f"gpu.launch blocks(%bx, %by, %bz) in (%gx = {blocks}, %gy = {one}, %gz = {one})",
-        f"    threads(%tx, %ty, %tz) in (%sx = {threads}, %sy = {one}, %sz = {one}) {{",
-    ]
-    if find_chip(device.number if device.kind == "cuda" else None) == "sm_90a":
-        # The product's kernel is a dependent launch, so it can set itself up during the check.
-        kernel.lines.append("nvvm.griddepcontrol launch_dependents")
-    start = kernel.emit(f"arith.muli %bx, {threads} : index")
-    i = kernel.emit(f"arith.addi {start}, %tx : index")
-    if has_rows:
-        kernel.begin_if(kernel.compare("ult", i, m, "index"))
-        kernel.check_row(i, rows, groups)
-        kernel.end_if()
-    kernel.begin_if(kernel.compare("ult", i, kernel.constant(groups), "index"))
-    kernel.check_group(i, rows, experts)
-    kernel.end_if()
-    return [*kernel.lines, "gpu.terminator", "}"]
+    checks_rows = "gather" in buffers or "scatter" in buffers
+
+    m = _get_size(buffers.get("gather", buffers["a"]), "m")
+    rows = arith.cast(m, "i32")
+    block_size = arith.constant(builder, _THREADS_PER_BLOCK)
+    threads = arith.constant(builder, groups)
+    if checks_rows:
+        threads = arith.maximum(threads, m, unsigned=True)
+    blocks = arith.div(arith.add(threads, _THREADS_PER_BLOCK - 1), block_size, unsigned=True)
+    with gpu.launch(blocks, block_size) as (block_id, thread_id):
+        if has_dependent_launch(find_chip(device.number if device.kind == "cuda" else None)):
+            # The product's kernel can then run its prologue while the indices are checked.
+            gpu.launch_dependents(builder)
+        i = arith.add(arith.mul(block_id, block_size), thread_id)
+        thread = _Thread(buffers, claims, i, rows, groups, experts)
+        if checks_rows:
+            with scf.if_(arith.compare("ult", i, m)):
+                thread.check_row()
+        with scf.if_(arith.compare("ult", i, groups)):
+            thread.check_group()
+
+
+def write_index_check(arrays: dict[str, Array]) -> Program:
+    """The check alone, for a product with an empty result, which launches no kernel of its own.
+
+    The program's result only serves as the scratch words, and is of no use to the caller.
+    """
+    builder = Builder("check_indices")
+    arguments = Arguments(builder)
+    arguments.add(arrays["a"], "tk" if "gather" in arrays else "mk")
+    arguments.add_indices(arrays)
+    emit_index_check(builder, arguments, arrays, takes_claims=True)
+    # The result has at least one element, or this program would not be launched either.
+    shape = (max(arrays.get("gather", arrays["a"]).shape[0], 1),)
+    return Program(builder.finish(), arguments.arrays, shape, "i32", zeroed=True)

@@ -1,373 +1,250 @@
-"""The MLIR that stands for a call of `grouped_matmul` or `scaled_matmul`."""
+"""The MLIR for a call of `grouped_matmul` or `scaled_matmul`, and for the weights' gradient.
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+`arguments.py` names the loops.
+"""
 
+from typing import NamedTuple
+
+from gemm_opt._ir import (
+    Builder,
+    Indexed,
+    MemRef,
+    MemRefType,
+    Scalar,
+    TensorType,
+    arith,
+    gemm,
+    linalg,
+    memref,
+    tensor,
+)
+from gemm_opt._ops.buffers import as_tensor
+from gemm_opt._ops.epilogue import ACTIVATIONS, emit_epilogue
+from gemm_opt._ops.experts.arguments import Arguments
+from gemm_opt._ops.experts.index_kernel import emit_index_check
+from gemm_opt._ops.experts.rules import Options, infer_result
+from gemm_opt._ops.experts.scales import BLOCK, fit_scales
 from gemm_opt._runtime.arrays import Array
-from gemm_opt._ops.experts.rules import BLOCK, Options, infer_result
-from gemm_opt._ops.experts.index_kernel import CLAIMS, INDICES, write_launch
-from gemm_opt._runtime.launch import Program, describe, permute
-from gemm_opt._ops.matmul.program import ACTIVATIONS, Buffer
+from gemm_opt._runtime.launch import Program
 
-# The loops are m, n and k, e over experts, g over groups, and t over the rows that are gathered.
-_DYNAMIC = ("m", "t")
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    """An SSA value, and the loop along each of its dimensions. None is a dynamic size."""
-
-    name: str
-    dtype: str
-    loops: tuple[str, ...]
-    sizes: tuple[int | None, ...]
-
-    @property
-    def type(self) -> str:
-        return str(Buffer(self.dtype, self.loops, self.sizes)).replace("memref", "tensor")
-
-    def with_rows(self, name: str) -> "_Tensor":
-        """A value that has one of this one's slices for each row."""
-        return _Tensor(name, self.dtype, ("m", *self.loops[1:]), (None, *self.sizes[1:]))
-
-
-def _write_maps(loops: str, *tensors: _Tensor) -> str:
-    maps = (f"affine_map<({', '.join(loops)}) -> ({', '.join(x.loops)})>" for x in tensors)
-    return f"indexing_maps = [{', '.join(maps)}]"
-
-
-def _write_operands(*tensors: _Tensor) -> str:
-    return f"({', '.join(x.name for x in tensors)} : {', '.join(x.type for x in tensors)})"
+_Operand = Indexed[TensorType]
 
 
 def _order_by_storage(array: Array) -> list[int]:
-    """Its dimensions, with the contiguous one of the last two at the end."""
+    """The dimensions of `array`, with the last two swapped if the matrices are column-major."""
     *outer, i, j = range(len(array.shape))
     is_transposed = array.strides[i] == 1 and array.strides[j] != 1 and array.shape[i] > 1
     return [*outer, j, i] if is_transposed else [*outer, i, j]
 
 
-class _Function:
-    """A function in the writing."""
+def _declare_inputs(arguments: Arguments, arrays: dict[str, Array]) -> dict[str, list[int]]:
+    """Declares the product's inputs. Returns the block shape of each operand with block scales."""
+    blocks = {}
 
-    def __init__(self) -> None:
-        self.arguments: list[Array] = []
-        self.parameters: list[str] = []
-        self.buffers: dict[str, Buffer] = {}
-        self.lines = ["%c0 = arith.constant 0 : index", "%zero = arith.constant 0.0 : f32"]
+    def declare_operand(name: str, loops: str) -> None:
+        array = arrays[name]
+        # Rows can be gathered only along the first dimension.
+        order = [0, 1] if loops == "tk" else _order_by_storage(array)
+        arguments.add(array, loops, order)
+        if f"scale_{name}" not in arrays:
+            return
+        scales, block = fit_scales(arrays[f"scale_{name}"], array)
+        if block is None:
+            arguments.add(scales, loops, [i for i, size in enumerate(scales.shape) if size != 1])
+            return
+        if name == "a" and "offsets" in arrays and block[0] != 1:
+            raise ValueError(f"with groups, the blocks of scale_a must be 1 x {BLOCK}")
+        arguments.add(scales, loops, order)
+        blocks[name] = [block[i] for i in order]
 
-    def declare(self, array: Array, loops: str) -> Buffer:
-        """Adds a parameter that stays a buffer."""
-        buffer = self.buffers[array.name] = describe(array, loops, _DYNAMIC)
-        self.arguments.append(array)
-        self.parameters.append(f"%{array.name}.buffer: {buffer}")
-        return buffer
-
-    def take(self, array: Array, loops: str, order: Sequence[int] | None = None) -> _Tensor:
-        """Adds a parameter, with only the dimensions in `order`."""
-        if order is not None:
-            array, loops = permute(array, order), "".join(loops[i] for i in order)
-        buffer = self.declare(array, loops)
-        tensor = _Tensor(f"%{array.name}", array.dtype, buffer.loops, buffer.sizes)
-        # Contractions share a kernel only if all their operands come before the first.
-        self.lines.insert(
-            len(self.arguments) - 1,
-            f"{tensor.name} = bufferization.to_tensor {tensor.name}.buffer restrict"
-            f" : {buffer} to {tensor.type}",
-        )
-        return tensor
-
-    def measure(self, tensor: _Tensor, loop: str) -> None:
-        """Names the size of a loop after it."""
-        self.lines += [
-            f"%{loop}.axis = arith.constant {tensor.loops.index(loop)} : index",
-            f"%{loop} = tensor.dim {tensor.name}, %{loop}.axis : {tensor.type}",
-        ]
-
-    def make_empty(self, like: _Tensor) -> _Tensor:
-        empty = replace(like, name=f"{like.name}.empty")
-        self.lines.append(
-            f"{empty.name} = tensor.empty({'%m' * (None in like.sizes)}) : {like.type}"
-        )
-        return empty
-
-    def contract(self, loops: str, a: _Tensor, b: _Tensor, sums: _Tensor) -> None:
-        empty, zeros = self.make_empty(sums), replace(sums, name=f"{sums.name}.zeros")
-        self.lines += [
-            f"{zeros.name} = linalg.fill ins(%zero : f32) outs{_write_operands(empty)}"
-            f" -> {sums.type}",
-            f"{sums.name} = linalg.contract {_write_maps(loops, a, b, sums)}",
-            f"    ins{_write_operands(a, b)} outs{_write_operands(zeros)} -> {sums.type}",
-        ]
-
-    def map(
-        self, loops: str, inputs: list[_Tensor], body: list[str], result: _Tensor | None
-    ) -> None:
-        """An elementwise op. In `body`, an element of %x is %x.i."""
-        outs = [self.make_empty(result)] if result else []
-        iterators = ", ".join(['"parallel"'] * len(loops))
-        self.lines += [
-            f"{result.name + ' = ' if result else ''}linalg.generic"
-            f" {{{_write_maps(loops, *inputs, *outs)}, iterator_types = [{iterators}]}}",
-            f"    ins{_write_operands(*inputs)}",
-            f"    outs{_write_operands(*outs)} {{" if outs else "{",
-            f"^bb0({', '.join(f'{x.name}.i: {x.dtype}' for x in inputs + outs)}):",
-            *(f"  {line}" for line in body),
-            f"}} -> {result.type}" if result else "}",
-        ]
-
-    def check_indices(self, arrays: dict[str, Array], has_claims: bool) -> None:
-        """Puts the checking kernel ahead of all else. No `take` may follow."""
-        self.declare(arrays["flags"], "f")
-        if has_claims:
-            self.parameters.append(f"%claims: {CLAIMS}")
-        self.lines[:0] = write_launch(arrays, self.buffers)
-
-    def finish(self, name: str, result: _Tensor | None, attributes: str = "") -> str:
-        signature = f"({', '.join(self.parameters)})" + (f" -> {result.type}" if result else "")
-        last = f"return {result.name} : {result.type}" if result else "return"
-        body = "\n  ".join([*self.lines, last])
-        return f"func.func @{name}{signature}{attributes} {{\n  {body}\n}}\n"
+    per_expert = "e" if "offsets" in arrays else ""
+    arguments.add_indices(arrays)
+    if "row_weights" in arrays:
+        arguments.add(arrays["row_weights"], "m")
+    declare_operand("a", "tk" if "gather" in arrays else "mk")
+    declare_operand("b", f"{per_expert}kn")
+    if "bias" in arrays:
+        arguments.add(arrays["bias"], f"{per_expert}n")
+    if "gate" in arrays:
+        declare_operand("gate", f"{per_expert}kn")
+    return blocks
 
 
-class _Epilogue:
-    """The body of an elementwise op. Its methods take and give the names of scalars."""
-
-    def __init__(self) -> None:
-        self.inputs: list[_Tensor] = []
-        self.lines: list[str] = []
-
-    def emit(self, op: str) -> str:
-        self.lines.append(f"%v{len(self.lines)} = {op}")
-        return f"%v{len(self.lines) - 1}"
-
-    def read(self, tensor: _Tensor) -> str:
-        """Floats come as f32."""
-        if tensor not in self.inputs:
-            self.inputs.append(tensor)
-        if tensor.dtype in ("f32", "i32"):
-            return f"{tensor.name}.i"
-        return self.emit(f"arith.extf {tensor.name}.i : {tensor.dtype} to f32")
-
-    def multiply(self, value: str, *factors: str | None) -> str:
-        for factor in filter(None, factors):
-            value = self.emit(f"arith.mulf {value}, {factor} : f32")
-        return value
-
-    def activate(self, activation: str, value: str) -> str:
-        self.lines += map(str.strip, ACTIVATIONS[activation].replace("%x", value).split("\n")[1:])
-        return "%y"
-
-    def narrow(self, value: str, dtype: str) -> str:
-        return value if dtype == "f32" else self.emit(f"arith.truncf {value} : f32 to {dtype}")
-
-    def bound(self, tensor: _Tensor, size: str, otherwise: str) -> str:
-        """An element of `tensor` as an index, if it is from 0 to below `size`."""
-        index = self.emit(f"arith.index_cast {self.read(tensor)} : i32 to index")
-        is_inside = self.emit(f"arith.cmpi ult, {index}, {size} : index")
-        return self.emit(f"arith.select {is_inside}, {index}, {otherwise} : index")
+def _read_f32(read: linalg.Reader, operand: _Operand) -> Scalar:
+    return arith.cast(read(operand), "f32")
 
 
-def _fit_scales(scales: Array, operand: Array) -> tuple[Array, list[int] | None]:
-    """`scales` with the rank of the operand, and the size of a block if they vary by blocks."""
-    is_a, rank = operand.name == "a", len(operand.shape)
-    inner, outer = (1, 0) if is_a else (rank - 2, rank - 1)
-    axes = scales.axes
-    if len(axes) < rank and math.prod(scales.shape) == 1:
-        axes = [(1, 0)] * rank
-    elif len(axes) == rank - 1:
-        axes.insert(inner, (1, 0))
-    elif len(axes) == rank - 2:
-        axes += [(1, 0)] * 2
-    shape = tuple(size for size, _ in axes)
-    view = replace(scales, shape=shape, strides=tuple(stride for _, stride in axes))
+def _index_or(element: Scalar, size: Scalar, fallback: arith.Operand) -> Scalar:
+    """`element` as an index if it is in [0, size), and otherwise `fallback`."""
+    index = arith.cast(element, "index")
+    return arith.select(arith.compare("ult", index, size), index, fallback)
 
-    blocks = [-(-size // BLOCK) for size in operand.shape]
-    if len(shape) == rank and shape[:-2] in (operand.shape[:-2], (1,) * (rank - 2)):
-        if shape[inner] == 1 and shape[outer] in (1, operand.shape[outer]):
-            return view, None
-        if shape[:-2] == operand.shape[:-2] and shape[inner] == blocks[inner]:
-            for count, side in ((operand.shape[outer], 1), (blocks[outer], BLOCK)):
-                if shape[outer] == count:
-                    return view, [{inner: BLOCK, outer: side}.get(i, 1) for i in range(rank)]
 
-    def spell(along_k: int, across: int) -> tuple[int, ...]:
-        return (*operand.shape[:-2], *((across, along_k) if is_a else (along_k, across)))
-
-    raise ValueError(
-        f"{scales.name} must have one element, or shape {spell(1, operand.shape[outer])} for each "
-        f"{'row' if is_a else 'column'}, or {spell(blocks[inner], operand.shape[outer])} or "
-        f"{spell(blocks[inner], blocks[outer])} for blocks of {BLOCK}, not {scales.shape}"
-    )
+class _Contraction(NamedTuple):
+    accumulator: _Operand
+    # The weight's scales, if the epilogue must apply them.
+    scales: _Operand | None
 
 
 class _Product:
-    """Writes the product, with whichever of its optional arrays are there."""
+    """The ops of one product, with whichever optional inputs it has.
 
-    def __init__(self, arrays: dict[str, Array]) -> None:
-        self.arrays, self.function, self.epilogue = arrays, _Function(), _Epilogue()
-        loops = {"offsets": "g", "expert_ids": "g"}
-        loops |= dict.fromkeys(("gather", "scatter", "row_weights"), "m")
-        self.vectors = {
-            name: self.function.take(arrays[name], loop)
-            for name, loop in loops.items()
-            if name in arrays
-        }
+    The constructor emits the ops on whole tensors. `compute_element` and `store_element` emit the
+    body of the epilogue that reads those tensors.
+    """
 
-    def by_group(self, source: _Tensor) -> _Tensor:
-        if source.loops[:1] != ("e",):
+    def __init__(
+        self, inputs: dict[str, _Operand], blocks: dict[str, list[int]], n: int, experts: int
+    ) -> None:
+        self.inputs, self.blocks, self.n = inputs, blocks, n
+        a = inputs["a"]
+        self.builder = a.value.builder
+        if gather := inputs.get("gather"):
+            self.source_rows, self.rows = tensor.dim(a.value, 0), tensor.dim(gather.value, 0)
+        else:
+            self.source_rows = self.rows = tensor.dim(a.value, a.indices.index("m"))
+
+        a, self.a_scales = self._prepare_operand("a")
+        self.linear = self._contract(a, "b")
+        self.bias = self._select_expert(inputs["bias"]) if "bias" in inputs else None
+        self.gate = self._contract(a, "gate") if "gate" in inputs else None
+
+        # A row with no expert accumulates zero, but its scale or its row weight may be NaN. Such a
+        # row must be cleared after the multiplication, or not be stored at all.
+        self.expert_mask = None
+        if "offsets" in inputs and (
+            "scatter" in inputs or "row_weights" in inputs or self.a_scales
+        ):
+            ones = arith.splat(self.builder, 1, TensorType("f32", (experts,)))
+            self.expert_mask = self._select_expert(Indexed(ones, ("e",)))
+
+    def make_output(self, dtype: str) -> _Operand:
+        empty = tensor.empty(self.builder, TensorType(dtype, (None, self.n)), [self.rows])
+        return Indexed(empty, ("m", "n"))
+
+    def _select_expert(self, source: _Operand) -> _Operand:
+        """If `source` has a slice for each expert, gives each row the slice of its own expert."""
+        if source.indices[:1] != ("e",):
             return source
-        result, offsets = source.with_rows(f"{source.name}.own"), self.vectors["offsets"]
-        ids = self.vectors.get("expert_ids")
-        self.function.lines.append(
-            f"{result.name} = gemm.by_group {source.name}, %offsets"
-            f"{' experts' + _write_operands(ids) if ids else ''} rows(%m)"
-            f" : {source.type}, {offsets.type} to {result.type}"
-        )
-        return result
+        offsets, ids = self.inputs["offsets"], self.inputs.get("expert_ids")
+        by_row = gemm.by_group(source.value, offsets.value, ids.value if ids else None, self.rows)
+        return Indexed(by_row, ("m", *source.indices[1:]))
 
-    def gather(self, source: _Tensor) -> _Tensor:
-        if source.loops[0] != "t":
+    def _gather_rows(self, source: _Operand) -> _Operand:
+        """If the rows of `source` are those of `a` before the gather, gathers them."""
+        if source.indices[0] != "t":
             return source
-        result = source.with_rows(f"{source.name}.rows")
-        self.function.lines.append(
-            f"{result.name} = gemm.gather {source.name}, %gather"
-            f" : {source.type}, {self.vectors['gather'].type} to {result.type}"
-        )
-        return result
+        gathered = gemm.gather(source.value, self.inputs["gather"].value)
+        return Indexed(gathered, ("m", *source.indices[1:]))
 
-    def take_operand(self, name: str, loops: str) -> tuple[_Tensor, str | None]:
-        """The operand with any scales of its blocks, and any factor left for the epilogue."""
-        array, function = self.arrays[name], self.function
-        order = [0, 1] if loops == "tk" else _order_by_storage(array)
-        operand = function.take(array, loops, order)
-        if name == "a":
-            function.measure(operand, loops[0])
-            if "gather" in self.vectors:
-                function.measure(self.vectors["gather"], "m")
-        if f"scale_{name}" not in self.arrays:
-            return self.by_group(self.gather(operand)), None
+    def _prepare_operand(self, name: str) -> tuple[_Operand, _Operand | None]:
+        """The operand as the contraction reads it, and any scales left for the epilogue."""
+        operand, scales = self.inputs[name], self.inputs.get(f"scale_{name}")
+        if scales and name in self.blocks:
+            operand, scales = self._gather_rows(operand), self._gather_rows(scales)
+            scaled = gemm.scale(operand.value, scales.value, self.blocks[name])
+            return self._select_expert(Indexed(scaled, operand.indices)), None
+        scales = self._select_expert(scales) if scales else None
+        return self._select_expert(self._gather_rows(operand)), scales
 
-        view, block = _fit_scales(self.arrays[f"scale_{name}"], array)
-        if block is None:
-            factor = self.read_scales(view, loops)
-            return self.by_group(self.gather(operand)), factor
-        if name == "a" and "offsets" in self.arrays and block[0] != 1:
-            raise ValueError(f"with groups, the blocks of scale_a must be 1 x {BLOCK}")
-        operand, scales = self.gather(operand), self.gather(function.take(view, loops, order))
-        result = replace(operand, name=f"%{name}.real", dtype="f32")
-        function.lines.append(
-            f"{result.name} = gemm.scale {operand.name}, {scales.name}"
-            f" block {[block[i] for i in order]} : {operand.type}, {scales.type} to {result.type}"
-        )
-        return self.by_group(result), None
+    def _contract(self, a: _Operand, weight_name: str) -> _Contraction:
+        weight, scales = self._prepare_operand(weight_name)
+        zeros = linalg.fill(self.make_output("f32"), 0)
+        return _Contraction(linalg.contract("mnk", a, weight, zeros), scales)
 
-    def read_scales(self, view: Array, loops: str) -> str:
-        """Reads scales that do not vary along k."""
-        order = [i for i, size in enumerate(view.shape) if size != 1]
-        scales, epilogue = self.function.take(view, loops, order), self.epilogue
-        if scales.loops != ("t",):
-            return epilogue.read(self.by_group(scales))
-        # A row that does not exist sums to zero, so any scale serves.
-        row = epilogue.bound(self.vectors["gather"], "%t", "%c0")
-        return epilogue.emit(f"tensor.extract {scales.name}[{row}] : {scales.type}")
+    def _read_a_scale(self, read: linalg.Reader, scales: _Operand) -> Scalar:
+        if scales.indices != ("t",):
+            return _read_f32(read, scales)
+        # A row that gathers nothing accumulates zero, so the scale of row 0 will do for it.
+        row = _index_or(read(self.inputs["gather"]), self.source_rows, 0)
+        return tensor.extract(scales.value, row)
 
-    def multiply(self, a: _Tensor, factor_of_a: str | None, name: str) -> str:
-        array = self.arrays[name]
-        b, factor = self.take_operand(name, "ekn"[-len(array.shape) :])
-        sums = _Tensor(f"%{name}.sums", "f32", ("m", "n"), (None, array.shape[-1]))
-        self.function.contract("mnk", a, b, sums)
-        return self.epilogue.multiply(self.epilogue.read(sums), factor_of_a, factor)
+    def _has_expert(self, read: linalg.Reader) -> Scalar:
+        assert self.expert_mask
+        return arith.compare("one", read(self.expert_mask), 0)
 
-    def has_expert(self) -> str:
-        ones = _Tensor("%ones", "f32", ("e",), self.arrays["b"].shape[:1])
-        self.function.lines.append(f"%ones = arith.constant dense<1.0> : {ones.type}")
-        flag = self.epilogue.read(self.by_group(ones))
-        return self.epilogue.emit(f"arith.cmpf one, {flag}, %zero : f32")
-
-    def compute(self, activation: str | None) -> str:
+    def compute_element(self, read: linalg.Reader, activation: str | None) -> Scalar:
         """An element of the result, in f32."""
-        epilogue = self.epilogue
-        a, factor = self.take_operand("a", "tk" if "gather" in self.arrays else "mk")
-        value = self.multiply(a, factor, "b")
-        if bias := self.arrays.get("bias"):
-            term = epilogue.read(self.by_group(self.function.take(bias, "en"[-len(bias.shape) :])))
-            value = epilogue.emit(f"arith.addf {value}, {term} : f32")
-        if activation and "gate" in self.arrays:
-            gate = epilogue.activate(activation, self.multiply(a, factor, "gate"))
-            value = epilogue.multiply(value, gate)
+        a_scale = self._read_a_scale(read, self.a_scales) if self.a_scales else None
+
+        def read_product(contraction: _Contraction) -> Scalar:
+            weight_scale = read(contraction.scales) if contraction.scales else None
+            value = read(contraction.accumulator)
+            for scale in filter(None, [a_scale, weight_scale]):
+                value = arith.mul(value, scale)
+            return value
+
+        value = read_product(self.linear)
+        if self.bias:
+            value = arith.add(value, _read_f32(read, self.bias))
+        if activation and self.gate:
+            value = arith.mul(value, ACTIVATIONS[activation](read_product(self.gate)))
         elif activation:
-            value = epilogue.activate(activation, value)
-        if weights := self.vectors.get("row_weights"):
-            value = epilogue.multiply(value, epilogue.read(weights))
-        # The factors of a row with no expert may be anything, even NaN.
-        if "offsets" in self.arrays and "scatter" not in self.arrays and (weights or factor):
-            value = epilogue.emit(f"arith.select {self.has_expert()}, {value}, %zero : f32")
+            value = ACTIVATIONS[activation](value)
+        if row_weights := self.inputs.get("row_weights"):
+            value = arith.mul(value, _read_f32(read, row_weights))
+        if self.expert_mask and "scatter" not in self.inputs:
+            value = arith.select(self._has_expert(read), value, 0)
         return value
 
-    def scatter(self, value: str, out: Buffer) -> None:
-        """What must not be stored goes to row m, which is spare."""
-        epilogue = self.epilogue
-        row = epilogue.bound(self.vectors["scatter"], "%m", "%m")
-        row = epilogue.emit(f"arith.select {self.has_expert()}, {row}, %m : index")
-        column = epilogue.emit("linalg.index 1 : index")
-        epilogue.lines += [f"memref.store {value}, %out[{row}, {column}] : {out}", "linalg.yield"]
+    def store_element(self, read: linalg.Reader, value: Scalar, out: MemRef) -> None:
+        """Stores to the row that `scatter` names. Dropped rows go to the spare row at index m."""
+        row = _index_or(read(self.inputs["scatter"]), self.rows, self.rows)
+        row = arith.select(self._has_expert(read), row, self.rows)
+        memref.store(value, out, row, linalg.index(self.builder, 1))
 
 
 def write_product(arrays: dict[str, Array], options: Options) -> Program:
     """With `scatter`, the result has spare rows at its end. With `flags`, indices are checked."""
     (m, n), dtype = infer_result(arrays, options)
-    product = _Product(arrays)
-    function, epilogue = product.function, product.epilogue
-    value = epilogue.narrow(product.compute(options.activation), dtype)
-    result, out = None, Buffer(dtype, ("m", "n"), (None, n))
-    if "scatter" in arrays:
-        product.scatter(value, out)
-    else:
-        result = _Tensor("%result", dtype, ("m", "n"), (None, n))
-        epilogue.lines.append(f"linalg.yield {value} : {dtype}")
-    function.map("mn", epilogue.inputs, epilogue.lines, result)
-    has_claims = "flags" in arrays and "scatter" in arrays
-    if "flags" in arrays:
-        function.check_indices(arrays, has_claims)
-    if result is None:
-        function.parameters.append(f"%out: {out}")
-    name = "grouped_matmul" if "offsets" in arrays else "scaled_matmul"
-    attributes = " attributes {gemm.fast_accumulation}" * options.fast_accumulation
-    source = function.finish(name, result, attributes) if m else None
-    shape = (m + (result is None), n)
-    return Program(source, function.arguments, shape, dtype, result is None, m * has_claims)
+    builder = Builder("grouped_matmul" if "offsets" in arrays else "scaled_matmul")
+    arguments = Arguments(builder)
+    blocks = _declare_inputs(arguments, arrays)
+    buffers = dict(arguments.buffers)
+    is_scattered, is_checked = "scatter" in arrays, "flags" in arrays
+    if is_checked:
+        emit_index_check(builder, arguments, arrays, takes_claims=is_scattered)
+    # The compiler fuses two contractions only if all their operands are defined before the first.
+    inputs = {name: as_tensor(buffer) for name, buffer in buffers.items()}
+    product = _Product(inputs, blocks, n, experts=arrays["b"].shape[0])
+    out = builder.add_argument(MemRefType(dtype, (None, n)), "out") if is_scattered else None
 
+    def epilogue(read: linalg.Reader) -> list[Scalar]:
+        value = arith.cast(product.compute_element(read, options.activation), dtype)
+        if out is None:
+            return [value]
+        product.store_element(read, value, out)
+        return []
 
-def write_index_check(arrays: dict[str, Array]) -> Program:
-    """The check alone, for a product with no elements. The result is of no use to the caller."""
-    function = _Function()
-    function.declare(arrays["a"], "tk" if "gather" in arrays else "mk")
-    for name, loop in zip(INDICES, "ggmm", strict=True):
-        if name in arrays:
-            function.declare(arrays[name], loop)
-    function.check_indices(arrays, has_claims=True)
-    # A program with an empty result would not be launched.
-    shape = (max(arrays.get("gather", arrays["a"]).shape[0], 1),)
-    source = function.finish("check_indices", None)
-    return Program(source, function.arguments, shape, "i32", zeroed=True)
+    outputs = [] if is_scattered else [product.make_output(dtype)]
+    results = [result.value for result in linalg.generic(builder, "mn", outputs, epilogue)]
+    attributes = ["gemm.fast_accumulation"] if options.fast_accumulation else []
+    return Program(
+        builder.finish(*results, attributes=attributes) if m else None,
+        arguments.arrays,
+        (m + 1 if is_scattered else m, n),
+        dtype,
+        zeroed=is_scattered,
+        scratch_words=m if is_scattered and is_checked else 0,
+    )
 
 
 def write_group_sums(arrays: dict[str, Array], dtype: str) -> Program:
-    """`a[rows].T @ b[rows]` for the rows of each group: the gradient of its weights."""
-    function, epilogue = _Function(), _Epilogue()
-    a, b = (function.take(arrays[name], loops) for name, loops in (("a", "mk"), ("b", "mn")))
-    offsets = function.take(arrays["offsets"], "g")
-    shape = (*arrays["offsets"].shape, arrays["a"].shape[1], arrays["b"].shape[1])
-    own = _Tensor("%own", a.dtype, ("g", *a.loops), (shape[0], *a.sizes))
-    function.lines.append(
-        f"%own = gemm.split_groups %a, %offsets : {a.type}, {offsets.type} to {own.type}"
+    """`a[rows].T @ b[rows]` for the rows of each group, which is the gradient of its weights."""
+    builder = Builder("group_sums")
+    arguments = Arguments(builder)
+    a, b, offsets = (
+        as_tensor(arguments.add(arrays[name], loops))
+        for name, loops in (("a", "mk"), ("b", "mn"), ("offsets", "g"))
     )
-    sums = _Tensor("%sums", "f32", ("g", "k", "n"), shape)
-    function.contract("gknm", own, b, sums)
-    value = epilogue.narrow(epilogue.read(sums), dtype)
-    result = replace(sums, name="%result", dtype=dtype)
-    function.map("gkn", [sums], [*epilogue.lines, f"linalg.yield {value} : {dtype}"], result)
-    source = function.finish("group_sums", result) if arrays["a"].shape[0] else None
-    return Program(source, function.arguments, shape, dtype, zeroed=source is None)
+    shape = (*arrays["offsets"].shape, arrays["a"].shape[1], arrays["b"].shape[1])
+
+    def make_output(dtype: str) -> _Operand:
+        return Indexed(tensor.empty(builder, TensorType(dtype, shape)), ("g", "k", "n"))
+
+    a_by_group = Indexed(gemm.split_groups(a.value, offsets.value), ("g", "m", "k"))
+    accumulator = linalg.contract("gknm", a_by_group, b, linalg.fill(make_output("f32"), 0))
+    result = emit_epilogue(accumulator, None, None, make_output(dtype))
+    # With no rows every sum is zero, and nothing needs to be launched.
+    source = builder.finish(result.value) if arrays["a"].shape[0] else None
+    return Program(source, arguments.arrays, shape, dtype, zeroed=source is None)

@@ -1,21 +1,10 @@
-"""What `grouped_matmul` and `scaled_matmul` take, and give. Sizes may be symbolic."""
+"""What `grouped_matmul` and `scaled_matmul` accept and return. Sizes may be symbolic."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from gemm_opt._runtime.arrays import name_dtype
-from gemm_opt._ops.matmul.rules import FLOAT8S, FLOATS, check_dtype, infer_dtype
-
-HALVES = ("f16", "bf16")
-# The side of a block that shares a scale.
-BLOCK = 128
-
-
-class Shaped(Protocol):
-    @property
-    def shape(self) -> Sequence[int]: ...
-    @property
-    def dtype(self) -> str: ...
+from gemm_opt._ops.dtypes import FLOAT8S, FLOATS, HALVES, check_dtype, infer_product_dtype
+from gemm_opt._runtime.arrays import Shaped, get_numpy_name
 
 
 class Options(NamedTuple):
@@ -42,19 +31,19 @@ def _check_dtypes(arrays: Mapping[str, Shaped], options: Options) -> str:
         name = f"scale_{operand}"
         check_dtype(name, dtypes.get(name), ["f32"])
         if name in arrays and dtypes.get(operand) not in FLOAT8S:
-            found = name_dtype(dtypes.get(operand, "None"))
+            found = get_numpy_name(dtypes.get(operand, "None"))
             raise TypeError(f"{name} needs {operand} to be float8, not {found}")
     if "gate" in arrays and options.activation is None:
         raise ValueError('gate needs an activation, such as "silu"')
     if "gate" in arrays and ("scale_b" in arrays) != ("scale_gate" in arrays):
         raise ValueError("scale_b and scale_gate must be given together")
-    return infer_dtype(
+    return infer_product_dtype(
         dtypes["a"], dtypes["b"], dtypes.get("bias"), options.out_dtype, options.activation
     )
 
 
 def infer_result(arrays: Mapping[str, Shaped], options: Options) -> tuple[tuple[int, int], str]:
-    """Checks all but the shapes of the scales, and gives the result's shape and dtype."""
+    """Returns the result's shape and dtype. It checks everything but the shapes of the scales."""
     dtype = _check_dtypes(arrays, options)
     a, b = tuple(arrays["a"].shape), tuple(arrays["b"].shape)
     is_grouped = "offsets" in arrays
@@ -77,7 +66,7 @@ def infer_result(arrays: Mapping[str, Shaped], options: Options) -> tuple[tuple[
     if is_grouped:
         groups = arrays["offsets"].shape[0]
         if groups == 0 or b[0] == 0:
-            raise ValueError("offsets must have at least one group, and b at least one expert")
+            raise ValueError("offsets must have at minimum one group, and b at minimum one expert")
         shapes["expert_ids"] = (groups,), "an id for each offset"
         if "expert_ids" not in arrays:
             shapes["offsets"] = b[:1], "an end for each expert, unless expert_ids is given"
@@ -88,7 +77,10 @@ def infer_result(arrays: Mapping[str, Shaped], options: Options) -> tuple[tuple[
 
 
 def check_routing(values: Mapping[str, Any]) -> None:
-    """Raises an error that names the first bad index and its bounds. It reads the device."""
+    """Raises an error that names the first bad index and its bounds.
+
+    It copies the indices to the host, and so waits for the GPU.
+    """
     offsets, ids, gather, scatter = (
         None if values.get(name) is None else values[name].tolist()
         for name in ("offsets", "expert_ids", "gather", "scatter")
@@ -97,9 +89,9 @@ def check_routing(values: Mapping[str, Any]) -> None:
     sources, experts = values["a"].shape[0], values["b"].shape[0]
     rows = sources if gather is None else len(gather)
 
-    def check(name: str, i: int, value: int, least: int, most: int) -> None:
-        if not least <= value <= most:
-            raise ValueError(f"{name}[{i}] is {value}, but must be from {least} to {most}")
+    def check(name: str, i: int, value: int, minimum: int, maximum: int) -> None:
+        if not minimum <= value <= maximum:
+            raise ValueError(f"{name}[{i}] is {value}, but must be from {minimum} to {maximum}")
 
     start, written = 0, dict[int, int]()
     for group, end in enumerate(offsets):

@@ -1,29 +1,44 @@
-"""Fits the arrays of a call of `matmul` to a compiled function."""
+"""Plans a call of `matmul`: finds its loops, compiles a function for them, and packs its arguments.
+
+Broadcasting and strides are folded into as few loops as possible, so that many calls share one
+compiled function.
+"""
 
 import itertools
 import struct
 from dataclasses import dataclass, replace
 
-from gemm_opt._runtime import settings as _settings
-from gemm_opt._runtime.arrays import ALIGNMENT, DTYPES, Array, Device, check_devices, get_dense_strides
+from gemm_opt._ir import MemRefType
+from gemm_opt._ops.buffers import Buffer
+from gemm_opt._ops.dtypes import infer_product_dtype
+from gemm_opt._ops.matmul.program import write_matmul
+from gemm_opt._ops.matmul.rules import infer_shape
+from gemm_opt._runtime import settings
+from gemm_opt._runtime.arrays import (
+    ALIGNMENT,
+    DTYPES,
+    Array,
+    Device,
+    check_devices,
+    get_dense_strides,
+)
 from gemm_opt._runtime.launch import compile_program
-from gemm_opt._ops.matmul.program import Buffer, write_program
-from gemm_opt._ops.matmul.rules import infer_dtype, infer_shape
 
 # The operands, in the order of the function's arguments.
 A, B, OUT, BIAS = range(4)
-# TMA takes five dimensions. The host loops over any more.
+_NAMES = ("a", "b", "out", "bias")
+# TMA takes five dimensions, and the matrix has two. The host iterates over further batch loops.
 MAX_BATCH_LOOPS = 3
 
 
 @dataclass
 class _Loop:
     size: int
-    # For each operand; 0 where it is broadcast.
+    # Each operand's stride along the loop, or 0 if the operand is broadcast along it.
     strides: list[int]
 
     def absorb(self, outer: "_Loop") -> bool:
-        """Grows by the loop around it, if every operand runs on evenly."""
+        """Merges `outer` into this loop if one stride still fits each operand. Returns success."""
         if self.size == 1:
             self.strides = outer.strides
         elif outer.strides != [stride * self.size for stride in self.strides]:
@@ -34,30 +49,32 @@ class _Loop:
 
 @dataclass(frozen=True)
 class Plan:
-    """Serves every call whose arrays differ from these only in their aligned addresses."""
+    """How to launch a product. Calls share a plan if their layouts and alignments are the same."""
 
     shape: tuple[int, ...]
     dtype: str
-    # A GemmFunction.
+    # The address of a GemmFunction, or 0 if the result is empty.
     function: int
-    # The words that follow each operand's address.
-    tails: tuple[bytes, ...]
-    # For each launch, the bytes by which each operand moves on.
-    shifts: tuple[tuple[int, ...], ...]
+    # For each operand, the packed dynamic sizes and strides that follow its address.
+    layouts: tuple[bytes, ...]
+    # For each launch, the offset in bytes of each operand's matrices.
+    offsets: tuple[tuple[int, ...], ...]
 
     def pack(self, addresses: list[int]) -> list[bytes]:
+        """The packed arguments of each launch, for operands at `addresses`."""
         return [
             b"".join(
-                struct.pack("q", address + shift) + tail
-                for address, shift, tail in zip(addresses, shifts, self.tails, strict=True)
+                struct.pack("q", address + offset) + layout
+                for address, offset, layout in zip(addresses, offsets, self.layouts, strict=True)
             )
-            for shifts in self.shifts
+            for offsets in self.offsets
         ]
 
 
 def _find_loops(arrays: list[Array]) -> tuple[list[_Loop], _Loop, _Loop, _Loop]:
-    """The batch loops, as few as the strides allow, and m, n and k."""
+    """Returns the batch loops, merged as far as the strides allow, and the loops m, n and k."""
     a, b, out = (array.axes for array in arrays[:BIAS])
+    # The axes of the operands that are indexed like the result: `out`, and any bias.
     results = [
         out,
         *([(1, 0)] * (len(out) - len(bias.shape)) + bias.axes for bias in arrays[BIAS:]),
@@ -78,54 +95,56 @@ def _find_loops(arrays: list[Array]) -> tuple[list[_Loop], _Loop, _Loop, _Loop]:
     batches: list[_Loop] = []
     for i in reversed(range(rank - 2)):
         loop = make_loop(results[0][i][0], [axes[i] for axes in (a, b, *results)])
+        # The innermost batch loop can merge into m only if all its iterations share one B.
         inner = batches[0] if batches else m if loop.strides[B] == 0 else None
         if loop.size != 1 and not (inner and inner.absorb(loop)):
             batches.insert(0, loop)
     return batches, m, n, k
 
 
-def _describe(
+def _describe_operand(
     operand: int, dtype: str, loops: dict[str, _Loop], dynamic: set[str], aligned: bool
 ) -> tuple[Buffer, bytes]:
-    """The memref that an operand is passed as, and the words that follow its address."""
-    own = {A: ["m", "k"], B: ["k", "n"], OUT: ["m", "n"], BIAS: ["m", "n"]}[operand]
+    """The memref type of an operand, and its packed dynamic sizes and strides."""
+    matrix_loops = {A: ["m", "k"], B: ["k", "n"], OUT: ["m", "n"], BIAS: ["m", "n"]}[operand]
     stride = {name: loop.strides[operand] for name, loop in loops.items()}
     if operand == BIAS:
-        own = [name for name in own if stride[name]]
+        matrix_loops = [name for name in matrix_loops if stride[name]]
     # The contiguous dimension goes last.
-    if len(own) == 2 and stride[own[0]] == 1 and stride[own[1]] != 1:
-        own.reverse()
+    if len(matrix_loops) == 2 and stride[matrix_loops[0]] == 1 and stride[matrix_loops[1]] != 1:
+        matrix_loops.reverse()
     batches = [name for name in loops if name.startswith("b")]
-    # A takes a batch that both are broadcast along.
-    names = [x for x in batches if stride[x] or (operand == A and not loops[x].strides[B])] + own
+    # A contraction needs each loop in an input, so A keeps a batch that A and B both broadcast.
+    names = [
+        x for x in batches if stride[x] or (operand == A and not loops[x].strides[B])
+    ] + matrix_loops
 
     shape = [loops[name].size for name in names]
     dense = get_dense_strides(shape)
     strides = [
-        stride[name] if size > 1 else usual
-        for name, size, usual in zip(names, shape, dense, strict=True)
+        stride[name] if size > 1 else dense_stride
+        for name, size, dense_stride in zip(names, shape, dense, strict=True)
     ]
     sizes = tuple(None if name in dynamic else loops[name].size for name in names)
-    buffer = Buffer(dtype, tuple(names), sizes)
+    type = MemRefType(dtype, sizes)
     words = [size for size, known in zip(shape, sizes, strict=True) if known is None]
     if not aligned or tuple(strides) != dense:
         known = tuple(
             1 if i == len(names) - 1 and each == 1 else None for i, each in enumerate(strides)
         )
-        buffer = replace(buffer, strides=known, offset=0 if aligned else None)
+        type = replace(type, strides=known, offset=0 if aligned else None)
         words += [each for each, number in zip(strides, known, strict=True) if number is None]
-    return buffer, struct.pack(f"{len(words)}q", *words)
+    return Buffer(type, tuple(names)), struct.pack(f"{len(words)}q", *words)
 
 
-# Spares writing the program again for each new row count.
+# The functions by their argument types, so that a new row count does not write the MLIR again.
 _compiled: dict[tuple[object, ...], int] = {}
 
 
 def _get_function(buffers: list[Buffer], activation: str | None, device: Device) -> int:
-    key = (*buffers, activation, device, *_settings.options.items())
+    key = (*buffers, activation, device, *settings.options.items())
     if key not in _compiled:
-        a, b, out, *bias = buffers
-        source = write_program(a, b, out, bias[0] if bias else None, activation)
+        source = write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation)
         _compiled[key] = compile_program(source, device).function
     return _compiled[key]
 
@@ -145,9 +164,9 @@ def make_plan(
     activation: str | None,
     simulated: bool,
 ) -> Plan:
-    """With no `out`, the plan is for a dense and aligned one."""
+    """Checks a call and plans it. With no `out`, the plan is for a dense and aligned result."""
     check_devices([array for array in (a, b, bias, out) if array], simulated)
-    dtype = infer_dtype(
+    dtype = infer_product_dtype(
         a.dtype, b.dtype, bias.dtype if bias else None, out.dtype if out else out_dtype, activation
     )
     shape = infer_shape(a.shape, b.shape, bias.shape if bias else None)
@@ -163,7 +182,8 @@ def make_plan(
     batches, m, n, k = _find_loops(arrays)
     on_host, batches = batches[:-MAX_BATCH_LOOPS], batches[-MAX_BATCH_LOOPS:]
     loops = {f"b{i}": loop for i, loop in enumerate(batches)} | {"m": m, "n": n, "k": k}
-    # The sizes of a weight are worth knowing. The others follow the number of rows.
+    # A weight's n and k never change, and static sizes give faster kernels. A batched B, or an A
+    # whose k is not contiguous, is likely an activation whose sizes change with the row count.
     dynamic = set(loops) - {"n", "k"}
     if any(loop.strides[B] for loop in batches):
         dynamic |= {"n", "k"}
@@ -171,10 +191,12 @@ def make_plan(
         dynamic.add("k")
 
     described = [
-        _describe(i, array.dtype, loops, dynamic, not on_host and array.address % ALIGNMENT == 0)
+        _describe_operand(
+            i, array.dtype, loops, dynamic, not on_host and array.address % ALIGNMENT == 0
+        )
         for i, array in enumerate(arrays)
     ]
-    shifts = tuple(
+    offsets = tuple(
         tuple(
             DTYPES[array.dtype][1]
             * sum(x * loop.strides[i] for x, loop in zip(point, on_host, strict=True))
@@ -183,4 +205,4 @@ def make_plan(
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
     function = _get_function([buffer for buffer, _ in described], activation, a.device)
-    return Plan(shape, dtype, function, tuple(tail for _, tail in described), shifts)
+    return Plan(shape, dtype, function, tuple(layout for _, layout in described), offsets)

@@ -1,4 +1,4 @@
-"""`matmul` for PyTorch: a custom op, and a shortcut past the dispatcher."""
+"""`matmul` for PyTorch: a custom op, and a fast path that bypasses the dispatcher."""
 
 import struct
 import sys
@@ -8,42 +8,42 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gemm_opt._ops.matmul import gradients as _gradients
-from gemm_opt._runtime import library as _library
-from gemm_opt._runtime import settings as _settings
-from gemm_opt._runtime.arrays import ALIGNMENT, is_simulated, name_dtype, parse_dtype
-from gemm_opt._torch.autograd import check_no_tangent
-from gemm_opt._runtime.launch import MAX_PLANS
+from gemm_opt._ops.dtypes import infer_product_dtype
+from gemm_opt._ops.matmul import gradients
 from gemm_opt._ops.matmul.plan import OUT, Plan, check_out, make_plan
-from gemm_opt._ops.matmul.rules import infer_dtype, infer_shape
-from gemm_opt._torch.framework import (
-    PLAIN,
-    Torch,
+from gemm_opt._ops.matmul.rules import infer_shape
+from gemm_opt._runtime import library, settings
+from gemm_opt._runtime.arrays import ALIGNMENT, get_numpy_name, is_simulated, parse_dtype
+from gemm_opt._runtime.launch import MAX_PLANS
+from gemm_opt._torch.autograd import check_no_tangent
+from gemm_opt._torch.custom_op import (
+    PLAIN_TYPES,
     autocast,
     can_skip_dispatcher,
     check_arguments,
     define_op,
-    view,
 )
+from gemm_opt._torch.framework import Torch, as_array
 
 _C = torch._C
+# An aligned address at which no real tensor lies, so that it overlaps no input.
 _FREE_ADDRESS = 1 << 59
 
 
 class _Call(NamedTuple):
-    """A plan, with all that can be worked out ahead of a launch."""
+    """A plan, with everything else that can be computed before the launch."""
 
     plan: Plan
-    # Only if it is not that of the operands, as passing it takes time.
+    # The result's dtype, or None if it is that of `a`: `new_empty` is faster without a dtype.
     dtype: torch.dtype | None
-    # Makes the words of the one launch from addresses and tails. None if there is no such one.
+    # Packs the arguments from addresses and layouts. None unless the call is one launch on a GPU.
     pack: Callable[..., bytes] | None
     # The bytes of that launch's temporaries.
     workspace: int
 
 
 _calls: dict[tuple[object, ...], _Call] = {}
-_settings.listeners.append(_calls.clear)
+settings.on_change.append(_calls.clear)
 
 
 def _prepare(
@@ -55,32 +55,34 @@ def _prepare(
     out_dtype: torch.dtype | None,
     simulated: bool,
 ) -> _Call:
-    left, right = view("a", a), view("b", b)
-    side = None if bias is None else view("bias", bias)
-    target = None if out is None else view("out", out)
-    if target:
-        target.check_writable()
+    a_array, b_array = as_array("a", a), as_array("b", b)
+    bias_array = None if bias is None else as_array("bias", bias)
+    out_array = None if out is None else as_array("out", out)
+    if out_array:
+        out_array.check_writable()
     wanted = None if out_dtype is None else parse_dtype(out_dtype)
-    plan = make_plan(left, right, side, target, wanted, activation, simulated)
-    dtype = getattr(torch, name_dtype(plan.dtype))
-    words = struct.Struct("=" + "".join(f"q{len(tail)}s" for tail in plan.tails))
+    plan = make_plan(a_array, b_array, bias_array, out_array, wanted, activation, simulated)
+    dtype = getattr(torch, get_numpy_name(plan.dtype))
+    words = struct.Struct("=" + "".join(f"q{len(layout)}s" for layout in plan.layouts))
     pack, workspace = None, 0
-    inputs = [left, right, *([side] if side else [])]
-    if len(plan.shifts) == 1 and not simulated:
-        if target:
-            check_out(target, inputs)
-        # A result that is yet to be allocated can stand at any aligned address that is free.
+    inputs = [a_array, b_array, *([bias_array] if bias_array else [])]
+    if len(plan.offsets) == 1 and not simulated:
+        if out_array:
+            check_out(out_array, inputs)
+        # The workspace depends only on alignment, so a result need not be allocated yet.
         addresses = [x.address for x in inputs]
-        addresses.insert(OUT, target.address if target else _FREE_ADDRESS)
+        addresses.insert(OUT, out_array.address if out_array else _FREE_ADDRESS)
         with torch.cuda.device(a.device):
-            workspace = _library.measure_workspace(plan.function, plan.pack(addresses))
+            workspace = library.measure_workspace(plan.function, plan.pack(addresses))
         pack = words.pack
     return _Call(plan, None if dtype == a.dtype else dtype, pack, workspace)
 
 
 def _check_out(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor) -> None:
     inputs = {"a": a, "b": b, "bias": bias}
-    check_out(view("out", out), [view(name, x) for name, x in inputs.items() if x is not None])
+    check_out(
+        as_array("out", out), [as_array(name, x) for name, x in inputs.items() if x is not None]
+    )
 
 
 def _run(
@@ -92,28 +94,29 @@ def _run(
     out_dtype: torch.dtype | None,
     simulated: bool,
 ) -> Tensor:
-    """This is all of a call's time on the host, so it is written out flat."""
-    at_a, at_b, at_bias, at_out, device = a.data_ptr(), b.data_ptr(), 0, 0, a.get_device()
+    """Launches the product. It sets the host's time per call, so it avoids helpers and loops."""
+    a_address, b_address, bias_address, out_address = a.data_ptr(), b.data_ptr(), 0, 0
+    device = a.get_device()
     key: tuple[object, ...] = (
-        a.shape, a.stride(), a.dtype, device, a.is_neg(), at_a % ALIGNMENT,
-        b.shape, b.stride(), b.dtype, b.get_device(), b.is_neg(), at_b % ALIGNMENT,
+        a.shape, a.stride(), a.dtype, device, a.is_neg(), a_address % ALIGNMENT,
+        b.shape, b.stride(), b.dtype, b.get_device(), b.is_neg(), b_address % ALIGNMENT,
         activation, out_dtype, simulated,
     )  # fmt: skip
     if bias is not None:
-        at_bias = bias.data_ptr()
+        bias_address = bias.data_ptr()
         key += (
             bias.shape,
             bias.stride(),
             bias.dtype,
             bias.get_device(),
             bias.is_neg(),
-            at_bias % ALIGNMENT,
+            bias_address % ALIGNMENT,
         )
     if out is not None:
-        at_out = out.data_ptr()
+        out_address = out.data_ptr()
         key += (
             "out", out.shape, out.stride(), out.dtype, out.get_device(), out.is_neg(),
-            at_out % ALIGNMENT,
+            out_address % ALIGNMENT,
         )  # fmt: skip
     call = _calls.get(key)
     if call is None:
@@ -124,32 +127,35 @@ def _run(
 
     if out is None:
         out = a.new_empty(plan.shape) if dtype is None else a.new_empty(plan.shape, dtype=dtype)
-        at_out = out.data_ptr()
+        out_address = out.data_ptr()
     else:
         torch.autograd.graph.increment_version(out)
 
     if pack is None or device != _C._cuda_getDevice():
         _check_out(a, b, bias, out)
-        addresses = [at_a, at_b, at_out, at_bias][: len(plan.tails)]
+        addresses = [a_address, b_address, out_address, bias_address][: len(plan.layouts)]
         Torch("a", a).call(plan.function, plan.pack(addresses), simulated)
         return out
-    tails = plan.tails
+    layouts = plan.layouts
     if bias is None:
-        words = pack(at_a, tails[0], at_b, tails[1], at_out, tails[2])
+        words = pack(a_address, layouts[0], b_address, layouts[1], out_address, layouts[2])
     else:
-        words = pack(at_a, tails[0], at_b, tails[1], at_out, tails[2], at_bias, tails[3])
+        words = pack(
+            a_address, layouts[0], b_address, layouts[1], out_address, layouts[2],
+            bias_address, layouts[3],
+        )  # fmt: skip
     stream = _C._cuda_getCurrentRawStream(device)
     if workspace:
         memory = a.new_empty(workspace, dtype=torch.uint8)
-        status = _library.launch_in_workspace(
+        status = library.launch_in_workspace(
             plan.function, stream, words, memory.data_ptr(), workspace
         )
     else:
-        status = _library.launch(plan.function, stream, words, None)
+        status = library.launch(plan.function, stream, words, None)
     if status:
         # The runtime refuses overlaps too, but does not know the arguments' names.
         _check_out(a, b, bias, out)
-        _library.raise_status(status)
+        library.raise_status(status)
     return out
 
 
@@ -162,7 +168,7 @@ def matmul(
     out_dtype: Any,
     device: str | None,
 ) -> Tensor:
-    """Goes through the op only where some part of PyTorch needs to see the call."""
+    """Launches directly if it can, and otherwise calls the custom op."""
     if device is None and a.is_cuda and b is not None and can_skip_dispatcher(a, b, bias, out):
         return _run(a, b, bias, activation, out, out_dtype, False)
     return _dispatch(a, b, bias, activation, out, out_dtype, is_simulated(device))
@@ -183,7 +189,7 @@ def _dispatch(
         raise ValueError("out cannot be given where an argument requires a gradient")
     if not torch.compiler.is_compiling():
         check_no_tangent("gemm_opt.matmul with out", *tensors)
-        if simulated and all(type(x) in PLAIN for x in tensors):
+        if simulated and all(type(x) in PLAIN_TYPES for x in tensors):
             return _run(a, b, bias, activation, out, out_dtype, simulated)
     result = _op(a, b, bias, out_dtype or out.dtype, activation, simulated)
     if result.dtype != out.dtype:
@@ -204,7 +210,7 @@ def _compute(
     return _run(a, b, bias, activation, None, out_dtype, simulated)
 
 
-def _describe_result(
+def _make_fake(
     a: Tensor,
     b: Tensor,
     bias: Tensor | None,
@@ -212,19 +218,22 @@ def _describe_result(
     activation: str | None,
     simulated: bool,
 ) -> Tensor:
-    side, wanted = (x and parse_dtype(x) for x in (None if bias is None else bias.dtype, out_dtype))
-    dtype = infer_dtype(parse_dtype(a.dtype), parse_dtype(b.dtype), side, wanted, activation)
+    bias_dtype = None if bias is None else parse_dtype(bias.dtype)
+    wanted = None if out_dtype is None else parse_dtype(out_dtype)
+    operands = parse_dtype(a.dtype), parse_dtype(b.dtype)
+    dtype = infer_product_dtype(*operands, bias_dtype, wanted, activation)
     shape = infer_shape(a.shape, b.shape, None if bias is None else bias.shape)
-    return a.new_empty(shape, dtype=getattr(torch, name_dtype(dtype)))
+    return a.new_empty(shape, dtype=getattr(torch, get_numpy_name(dtype)))
 
 
-# DTensor tells calls apart by the arguments from the first dtype on.
+# DTensor's cache of sharding decisions sees only the non-tensor arguments from the first dtype on.
+# `out_dtype` must therefore come before `activation`, which changes those decisions.
 _op = define_op(
     "matmul",
     "Tensor a, Tensor b, Tensor? bias, ScalarType? out_dtype, str? activation, bool simulated",
     _compute,
-    _describe_result,
-    _gradients.backward,
-    _gradients.save,
-    _gradients.compute_tangent,
+    _make_fake,
+    gradients.backward,
+    gradients.save,
+    gradients.compute_tangent,
 )

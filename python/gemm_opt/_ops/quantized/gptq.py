@@ -1,4 +1,4 @@
-"""The zero points of a checkpoint in the format "gptq", which stores each of them less one.
+"""The zero points of a checkpoint in the format "gptq", which stores each of them minus one.
 
 An int32 holds eight zero points. A zero point of 0 becomes the nibble 15, and the two writers
 differ in what that does to the higher nibbles of the word:
@@ -32,7 +32,7 @@ def _add_with_carry(words: Tensor) -> Tensor:
 
 
 def restore_zeros(stored: Tensor, writer: str | None) -> Tensor:
-    """The zero points, from their nibbles. Both are groups x n, in uint8."""
+    """Recovers the zero points from the `stored` nibbles. Both are groups x n, in uint8."""
     words = stored.unflatten(1, (stored.shape[1] // _NIBBLES_PER_WORD, _NIBBLES_PER_WORD))
     if writer == "gptqmodel" or stored.is_meta:
         return _add_with_carry(words).flatten(1)

@@ -1,4 +1,4 @@
-"""`int4_matmul` as a custom op of PyTorch, and a shortcut past the dispatcher."""
+"""`int4_matmul` as a custom op of PyTorch, and a fast path that bypasses the dispatcher."""
 
 import math
 from typing import Any, NoReturn
@@ -6,9 +6,11 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from gemm_opt._ops.quantized.program import infer_shape, write_int4
+from gemm_opt._ops.quantized.program import write_int4
+from gemm_opt._ops.quantized.rules import infer_shape
 from gemm_opt._runtime.launch import run
-from gemm_opt._torch.framework import Shaped, can_skip_dispatcher, check_arguments, define_op
+from gemm_opt._torch.custom_op import can_skip_dispatcher, check_arguments, define_op
+from gemm_opt._torch.framework import TensorInfo
 
 _NAMES = ("a", "codes", "scales", "zeros", "bias")
 
@@ -28,13 +30,15 @@ def _compute(
     rows = a if is_matrix else a.reshape(math.prod(a.shape[:-1]), a.shape[-1])
     values = {"a": rows, "codes": codes, "scales": scales, "zeros": zeros, "bias": bias}
     y = run(write_int4, values, (activation,), simulated)
-    # Unlike a reshape this is no view, which an op must not return.
+    # A reshape would return a view, which a custom op must not do.
     return y if is_matrix else y.resize_(*a.shape[:-1], y.shape[1])
 
 
-def _describe_result(*arguments: Any) -> Tensor:
+def _make_fake(*arguments: Any) -> Tensor:
     *tensors, activation, _ = arguments
-    arrays = {name: Shaped.of(x) for name, x in zip(_NAMES, tensors, strict=True) if x is not None}
+    arrays = {
+        name: TensorInfo.of(x) for name, x in zip(_NAMES, tensors, strict=True) if x is not None
+    }
     return tensors[0].new_empty(infer_shape(arrays, activation))
 
 
@@ -50,7 +54,7 @@ _op = define_op(
     "Tensor a, Tensor codes, Tensor scales, Tensor zeros, Tensor? bias, "
     "str? activation, bool simulated",
     _compute,
-    _describe_result,
+    _make_fake,
     _refuse_gradient,
 )
 
@@ -64,13 +68,13 @@ def multiply(
     activation: str | None,
     simulated: bool,
 ) -> Tensor:
-    """Goes through the op only where some part of PyTorch needs to see the call."""
+    """Launches directly if it can, and otherwise calls the custom op."""
     if not isinstance(a, Tensor):
         raise TypeError(f"a must be a PyTorch tensor, not {type(a).__name__}")
     if a.is_cuda and can_skip_dispatcher(a, codes, scales, zeros, bias):
         return _compute(a, codes, scales, zeros, bias, activation, simulated)
     check_arguments({"bias": bias}, None)
-    # Rounding the scales again would change the weight, so under autocast `a` follows them.
+    # Casting the scales would change the weight, so under autocast `a` takes the scales' dtype.
     if not a.is_meta and torch.is_autocast_enabled(a.device.type) and a.is_floating_point():
         a = a.to(scales.dtype)
     return _op(a, codes, scales, zeros, bias, activation, simulated)
