@@ -68,7 +68,8 @@ def _emit(
     if region:
         text += f" {region}"
     if tensors:
-        text += f" -> {format_types(tensors)}"
+        types = format_types(tensors)
+        text += f" -> ({types})" if len(tensors) > 1 else f" -> {types}"
     results = iter(builder.emit(text, [*inputs, *initial], [value.type for value in tensors]))
     return [Indexed(next(results), x.indices) if x.value in tensors else x for x in outputs]
 

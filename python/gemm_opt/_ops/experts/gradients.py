@@ -37,9 +37,8 @@ def _redirect_out_of_range(index: Tensor, size: int) -> Tensor:
 
 def _take_rows(x: Tensor, index: Tensor) -> Tensor:
     """`x[index]`, with zeros where there is no such row."""
-    return torch.cat([x, x.new_zeros(1, x.shape[1])]).index_select(
-        0, _redirect_out_of_range(index, x.shape[0])
-    )
+    padded = torch.cat([x, x.new_zeros(1, x.shape[1])])
+    return padded.index_select(0, _redirect_out_of_range(index, x.shape[0]))
 
 
 def _add_rows(x: Tensor, index: Tensor, size: int) -> Tensor:
@@ -149,11 +148,8 @@ class _ScaledProduct(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (x, weights), (needs_x, needs_weights, _) = ctx.saved_tensors, ctx.needs_input_grad
         d_x = ctx.groups.multiply_gradient(gradient, weights.mT) if needs_x else None
-        return (
-            d_x,
-            ctx.groups.find_weight_gradient(weights, x, gradient) if needs_weights else None,
-            None,
-        )
+        d_weights = ctx.groups.find_weight_gradient(weights, x, gradient) if needs_weights else None
+        return d_x, d_weights, None
 
 
 def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -196,9 +192,9 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # The zeros of a row that scatter drops still give NaN with an infinite weight.
         kept = None if scatter is None else is_stored
         linear = _keep_rows(groups.multiply(x, b, dtype, bias), kept)
-        preactivation = (
-            linear if gate is None else _keep_rows(groups.multiply(x, gate, dtype), kept)
-        )
+        preactivation = linear
+        if gate is not None:
+            preactivation = _keep_rows(groups.multiply(x, gate, dtype), kept)
     if needs["row_weights"]:
         y = _activate(ctx.activation, preactivation) if ctx.activation else linear
         y = y if gate is None else y * linear
@@ -210,10 +206,8 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     products = {"b": (b, gradient)}
     if gate is not None:
         products["b"] = b, gradient * _activate(ctx.activation, preactivation)
-        products["gate"] = (
-            gate,
-            activation_backward(ctx.activation, gradient * linear, preactivation),
-        )
+        d_preactivation = activation_backward(ctx.activation, gradient * linear, preactivation)
+        products["gate"] = gate, d_preactivation
     elif ctx.activation:
         products["b"] = b, activation_backward(ctx.activation, gradient, preactivation)
 
@@ -223,9 +217,8 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         # bfloat16 has the range of float32, so the gradient is only rounded, as under autocast.
         d_product = d_product if is_half else d_product.to(a.dtype)
         if needs[name]:
-            gradients[name] = groups.find_weight_gradient(
-                weights, x, _keep_rows(d_product, has_source)
-            )
+            d_gathered = _keep_rows(d_product, has_source)
+            gradients[name] = groups.find_weight_gradient(weights, x, d_gathered)
         if needs["a"]:
             part = groups.multiply_gradient(d_product, weights.mT)
             gradients["a"] = gradients["a"] + part if "a" in gradients else part
