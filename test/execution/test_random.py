@@ -2,8 +2,10 @@
 
 import math
 import random
+import re
 from dataclasses import replace
 
+import numpy as np
 from harness import LAYOUTS, Problem, Schedule
 
 
@@ -158,3 +160,56 @@ def test_random_front_end(tools, device, case_seed):
     result = tools.call("gemm-run", tools.write(source), *flags)
     assert "largest error 0.0e+00" in result.stdout
     assert "remark" not in result.stderr
+
+
+def shuffle_steps(draw, schedule):
+    """The script of `schedule`, with the steps after `tile_to_kernel` in a random order."""
+    lines = schedule.mlir().splitlines()
+    places = [i for i, line in enumerate(lines) if re.match(r"transform\.gemm\.\w+ %kernel", line)]
+    steps = [lines[i] for i in places]
+    # Nearly every full shuffle is refused at its first steps, so most cases move only a few steps.
+    if draw.random() < 0.1:
+        draw.shuffle(steps)
+    for _ in range(draw.randint(1, 3)):
+        source = draw.randrange(len(steps))
+        distance = draw.choice([-1, 1]) * draw.choice([1, 1, 2, 3, draw.randrange(len(steps))])
+        steps.insert(max(source + distance, 0), steps.pop(source))
+    for place, step in zip(places, steps, strict=True):
+        lines[place] = step
+    return "\n".join(lines)
+
+
+def run_unless_refused(tools, source, script, *flags):
+    """The output of gemm-run, or None if the compiler refuses `script` with a located error."""
+    print(source.read_text(), script, flags, sep="\n")
+    schedule = f"--schedule={tools.write(script)}"
+    result = tools.attempt("gemm-run", source, schedule, *flags)
+    if result.returncode == 0:
+        return result.stdout
+    # The simulator reports a race or a deadlock as an error too, but that is no refusal.
+    compiled = tools.attempt("gemm-opt", source, f"--gemm-to-nvvm={schedule[2:]}")
+    assert (result.returncode, compiled.returncode) == (1, 1), result.stdout + result.stderr
+    assert re.search(r"\.mlir:\d+:\d+: error: ", result.stderr), result.stderr
+    return None
+
+
+def test_shuffled_steps(tools, device, case_seed):
+    """Steps in any order are either refused or give the right result."""
+    draw = random.Random(f"shuffled {case_seed}")
+    problem = draw_problem(draw)
+    script = shuffle_steps(draw, draw_schedule(draw, problem.padded and not problem.dynamic))
+    inputs, expected = problem.make_data()
+    output = tools.new_path(".npy")
+    flags = [f"--device={device}", f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
+    flags += [*tools.input_flags(inputs), f"--output={output}"]
+    if run_unless_refused(tools, tools.write(problem.mlir()), script, *flags) is not None:
+        np.testing.assert_array_equal(np.load(output), expected)
+
+
+def test_shuffled_steps_with_an_epilogue(tools, device, case_seed):
+    draw = random.Random(f"shuffled epilogue {case_seed}")
+    source, shapes = draw_front_end(draw)
+    script = shuffle_steps(draw, draw_schedule(draw, False))
+    flags = [f"--device={device}", f"--seed={case_seed}", "--data=integers", "--check", *shapes]
+    printed = run_unless_refused(tools, tools.write(source), script, *flags)
+    assert printed is None or "largest error 0.0e+00" in printed
