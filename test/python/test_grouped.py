@@ -8,7 +8,6 @@ import sys
 import numpy as np
 import pytest
 import torch
-from gemm_opt.framework import framework
 from harness import EXAMPLES, finish
 from products import (
     E4M3,
@@ -28,6 +27,7 @@ import gemm_opt
 from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.gradients import GROUPED_TENSORS
 from gemm_opt._runtime import launch
+from gemm_opt._torch import framework
 
 K, N = 64, 32
 

@@ -31,7 +31,7 @@ def _parse_number(name: str, value: Any, minimum: int) -> int:
     ):
         raise TypeError(f"{name} takes integers, not {value!r}")
     if value < minimum:
-        raise ValueError(f"{name} must be at minimum {minimum}, not {value}")
+        raise ValueError(f"{name} must be at least {minimum}, not {value}")
     return int(value)
 
 

@@ -66,7 +66,7 @@ def infer_result(arrays: Mapping[str, Shaped], options: Options) -> tuple[tuple[
     if is_grouped:
         groups = arrays["offsets"].shape[0]
         if groups == 0 or b[0] == 0:
-            raise ValueError("offsets must have at minimum one group, and b at minimum one expert")
+            raise ValueError("offsets must have at least one group, and b at least one expert")
         shapes["expert_ids"] = (groups,), "an id for each offset"
         if "expert_ids" not in arrays:
             shapes["offsets"] = b[:1], "an end for each expert, unless expert_ids is given"
