@@ -1,0 +1,28 @@
+module attributes {gemm.schedule_version = 1 : i64, transform.with_named_sequence} {
+  transform.named_sequence @contraction_0(%arg0: !transform.any_op {transform.consumed}) {
+    %0 = transform.gemm.split_operands %arg0 : !transform.any_op
+    %1 = transform.gemm.tile_to_kernel %0 tile [16, 64, 64] : !transform.any_op
+    transform.gemm.fuse_epilogue %1 : !transform.any_op
+    transform.gemm.repack_operands %1 : !transform.any_op
+    transform.gemm.swap_operands %1 : !transform.any_op
+    transform.gemm.promote_operands %1 : !transform.any_op
+    transform.gemm.copy_to_async %1 loader(#gemm.tma) : !transform.any_op
+    transform.gemm.hint_cache %1 b evict first large_result evict first : !transform.any_op
+    transform.gemm.matmul_to_mma %1 atom(#gemm.wgmma<warpgroups = 1>) : !transform.any_op
+    transform.gemm.multicast %1 cluster [1, 1] : !transform.any_op
+    transform.gemm.trim_edges %1 : !transform.any_op
+    transform.gemm.schedule %1 scheduler(#gemm.split_k<parts = 4, in_cluster = true>) band 128 : !transform.any_op
+    transform.gemm.stage_inputs %1 : !transform.any_op
+    transform.gemm.specialize_warps %1 : !transform.any_op
+    transform.gemm.multibuffer %1 : !transform.any_op
+    transform.gemm.overlap_mma %1 : !transform.any_op
+    transform.gemm.overlap_launch %1 signal loaded prefetch 8 : !transform.any_op
+    transform.yield 
+  }
+  transform.named_sequence @__transform_main(%arg0: !transform.any_op {transform.readonly}) {
+    %0 = transform.gemm.match_contractions %arg0 : !transform.any_op
+    %1 = transform.split_handle %0 : (!transform.any_op) -> !transform.any_op
+    transform.include @contraction_0 failures(propagate) (%1) : (!transform.any_op) -> ()
+    transform.yield 
+  }
+}
