@@ -1,26 +1,10 @@
-"""Linear layers that multiply with our kernels."""
+"""The module that a pickled model names for its switched layers, such as in `torch.save(model)`.
 
-from typing import Any
+This name is part of a stored format, so it must stay the same wherever the class is defined.
+"""
 
-import torch
-from torch import Tensor
+from gemm_opt._torch.linear import Linear
 
-from gemm_opt._matmul_torch import matmul
+__all__ = ["Linear"]
 
-
-class Linear(torch.nn.Linear):
-    simulated = False
-
-    def forward(self, input: Tensor) -> Tensor:
-        return matmul(
-            input, self.weight.t(), self.bias, None, None, None, "sim" if self.simulated else None
-        )
-
-
-def switch_linears(model: Any, device: str | None) -> None:
-    if not isinstance(model, torch.nn.Module):
-        raise TypeError(f"model must be a torch.nn.Module, not {type(model).__name__}")
-    for module in model.modules():
-        if type(module) in (torch.nn.Linear, Linear):
-            module.__class__ = Linear
-            module.simulated = device == "sim"
+Linear.__module__ = __name__

@@ -11,7 +11,9 @@ from products import ACTIVATIONS, capture, expect_close, expect_exact, guard, in
 from torch.autograd import forward_ad
 
 import gemm_opt
-from gemm_opt import Int4Weight, _int4, _launch, int4_matmul, quantize_int4
+from gemm_opt import Int4Weight, int4_matmul, quantize_int4
+from gemm_opt._ops.quantized import weight as weight_module
+from gemm_opt._runtime import launch
 
 N, K = 72, 256
 
@@ -100,9 +102,9 @@ def test_odd_sizes(device, chip):
 def test_rows_do_not_recompile(device):
     packed, _ = make(device)
     int4_matmul(integers(device, 1, K), packed, device=device)
-    count = len(_launch._compiled)
+    count = len(launch._compiled)
     int4_matmul(integers(device, 9, K), packed, device=device)
-    assert len(_launch._compiled) == count
+    assert len(launch._compiled) == count
 
 
 @pytest.mark.parametrize("symmetric", [False, True])
@@ -229,7 +231,7 @@ def test_saved_form(monkeypatch):
         Int4Weight.from_state_dict({x: state[x] for x in ("codes", "scales", "zeros")})
     with pytest.raises(ValueError, match="zeros must have shape"):
         Int4Weight.from_state_dict(state | {"zeros": state["zeros"][:1]})
-    monkeypatch.setattr(_int4, "VERSION", 2)
+    monkeypatch.setattr(weight_module, "VERSION", 2)
     for load in loaders:
         with pytest.raises(ValueError, match=r"saved in version 1 .* reads version 2"):
             load()
