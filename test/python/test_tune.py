@@ -40,3 +40,13 @@ def test_the_saved_schedule_keeps_to_the_options(tmp_path):
 def test_inputs_are_strings(tmp_path):
     with pytest.raises(TypeError, match="list of strings"):
         gemm_opt.autotune(LAYER, tmp_path / "best.mlir", inputs=[torch.ones(2, 2)], device="sim")
+
+
+def test_the_output_is_checked_first(tmp_path):
+    program = tmp_path / "layer.mlir"
+    program.write_bytes(LAYER.read_bytes())
+    with pytest.raises(ValueError, match="overwrite the program"):
+        gemm_opt.autotune(program, program, inputs=INPUTS, device="sim")
+    with pytest.raises(FileNotFoundError):
+        gemm_opt.autotune(program, tmp_path / "missing/best.mlir", inputs=INPUTS, device="sim")
+    assert program.read_bytes() == LAYER.read_bytes()

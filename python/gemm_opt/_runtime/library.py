@@ -2,7 +2,7 @@
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from ctypes import c_char_p, c_int32, c_int64, c_size_t, c_void_p
 from typing import Any, NoReturn
 
@@ -33,6 +33,10 @@ launch_in_workspace = _declare(
 _measure = _declare("gemmMeasureWorkspace", c_int32, c_void_p, c_char_p, ctypes.POINTER(c_int64))
 _overlaps = _declare("gemmOverlaps", c_int32, c_void_p, c_void_p)
 simulate = _declare("gemmSimulate", c_int32, c_void_p, c_char_p)
+_create_tuner = _declare("gemmTunerCreate", c_void_p, c_char_p, c_size_t, ctypes.POINTER(c_char_p))
+_step_tuner = _declare("gemmTunerStep", c_int32, c_void_p)
+_get_tuner_text = _declare("gemmTunerGetText", c_char_p, c_void_p, c_char_p)
+_destroy_tuner = _declare("gemmTunerDestroy", None, c_void_p)
 VERSION: str = _declare("gemmVersion", c_char_p)().decode()
 
 _INVALID_ARGUMENT = 1
@@ -48,6 +52,11 @@ def raise_status(status: int) -> NoReturn:
     raise ValueError(message) if status == _INVALID_ARGUMENT else RuntimeError(message)
 
 
+def _pack_options(options: Iterable[tuple[str, str]]) -> Any:
+    words = [f"{key}={value}".encode() for key, value in options]
+    return (c_char_p * (len(words) + 1))(*words)
+
+
 class Handle:
     """Owns a GemmModule."""
 
@@ -60,8 +69,7 @@ class Handle:
 
     @staticmethod
     def compile(source: bytes, options: dict[str, str]) -> "Handle":
-        words = [f"{key}={value}".encode() for key, value in options.items()]
-        return Handle(_compile(source, len(source), (c_char_p * (len(words) + 1))(*words)))
+        return Handle(_compile(source, len(source), _pack_options(options.items())))
 
     @staticmethod
     def load(saved: bytes) -> "Handle":
@@ -75,6 +83,25 @@ class Handle:
 
     def get_function(self, name: str) -> int:
         return int(_get_function(self._pointer, name.encode()))
+
+
+class Tuner:
+    """Owns a GemmTuner, which has run the default schedule by the time that this exists."""
+
+    def __init__(self, source: bytes, options: Iterable[tuple[str, str]]) -> None:
+        self._pointer = _create_tuner(source, len(source), _pack_options(options))
+        if not self._pointer:
+            raise CompileError(_last_error().decode(errors="replace"))
+        weakref.finalize(self, _destroy_tuner, self._pointer).atexit = False
+
+    def step(self) -> bool:
+        """Tries one more candidate, and says whether the search goes on."""
+        if (status := _step_tuner(self._pointer)) < 0:
+            raise CompileError(_last_error().decode(errors="replace"))
+        return bool(status)
+
+    def get_text(self, kind: str) -> str:
+        return str(_get_tuner_text(self._pointer, kind.encode()).decode())
 
 
 def measure_workspace(function: int, calls: Sequence[bytes]) -> int:

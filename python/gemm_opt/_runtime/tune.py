@@ -1,18 +1,17 @@
-"""`autotune`, which runs the tuner of gemm-run."""
+"""`autotune`, which drives the tuner of the C API."""
 
 import os
-import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from gemm_opt._runtime.arrays import is_simulated
 from gemm_opt._runtime.chips import find_chip, find_current_gpu
-from gemm_opt._runtime.library import CompileError
+from gemm_opt._runtime.library import Tuner
 from gemm_opt._runtime.module import Source, read_source
-from gemm_opt._runtime.paths import get_home
 from gemm_opt._runtime.settings import format_limits
-from gemm_opt._runtime.toolkit import get_tool_environment
+from gemm_opt._runtime.toolkit import find_toolkit
 
 
 def autotune(
@@ -36,34 +35,23 @@ def autotune(
         raise ValueError(f"seconds must be positive, not {seconds!r}")
     if isinstance(inputs, str) or not all(isinstance(shape, str) for shape in inputs):
         raise TypeError('inputs must be a list of strings, such as "300x136xbf16"')
-    command = [str(get_home() / "bin/gemm-run"), "-", f"--tune={os.fspath(output)}"]
-    command += [f"--tune-seconds={seconds}", f"--device={'sim' if is_simulated(device) else 'gpu'}"]
-    # The tool runs on the first GPU.
-    gpu = None if is_simulated(device) or find_current_gpu() is None else 0
-    command += [f"--chip={find_chip(gpu)}"]
-    command += [f"--input={shape}" for shape in inputs]
-    command += [f"--entry={entry}"] * bool(entry) + ["--tf32"] * tf32
-    choices = format_limits(max_sms, batch_invariant)
-    command += [f"--{name.replace('_', '-')}={value}" for name, value in choices.items()]
     text, name = read_source("source", source)
-    with subprocess.Popen(
-        command,
-        env=get_tool_environment(),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as tool:
-        assert tool.stdin and tool.stdout
-        with tool.stdin:
-            tool.stdin.write(text)
-        messages = ""
-        for line in map(bytes.decode, tool.stdout):
-            # A line of progress starts with "[", and overwrites the previous one.
-            if line.startswith("["):
-                print(line.rstrip(), end="\r", file=sys.stderr, flush=True)
-            else:
-                messages += line.replace("<stdin>", name)
-    if tool.returncode:
-        raise CompileError(messages.rstrip())
-    print("\n" + messages, end="", file=sys.stderr)
-    return Path(output)
+    path = Path(output)
+    if path.exists() and os.path.exists(name) and path.samefile(name):
+        raise ValueError(f"output would overwrite the program {name}")
+
+    simulated = is_simulated(device)
+    options = {"name": name, "seconds": str(float(seconds)), "tf32": str(int(tf32))}
+    options["device"] = "sim" if simulated else "gpu"
+    options["chip"] = find_chip(None if simulated else find_current_gpu())
+    options |= format_limits(max_sms, batch_invariant) | find_toolkit() | {"entry": entry or ""}
+    # Making the draft's folder first shows at once if the output cannot be written.
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        tuner = Tuner(text, [*options.items(), *(("input", shape) for shape in inputs)])
+        while tuner.step():
+            print(tuner.get_text("progress"), end="\r", file=sys.stderr, flush=True)
+        print(tuner.get_text("progress"), tuner.get_text("summary"), sep="\n", file=sys.stderr)
+        draft = Path(folder, path.name)
+        draft.write_text(tuner.get_text("schedule"))
+        draft.replace(path)
+    return path
