@@ -10,19 +10,19 @@ class GemmPass<string name> : Pass<name, "::mlir::ModuleOp"> {
 }
 
 def GemmNormalize : GemmPass<"gemm-normalize"> {
-  let summary = "Inlines calls, and spells out softmax and convolutions";
+  let summary = "Inlines calls, and decomposes softmax and convolutions";
   let description = [{
-    A schedule then sees whole functions of plain linalg ops. Only functions
-    that lead to a contraction change, unless `everything` is set.
+    After this pass, a schedule sees whole functions of plain linalg ops. Only
+    functions that lead to a contraction change, unless `everything` is set.
 
-    It refuses an op that writes over one of its operands, and adds a check to
-    the host code where the types do not tell.
+    The pass refuses an op that overwrites one of its own operands. Where the
+    types cannot rule that out, the pass adds a run-time check to the host code.
 
-    It also rewrites the forms that MLIR 22's own passes get wrong, so run it
-    before `canonicalize`. Those are an op on tensors that writes only part of
-    its result, a `linalg.map` that reads its `outs`, a `linalg.copy` that casts,
-    a `memref.reinterpret_cast` to a dynamic layout, and a tensor that is written
-    through `bufferization.to_buffer`.
+    The pass also rewrites the forms that MLIR 22's own passes get wrong, so run
+    it before `canonicalize`. Those forms are an op on tensors that writes only
+    part of its result, a `linalg.map` that reads its `outs`, a `linalg.copy`
+    that casts, a `memref.reinterpret_cast` to a dynamic layout, and a tensor
+    that is written through `bufferization.to_buffer`.
   }];
   let options = [
     Option<"everything", "everything", "bool", "false",
@@ -53,22 +53,22 @@ def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {
 }
 
 def GemmLowerInputOps : GemmPass<"gemm-lower-input-ops"> {
-  let summary = "Spells out groups, gathers and scales as linalg";
+  let summary = "Lowers groups, gathers and scales to linalg";
   let description = [{
     This is the reference lowering of `gemm.by_group`, `gemm.split_groups`,
-    `gemm.gather`, `gemm.scale` and `gemm.unpack`. Each result is computed in
-    full. The default
-    pipeline leaves it only the ops that no kernel has taken in.
+    `gemm.gather`, `gemm.scale` and `gemm.unpack`. Each result is materialised
+    in full. In the default pipeline, the pass sees only the ops that no kernel
+    has fused.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::linalg::LinalgDialect"];
 }
 
 def GemmExpandFloat8 : GemmPass<"gemm-expand-float8"> {
-  let summary = "Spells out conversions to and from fp8";
+  let summary = "Expands conversions to and from fp8 into simpler ops";
   let description = [{
-    `arith.truncf` rounds to the nearest and saturates, so that only NaN gives
-    NaN. There is no other arithmetic on fp8.
+    `arith.truncf` to fp8 rounds to the nearest value and saturates, so only a
+    NaN input gives NaN. Conversions are the only supported arithmetic on fp8.
   }];
 }
 
@@ -76,8 +76,9 @@ def GemmLowerBlockCopies : GemmPass<"gemm-lower-block-copies"> {
   let summary = "Makes the copies in the user's kernels asynchronous";
   let description = [{
     Each `linalg.copy` between global and shared memory in a `gpu.launch` or a
-    `gpu.func` uses TMA if it can, or else cp.async. If neither serves, the
-    block's threads copy element by element, with a remark.
+    `gpu.func` uses TMA if possible, or else cp.async. If neither can do the
+    copy, the block's threads copy element by element, and the pass emits a
+    remark.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::NVVM::NVVMDialect"];
@@ -86,8 +87,9 @@ def GemmLowerBlockCopies : GemmPass<"gemm-lower-block-copies"> {
 def GemmPrepareKernels : GemmPass<"gemm-prepare-kernels"> {
   let summary = "Completes what a schedule left open";
   let description = [{
-    Checks that each kernel can be lowered, gives an unscheduled one the grid
-    scheduler, and places shared tiles in plain bytes.
+    The pass checks that each kernel can be lowered, and gives a kernel with no
+    scheduler the simplest one that can run it. It also turns each shared tile
+    into a `gemm.tile_view` of a byte buffer.
   }];
 }
 
@@ -95,39 +97,43 @@ def GemmLowerVariants : GemmPass<"gemm-lower-variants"> {
   let summary = "Lets each call choose among a kernel's variants";
   let description = [{
     The cost model's formula for each variant becomes host arithmetic on the
-    call's sizes, and a switch runs the cheapest.
+    call's sizes, and a switch runs the variant with the lowest estimate.
   }];
 }
 
 def GemmAssignPhases : GemmPass<"gemm-assign-phases"> {
-  let summary = "Tells each ring op its slot and phase";
+  let summary = "Gives each ring op an explicit slot and barrier phase";
   let description = [{
-    The positions become values that loops carry, so a ring runs on from one
-    work item to the next.
+    The slot and the phase become loop-carried values, so a ring continues from
+    one work item to the next without draining.
   }];
 }
 
 def GemmLowerRings : GemmPass<"gemm-lower-rings"> {
   let summary = "Turns rings into shared memory, mbarriers and loads";
   let description = [{
-    Each stage gets a "full" and an "empty" barrier. Arrival counts follow from
-    the teams on either side, and byte counts from the slot's tiles.
+    Each stage gets a "full" and an "empty" mbarrier. The arrival counts are
+    derived from the producer's and the consumer's teams, and the byte counts
+    from the slot's tiles.
   }];
 }
 
 def GemmLowerCopies : GemmPass<"gemm-lower-copies"> {
   let summary = "Lowers asynchronous stores and remaining plain copies";
   let description = [{
-    A `gemm.async_store` becomes a fence and a TMA store by each warp, or by each
-    warpgroup if it is transposed. A `linalg.copy` that no loader took becomes a loop between two barriers.
+    A `gemm.async_store` becomes a fence and a TMA store by each warp, or by
+    each warpgroup if the store is transposed. A `linalg.copy` that was not made
+    asynchronous becomes a loop between two barriers.
   }];
 }
 
 def GemmLowerEpilogues : GemmPass<"gemm-lower-epilogues"> {
-  let summary = "Spreads each epilogue over the threads that hold its sums";
+  let summary =
+      "Lowers each epilogue to code for the threads of its accumulator";
   let description = [{
-    The body of the `linalg.generic` is repeated on short vectors, with the
-    loads of its other inputs and the stores of its results.
+    Each thread runs the body of the epilogue's `linalg.generic` on short
+    vectors of its own accumulator elements. The pass also builds the loads of
+    the other inputs and the stores of the results.
   }];
 }
 
@@ -138,13 +144,13 @@ def GemmLowerMma : GemmPass<"gemm-lower-mma"> {
 def GemmLowerRoles : GemmPass<"gemm-lower-roles"> {
   let summary = "Turns roles into one branch on the warp's number";
   let description = [{
-    Each arm first sets its register count. ptxas honours that only if the
-    arms never meet again.
+    Each arm of the branch first sets its register count. ptxas honours those
+    counts only if control flow from the arms never merges again.
   }];
 }
 
 def GemmCleanUp : GemmPass<"gemm-clean-up"> {
-  let summary = "Simplifies the functions that have a kernel of ours";
+  let summary = "Simplifies the functions that hold a generated kernel";
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",
                            "::mlir::tensor::TensorDialect"];
@@ -153,10 +159,11 @@ def GemmCleanUp : GemmPass<"gemm-clean-up"> {
 def GemmLowerOtherLinalg : GemmPass<"gemm-lower-other-linalg"> {
   let summary = "Runs the remaining linalg ops as plain kernels";
   let description = [{
-    Upstream's loops become the body of a kernel with one thread for each point
-    of the parallel loops. Each op gets a remark, as such a kernel is slow.
-    An op on host memory, or in a user's kernel, becomes the loops alone. Sums
-    in a 16-bit type are taken in f32, and rounded once.
+    Each op is lowered to loops by upstream's patterns, and becomes a kernel
+    with one thread for each point of the parallel loops. Each op gets a remark,
+    because such a kernel is slow. An op on host memory, or in a user's kernel,
+    becomes plain loops with no new kernel. Sums in a 16-bit type accumulate in
+    f32 and are rounded once.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",
@@ -170,11 +177,11 @@ def GemmPassResults : GemmPass<"gemm-pass-results"> {
 }
 
 def GemmFuseElementwise : GemmPass<"gemm-fuse-elementwise"> {
-  let summary = "Fuses the elementwise ops that no kernel has taken in";
+  let summary = "Fuses the elementwise ops that are in no kernel's epilogue";
   let description = [{
-    These are upstream's patterns, except that a producer stays apart if it
-    reads its `outs` or has side effects, or if the fused op would have more
-    than 32 operands.
+    The pass applies upstream's elementwise fusion patterns. It does not fuse a
+    producer that reads its `outs` or has side effects, or if the fused op would
+    have more than 32 operands.
   }];
   let dependentDialects = ["::mlir::affine::AffineDialect",
                            "::mlir::linalg::LinalgDialect",
@@ -182,17 +189,17 @@ def GemmFuseElementwise : GemmPass<"gemm-fuse-elementwise"> {
 }
 
 def GemmFillSplats : GemmPass<"gemm-fill-splats"> {
-  let summary = "Turns large constants of one value into fills";
+  let summary = "Turns large splat constants into fills";
   let description = [{
-    A constant of 65536 or more equal elements is filled in each call, and takes
-    no room in the object file.
+    A constant of 65536 or more equal elements becomes a fill that runs in each
+    call, so the constant takes no room in the object file.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::linalg::LinalgDialect"];
 }
 
 def GemmExpandMath : GemmPass<"gemm-expand-math"> {
-  let summary = "Rewrites the math ops that libdevice does not serve";
+  let summary = "Expands the math ops that should not become libdevice calls";
   let description = [{
     Squares and cubes become products, and `fpowi` becomes `powf` in f64. `ipowi`,
     `clampf`, `sincos`, `isinf` and `isnormal` become simpler ops.
@@ -202,11 +209,12 @@ def GemmExpandMath : GemmPass<"gemm-expand-math"> {
 def GemmApproximateMath : GemmPass<"gemm-approximate-math"> {
   let summary = "Uses faster math where a rounding hides its error";
   let description = [{
-    `exp`, a division, `1 + tanh` and `1 + erf` get forms that are good to 2^-15
-    if their result is rounded to 16 bits, with nothing on the way but products,
-    quotients and sums that cannot cancel. A lone `tanh` gets the hardware's,
-    which is good to 2^-11, if it is rounded to bf16 in that way. An op with the
-    flag `afn` gets its faster form in any case.
+    `exp`, division, `1 + tanh` and `1 + erf` become approximations that are
+    accurate to 2^-15, if their result is later rounded to 16 bits. Between the
+    op and the rounding there may only be products, quotients, and sums that
+    cannot cancel. A `tanh` on its own becomes the hardware instruction, which
+    is accurate to 2^-11, if its result is rounded to bf16 under the same
+    conditions. An op with the fast-math flag `afn` is always approximated.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::math::MathDialect"];
@@ -219,34 +227,39 @@ def GemmExpandRounding : GemmPass<"gemm-expand-rounding"> {
 }
 
 def GemmExpandDivisions : GemmPass<"gemm-expand-divisions"> {
-  let summary = "Turns divisions by the host's values into multiplications";
+  let summary =
+      "Turns a kernel's divisions by host values into multiplications";
   let description = [{
-    The host works out a reciprocal once for each call. A kernel then finds its
-    tile among dynamic sizes almost as fast as among static ones.
+    The host computes the divisor's reciprocal once for each call. A kernel then
+    computes its tile's coordinates almost as fast with dynamic sizes as with
+    static ones.
   }];
 }
 
 def GemmPrepareHost : GemmPass<"gemm-prepare-host"> {
-  let summary = "Gives every buffer of the host code an owner";
+  let summary =
+      "Frees the host code's temporaries and checks where buffers live";
   let description = [{
-    A temporary is freed after its last use, and checks move ahead of the first
-    launch. Unless the function manages memory itself, all buffers live on the
-    GPU, and an op outside a kernel that reads or writes one gets an error.
+    Each temporary is freed after its last use, and precondition checks move
+    ahead of the first launch. Unless the function manages GPU memory itself,
+    all buffers live on the GPU, and an op outside a kernel that reads or writes
+    a buffer is an error.
   }];
 }
 
 def GemmLowerExpansions : GemmPass<"gemm-lower-expansions"> {
   let summary = "Lowers reshapes that split a dimension into dynamic ones";
   let description = [{
-    Upstream's `expand-strided-metadata` crashes on a `memref.expand_shape` with
-    two dynamic sizes in one group.
+    The pass exists because upstream's `expand-strided-metadata` crashes on a
+    `memref.expand_shape` with two dynamic sizes in one group.
   }];
 }
 
 def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {
   let summary = "Moves each kernel into a function of a GPU module";
   let description = [{
-    It also lays out the kernel's shared memory, and leaves a `gemm.launch`.
+    The pass also lays out each kernel's shared memory, and replaces the kernel
+    with a `gemm.launch`.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::func::FuncDialect",
@@ -254,10 +267,11 @@ def GemmOutlineKernels : GemmPass<"gemm-outline-kernels"> {
 }
 
 def GemmAdoptKernels : GemmPass<"gemm-adopt-kernels"> {
-  let summary = "Moves the user's kernels into the module that holds ours";
+  let summary =
+      "Moves the user's kernels into the generated kernels' GPU module";
   let description = [{
     Each `gpu.launch` and each launched `gpu.func` becomes a function whose
-    shared memory is laid out, and each launch a `gemm.launch_grid`.
+    shared memory is laid out. Each launch becomes a `gemm.launch_grid`.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",

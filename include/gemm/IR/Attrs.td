@@ -19,16 +19,17 @@ class Gemm_Attr<string name, string attrMnemonic, list<Trait> traits = []>
 def Gemm_ClippedAttr : Gemm_Attr<"Clipped", "clipped"> {
   let summary = "Memory space of a window onto global memory";
   let description = [{
-    The window may hang over the edge of its buffer. There, reads give zero and
-    writes are dropped.
+    A window may extend past the edge of its buffer. Reads outside the buffer
+    give zero, and writes outside the buffer are dropped.
   }];
 }
 
 def Gemm_SharedAttr : Gemm_Attr<"Shared", "shared"> {
   let summary = "Memory space of a swizzled tile in shared memory";
   let description = [{
-    The tile is cut into panels whose rows are `span` bytes long: 32, 64 or 128
-    for the hardware's swizzles, or 16 for none.
+    The tile is cut into panels: strips of columns whose rows are `span` bytes
+    long. The span is 32, 64 or 128 for the hardware's swizzle modes, or 16 for
+    no swizzle.
 
     ```mlir
     memref<128x64xbf16, #gemm.shared<128>>
@@ -44,7 +45,7 @@ def Gemm_RegistersAttr : Gemm_Attr<"Registers", "registers"> {
 }
 
 //===----------------------------------------------------------------------===//
-// Loaders, atoms and schedulers. lib/Parts attaches their interfaces.
+// Loaders, MMA atoms and schedulers. lib/Parts attaches their interfaces.
 //===----------------------------------------------------------------------===//
 
 def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma"> {
@@ -58,16 +59,17 @@ def Gemm_TmaAttr : Gemm_Attr<"Tma", "tma"> {
 def Gemm_CpAsyncAttr : Gemm_Attr<"CpAsync", "cp_async"> {
   let summary = "Loader: cp.async from every producer thread";
   let description = [{
-    Slower than TMA, but the buffer's rows need only be known to start at
-    multiples of 4 bytes. It cannot multicast.
+    This loader is slower than TMA, but needs less alignment: the buffer's type
+    must show that its rows start at multiples of 4 bytes. It cannot multicast.
   }];
 }
 
 def Gemm_Im2colAttr : Gemm_Attr<"Im2col", "im2col"> {
   let summary = "Loader: TMA in im2col mode, for the patches of an image";
   let description = [{
-    A stride may be up to 8. Pads and the filter's reach must fit 16, 8 or 5 bits
-    for one, two or three spatial dimensions. `#gemm.tma` loads the filter.
+    The convolution's strides may be up to 8. The padding and the filter's
+    extent must fit in 16, 8 or 5 bits for one, two or three spatial dimensions.
+    The filter itself is loaded by `#gemm.tma`.
   }];
 }
 
@@ -76,10 +78,13 @@ def Gemm_WgmmaAttr : Gemm_Attr<"Wgmma", "wgmma"> {
   let description = [{
     One to four warpgroups share the rows of a tile. M must be a multiple of 64
     times `warpgroups`, N a multiple of 8 up to 256, and K a multiple of 32
-    bytes. The operands are tiles in shared memory: f16 or bf16 either way round,
-    or i8
-    or any two fp8 types with k contiguous. With `tf32 = true` they may also be f32 with k
-    contiguous, of which only the first 10 bits of the fraction count.
+    bytes.
+
+    The operands are tiles in shared memory. f16 and bf16 operands may have
+    either dimension contiguous. i8 and fp8 operands must have k contiguous, and
+    the two fp8 types may be mixed. With `tf32 = true` the operands may also be
+    f32 with k contiguous, and the MMA then uses only the top 10 bits of each
+    mantissa.
 
     ```mlir
     #gemm.wgmma<warpgroups = 2>
@@ -95,9 +100,9 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
   let summary = "MMA atom: the warp-wide MMA of Ampere and later";
   let description = [{
     One to 16 warps share the rows of a tile. M must be a multiple of 16 times
-    `warps`, N a multiple of 8, and K a multiple of 32 bytes. Operands come by
-    ldmatrix, ahead of the MMAs that need them. Their types and layouts are those
-    of `#gemm.wgmma`, but for fp8.
+    `warps`, N a multiple of 8, and K a multiple of 32 bytes. The warps load
+    their operands with ldmatrix, ahead of the MMAs that need them. The atom
+    takes the same operand types and layouts as `#gemm.wgmma`, except fp8.
 
     ```mlir
     #gemm.mma_sync<warps = 8>
@@ -116,20 +121,23 @@ def Gemm_GridAttr : Gemm_Attr<"Grid", "grid"> {
 def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent"> {
   let summary = "Scheduler: resident clusters take the work items in turn";
   let description = [{
-    A block lives through many tiles, so the loads of one tile overlap the
-    epilogue of the one before.
+    The kernel launches only as many clusters as fit on the GPU at once. Each
+    block computes many tiles, so the loads of one tile overlap the epilogue of
+    the previous tile.
   }];
 }
 
 def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k"> {
   let summary = "Scheduler: the K loop is cut into equal parts";
   let description = [{
-    Each work item has `parts` parts. With no number, whole waves of items stay
-    whole, and those of the last wave get as many parts as fill it.
+    The K loop of each work item is cut into `parts` parts. If `parts` is left
+    out, the work items of full waves are not split, and each item of the last,
+    partial wave is cut into as many parts as fill that wave.
 
     A second kernel adds the partial sums in a fixed order and runs the
-    epilogue, so no block ever waits for another. With `in_cluster = true` the
-    parts are the blocks of one cluster, which add them in shared memory.
+    epilogue, so no block ever waits for another. With `in_cluster = true` there
+    is no second kernel: the blocks of one cluster each compute one part, and
+    add their partial sums through distributed shared memory.
 
     ```mlir
     #gemm.split_k<parts = 4, in_cluster = true>
@@ -142,27 +150,33 @@ def Gemm_SplitKAttr : Gemm_Attr<"SplitK", "split_k"> {
 }
 
 def Gemm_StreamKAttr : Gemm_Attr<"StreamK", "stream_k"> {
-  let summary = "Scheduler: the last wave's steps are dealt out evenly";
+  let summary =
+      "Scheduler: stream-K, which spreads the last wave's K steps evenly";
   let description = [{
-    Whole waves run as with `#gemm.persistent`. A second kernel finishes the
-    items of the last, as with `#gemm.split_k`.
+    Full waves run as with `#gemm.persistent`. The K steps of the remaining work
+    items are divided evenly among the clusters, and a second kernel adds their
+    partial sums, as with `#gemm.split_k`.
   }];
 }
 
 def Gemm_GroupedAttr : Gemm_Attr<"Grouped", "grouped"> {
-  let summary = "Scheduler: resident clusters take the items of group after group";
+  let summary =
+      "Scheduler: persistent clusters work through the groups in order";
   let description = [{
-    Each cluster reads the groups' offsets for itself, and no work item straddles
-    two groups. It is the only scheduler for a grouped contraction.
+    Each cluster reads the groups' offsets from device memory, and no work item
+    spans two groups. A grouped contraction must use this scheduler.
   }];
 }
 
 def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {
-  let summary = "What a kernel computes, as its scheduled loops no longer show";
+  let summary =
+      "The problem that a scheduled kernel solves, for the cost model";
   let description = [{
-    It serves the cost model. `sizes` are the batches, m, n and k, and `item` is the rows
-    and columns of a work item. For each element of the tile, the epilogue reads and writes
-    `result_bytes` and runs `epilogue_ops` arithmetic ops.
+    A scheduler's loops no longer show the problem's sizes, so this attribute
+    records them. `sizes` holds the batch count, m, n and k. `item` holds the
+    rows and columns of a work item. For each element of the tile, the epilogue
+    reads and writes `result_bytes` bytes in all, and runs `epilogue_ops`
+    arithmetic ops.
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$sizes,
                         "::mlir::DenseI64ArrayAttr":$item,

@@ -9,10 +9,10 @@ include "mlir/IR/OpBase.td"
 def Gemm_Dialect : Dialect {
   let name = "gemm";
   let cppNamespace = "::mlir::gemm";
-  let summary = "The stages of a GEMM kernel between linalg and NVVM";
+  let summary = "The levels of a GEMM kernel between linalg and NVVM";
   let description = [{
-    Six ops describe operands that linalg cannot. The others are for three
-    levels:
+    Six ops describe operands that linalg cannot express, such as gathered rows.
+    The other ops belong to three levels of abstraction:
 
     - **Tile:** a kernel, and windows onto global memory that `linalg` ops
       read and write.
@@ -20,14 +20,19 @@ def Gemm_Dialect : Dialect {
       roles.
     - **NVGPU:** one op for each instruction that the `nvgpu` dialect lacks.
 
-    An op of the first two levels is a collective act of a *team*: the threads
-    of the enclosing `gemm.role`, or else the whole block. An op of the NVGPU
-    level says what one thread does.
+    An op of the Tile or Ring level is collective: all the threads of a *team*
+    run it together. The team is the threads of the enclosing `gemm.role`, or
+    the whole block if there is no role. An op of the NVGPU level says what one
+    thread does.
 
-    The loader, atom and scheduler attributes appear in schedules and are public, as
-    are `by_group`, `split_groups`, `gather`, `scale` and `unpack` on tensors.
-    The other ops
-    and the types are internal and may change in any release.
+    A *work item* is the part of the result that one cluster computes at a time:
+    one tile for each of its blocks. A *wave* is a set of work items that run at
+    the same time.
+
+    The loader, atom and scheduler attributes appear in schedules and are
+    public, as are `by_group`, `split_groups`, `gather`, `scale` and `unpack` on
+    tensors. The other ops and the types are internal and may change in any
+    release.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect",

@@ -28,7 +28,8 @@ def Gemm_ElectOp : Gemm_NamedOp<"elect", "elected"> {
 def Gemm_SetRegistersOp : Gemm_Op<"set_registers"> {
   let summary = "Changes the warpgroup's registers per thread";
   let description = [{
-    An increase blocks until other warpgroups have given up enough.
+    This is `setmaxnreg`. An increase blocks until other warpgroups have
+    released enough registers.
 
     ```mlir
     gemm.set_registers 168 to 232
@@ -42,17 +43,18 @@ def Gemm_SetRegistersOp : Gemm_Op<"set_registers"> {
 
 def Gemm_WarpBarrierOp : Gemm_BareOp<"warp_barrier",
     "Waits for the other threads of the warp",
-    "It also orders their accesses to memory.">;
+    "The barrier also orders the warp's memory accesses.">;
 
 def Gemm_WarpgroupBarrierOp : Gemm_BareOp<"warpgroup_barrier",
     "Waits for the other threads of the warpgroup",
-    "It also orders their accesses to memory.">;
+    "The barrier also orders the warpgroup's memory accesses.">;
 
 def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
   let summary = "Waits for every thread of the cluster that has not exited";
   let description = [{
-    Unless it is `ordered`, it publishes only what a `gemm.mbarrier.fence_init`
-    has covered.
+    With `ordered`, the barrier also orders all memory accesses. Without it, the
+    only writes that become visible to other blocks are the mbarrier
+    initialisations that precede a `gemm.mbarrier.fence_init`.
 
     ```mlir
     gemm.cluster_barrier ordered
@@ -68,8 +70,9 @@ def Gemm_DependencyWaitOp : Gemm_BareOp<"dependency.wait",
     "That kernel's writes are then visible.">;
 
 def Gemm_DependencySignalOp : Gemm_BareOp<"dependency.signal",
-    "Lets the stream's next kernel start, if it is dependent",
-    "That takes one thread of every block. It publishes nothing.">;
+    "Lets the stream's next kernel start early, if that kernel is dependent",
+    "The next kernel may start once a thread of every block has signalled. "
+    "The signal does not make any write visible.">;
 
 def Gemm_RemoteLoadOp : Gemm_Op<"remote_load"> {
   let summary = "Reads the shared memory of any block of the cluster";
@@ -92,21 +95,23 @@ def Gemm_RemoteLoadOp : Gemm_Op<"remote_load"> {
 
 def Gemm_FenceInitOp : Gemm_BareOp<"mbarrier.fence_init",
     "Publishes this thread's mbarrier initialisations",
-    "TMA and other blocks may use the mbarriers after the next barrier.">;
+    "TMA and other blocks may use the mbarriers after the next barrier op.">;
 
 def Gemm_FenceProxyOp : Gemm_BareOp<"fence_proxy",
-    "Shows this thread's shared-memory writes to TMA and wgmma",
-    "Each writer fences, before the barrier that precedes the reader.">;
+    "Makes this thread's shared-memory writes visible to TMA and wgmma",
+    "Each writing thread must run this fence before the barrier on which the "
+    "reader waits.">;
 
 def Gemm_ArriveAfterCopiesOp : Gemm_Op<"mbarrier.arrive_after_copies"> {
-  let summary = "Arrives once this thread's cp.async copies have landed";
+  let summary =
+      "Arrives on an mbarrier once this thread's cp.async copies complete";
   let description = [{
     ```mlir
     gemm.mbarrier.arrive_after_copies %full[%slot] : !barriers
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Gemm_Barriers, "the mbarrier group", [MemRead, MemWrite]>:$barriers,
     Arg<Index, "the barrier within the group">:$mbarId);
   let assemblyFormat = "$barriers `[` $mbarId `]` attr-dict `:` type($barriers)";
 }
@@ -119,7 +124,7 @@ def Gemm_RemoteArriveOp : Gemm_Op<"mbarrier.remote_arrive"> {
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Gemm_Barriers, "the mbarrier group", [MemRead, MemWrite]>:$barriers,
     Arg<Index, "the barrier within the group">:$index,
     Arg<Index, "the block's rank in the cluster">:$rank);
   let assemblyFormat = [{
@@ -134,12 +139,15 @@ def Gemm_RemoteArriveOp : Gemm_Op<"mbarrier.remote_arrive"> {
 def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
   let summary = "Encodes a tensor map on the host's stack";
   let description = [{
-    Kernels receive the map by value. `nvgpu.tma.create.descriptor` allocates
-    and copies synchronously instead, which rules out CUDA graphs.
+    Kernels receive the map by value. Upstream's `nvgpu.tma.create.descriptor`
+    is not used because it allocates and copies synchronously, which rules out
+    CUDA graphs.
 
-    A `ragged` map has two dimensions for the buffer's rows, with one stride. The
-    inner has the `R` rows of a box, and the map starts `R` rows early. So the
-    box at `[r + n, R - n]` is rows `r` to `r + n`, and the rest lies outside.
+    A `ragged` map lets a box end at any row, such as the end of a group. The
+    map describes the buffer's rows by two dimensions with the same stride. The
+    inner dimension has size `R`, the rows of a box, and the map's base is `R`
+    rows before the buffer. So the box at `[r + n, R - n]` covers the `n` rows
+    from row `r` on, and the rest of the box is out of bounds.
 
     ```mlir
     %map = gemm.tensor_map %a : memref<300x200xf16> to !map
@@ -147,7 +155,8 @@ def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
   }];
   let arguments = (ins
     Arg<AnyStridedMemRef, "the global buffer">:$buffer,
-    Arg<UnitAttr, "whether a box has only the rows of the last one">:$last,
+    Arg<UnitAttr,
+        "whether the box has the rows of the last, partial box">:$last,
     Arg<UnitAttr, "whether a box can be cut off at any row">:$ragged);
   let results = (outs Gemm_TensorMap:$result);
   let assemblyFormat = [{
@@ -160,8 +169,9 @@ def Gemm_TensorMapOp : Gemm_NamedOp<"tensor_map", "map", [Pure]> {
 def Gemm_Im2colMapOp : Gemm_NamedOp<"im2col_map", "map", [Pure]> {
   let summary = "Encodes a tensor map for the patches of an image";
   let description = [{
-    The operands are those of `gemm.patches`. Groups count as more of the batch.
-    A box is a run of output pixels, and some channels.
+    The operands mean the same as in `gemm.patches`. The map folds the groups of
+    a grouped convolution into the batch. A box covers consecutive output pixels
+    and a range of channels.
 
     ```mlir
     %map = gemm.im2col_map %image outputs(%c5, %c6) strides [2, 2] low [1, 1]
@@ -171,7 +181,7 @@ def Gemm_Im2colMapOp : Gemm_NamedOp<"im2col_map", "map", [Pure]> {
   let arguments = (ins
     Arg<AnyStridedMemRef, "the image">:$buffer,
     Arg<Variadic<Index>, "the output's spatial sizes">:$outputs,
-    Arg<Gemm_Steps, "from one output pixel to the next">:$strides,
+    Arg<Gemm_Steps, "the convolution's strides">:$strides,
     Arg<Gemm_Pads, "the padding before the image">:$low);
   let results = (outs Gemm_TensorMap:$result);
   let assemblyFormat = [{
@@ -182,10 +192,12 @@ def Gemm_Im2colMapOp : Gemm_NamedOp<"im2col_map", "map", [Pure]> {
 }
 
 def Gemm_Im2colLoadOp : Gemm_Op<"tma.load_im2col", [AttrSizedOperandSegments]> {
-  let summary = "Starts to load what one tap reads for a run of output pixels";
+  let summary =
+      "Starts to load one filter tap's input for consecutive output pixels";
   let description = [{
-    The coordinates are the channel, the place where the first pixel's filter
-    starts, and its image. They and the tap's offsets go innermost first.
+    The coordinates are the first channel, the input position at which the first
+    output pixel's filter window starts, and that pixel's image in the batch.
+    Coordinates and offsets are listed innermost first.
 
     ```mlir
     gemm.tma.load_im2col %map[%c, %w, %h, %n] offsets(%s, %r) to %box, %full[%slot]
@@ -195,9 +207,9 @@ def Gemm_Im2colLoadOp : Gemm_Op<"tma.load_im2col", [AttrSizedOperandSegments]> {
   let arguments = (ins
     Arg<Gemm_TensorMap, "the result of a `gemm.im2col_map`">:$map,
     Arg<Variadic<Index>, "the box's start">:$coordinates,
-    Arg<Variadic<I16>, "the tap's distance from there">:$offsets,
+    Arg<Variadic<I16>, "the tap's offset within the filter window">:$offsets,
     Arg<AnyMemRef, "shared memory", [MemWrite]>:$box,
-    Arg<Gemm_Barriers, "the group", [MemRead, MemWrite]>:$barriers,
+    Arg<Gemm_Barriers, "the mbarrier group", [MemRead, MemWrite]>:$barriers,
     Arg<Index, "the barrier within the group">:$mbarId,
     Arg<Optional<I16>, "the blocks that receive the box">:$mask);
   let assemblyFormat = [{
@@ -232,7 +244,8 @@ def Gemm_TmaWaitOp : Gemm_Op<"tma.wait"> {
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Offset, "how many of the latest groups may go on">:$pending);
+    Arg<Gemm_Offset,
+        "how many of the latest store groups may stay in flight">:$pending);
   let assemblyFormat = "`pending` $pending attr-dict";
 }
 
@@ -240,8 +253,8 @@ def Gemm_StMatrixOp : Gemm_Op<"stmatrix"> {
   let summary = "Stores a warp's 8x8 matrices of 16-bit elements";
   let description = [{
     Each thread holds two elements of each matrix. Lanes `8 * i` to `8 * i + 7`
-    give the addresses of the rows of matrix `i`, or if it is `transposed`, of
-    its columns.
+    give the addresses of the rows of matrix `i`. With `transposed`, each
+    address receives a column of the matrix instead.
 
     ```mlir
     gemm.stmatrix %values, %bytes[%offset] : vector<8xf16>, memref<8192xi8, 3>
@@ -283,7 +296,7 @@ def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Fragment, "finished sums">:$fragment,
+    Arg<Gemm_Fragment, "a fragment that no MMA in flight writes">:$fragment,
     Arg<Gemm_Offset, "the first register">:$offset);
   let results = (outs FixedVectorOfRank<[1]>:$result);
   let assemblyFormat = [{
@@ -296,8 +309,9 @@ def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
 def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
   let summary = "Describes a matrix in shared memory to wgmma";
   let description = [{
-    `leading` and `stride` are the byte offsets of those names in the PTX
-    manual. Adding `n` to the result moves its start by `16 * n` bytes.
+    `leading` and `stride` are the PTX manual's leading dimension byte offset
+    and stride dimension byte offset. Adding `n` to the descriptor moves the
+    matrix's start by `16 * n` bytes.
 
     ```mlir
     %desc = gemm.wgmma.descriptor %bytes[%offset] span 128 leading 16
@@ -319,24 +333,26 @@ def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
 }
 
 def Gemm_WgmmaRegistersOp : Gemm_NamedOp<"wgmma.registers", "desc"> {
-  let summary = "Stands for a descriptor where A is in registers";
+  let summary = "Takes the place of A's descriptor when A is in registers";
   let description = [{
-    A thread holds two neighbours in each 8x8 quarter of its warp's 16x16 part.
-    The op must precede the `gemm.wgmma.fence` of the MMA that uses it.
+    Each warp holds a 16x16 part of A, and each thread holds two adjacent
+    elements in each 8x8 quarter of that part. The op must precede the
+    `gemm.wgmma.fence` of the MMA that uses the result.
 
     ```mlir
     %desc = gemm.wgmma.registers %values : vector<8xf16>
     ```
   }];
   let arguments = (ins
-    Arg<FixedVectorOfLengthAndType<[8], [F16, BF16]>, "its share">:$values);
+    Arg<FixedVectorOfLengthAndType<[8], [F16, BF16]>,
+        "this thread's elements of A">:$values);
   let results = (outs I64:$result);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
 def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
     "Orders earlier register accesses before later wgmmas",
-    "The whole warpgroup runs it before each batch of `gemm.wgmma`.">;
+    "The whole warpgroup runs the fence before each batch of `gemm.wgmma`.">;
 
 defvar Gemm_OperandType =
     TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8, F8E4M3FN, F8E5M2]>>;
@@ -345,8 +361,9 @@ def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Starts a warpgroup's 64 x N MMA over 32 bytes of k";
   let description = [{
-    N is twice the size of the fragment. `nvgpu.warpgroup.mma` always waits for
-    its result, whereas this op stays in flight.
+    N is twice the size of the fragment. The MMA stays in flight until a
+    `gemm.wgmma.wait`. Upstream's `nvgpu.warpgroup.mma` is not used because it
+    always waits for its result.
 
     ```mlir
     %next = gemm.wgmma bf16 %a k_major, bf16 %b k_major, %acc
@@ -356,7 +373,7 @@ def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
   let arguments = (ins
     Arg<I64, "the descriptor of A">:$a,
     Arg<I64, "the descriptor of B">:$b,
-    Arg<Gemm_Fragment, "the sums so far", [MemRead, MemWrite]>:$acc,
+    Arg<Gemm_Fragment, "the accumulator", [MemRead, MemWrite]>:$acc,
     Arg<Gemm_OperandType, "A's type, with f32 read as tf32">:$a_type,
     Arg<Gemm_OperandType, "B's type">:$b_type,
     Arg<UnitAttr, "whether k is A's contiguous dimension">:$a_k_major,
@@ -376,15 +393,18 @@ def Gemm_WgmmaWaitOp : Gemm_NamedOp<"wgmma.wait", "acc",
                           "::llvm::make_range($_self.begin(), $_self.end())">]> {
   let summary = "Waits until at most `pending` groups of wgmmas are in flight";
   let description = [{
-    The fragments pass through the op, which keeps their readers behind it.
+    The op returns its fragments unchanged. Code that reads the returned values
+    therefore cannot move above the wait.
 
     ```mlir
     %done = gemm.wgmma.wait %acc pending 0 : !gemm.fragment<128, f32>
     ```
   }];
   let arguments = (ins
-    Arg<Variadic<Gemm_Fragment>, "the sums in flight">:$fragments,
-    Arg<Gemm_Offset, "how many of the latest groups may go on">:$pending);
+    Arg<Variadic<Gemm_Fragment>,
+        "the accumulators of the MMAs in flight">:$fragments,
+    Arg<Gemm_Offset,
+        "how many of the latest wgmma groups may stay in flight">:$pending);
   let results = (outs Variadic<Gemm_Fragment>:$done);
   let assemblyFormat =
       "$fragments `pending` $pending attr-dict `:` type($fragments)";
@@ -398,9 +418,9 @@ def Gemm_ApproximateOp : Gemm_Op<"approximate",
     [Pure, SameOperandsAndResultType]> {
   let summary = "One instruction of the special function unit";
   let description = [{
-    `exp2` and `reciprocal` are good to 2 ulp, and flush subnormal numbers to
-    zero. `quotient` takes two operands, and is good to 2 ulp over the whole
-    range. `tanh` has a relative error of up to 2^-11.
+    `exp2` and `reciprocal` are accurate to 2 ulp, and flush subnormal numbers
+    to zero. `quotient` takes two operands, and is accurate to 2 ulp over the
+    whole range. `tanh` has a relative error of up to 2^-11.
 
     ```mlir
     %y = gemm.approximate exp2(%x) : vector<8xf32>

@@ -1,7 +1,7 @@
 //===- InputOps.td - Operands that linalg cannot describe --*- tablegen -*-===//
 //
-// Each op gives an operand to an ordinary contraction. The kernel reads the
-// op's inputs, so its result never exists.
+// Each op produces an operand of an ordinary contraction. A kernel that fuses
+// the op reads the op's inputs directly, so the result is never materialised.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,10 +14,12 @@ def Gemm_ByGroupOp : Gemm_Op<"by_group", [Pure, AttrSizedOperandSegments,
     AllElementTypesMatch<["source", "result"]>]> {
   let summary = "Gives each row the weights, or the bias, of its expert";
   let description = [{
-    The rows are cut into groups that end at `offsets`. An offset is first
-    raised to the one before, and cut down to the number of rows. Row `i` of the
-    result is `source[experts[g]]` for its group `g`, or `source[g]` with no
-    `experts`. It is zero if the row has no group or the expert does not exist.
+    The rows are cut into consecutive groups, and group `g` ends before row
+    `offsets[g]`. Each offset is first clamped to lie between the previous
+    offset and the number of rows. If row `i` is in group `g`, row `i` of the
+    result is `source[experts[g]]`, or `source[g]` if there is no `experts`
+    operand. A row of the result is zero if the row is in no group or its expert
+    does not exist.
 
     ```mlir
     %weights = gemm.by_group %b, %offsets experts(%ids : tensor<6xi32>) rows(%m)
@@ -43,8 +45,10 @@ def Gemm_SplitGroupsOp : Gemm_Op<"split_groups", [Pure,
     AllElementTypesMatch<["source", "result"]>]> {
   let summary = "Gives each group its own rows, and zeros for the others";
   let description = [{
-    The groups are those of `gemm.by_group`. A contraction over the rows of the
-    result has a sum for each group, such as the gradient of its weights.
+    `offsets` defines the groups as in `gemm.by_group`. Slice `g` of the result
+    equals `source` in the rows of group `g`, and is zero elsewhere. A
+    contraction over the rows then gives one sum for each group, such as the
+    gradient of each expert's weights.
 
     ```mlir
     %own = gemm.split_groups %a, %offsets
@@ -64,11 +68,11 @@ def Gemm_SplitGroupsOp : Gemm_Op<"split_groups", [Pure,
 
 def Gemm_GatherOp : Gemm_Op<"gather", [Pure,
     AllElementTypesMatch<["source", "result"]>]> {
-  let summary = "The rows of a matrix that an index names";
+  let summary = "Selects rows of a matrix by a vector of indices";
   let description = [{
-    Row `i` of the result is `source[rows[i]]`, or zero if there is no such row.
-    Inputs use the op on tensors. On buffers it is a view that only a kernel's
-    windows can read.
+    Row `i` of the result is `source[rows[i]]`, or zero if that index is out of
+    range. Input programs use the op on tensors. On buffers the result is a view
+    that only a kernel's windows can read.
 
     ```mlir
     %routed = gemm.gather %tokens, %rows
@@ -78,7 +82,7 @@ def Gemm_GatherOp : Gemm_Op<"gather", [Pure,
   let arguments = (ins
     Arg<AnyShaped, "the matrix">:$source,
     Arg<ShapedContainerType<[I32], IsShapedTypePred, "shaped">,
-        "a row of it for each of the result">:$rows);
+        "the source row for each row of the result">:$rows);
   let results = (outs AnyShaped:$result);
   let assemblyFormat = [{
     $source `,` $rows attr-dict
@@ -91,8 +95,9 @@ def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]
   let summary = "Multiplies each block of an fp8 tensor by its own scale";
   let description = [{
     `block` gives a block's size along each dimension, and the last block of a
-    dimension may be cut short. A contraction applies the scales to its partial
-    sums if the size along k is a multiple of 128.
+    dimension may be partial. If the block size along k is a multiple of 128, a
+    kernel multiplies the fp8 values directly and applies the scales to its
+    partial sums.
 
     ```mlir
     %real = gemm.scale %a, %scales block [1, 128]
@@ -100,7 +105,7 @@ def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]
     ```
   }];
   let arguments = (ins
-    Arg<Non0RankedTensorOf<[F8E4M3FN, F8E5M2]>, "the narrow values">:$source,
+    Arg<Non0RankedTensorOf<[F8E4M3FN, F8E5M2]>, "the quantised values">:$source,
     Arg<RankedTensorOf<[F32]>, "a scale for each block">:$scales,
     Arg<ConfinedAttr<DenseI64ArrayAttr,
                      [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>,
@@ -119,9 +124,10 @@ def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
     The last dimension doubles, and must be static. An argument of type
     `tensor<...xi4>` is passed packed in this way.
 
-    The `interleaved` order is faster to decode. It takes 16 bytes at a time, as
-    four little-endian words. Numbers `2 * t + 8 * j` and the next of those 32
-    are nibbles `j` and `j + 4` of word `t`.
+    The `interleaved` order is faster to decode. It treats each 16 bytes as four
+    little-endian 32-bit words, which hold 32 numbers. Nibble `j` of word `t` is
+    number `2 * t + 8 * j`, and nibble `j + 4` is the number after it, for `j`
+    from 0 to 3.
 
     ```mlir
     %weights = gemm.unpack %bytes : tensor<64x128xi8> to tensor<64x256xi4>
@@ -129,7 +135,8 @@ def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
   }];
   let arguments = (ins
     Arg<Non0RankedTensorOf<[I8]>, "the bytes">:$source,
-    Arg<UnitAttr, "whether they are in that order">:$interleaved);
+    Arg<UnitAttr,
+        "whether the numbers are in the interleaved order">:$interleaved);
   let results = (outs RankedTensorOf<[I<4>]>:$result);
   let assemblyFormat = [{
     $source (`interleaved` $interleaved^)? attr-dict
@@ -147,11 +154,14 @@ def Gemm_PatchesOp : Gemm_Op<"patches", [Pure,
     AllElementTypesMatch<["image", "result"]>]> {
   let summary = "The pixels that each tap of a convolution's filter reads";
   let description = [{
-    The image has groups if there are any, a batch, one to three spatial
-    dimensions and channels. The result has the groups, the taps along each
-    spatial dimension, the output pixels of the whole batch, and the channels.
-    Padding reads as zero. On buffers the op is a view that only a kernel's
-    windows can read. It is internal: `--gemm-normalize` makes it.
+    This is im2col. A *tap* is one spatial position of the filter. The image's
+    dimensions are the groups (if any), the batch, one to three spatial
+    dimensions and the channels. The result's dimensions are the groups (if
+    any), the taps along each spatial dimension, the output pixels of the whole
+    batch, and the channels. Padding reads as zero.
+
+    On buffers the result is a view that only a kernel's windows can read. The
+    op is internal: `--gemm-normalize` creates it from a convolution.
 
     ```mlir
     %patches = gemm.patches %image outputs(%c5, %c6) strides [2, 2] dilations [1, 1]
@@ -161,10 +171,10 @@ def Gemm_PatchesOp : Gemm_Op<"patches", [Pure,
   let arguments = (ins
     Arg<AnyShaped, "the image">:$image,
     Arg<Variadic<Index>, "the output's spatial sizes">:$outputs,
-    Arg<Gemm_Steps, "from one output pixel to the next">:$strides,
-    Arg<Gemm_Steps, "from one tap to the next">:$dilations,
+    Arg<Gemm_Steps, "the convolution's strides">:$strides,
+    Arg<Gemm_Steps, "the convolution's dilations">:$dilations,
     Arg<Gemm_Pads, "the padding before the image">:$low,
-    Arg<Gemm_Pads, "the padding after it">:$high);
+    Arg<Gemm_Pads, "the padding after the image">:$high);
   let results = (outs AnyShaped:$result);
   let assemblyFormat = [{
     $image `outputs` `(` $outputs `)` `strides` $strides `dilations` $dilations
@@ -173,7 +183,7 @@ def Gemm_PatchesOp : Gemm_Op<"patches", [Pure,
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     int64_t getSpatialRank() { return getStrides().size(); }
-    /// 1 if the first dimension of both is the groups, and otherwise 0.
+    /// 1 if the image and the result start with a dimension of groups, else 0.
     int64_t getGroupRank() { return getType().getRank() - getSpatialRank() - 2; }
     ::llvm::ArrayRef<int64_t> getFilter() {
       return getType().getShape().slice(getGroupRank(), getSpatialRank());

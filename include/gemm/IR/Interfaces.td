@@ -10,7 +10,7 @@
 
 include "mlir/IR/OpBase.td"
 
-// A question whose answer is no unless the part says otherwise.
+// A yes-or-no method that returns false unless an implementation overrides it.
 class Gemm_Capability<string description, string name>
     : InterfaceMethod<description, "bool", name, (ins), "", "return false;">;
 
@@ -18,42 +18,49 @@ def Gemm_Loader : AttrInterface<"Loader"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
     A way to copy a tile from global to shared memory asynchronously. A loader
-    knows which buffers it can reach, which threads issue a load, and how its
-    completion is signalled. It serves both the rings of our kernels and the
-    `linalg.copy` ops in users' kernels.
+    knows which buffers it can read, which threads issue a load, and how a
+    load's completion is signalled. Loaders serve both the rings of generated
+    kernels and the `linalg.copy` ops in users' kernels.
   }];
   let methods = [
     InterfaceMethod<"The feature that the chip must have.",
       "::mlir::gemm::Feature", "getRequiredFeature">,
 
-    // Reach.
-    InterfaceMethod<"Explains why it cannot reach a buffer of this type.",
+    // Which buffers the loader can read.
+    InterfaceMethod<[{
+        Fails, with the reason, if the loader cannot read a buffer of this type.
+      }],
       "::llvm::LogicalResult", "checkLoad",
       (ins "::mlir::MemRefType":$buffer, "::mlir::gemm::EmitError":$emitError)>,
     Gemm_Capability<[{
-        Whether it can reach any buffer that a `gemm.aligned_rows` vouches for,
-        whatever the buffer's type leaves open.
+        Whether the loader can read any buffer that comes from a
+        `gemm.aligned_rows`, even if the buffer's type does not prove the
+        alignment.
       }], "trustsAlignedRows">,
     InterfaceMethod<[{
-        Whether it can compute the addresses of `buffer`, which may be virtual.
+        Whether the loader can compute the addresses of `buffer`, which may be
+        the result of a `VirtualSource`.
       }],
       "bool", "canAddress", (ins "::mlir::Value":$buffer)>,
     InterfaceMethod<[{
-        The loader that reads `buffer` in a ring that has this loader. That is
-        this loader itself, or else the fastest one that can address `buffer`.
+        The loader to use for `buffer` in a ring that has this loader: this
+        loader if it can address `buffer`, or else the fastest one that can.
       }],
       "::mlir::gemm::Loader", "adaptTo", (ins "::mlir::Value":$buffer)>,
-    InterfaceMethod<"The loader of the same hardware for ordinary buffers.",
+    InterfaceMethod<[{
+        The loader that uses the same hardware for ordinary buffers, such as
+        `#gemm.tma` for `#gemm.im2col`.
+      }],
       "::mlir::gemm::Loader", "getDenseLoader">,
 
-    // Issue.
+    // How loads are issued.
     Gemm_Capability<"Whether one thread issues a load, not the whole team.",
       "isSingleThreaded">,
     Gemm_Capability<"Whether one load can fill the tiles of several blocks.",
       "canMulticast">,
     Gemm_Capability<"Whether a load can skip the rows past a buffer's edge.",
       "canTrim">,
-    Gemm_Capability<"Whether a `gemm.prefetch` can run ahead of its loads.",
+    Gemm_Capability<"Whether a `gemm.prefetch` can precede a load.",
       "canPrefetch">,
     Gemm_Capability<"Whether a load can carry an L2 eviction hint.",
       "takesCacheHints">,
@@ -64,21 +71,22 @@ def Gemm_Loader : AttrInterface<"Loader"> {
            "::mlir::Value":$barriers, "::mlir::Value":$slot)>,
     InterfaceMethod<[{
         Sets `transfer` to a plan for `copy`, which is in a user's kernel, or
-        explains why there is none. It does not change the IR.
+        fails and explains why the loader cannot do the copy. The IR is not
+        changed.
       }],
       "::llvm::LogicalResult", "planTransfer",
       (ins "::mlir::linalg::CopyOp":$copy,
            "std::unique_ptr<::mlir::gemm::Transfer> &":$transfer,
            "::mlir::gemm::EmitError":$emitError)>,
 
-    // Completion.
+    // How completion is signalled.
     Gemm_Capability<[{
-        Whether it writes through the async proxy, so that an asynchronous MMA
-        sees the tile with no proxy fence.
+        Whether the loader writes through the async proxy, so that an
+        asynchronous MMA sees the tile without a proxy fence.
       }], "usesAsyncProxy">,
     InterfaceMethod<[{
-        Builds the arrival of an issuing thread on a slot's full barrier, such
-        that the barrier's phase ends once `bytes` have landed.
+        Builds an issuing thread's arrival on a slot's full barrier, such that
+        the barrier's phase completes once the slot's `bytes` have been loaded.
       }],
       "void", "buildCommit",
       (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Value":$bytes,
@@ -89,12 +97,14 @@ def Gemm_Loader : AttrInterface<"Loader"> {
 def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    A tensor-core instruction, and the way that a team covers a tile with it.
-    An atom knows where the accumulator lives, which of its elements each thread
-    reads, who issues an MMA, and how a slot of the ring is released.
+    A tensor-core instruction, and the way that a team of threads covers a tile
+    with that instruction. An atom knows where the accumulator lives, which
+    accumulator elements each thread reads, which threads issue an MMA, and how
+    a slot of the ring is released.
 
-    The rows of a tile are dealt to the team's warps in turn. One such round is
-    a *slab*, and a thread's share of a slab is a *fragment*.
+    The rows of a tile are assigned to the team's warps round-robin. The rows of
+    one round are a *slab*: 128 rows for 8 warps of 16 rows each. A thread's
+    elements of a slab are a *fragment*.
   }];
   let methods = [
     InterfaceMethod<"The feature that the chip must have.",
@@ -111,25 +121,30 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
     InterfaceMethod<"The row and the column of each element of a fragment.",
       "::mlir::gemm::FragmentLayout", "getLayout">,
     InterfaceMethod<[{
-        The type that holds one slab while MMAs add to it, if each thread's
-        fragment is a `vector`.
+        The type that holds one slab while MMAs accumulate into it. `vector` is
+        the type of one thread's fragment.
       }],
       "::mlir::Type", "getSlabStorage", (ins "::mlir::VectorType":$vector)>,
-    InterfaceMethod<"The registers that a thread needs to hold such a slab.",
+    InterfaceMethod<[{
+        The registers that a thread needs for one slab, if its fragment has the
+        type `vector`.
+      }],
       "int64_t", "countSlabRegisters", (ins "::mlir::VectorType":$vector)>,
     InterfaceMethod<"Builds a slab of zeros, whose type is `storage`.",
       "::mlir::Value", "buildZero",
       (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Type":$storage)>,
     InterfaceMethod<[{
-        Reads this thread's elements of a finished `slab`, from number `first`
-        on, into a vector of `type`.
+        Reads this thread's elements of `slab`, from element `first` on, into a
+        vector of `type`. All MMAs on the slab must have completed.
       }],
       "::mlir::Value", "buildRead",
       (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::VectorType":$type,
            "::mlir::Value":$slab, "int64_t":$first)>,
 
-    // Issue.
-    InterfaceMethod<"Explains why `team` cannot issue its MMAs, if it cannot.",
+    // How MMAs are issued.
+    InterfaceMethod<[{
+        Fails, with the reason, if `team` cannot issue the atom's MMAs.
+      }],
       "::llvm::LogicalResult", "checkIssuer",
       (ins "const ::mlir::gemm::Team &":$team,
            "::mlir::gemm::EmitError":$emitError)>,
@@ -145,18 +160,22 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
       "::llvm::SmallVector<::mlir::Value>", "buildWait",
       (ins "::mlir::gemm::KernelBuilder &":$b, "int64_t":$pending,
            "::mlir::ValueRange":$slabs)>,
-    InterfaceMethod<"Reorders the instructions of a kernel, once all are built.",
+    InterfaceMethod<[{
+        Reorders a kernel's instructions after all its MMAs have been lowered.
+      }],
       "void", "scheduleInstructions", (ins "::mlir::Operation *":$kernel), "",
       "return;">,
 
-    // Release.
+    // How a slot of the ring is released.
     InterfaceMethod<[{
-        The arrivals on a slot's empty barrier when `team` releases the slot.
+        The number of arrivals on a slot's empty barrier when `team` releases
+        the slot.
       }],
       "int64_t", "countReleaseArrivals", (ins "const ::mlir::gemm::Team &":$team)>,
     InterfaceMethod<[{
-        Builds those arrivals. `threadsRead` says that the threads have also
-        read the slot themselves, as they do to dequantise an operand.
+        Builds the arrivals on the `empty` barrier that release a slot.
+        `threadsRead` says that the threads have also read the slot with
+        ordinary loads, as they do to dequantise an operand.
       }],
       "void", "buildRelease",
       (ins "::mlir::gemm::KernelBuilder &":$b,
@@ -167,22 +186,26 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
 def Gemm_Scheduler : AttrInterface<"Scheduler"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    A way to deal numbered work items, or parts of their K loops, to the
+    A way to assign numbered work items, or parts of their K loops, to the
     clusters of a launch. A scheduler builds the loop over work items.
   }];
   let methods = [
-    Gemm_Capability<"Whether it can keep to a given number of SMs.",
+    Gemm_Capability<[{
+        Whether the scheduler can limit a launch to a given number of SMs.
+      }],
       "canBeLimited">,
     Gemm_Capability<[{
-        Whether it reads the sizes of groups on the device. A grouped
-        contraction needs such a scheduler, and no other contraction takes one.
+        Whether the scheduler reads the sizes of groups on the device. A grouped
+        contraction needs such a scheduler, and no other contraction accepts
+        one.
       }], "walksGroups">,
-    InterfaceMethod<"How it divides the K loops of work items.",
+    InterfaceMethod<"How the scheduler splits the K loops of work items.",
       "::mlir::gemm::Splitting", "getSplitting", (ins), "", "return {};">,
     InterfaceMethod<[{
         Moves the body of each of `tileLoops`, one for each role of `kernel`,
         into the loops that the scheduler builds, and sets the size of the
-        launch. If it fails, it has reported why and has not changed the kernel.
+        launch. On failure, an error has been reported and the kernel is
+        unchanged.
       }],
       "::llvm::LogicalResult", "buildLoops",
       (ins "::mlir::RewriterBase &":$rewriter,
@@ -195,9 +218,10 @@ def Gemm_Scheduler : AttrInterface<"Scheduler"> {
 def Gemm_VirtualSource : OpInterface<"VirtualSource"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    An operand source that decides addresses. The op's result is a *virtual*
-    buffer: it never exists, and each of its elements is an element of the op's
-    first operand, its *storage*, or else zero. It may be either operand of a
+    An op that produces an operand by remapping addresses, such as a gather. The
+    op's result is a *virtual* buffer, which is never materialised. Each element
+    of the result is either zero or an element of the op's first operand, which
+    is called the *storage*. A virtual buffer may be either operand of a
     contraction, provided that its last dimension is k.
   }];
   let methods = [
@@ -205,30 +229,35 @@ def Gemm_VirtualSource : OpInterface<"VirtualSource"> {
       "::mlir::Value", "buildDim",
       (ins "::mlir::gemm::KernelBuilder &":$b, "int64_t":$dimension)>,
     InterfaceMethod<[{
-        Turns the indices of `element` from those of the result into those of
-        the storage.
+        Rewrites the indices of `element`, which index the op's result, so that
+        they index the storage.
       }],
       "void", "locate", (ins "::mlir::gemm::WindowElement &":$element)>,
-    InterfaceMethod<"Whether a kernel can load it from storage of this type.",
+    InterfaceMethod<[{
+        Whether a kernel can load the virtual buffer from storage of this type.
+      }],
       "bool", "canBeLoaded", (ins "::mlir::MemRefType":$storage)>,
     InterfaceMethod<[{
-        The loader with which one thread can load a whole tile of it, or null if
-        every thread must compute addresses.
+        The loader with which one thread can load a whole tile of the virtual
+        buffer, or null if every thread must compute addresses.
       }],
       "::mlir::gemm::Loader", "getBulkLoader">,
-    InterfaceMethod<"Says, for the report, why it has the loader that it has.",
+    InterfaceMethod<[{
+        The reason for the choice of loader, as the kernel report prints it.
+      }],
       "::llvm::StringRef", "explainLoader">,
     Gemm_Capability<[{
-        Whether it reads each row of its storage once for each tap of a filter.
-        The rows are then costly to locate, and K is short for each tap.
+        Whether the source reads each row of its storage once for each tap of a
+        convolution's filter. Row addresses are then costly to compute, and each
+        tap has only a short K loop.
       }], "hasTaps">,
     Gemm_Capability<[{
-        Whether its storage may be replaced by any copy or view with the same
+        Whether the storage may be replaced by any copy or view with the same
         elements, or by a stack of such copies along a new first dimension.
       }], "canReplaceStorage">,
     InterfaceMethod<[{
-        For a source that can replace its storage: builds the test of whether
-        its loaders can read the storage where it lies.
+        Builds the host's test of whether the loaders can read the storage in
+        place, without repacking. Only for a source with `canReplaceStorage`.
       }],
       "::mlir::gemm::StorageCheck", "buildStorageCheck",
       (ins "::mlir::gemm::KernelBuilder &":$host), "", "return {};">,
@@ -241,16 +270,18 @@ def Gemm_VirtualSource : OpInterface<"VirtualSource"> {
 def Gemm_ComputedSource : OpInterface<"ComputedSource"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    An operand source that decides values. The op's operands are tiles that
-    come through the ring, and the threads of the MMA's team compute their own
-    elements of its result from them, in registers.
+    An op that produces an operand by computing its values, such as a
+    dequantisation. The op's operands are tiles that are loaded through the
+    ring. From those tiles, each thread of the MMA's team computes its own
+    elements of the result in registers.
   }];
   let methods = [
     InterfaceMethod<"The bits that are loaded for each element of the result.",
       "int64_t", "getStoredBits">,
     InterfaceMethod<[{
-        A function that builds the operand block by block, for an MMA that takes
-        it in `layout`. The op's tiles must have their places in shared memory.
+        Returns a function that builds the operand one 16x16 block at a time, in
+        the `layout` that the MMA takes. The op's tiles must already have been
+        placed in shared memory.
       }],
       "::mlir::gemm::BlockReader", "createReader",
       (ins "::mlir::gemm::KernelBuilder &":$b,

@@ -19,11 +19,12 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
   let summary = "Starts to add the product of two shared tiles to `acc`";
   let description = [{
     A is m x k and B is k x n, unless they are marked as transposed. Until a
-    `gemm.mma.wait` covers the op, only another `gemm.mma` may use its result,
-    and the tiles must not change.
+    `gemm.mma.wait` has waited for this MMA, only another `gemm.mma` may use the
+    result, and the tiles must not change.
 
-    With a `part`, it takes as many rows of A as `acc` has, from the first of
-    those three numbers on, and k from the second up to the third.
+    With `part [row, from, to]`, the op multiplies only a slice of the tiles: as
+    many rows of A as `acc` has, starting at `row`, and k from `from` up to but
+    not including `to`.
 
     ```mlir
     %next = gemm.mma %a, %b transposed, %acc
@@ -34,11 +35,11 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
   let arguments = (ins
     Arg<Gemm_LeftOperand, "the left operand", [MemRead]>:$a,
     Arg<Gemm_SharedTile, "the right operand", [MemRead]>:$b,
-    Arg<Gemm_Accumulator, "the sums so far", [MemRead, MemWrite]>:$acc,
+    Arg<Gemm_Accumulator, "the accumulator", [MemRead, MemWrite]>:$acc,
     Arg<UnitAttr, "whether A is stored k x m">:$transpose_a,
     Arg<UnitAttr, "whether B is stored n x k">:$transpose_b,
     Arg<OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>>,
-        "a row, and a range of k">:$part);
+        "the first row of A, and the start and end of k">:$part);
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat = [{
     $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)? `,` $acc
@@ -49,7 +50,7 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     /// The sizes of the tiles.
     int64_t getM() { return getA().getType().getDimSize(getTransposeA()); }
     int64_t getN() { return getB().getType().getDimSize(!getTransposeB()); }
-    /// The `part`, or all.
+    /// The first row and the range of k: `part`, or else the whole tiles.
     std::array<int64_t, 3> getRange() {
       if (auto part = getPart())
         return {(*part)[0], (*part)[1], (*part)[2]};
@@ -63,15 +64,18 @@ def Gemm_MmaWaitOp : Gemm_NamedOp<"mma.wait", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
   let summary = "Waits until at most `pending` MMAs are in flight";
   let description = [{
-    The accumulator passes through the op, which keeps its readers behind it.
+    The op returns the accumulator unchanged. Code that reads the returned value
+    therefore cannot move above the wait.
 
     ```mlir
     %done = gemm.mma.wait %acc pending 0 : !acc
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Accumulator, "the sums in flight", [MemRead, MemWrite]>:$acc,
-    Arg<Gemm_Offset, "how many of the latest MMAs may go on">:$pending);
+    Arg<Gemm_Accumulator,
+        "the accumulator of the MMAs in flight", [MemRead, MemWrite]>:$acc,
+    Arg<Gemm_Offset,
+        "how many of the latest MMAs may stay in flight">:$pending);
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat =
       "$acc `pending` $pending attr-dict `:` qualified(type($acc))";
@@ -79,18 +83,20 @@ def Gemm_MmaWaitOp : Gemm_NamedOp<"mma.wait", "acc",
 
 def Gemm_AccumulatorAddOp : Gemm_NamedOp<"accumulator.add", "total",
     [Pure, AttrSizedOperandSegments, AllTypesMatch<["total", "result"]>]> {
-  let summary = "Adds finished partial sums to one slab, in full precision";
+  let summary =
+      "Adds partial sums to one slab of a promoted accumulator, in f32";
   let description = [{
-    Each sum is first multiplied by the scale of its row and that of its column,
-    where there are any. A thread gives the scales of the rows and of the columns in which it holds sums.
+    Each partial sum is first multiplied by the scale of its row and the scale
+    of its column, if those are given. Each thread passes one scale for each
+    row, and one for each column, in which it holds accumulator elements.
 
     ```mlir
     %next = gemm.accumulator.add %partial to %total slab 0 rows(%s, %t) : !acc, !total
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Accumulator, "the sums of one slab">:$partial,
-    Arg<Gemm_Accumulator, "promoted sums">:$total,
+    Arg<Gemm_Accumulator, "the completed partial sums of one slab">:$partial,
+    Arg<Gemm_Accumulator, "the promoted accumulator">:$total,
     Arg<Gemm_Offset, "the slab">:$slab,
     Arg<Variadic<F32>, "the scales of rows">:$row_scales,
     Arg<Variadic<F32>, "the scales of columns">:$column_scales);
@@ -114,7 +120,7 @@ def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Accumulator, "finished sums">:$acc,
+    Arg<Gemm_Accumulator, "an accumulator with no MMA in flight">:$acc,
     Arg<Gemm_Offset, "the first column, a multiple of 8">:$column);
   let results = (outs Gemm_RegisterTile:$result);
   let assemblyFormat = [{
@@ -125,16 +131,18 @@ def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {
 
 def Gemm_AccumulatorReadOp : Gemm_NamedOp<"accumulator.read", "sums",
     [Pure]> {
-  let summary = "This thread's sums in some columns of one slab";
+  let summary =
+      "This thread's accumulator elements in some columns of one slab";
   let description = [{
-    The atom's fragment layout says which sums a thread holds, and in what order.
+    The atom's fragment layout says which elements a thread holds, and in what
+    order.
 
     ```mlir
     %sums = gemm.accumulator.read %acc slab 0 from 16 : !acc to vector<8xf32>
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Accumulator, "finished sums">:$acc,
+    Arg<Gemm_Accumulator, "an accumulator with no MMA in flight">:$acc,
     Arg<Gemm_Offset, "the slab">:$slab,
     Arg<Gemm_Offset, "the first column, a multiple of 8">:$column);
   let results = (outs FixedVectorOfRank<[1]>:$result);

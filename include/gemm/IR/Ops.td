@@ -10,7 +10,7 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 include "mlir/Interfaces/ViewLikeInterface.td"
 
-// Prints an op's results under a telling name.
+// An op whose results print as `%name` instead of as numbers.
 class Gemm_NamedOp<string mnemonic, string name, list<Trait> traits = []>
     : Gemm_Op<mnemonic, traits # [
         DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {

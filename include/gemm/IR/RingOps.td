@@ -2,17 +2,19 @@
 
 def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
     [HasParent<"KernelOp">]> {
-  let summary = "Creates a ring of slots, each with one of every tile";
+  let summary =
+      "Creates a ring buffer in shared memory, with one slot per stage";
   let description = [{
-    A ring is a queue. The producer acquires a slot, starts loads that fill it
+    A ring is a queue of slots, and each slot holds one tile of each type in
+    `tiles`. The producer acquires a slot, starts the loads that fill the slot,
     and commits it. The consumer waits for the slot, reads it and releases it.
-    Slots pass through these steps in order, so the ops need not name one.
-    `--gemm-assign-phases` makes the position explicit, as `at(...)`.
+    Slots pass through these steps in order, so the ops need not name a slot.
+    `--gemm-assign-phases` later makes the slot explicit, as `at(...)`.
 
-    The slots of a `multicast` ring are filled by every block of the cluster,
-    so a slot is free only when all of them have released it. A ring with no
-    loader and no tiles only makes two teams take turns.
-    A slot may also carry other tiles than the ring's, if they fit.
+    The slots of a `multicast` ring are filled by every block of the cluster, so
+    a slot is free only when all the blocks have released it. A ring with no
+    loader and no tiles only makes two teams take turns. A slot may also carry
+    tiles of other types than `tiles`, if they fit in the slot's bytes.
 
     ```mlir
     %ring = gemm.ring.create #gemm.tma stages(4) multicast
@@ -69,7 +71,8 @@ def Gemm_RingAcquireOp : Gemm_RingWaitingOp<"ring.acquire"> {
 }
 
 def Gemm_RingCommitOp : Gemm_RingSignalOp<"ring.commit"> {
-  let summary = "Hands the acquired slot over, once its loads have landed";
+  let summary =
+      "Passes the acquired slot to the consumer once its loads complete";
   let description = [{
     The op does not block. Loads must fill every tile of the slot exactly once.
 
@@ -102,14 +105,15 @@ def Gemm_RingReleaseOp : Gemm_RingSignalOp<"ring.release"> {
 def Gemm_RingSkipOp : Gemm_Op<"ring.skip"> {
   let summary = "Passes over slots that another consumer takes";
   let description = [{
-    The consumer must hold no slot, and must not wait for a later one before
-    the other has seen all of these full.
+    The skipping consumer must hold no slot. It must not wait for a later slot
+    until the other consumer has finished waiting for all the skipped slots.
 
     ```mlir
     gemm.ring.skip %ring, %steps
     ```
   }];
-  let arguments = !con(Gemm_RingArg, (ins Arg<Index, "how many">:$count));
+  let arguments = !con(Gemm_RingArg, (ins Arg<Index,
+      "the number of slots to skip">:$count));
   let assemblyFormat = "$ring `,` $count attr-dict";
 }
 
@@ -130,10 +134,13 @@ def Gemm_RingDrainOp : Gemm_Op<"ring.drain", [SameVariadicOperandSize]> {
 def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
   let summary = "Starts to load a window into a tile of the acquired slot";
   let description = [{
-    The window lands at `[row, column]` of the tile, in whole panels and in
-    multiples of 8 rows. With `multicast` it lands at that place in every block
-    whose bit is set in the mask. A `trimmed` load must be the only one of its tile,
-    whose rows past the buffer's edge then keep what they held.
+    The window is written at `[row, column]` of the tile, in whole panels and in
+    multiples of 8 rows. With `multicast`, the window is written to that place
+    in every block whose bit is set in the mask.
+
+    A `trimmed` load skips the rows past the buffer's edge instead of filling
+    them with zeros, so those rows of the tile keep their old contents. No other
+    load may write the same tile.
 
     ```mlir
     gemm.async_load %window to %tile[%row, %c0] of %ring multicast(%mask)
@@ -162,7 +169,7 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    /// Its own, or else its ring's.
+    /// The op's own loader if it has one, or else the loader of its ring.
     Loader findLoader();
   }];
 }
@@ -170,7 +177,8 @@ def Gemm_AsyncLoadOp : Gemm_Op<"async_load", [AttrSizedOperandSegments]> {
 def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {
   let summary = "Brings a window into the L2 cache";
   let description = [{
-    No value depends on it, so it may precede `gemm.dependency.wait`.
+    No value depends on a prefetch, so the op may precede
+    `gemm.dependency.wait`.
 
     ```mlir
     gemm.prefetch %window span 128 : memref<64x64xf16, #gemm.clipped>
@@ -178,7 +186,8 @@ def Gemm_PrefetchOp : Gemm_Op<"prefetch"> {
   }];
   let arguments = (ins
     Arg<Gemm_Window, "what a TMA load will read">:$window,
-    Arg<Gemm_Count, "the span of that load's tile">:$span,
+    Arg<Gemm_Count,
+        "the swizzle span of the tile that the load will fill">:$span,
     Arg<UnitAttr, "whether rows past the edge are left out">:$trimmed);
   let assemblyFormat = [{
     $window `span` $span (`trimmed` $trimmed^)? attr-dict `:` type($window)
@@ -191,12 +200,14 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
      AllElementTypesMatch<["tile", "window"]>]> {
   let summary = "Starts to store a shared tile to a window";
   let description = [{
-    Each warp stores the rows that it holds in an accumulator, and must have
-    written them itself. So it waits for no other. TMA moves what
-    it can reach, and the warp's threads move the rest.
+    Each warp stores the rows that it holds in the accumulator, and must have
+    written those rows of the tile itself. So no warp waits for another. TMA
+    stores as much as its alignment rules allow, and the warp's threads store
+    the rest.
 
-    If the accumulator is `transposed`, each warpgroup stores its 64 columns of
-    the tile together, and its warps do wait for each other.
+    With `transposed`, the accumulator's rows are the tile's columns. Each
+    warpgroup then stores its 64 columns together, and its four warps do wait
+    for each other.
 
     ```mlir
     gemm.async_store %tile to %window warp_rows 16
@@ -207,7 +218,8 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
     Arg<Gemm_SharedTile, "the source", [MemRead]>:$tile,
     Arg<Gemm_Window, "the destination", [MemWrite]>:$window,
     Arg<Gemm_Count, "the accumulator's rows that a warp holds in each slab">:$warp_rows,
-    Arg<UnitAttr, "whether the accumulator's rows are its columns">:$transposed);
+    Arg<UnitAttr,
+        "whether the accumulator's rows are the tile's columns">:$transposed);
   let assemblyFormat = [{
     $tile `to` $window `warp_rows` $warp_rows (`transposed` $transposed^)? attr-dict
     `:` type($tile) `to` type($window)
@@ -222,6 +234,7 @@ def Gemm_AsyncStoreWaitOp : Gemm_Op<"async_store.wait"> {
     ```
   }];
   let arguments = (ins
-    Arg<Gemm_Offset, "how many of the latest stores may go on">:$pending);
+    Arg<Gemm_Offset,
+        "how many of the latest stores may stay in flight">:$pending);
   let assemblyFormat = "`pending` $pending attr-dict";
 }

@@ -5,13 +5,14 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
   let summary = "Runs its body on the GPU";
   let description = [{
     The body uses values of the host function directly. Until a scheduler has
-    dealt out the work there is no `clusters` operand, and the body holds an
-    `scf.forall` over the tiles of the result.
+    assigned the work to clusters, there is no `clusters` operand, and the body
+    holds an `scf.forall` over the tiles of the result.
 
     A `persistent` kernel may be launched with fewer clusters than it asks for.
-    A `dependent` one may start while the stream's previous kernel still runs,
-    and must not touch global memory before `gemm.dependency.wait`. A `swapped` one
-    computes each tile transposed, so the first operand of its MMAs is B.
+    A `dependent` kernel may start while the stream's previous kernel still
+    runs, and must not touch global memory before `gemm.dependency.wait`. A
+    `swapped` kernel computes each tile transposed, so the first operand of its
+    MMAs is B.
 
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
@@ -23,8 +24,9 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<Optional<Index>, "the number of clusters to launch">:$clusters,
     Arg<Gemm_Count, "threads in a block">:$threads,
     Arg<DefaultValuedAttr<Gemm_Count, "1">, "blocks in a cluster">:$cluster_size,
-    Arg<UnitAttr, "whether fewer clusters will do">:$persistent,
-    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent,
+    Arg<UnitAttr, "whether the launch may use fewer clusters">:$persistent,
+    Arg<UnitAttr,
+        "whether it may start before the previous kernel ends">:$dependent,
     Arg<UnitAttr, "whether its tiles are transposed">:$swapped);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
@@ -37,7 +39,7 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
 }
 
 def Gemm_MultiprocessorsOp : Gemm_NamedOp<"multiprocessors", "sms", [Pure]> {
-  let summary = "On the host: how many multiprocessors the GPU has";
+  let summary = "On the host: the number of SMs of the GPU";
   let description = [{
     ```mlir
     %sms = gemm.multiprocessors
@@ -49,11 +51,13 @@ def Gemm_MultiprocessorsOp : Gemm_NamedOp<"multiprocessors", "sms", [Pure]> {
 
 def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     NoRegionArguments, HasParent<"KernelOp">]> {
-  let summary = "Gives some warps a job of their own";
+  let summary =
+      "Runs its body on some of the block's warps (warp specialisation)";
   let description = [{
-    The roles of a kernel end its body, run at the same time and take the
-    block's threads in order. With `single`, one elected thread runs the body
-    and the role's other threads only give up their registers.
+    Roles are the last ops of a kernel's body. They run concurrently, and each
+    takes the next `threads` threads of the block. With `single`, one elected
+    thread runs the body, and the role's other threads only release their
+    registers.
 
     A role may have any number of warps. The hardware sets register budgets for
     whole warpgroups, so roles that share a warpgroup must have the same budget,
@@ -82,10 +86,11 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
 
 def Gemm_EpilogueOp : Gemm_Op<"epilogue", [SingleBlock, NoTerminator,
     NoRegionArguments, RecursiveMemoryEffects]> {
-  let summary = "Turns a tile's finished sums into results";
+  let summary = "Computes and stores a tile's results from its accumulator";
   let description = [{
-    The body ends in a `linalg.generic` whose first input is the tile of sums.
-    Its other operands are windows, or shared tiles once they are staged.
+    The body ends in a `linalg.generic` whose first input is the accumulator
+    tile. The other operands of the `linalg.generic` are windows, or shared
+    tiles once `stage_inputs` or `stage_output` has staged them.
 
     ```mlir
     gemm.epilogue {
@@ -106,7 +111,8 @@ def Gemm_EpilogueOp : Gemm_Op<"epilogue", [SingleBlock, NoTerminator,
 def Gemm_TeamThreadOp : Gemm_NamedOp<"team_thread", "thread"> {
   let summary = "The thread's number in its team";
   let description = [{
-    It stays right when a later step moves its code into a role.
+    Unlike a `gpu.thread_id`, the op still counts from the team's first thread
+    after a later transform moves the op into a `gemm.role`.
 
     ```mlir
     %thread = gemm.team_thread
@@ -120,18 +126,19 @@ def Gemm_VariantsOp : Gemm_Op<"variants", [SingleBlock, NoTerminator,
     NoRegionArguments]> {
   let summary = "Runs one of several kernels that have the same effect";
   let description = [{
-    Each region holds one kernel and its host code. Every call runs the one for
-    which the cost model expects the least time at that call's sizes.
+    Each region holds one kernel and its host code. Every call runs the region
+    that the cost model predicts to be fastest at that call's sizes.
 
     ```mlir
     gemm.variants(%batches, %m, %n, %k) { gemm.kernel ... }, { gemm.kernel ... }
     ```
   }];
   let arguments = (ins
-    Arg<Index, "the number of products">:$batch,
-    Arg<Index, "the rows of each">:$m,
-    Arg<Index, "its columns, those of both products of a gate">:$n,
-    Arg<Index, "the length of each sum">:$k);
+    Arg<Index, "the number of matrix products">:$batch,
+    Arg<Index, "the rows of each result">:$m,
+    Arg<Index,
+        "the columns of each result, counting both products of a gate">:$n,
+    Arg<Index, "the length of the reduction">:$k);
   let regions = (region VariadicRegion<SizedRegion<1>>:$variants);
   let assemblyFormat = [{
     `(` $batch `,` $m `,` $n `,` $k `)` attr-dict-with-keyword $variants
@@ -143,8 +150,8 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window",
   let summary = "A tile-sized view of a global buffer";
   let description = [{
     The window spans the buffer's last dimensions, starting at `offsets`. Unlike
-    a subview it keeps its size at the buffer's edge, where reads give zero and
-    writes are dropped.
+    a subview, a window keeps its full size at the buffer's edge: reads past the
+    edge give zero, and writes past the edge are dropped.
 
     ```mlir
     %window = gemm.window %a[%m, %k]
@@ -154,7 +161,8 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window",
   let arguments = (ins
     Arg<AnyStridedMemRef, "the buffer">:$buffer,
     Arg<Variadic<Index>, "the first element, in every dimension">:$offsets,
-    Arg<Optional<Index>, "a row that counts as the buffer's edge">:$end);
+    Arg<Optional<Index>,
+        "a row from which on the window is out of bounds">:$end);
   let results = (outs Gemm_Window:$result);
   let assemblyFormat = [{
     $buffer `[` $offsets `]` (`end` `(` $end^ `)`)? attr-dict
@@ -166,9 +174,11 @@ def Gemm_WindowOp : Gemm_NamedOp<"window", "window",
 def Gemm_GroupOp : Gemm_NamedOp<"group", "group", [Pure, AttrSizedOperandSegments]> {
   let summary = "The rows and the expert of one group";
   let description = [{
-    The groups are those of `gemm.by_group`, and one more has the rows that are
-    left. Where `live` is false there is no expert, and `expert` is 0. With no
-    `count` of experts, the rows run along k. `#gemm.grouped` replaces the op.
+    `offsets` defines the groups as in `gemm.by_group`, and one extra group
+    holds the rows after the last offset. If the group has no expert, `live` is
+    false and `expert` is 0. If there is no `count` operand, the groups divide k
+    instead of m, as for `gemm.split_groups`. The `#gemm.grouped` scheduler
+    replaces this op.
 
     ```mlir
     %start, %end, %expert, %live = gemm.group %offsets[%g] rows(%m) count(%c8) : memref<8xi32>
@@ -190,9 +200,9 @@ def Gemm_GroupOp : Gemm_NamedOp<"group", "group", [Pure, AttrSizedOperandSegment
 def Gemm_ReadOp : Gemm_NamedOp<"read", "read", [Pure]> {
   let summary = "Reads an index that stays the same while the kernel runs";
   let description = [{
-    Unlike a `memref.load` it counts as arithmetic, which may be repeated in each
-    role and moved out of loops. The position is clamped to the buffer, which
-    must not be empty.
+    Unlike a `memref.load`, the op is pure, so it may be duplicated in each role
+    and hoisted out of loops. The position is clamped to the buffer, which must
+    not be empty.
 
     ```mlir
     %end = gemm.read %offsets[%g] : memref<8xi32>
@@ -200,18 +210,19 @@ def Gemm_ReadOp : Gemm_NamedOp<"read", "read", [Pure]> {
   }];
   let arguments = (ins
     Arg<MemRefRankOf<[I32], [1]>, "the indices">:$buffer,
-    Arg<Index, "which one">:$position);
+    Arg<Index, "the position to read">:$position);
   let results = (outs I32:$result);
   let assemblyFormat = "$buffer `[` $position `]` attr-dict `:` type($buffer)";
 }
 
 def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
-  let summary = "Scales the rows or the columns of this step's product";
+  let summary = "Scales the rows or the columns of one K step's product";
   let description = [{
-    It stands in a K loop, until `split_accumulation` applies it. `offsets` are
-    the scales' leading indices, and then the tile's first row or column. Each
-    scale serves `block` of those, and `depth` elements of k. The products of a
-    gate each have a `part` of the tile.
+    The op marks a K loop until `split_accumulation` applies the scales.
+    `offsets` holds the leading indices into `scales`, followed by the tile's
+    first row or column. Each scale covers `block` rows or columns, and `depth`
+    elements of k. In a gate (two products of the same A, as in SwiGLU), each
+    product has its own `part` of the tile's columns.
 
     ```mlir
     gemm.step_scale %scales[%step, %n] block 128 depth 128 columns part 0 of 1 : memref<2x4xf32>
@@ -219,12 +230,12 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
   }];
   let arguments = (ins
     Arg<MemRefOf<[F32]>, "the scales">:$scales,
-    Arg<Variadic<Index>, "where those of this step start">:$offsets,
+    Arg<Variadic<Index>, "where this step's scales start">:$offsets,
     Arg<Gemm_Count, "rows or columns for each scale">:$block,
     Arg<Gemm_Count, "elements of k for each scale">:$depth,
-    Arg<UnitAttr, "whether they run along the columns">:$columns,
-    Arg<Gemm_Offset, "which part they serve">:$part,
-    Arg<Gemm_Count, "of how many">:$parts);
+    Arg<UnitAttr, "whether the scales apply to columns, not rows">:$columns,
+    Arg<Gemm_Offset, "the part of the tile's columns that is scaled">:$part,
+    Arg<Gemm_Count, "the number of parts">:$parts);
   let assemblyFormat = [{
     $scales `[` $offsets `]` `block` $block `depth` $depth (`columns` $columns^)?
     `part` $part `of` $parts attr-dict `:` type($scales)
@@ -233,9 +244,9 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
 }
 
 def Gemm_StepFactorOp : Gemm_Op<"step_factor"> {
-  let summary = "Scales all of this step's product";
+  let summary = "Multiplies one K step's whole product by a scalar";
   let description = [{
-    It stands in a K loop, until `split_accumulation` applies it.
+    The op marks a K loop until `split_accumulation` applies the factor.
 
     ```mlir
     gemm.step_factor %factor
@@ -249,8 +260,8 @@ def Gemm_OverlapsOp : Gemm_NamedOp<"overlaps", "overlaps", [Pure]> {
   let summary = "Tells the host whether two buffers have a byte in common";
   let description = [{
     The answer is exact for strided views, so the left and the right half of a
-    matrix do not overlap. With `may_coincide`, nor do two views of the same
-    elements in the same order.
+    matrix do not overlap. With `may_coincide`, two views of the same elements
+    in the same order do not count as overlapping either.
 
     ```mlir
     %overlaps = gemm.overlaps %a, %b : memref<?x64xf16>, memref<?x64xf16>
@@ -298,8 +309,8 @@ def Gemm_AlignedRowsOp : Gemm_NamedOp<"aligned_rows", "aligned",
 def Gemm_JoinOp : Gemm_NamedOp<"join", "joined", [Pure, SameTypeOperands]> {
   let summary = "Two windows side by side, as one";
   let description = [{
-    The result is twice as large in the dimension along which they are joined.
-    One MMA can then multiply an operand with two others.
+    The result is twice as large in the dimension along which the windows are
+    joined. One MMA can then multiply A by two weight matrices, as in SwiGLU.
 
     ```mlir
     %both = gemm.join %gate, %up : memref<64x128xf16, #gemm.clipped>
@@ -319,12 +330,16 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
     [SingleBlock]> {
   let summary = "Dequantises a tile of weights on its way into an MMA";
   let description = [{
-    The rows of `codes` run along k, with two to a byte if the body takes an
-    `i4`. Each of `sides` has a column for each of those rows, and a row for each
-    equal run of k. The body gives a weight from its code and its side values.
-    The result must be the A of an MMA, whose threads each decode their share.
-    A zero point costs nothing if its `arith.subf` has `fastmath<reassoc>`, which
-    is exact for whole numbers up to 128.
+    The first operand holds the *codes*: the quantised weights. Each of its rows
+    runs along k, with two codes in a byte if the body takes an `i4`. The other
+    operands hold *side values*, such as scales and zero points. Each of them
+    has one column for each row of codes, and one row for each quantisation
+    group along k. The body computes a weight from its code and its side values.
+
+    The result must be the first operand of an MMA, whose threads each decode
+    their own fragment. Subtracting a zero point is free if the `arith.subf` has
+    `fastmath<reassoc>`. That reassociation is exact for integer zero points up
+    to 128.
 
     ```mlir
     %weights = gemm.decode %codes, %scales
@@ -339,8 +354,9 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
   }];
   let arguments = (ins
     Arg<Variadic<AnyStaticShapeMemRef>,
-        "windows or tiles: the codes, and then the sides", [MemRead]>:$tiles,
-    Arg<UnitAttr, "as for `gemm.unpack`">:$interleaved);
+        "windows or tiles: the codes, then the side values", [MemRead]>:$tiles,
+    Arg<UnitAttr,
+        "whether the codes are interleaved, as in `gemm.unpack`">:$interleaved);
   let results = (outs Gemm_RegisterTile:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
@@ -349,7 +365,7 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
   }];
   let hasRegionVerifier = 1;
   let extraClassDeclaration = [{
-    /// Of a code.
+    /// The bits of one quantised weight: 4 or 8.
     int64_t getBits() {
       return getBody()->getArgument(0).getType().getIntOrFloatBitWidth();
     }
@@ -371,8 +387,9 @@ def Gemm_ArrangeOp : Gemm_NamedOp<"arrange", "view",
     [Pure, ViewLikeOpInterface]> {
   let summary = "A view of a buffer with its dimensions in another order";
   let description = [{
-    `order` names a dimension of the buffer for each of the result, or -1 for a
-    new one of size 1. A dimension that it leaves out is read at 0.
+    Dimension `i` of the result is dimension `order[i]` of the buffer, or a new
+    dimension of size 1 if `order[i]` is -1. A dimension of the buffer that
+    `order` leaves out is read at index 0.
 
     ```mlir
     %view = gemm.arrange %x [-1, 0]
@@ -419,8 +436,9 @@ def Gemm_LaunchGridOp : Gemm_Op<"launch_grid",
                  CPred<"$shape.size() == 10">>]> {
   let summary = "Launches a user's kernel on the caller's stream";
   let description = [{
-    What is left of a `gpu.launch` or a `gpu.launch_func`. Its shape is the
-    grid's three sizes, the block's, the cluster's, and the bytes of shared
+    This op replaces a `gpu.launch` or a `gpu.launch_func` once the kernel has
+    been moved into the compiler's GPU module. `shape` holds ten numbers: three
+    grid sizes, three block sizes, three cluster sizes, and the bytes of shared
     memory.
 
     ```mlir
@@ -430,7 +448,8 @@ def Gemm_LaunchGridOp : Gemm_Op<"launch_grid",
   }];
   let arguments = (ins
     Arg<SymbolRefAttr, "the kernel function">:$kernel,
-    Arg<Variadic<Index>, "the ten numbers">:$shape,
+    Arg<Variadic<Index>,
+        "the grid, block and cluster sizes, and the shared bytes">:$shape,
     Arg<Variadic<AnyType>, "the kernel's arguments">:$args);
   let assemblyFormat = [{
     $kernel `[` $shape `]` (`args` `(` $args^ `:` type($args) `)`)? attr-dict
@@ -441,7 +460,8 @@ def Gemm_LaunchOp : Gemm_Op<"launch",
     [DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "Launches an outlined kernel on the caller's stream";
   let description = [{
-    What is left of a `gemm.kernel` once its body has become a function.
+    This op replaces a `gemm.kernel` once the kernel's body has been outlined
+    into a function.
 
     ```mlir
     gemm.launch @kernels::@matmul_kernel threads(384) cluster_size(2)
@@ -455,8 +475,9 @@ def Gemm_LaunchOp : Gemm_Op<"launch",
     Arg<Gemm_Count, "threads in a block">:$threads,
     Arg<Gemm_Count, "blocks in a cluster">:$cluster_size,
     Arg<Gemm_Offset, "shared memory for each block">:$shared_bytes,
-    Arg<UnitAttr, "whether fewer clusters will do">:$persistent,
-    Arg<UnitAttr, "whether it may start before the last has ended">:$dependent);
+    Arg<UnitAttr, "whether the launch may use fewer clusters">:$persistent,
+    Arg<UnitAttr,
+        "whether it may start before the previous kernel ends">:$dependent);
   let assemblyFormat = [{
     $kernel `threads` `(` $threads `)` `cluster_size` `(` $cluster_size `)`
     `shared_bytes` `(` $shared_bytes `)` `clusters` `(` $clusters `)`

@@ -17,7 +17,9 @@ def Gemm_Ring : Gemm_Type<"Ring", "ring"> {
 def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
   let summary = "a tile of sums, spread over a team's registers by an atom";
   let description = [{
-    No MMA writes `promoted` sums, which are ordinary registers.
+    A `promoted` accumulator lives in ordinary registers, and no MMA writes it.
+    Instead, `gemm.accumulator.add` adds partial sums to it in full f32
+    precision.
 
     ```mlir
     !gemm.accumulator<128, 256, f32, #gemm.wgmma<warpgroups = 2>>
@@ -35,14 +37,14 @@ def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     FragmentLayout getLayout() const { return getAtom().getLayout(); }
-    /// The rows that one round over the team's warps covers.
+    /// The rows of a slab: the rows of one warp, times the team's warps.
     int64_t getSlabRows() const;
     int64_t getSlabs() const { return getRows() / getSlabRows(); }
-    /// One thread's sums in one slab.
+    /// The type of one thread's elements of one slab.
     ::mlir::VectorType getFragmentType() const;
     /// The registers that each thread needs to hold its share of all slabs.
     int64_t getRegisters() const;
-    /// The accumulator that the MMAs of one slab add to.
+    /// The type of an unpromoted accumulator of one slab.
     AccumulatorType getSlabType() const;
   }];
 }

@@ -65,15 +65,16 @@ def SplitOperandsOp : GemmTransformOp<"split_operands",
     [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
   let summary = "Rewrites an f32 contraction as one on bf16 terms";
   let description = [{
-    Each operand is split into three bf16 terms, and six of their products are
-    summed. It takes a workspace three times the size of the operands. Floats of
-    two different types go the same way, and any other contraction is returned as
-    it is.
+    Each operand is split into three bf16 terms, and six products of
+    those terms are summed. The terms need a workspace three times the size of
+    the operands. A contraction of two float types that no MMA can mix is split
+    in the same way. Any other contraction is returned unchanged.
 
     The result has the accuracy of f32 with `scaled` and a later
-    `split_accumulation`, as in the default schedule. Without `scaled`, operands
-    under 2^-110 lose bits. Without `split_accumulation`, the tensor cores'
-    truncation adds a relative error of about 5e-9 for each element of k.
+    `split_accumulation`, as in the default schedule. `scaled` multiplies the
+    small terms by powers of two so that they do not underflow; without it,
+    operands under 2^-110 lose bits. Without `split_accumulation`, the tensor
+    cores' truncation adds a relative error of about 5e-9 for each element of k.
 
     The op consumes `target`. It fails silenceably as `tile_to_kernel` does.
 
@@ -94,15 +95,15 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
   let cppNamespace = "::mlir::gemm";
   let summary = "Turns a contraction into a kernel that works tile by tile";
   let description = [{
-    The kernel loops over M x N tiles of the result, and within each over K. It
-    sums in 32 bits, then adds the initial value and rounds once. Transposes,
-    broadcasts and widening casts of the operands are folded in, and so is a
-    fill or a broadcast that gives the initial value. Sizes need not be
-    multiples of the tile.
+    The kernel loops over M x N tiles of the result, and within each tile over
+    K. It accumulates in 32 bits, then adds the result's initial value and
+    rounds once. Transposes, broadcasts and widening casts of the operands are
+    fused into the kernel, and so is a fill or a broadcast that gives the
+    initial value. Sizes need not be multiples of the tile.
 
-    Two contractions of `target` share a kernel if they have the same A and
-    elementwise ops combine their results, as in SwiGLU. Each then gets half of
-    the tile's N.
+    Two contractions of `target` share a kernel if they form a *gate*: they have
+    the same A, and elementwise ops combine their results, as in SwiGLU. Each
+    contraction then gets half of the tile's N.
 
     The op consumes `target`. It fails silenceably, with the IR untouched, on
     anything but a sum of products.
@@ -120,11 +121,12 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
 }
 
 def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
-  let summary = "Moves elementwise consumers behind the accumulator";
+  let summary = "Fuses elementwise consumers into the kernel's epilogue";
   let description = [{
-    The kernel takes in each elementwise linalg op that uses its results, up to
-    the first user of another kind. Their other operands become side inputs, and
-    a result that nothing else needs is never stored.
+    The kernel fuses each elementwise linalg op that uses its results, up to the
+    first user of another kind. The other operands of the fused ops become
+    inputs of the epilogue. An intermediate result with no other user is never
+    stored.
 
     It fails silenceably after `stage_output`.
 
@@ -138,9 +140,9 @@ def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
   let summary = "Copies the operands that TMA and the MMAs cannot take";
   let description = [{
     An operand whose rows are not contiguous and 16-byte aligned is first copied
-    to a workspace, by a kernel of its own. So is an i8 or f32 operand in which
-    k is not contiguous. Where strides are dynamic, each call decides. A
-    schedule without this step never uses such a workspace.
+    to a workspace, by a separate kernel. So is an i8 or f32 operand in which k
+    is not contiguous. If the strides are dynamic, the host code decides in each
+    call whether to copy. A schedule without this step never repacks an operand.
 
     It fails silenceably after `promote_operands`.
 
@@ -152,11 +154,12 @@ def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
 
 def MakeVariantsOp : GemmTransformOp<"make_variants",
     [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
-  let summary = "Copies a kernel with other tiles, of which each call runs one";
+  let summary =
+      "Clones a kernel with several tile sizes, one of which runs per call";
   let description = [{
-    There is one result for each tile, which the rest of the schedule finishes
-    in its own way. When the function is called, the cost model picks the
-    variant that suits the call's sizes.
+    The op returns one kernel for each tile, and the rest of the schedule can
+    transform each kernel differently. When the function is called, the cost
+    model picks the variant that suits the call's sizes.
 
     The op consumes `target`. It fails silenceably after `promote_operands`.
 
@@ -178,13 +181,16 @@ def MakeVariantsOp : GemmTransformOp<"make_variants",
 }
 
 def SwapOperandsOp : GemmKernelStep<"swap_operands"> {
-  let summary = "Lets B take the MMA's rows, and A its columns";
+  let summary =
+      "Computes each tile transposed, with B as the MMA's first operand";
   let description = [{
-    A tile of `[16, 128, 64]` is then multiplied as 128x16, and wastes nothing
-    on a result of few rows. The tile's m can then be any multiple of 8 up to
+    An MMA needs many rows (64 for wgmma) but only 8 columns. After the swap, a
+    tile of `[16, 128, 64]` is multiplied as 128x16, so a result with few rows
+    wastes no tensor-core work. The tile's M can then be any multiple of 8 up to
     256, which also helps to fill the last wave.
 
-    It fails silenceably after `matmul_to_mma`, and on a gate.
+    It fails silenceably after `matmul_to_mma`, and on a gate (see
+    `tile_to_kernel`).
 
     ```mlir
     transform.gemm.swap_operands %kernel : !transform.any_op
@@ -199,10 +205,10 @@ def PromoteOperandsOp : GemmKernelStep<"promote_operands",
   let description = [{
     Each operand of the tile's `linalg.matmul` gets a shared tile and a
     `linalg.copy`. The swizzle is 32, 64 or 128 bytes, or 16 for none. By
-    default each tile gets the widest that divides its rows.
+    default each tile gets the widest swizzle that divides its row length.
 
-    It fails silenceably if the swizzle does not divide a tile's rows or the
-    tiles do not fit.
+    It fails silenceably if the swizzle does not divide a tile's row length, or
+    if the tiles do not fit in shared memory.
 
     ```mlir
     transform.gemm.promote_operands %kernel swizzle 64 : !transform.any_op
@@ -220,11 +226,11 @@ def CopyToAsyncOp : Op<Transform_Dialect, "gemm.copy_to_async",
     into a ring of one stage, by TMA unless `loader` says otherwise.
 
     `target` may also be `linalg.copy` ops between global and shared memory in a
-    `gpu.launch` or a `gpu.func`, or ops that hold such copies. They become
-    upstream's NVGPU ops. With no `loader`, each uses TMA if it can and
-    cp.async if not. With several `stages`, each load in a loop gets that many
-    buffers and runs ahead. Elements that a partial load leaves out are then
-    undefined.
+    `gpu.launch` or a `gpu.func`, or ops that hold such copies. The copies
+    become upstream's NVGPU ops. With no `loader`, each copy uses TMA if
+    possible and cp.async otherwise. With several `stages`, each load in a loop
+    gets that many buffers and is issued iterations ahead of its use. The
+    elements of a buffer that a partial load does not write are then undefined.
 
     It fails silenceably, with the IR untouched, if a copy cannot be rewritten,
     and says which and why.
@@ -248,11 +254,12 @@ def MatmulToMmaOp : GemmKernelStep<"matmul_to_mma",
     (ins Arg<Gemm_MmaAtom, "the atom">:$atom), "`atom` `(` $atom `)`"> {
   let summary = "Moves the tile's matmul to the tensor cores";
   let description = [{
-    The `linalg.matmul` becomes a `gemm.mma` and its wait. The sums become a
-    value that the K loop carries, and the block gets the atom's threads.
+    The `linalg.matmul` becomes a `gemm.mma` and a `gemm.mma.wait`. The
+    accumulator becomes a value that the K loop carries, and the block gets as
+    many threads as the atom needs.
 
-    It fails silenceably before `promote_operands`, if the atom cannot cover
-    the tile, or if the sums do not fit in registers.
+    It fails silenceably before `promote_operands`, if the atom cannot cover the
+    tile, or if the accumulator does not fit in registers.
 
     ```mlir
     transform.gemm.matmul_to_mma %kernel atom(#gemm.wgmma<warpgroups = 2>)
@@ -267,15 +274,16 @@ def StageOutputOp : GemmKernelStep<"stage_output",
     "(`buffers` $buffers^)? (`width` $width^)?"> {
   let summary = "Sends the result through shared memory and TMA stores";
   let description = [{
-    The epilogue is cut into equal pieces of up to `width` columns of the sums,
-    by default 64. Each is written to the next of up to `buffers` staging tiles,
-    by default 2, and stored from there while the following piece is computed.
-    Narrower pieces are slower, but may leave room for one more stage. Results of
-    32 bits are staged, but not after `swap_operands`. Those of 16 bits always
-    are, by stmatrix.
+    The epilogue is cut into equal pieces of up to `width` accumulator columns,
+    by default 64. Each piece is written to the next of up to `buffers` staging
+    tiles in shared memory, by default 2, and TMA stores it while the following
+    piece is computed. Narrower pieces are slower, but may leave room for one
+    more stage of the ring. 16-bit results are always staged, with stmatrix.
+    32-bit results are staged unless `swap_operands` has run.
 
-    It fails silenceably before `matmul_to_mma`, or if the tiles do not fit. Put
-    it before `multibuffer`, which takes all the shared memory that is left.
+    It fails silenceably before `matmul_to_mma`, or if the staging tiles do not
+    fit. Put it before `multibuffer`, which takes all the shared memory that is
+    left.
 
     ```mlir
     transform.gemm.stage_output %kernel : !transform.any_op
@@ -286,10 +294,12 @@ def StageOutputOp : GemmKernelStep<"stage_output",
 def StageInputsOp : GemmKernelStep<"stage_inputs"> {
   let summary = "Loads the epilogue's matrices through the ring";
   let description = [{
-    A residual, or a result that is added to, takes the slots that follow the
-    tile's last step of K. So it arrives while the last MMAs run. An input keeps
-    its direct loads unless its rows are known to be 16-byte aligned and a piece
-    of it fits a slot, so put the op after `stage_output`.
+    A matrix that the epilogue reads, such as a residual or the result's initial
+    value, is loaded into the ring slots that follow the tile's last K step. So
+    the matrix arrives while the last MMAs run. An input is staged only if its
+    rows are known to be 16-byte aligned and one piece of it fits in a slot;
+    otherwise the threads still load it directly. Put the op after
+    `stage_output`, which cuts the epilogue into pieces.
 
     It fails silenceably before `matmul_to_mma` and after `specialize_warps`.
     `pipeline` cannot follow it.
@@ -303,9 +313,10 @@ def StageInputsOp : GemmKernelStep<"stage_inputs"> {
 def TrimEdgesOp : GemmKernelStep<"trim_edges"> {
   let summary = "Leaves out the rows of an operand that lie past its edge";
   let description = [{
-    TMA fills such rows with zeros more slowly than it loads others, and their
-    products are dropped anyway. A second tensor map has a box for the rows that
-    are left. Only operands with k contiguous change. Put it after `multicast`.
+    TMA fills out-of-bounds rows with zeros about 2.3 times as slowly as it
+    loads other rows, and their products are dropped anyway. With this step,
+    tiles at the edge use a second tensor map, whose box has only the rows that
+    exist. Only operands with k contiguous change. Put the op after `multicast`.
 
     It fails silenceably before `copy_to_async`.
 
@@ -320,9 +331,9 @@ def MultibufferOp : GemmKernelStep<"multibuffer",
     "(`stages` $stages^)?"> {
   let summary = "Grows the ring to several stages";
   let description = [{
-    By default the ring gets as many stages as fit beside the kernel's other
-    tiles and barriers, up to 32. `pipeline` or `specialize_warps` then lets
-    the loads run ahead.
+    By default the ring gets as many stages as fit in shared memory beside the
+    kernel's other tiles and barriers, up to 32. `pipeline` or
+    `specialize_warps` then lets the loads run ahead of the MMAs.
 
     It fails silenceably before `copy_to_async` or if the stages do not fit.
 
@@ -339,9 +350,10 @@ def MulticastOp : GemmKernelStep<"multicast",
   let summary = "Lets a cluster of blocks share its loads";
   let description = [{
     A work item grows to a group of neighbouring tiles, one for each block.
-    Blocks that need the same operand tile each load a part of it and send
-    that part to all, or with `whole` the first loads it for all. A cluster of
-    `[1, 1]` changes nothing.
+    Blocks that need the same operand tile each load a part of that tile and
+    multicast the part to the others. With `whole`, the first of those blocks
+    loads and multicasts the whole tile instead. A cluster of `[1, 1]` changes
+    nothing.
 
     It fails silenceably before `copy_to_async`, after `schedule` or
     `specialize_warps`, if the cluster is too large, or if a tile cannot be
@@ -359,14 +371,15 @@ def ScheduleOp : GemmKernelStep<"schedule",
              "the order of the items">:$order,
          Arg<DefaultValuedAttr<I64Attr, "1">, "rows in a band">:$band),
     "`scheduler` `(` $scheduler `)` (`order` $order^)? (`band` $band^)?"> {
-  let summary = "Deals the work items out to the clusters";
+  let summary = "Assigns the work items to clusters";
   let description = [{
-    By default, items are numbered in bands of about `band` rows, column by
-    column within a band. Clusters that run at the same time then share operands
-    in the L2 cache. A grid of several bands that is narrower than one is high
-    goes row by row instead. `order columns` makes bands of columns, and
-    `order hilbert` follows that curve, on any grid. A kernel that is never
-    scheduled gets `#gemm.grid` and plain row order.
+    By default, work items are numbered in bands of about `band` rows of items,
+    column by column within a band. Clusters that run at the same time then
+    share operands in the L2 cache. If there are several bands and the result is
+    narrower than one band is high, the items go row by row instead.
+    `order columns` makes bands of columns, and `order hilbert` follows a
+    Hilbert curve, on a grid of any shape. A kernel that is never scheduled gets
+    `#gemm.grid` and plain row order.
 
     It fails silenceably on a kernel that is already scheduled. A scheduler that
     splits K must follow `matmul_to_mma` and `multicast`, must come before
@@ -400,8 +413,9 @@ def SpecializeWarpsOp : GemmKernelStep<"specialize_warps",
     "(`registers` $registers^)?"> {
   let summary = "Splits the kernel into a producer and a consumer role";
   let description = [{
-    A new warpgroup takes over the loads, and gives most of its registers to
-    the warpgroups that multiply.
+    This is warp specialisation. A new producer warpgroup takes over the loads,
+    and gives most of its registers to the consumer warpgroups, which run the
+    MMAs and the epilogue.
 
     It fails silenceably before `copy_to_async` or `matmul_to_mma`, or if the
     registers do not fit.
@@ -416,11 +430,12 @@ def SpecializeWarpsOp : GemmKernelStep<"specialize_warps",
 def PingPongOp : GemmKernelStep<"ping_pong"> {
   let summary = "Adds a second consumer, which takes every other tile";
   let description = [{
-    One consumer's epilogue then hides under the other's MMAs.
+    One consumer's epilogue then overlaps the other consumer's MMAs.
 
-    It fails silenceably unless it follows `specialize_warps` on one warpgroup
-    and a scheduler with a loop, and comes before `overlap_mma`. Put it before
-    `multibuffer` too, as the second consumer needs staging tiles of its own.
+    It fails silenceably unless `specialize_warps` has made a consumer of one
+    warpgroup, the kernel's scheduler loops over work items, and `overlap_mma`
+    has not run yet. Put it before `multibuffer` too, because the second
+    consumer needs staging tiles of its own.
 
     ```mlir
     transform.gemm.ping_pong %kernel : !transform.any_op
@@ -436,16 +451,18 @@ def HintCacheOp : GemmKernelStep<"hint_cache",
     [{oilist(`a` `evict` custom<Eviction>($a) | `b` `evict` custom<Eviction>($b)
              | `large_result` `evict` custom<Eviction>($large_result)
              | `wide` $wide)}]> {
-  let summary = "Tells the L2 cache what to drop first or last, and how much to fetch";
+  let summary = "Sets the L2 eviction priorities and the L2 fetch size";
   let description = [{
-    Each eviction is `first` or `last`. A weight that is read once should go
-    first. `a` and `b` are the operands of the contraction, whether or not they
-    have been swapped.
+    Each eviction priority is `first` or `last`. Weights that are read only once
+    should be evicted first. `a` and `b` are the operands of the contraction,
+    whether or not they have been swapped.
 
-    A result that is larger than the cache should go first too, or it pushes out
-    the operands. Each call checks that for itself, so a smaller one stays for
-    the next kernel. With `wide`, a miss fetches 256 bytes and not 128, which
-    suits long rows that come from DRAM. These two hints reach only TMA's stores and loads.
+    A result that is larger than the L2 cache should also be evicted first, or
+    it pushes out the operands. `large_result` sets that priority only in calls
+    whose result is that large, so a smaller result stays in L2 for the next
+    kernel. With `wide`, a miss fetches 256 bytes instead of 128, which suits
+    long rows that come from DRAM. `large_result` affects only TMA stores, and
+    `wide` only TMA loads.
 
     It fails silenceably before `copy_to_async`.
 
@@ -462,17 +479,17 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
              "steps of K">:$prefetch,
          Arg<UnitAttr, "whether A is prefetched too">:$both),
     "`signal` $signal (`prefetch` $prefetch^)? (`both` $both^)?"> {
-  let summary = "Lets the kernel set itself up while the one before still runs";
+  let summary = "Overlaps the kernel's setup with the previous kernel";
   let description = [{
-    This is programmatic dependent launch. The kernel waits for the one before
-    it only once its barriers are ready and its first tile is found. In turn it
-    lets the next kernel start: at its own `start`, once it has `loaded` all its
-    operands, or at its `exit`.
+    This is programmatic dependent launch. The kernel initialises its barriers
+    and locates its first tile, and only then waits for the previous kernel.
+    `signal` says when the kernel in turn lets the next kernel start: at its own
+    `start`, once it has `loaded` all its operands, or at its `exit`.
 
-    While it waits, it can `prefetch` the first steps of B, or of `both`
-    operands, into the L2 cache. That is safe even if the kernel before is still
-    writing them. A grouped kernel skips it, as it cannot know its first expert
-    yet.
+    Before it waits, the kernel can `prefetch` the first K steps of B, or of
+    `both` operands, into the L2 cache. Prefetching is safe even if the previous
+    kernel is still writing those operands. A grouped kernel does not prefetch,
+    because it cannot know its first expert before the wait.
 
     It fails silenceably before `schedule`, or if it should prefetch an operand
     that TMA does not load. Put it last.
@@ -490,17 +507,21 @@ def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     "(`every` $every^)? (`prefetch` $prefetch^)?"> {
   let summary = "Promotes partial sums to f32, with their scales";
   let description = [{
-    The tensor cores keep only about 14 bits of an fp8 sum. So each slab starts
-    from zero `every` so many elements of k, and the threads add what it reaches
-    to their own totals. The number must divide the tile's K, and is 128 or that
-    K by default. Without the op, fp8 is accumulated the fast way.
+    The tensor cores keep only about 14 bits when they accumulate fp8 products.
+    With this op, the MMA's accumulator restarts from zero after `every`
+    elements of k, and the threads scale each partial sum and add it to an f32
+    total. `every` must divide the tile's K, and is 128 or the tile's K by
+    default. Without this op, fp8 products accumulate in the tensor cores alone,
+    which is faster but less accurate.
 
-    Scales are loaded one step early, which is too late if they come from DRAM.
-    `prefetch` brings them into L2 that many steps early. It costs time in each
-    tile, so it pays for a long K with few rows.
+    Scales are loaded one K step early, which is too late if they come from
+    DRAM. `prefetch` brings the scales into L2 that many steps early.
+    Prefetching costs time in each tile, so it pays only for a long K with few
+    rows.
 
-    It takes the place of `overlap_mma`. It fails silenceably before `schedule`
-    and `matmul_to_mma`, or if both sets of sums do not fit the registers.
+    The op takes the place of `overlap_mma`. It fails silenceably before
+    `schedule` and `matmul_to_mma`, or if the partial sums and the totals do not
+    both fit in registers.
 
     ```mlir
     transform.gemm.split_accumulation %kernel every 128 : !transform.any_op
@@ -512,8 +533,9 @@ def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
   let summary = "Keeps one MMA in flight while the next is issued";
   let description = [{
     The wait for an MMA, and the release of its slot, move one step of the K
-    loop later. That needs two stages: with one, the op warns and changes
-    nothing. Nor is there anything to change with `#gemm.mma_sync`.
+    loop later. That needs two stages: with one stage, the op warns and changes
+    nothing. The op also changes nothing with `#gemm.mma_sync`, whose MMAs are
+    synchronous.
 
     It fails silenceably before `copy_to_async` or `matmul_to_mma`, and with
     weights that are dequantised.
