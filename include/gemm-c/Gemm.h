@@ -1,7 +1,7 @@
 //===- Gemm.h - Compiling and launching from C ------------------*- C++ -*-===//
 //
-// A function that returns a pointer returns null if it fails. All may be called
-// from many threads at once.
+// A function that returns a pointer returns null if it fails. All functions may
+// be called from many threads at once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,7 +20,7 @@ typedef struct GemmFunction GemmFunction;
 
 const char *gemmVersion(void);
 
-/// What this thread's latest failed call had to say.
+/// The error message of this thread's latest failed call.
 const char *gemmLastError(void);
 
 /// Compiles MLIR text or bytecode. `options` is null, or a list of strings that
@@ -38,12 +38,12 @@ const char *gemmLastError(void);
 GemmModule *gemmCompile(const char *source, size_t size,
                         const char *const *options);
 
-/// Frees the module, and its code and constants on the GPU. No call of its
-/// functions may be under way. It waits for the kernels that they have queued,
-/// and leaves alone what a CUDA graph still needs.
+/// Frees the module, and its code and constants on the GPU. No call of the
+/// module's functions may be in progress. This waits for the kernels that
+/// earlier calls have queued, and keeps whatever a CUDA graph still needs.
 void gemmModuleDestroy(GemmModule *module);
 
-/// A text that lives as long as the module. `kind` is one of:
+/// Returns a string that lives as long as the module. `kind` is one of:
 ///
 ///   input, ring, nvgpu, nvvm   the IR at that level
 ///   ptx, schedule, report
@@ -68,11 +68,12 @@ typedef struct GemmAllocator {
   void *context;
 } GemmAllocator;
 
-/// Queues a call on `stream`, a CUstream or cudaStream_t, and returns 0 or the
-/// status of a generated function. `arguments` has a word for each parameter
-/// that such a function takes after its stream: a buffer's address, dynamic
-/// sizes and dynamic strides, or a scalar in the word's first bytes.
-/// With no `allocator`, temporaries come from the runtime's pool.
+/// Queues a call on `stream`, a CUstream or cudaStream_t. Returns 0, or the
+/// error status of the generated function. `arguments` has one 64-bit word for
+/// each parameter that the generated function takes after its stream: a
+/// buffer's address, dynamic sizes and dynamic strides, or a scalar in the
+/// word's first bytes. If `allocator` is null, temporaries come from the
+/// runtime's pool.
 int32_t gemmLaunch(GemmFunction *function, void *stream,
                    const int64_t *arguments, const GemmAllocator *allocator);
 
@@ -82,15 +83,15 @@ int32_t gemmLaunch(GemmFunction *function, void *stream,
 int32_t gemmMeasureWorkspace(GemmFunction *function, const int64_t *arguments,
                              int64_t *bytes);
 
-/// Like gemmLaunch, with the temporaries in `workspace`, which is aligned to
-/// 256 bytes. It may be reused at once in the order of `stream`.
+/// Like gemmLaunch, with the temporaries in `workspace`, which must be aligned
+/// to 256 bytes. Later work on `stream` may reuse the workspace at once.
 int32_t gemmLaunchInWorkspace(GemmFunction *function, void *stream,
                               const int64_t *arguments, void *workspace,
                               int64_t bytes);
 
-/// Whether two strided buffers have a byte in common. Each is described by its
-/// address, the bytes of an element, its rank, its sizes, and its strides in
-/// elements.
+/// Whether two strided buffers have a byte in common. `x` and `y` each list a
+/// buffer's address, its bytes per element, its rank, its sizes, and its
+/// strides in elements.
 int32_t gemmOverlaps(const int64_t *x, const int64_t *y);
 
 /// Runs a call to its end on the simulator, with buffers in the host's memory.
@@ -99,14 +100,14 @@ int32_t gemmSimulate(GemmFunction *function, const int64_t *arguments);
 typedef struct GemmTuner GemmTuner;
 
 /// Starts a search for the fastest schedule of a function, by running and
-/// timing its default schedule on the current GPU. With `device=sim` the
-/// candidates are checked but not timed. It takes the options of gemmCompile,
-/// except for `schedule`, and also these:
+/// timing the default schedule on the current GPU. With `device=sim` the
+/// candidates are checked but not timed. `options` accepts the options of
+/// gemmCompile, except for `schedule`, and also these:
 ///
 ///   entry=NAME      the function, if there are several and no @main
 ///   input=SHAPE     once for each argument, such as 300x136xbf16, to fix
 ///                   dynamic sizes
-///   seconds=N       when to start no further candidate; 60 by default
+///   seconds=N       start no further candidate after N seconds; default 60
 ///
 /// Only one thread may use a tuner at a time.
 GemmTuner *gemmTunerCreate(const char *source, size_t size,
@@ -116,7 +117,7 @@ GemmTuner *gemmTunerCreate(const char *source, size_t size,
 /// over, and -1 on an error.
 int32_t gemmTunerStep(GemmTuner *tuner);
 
-/// A text that lives until the tuner's next call. `kind` is one of:
+/// Returns a string that lives until the tuner's next call. `kind` is one of:
 ///
 ///   schedule   the fastest schedule so far
 ///   progress   one line with a progress bar

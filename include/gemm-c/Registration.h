@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/// Adds the dialect, the transform ops and all that they need to `registry`,
+/// Adds the dialect, the transform ops and their dependencies to `registry`,
 /// and registers the passes and the pipelines.
 void gemmRegisterAll(MlirDialectRegistry registry);
 

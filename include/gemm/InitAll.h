@@ -15,7 +15,7 @@ class OpPassManager;
 
 namespace gemm {
 
-/// Adds the dialect, the transform ops and all that they need to `registry`,
+/// Adds the dialect, the transform ops and their dependencies to `registry`,
 /// and registers the passes and the pipelines. It may be called many times.
 void registerAll(DialectRegistry &registry);
 

@@ -11,7 +11,7 @@ namespace mlir::gemm {
 #define GEN_PASS_DECL
 #include "gemm/Passes.h.inc"
 
-/// Adds upstream's passes that fold and merge.
+/// Adds upstream's canonicalisation and common subexpression elimination.
 void addSimplification(OpPassManager &pm);
 
 } // namespace mlir::gemm

@@ -1,4 +1,4 @@
-//===- Addresses.h - What is known of where a view lies ---------*- C++ -*-===//
+//===- Addresses.h - Alignment and aliasing of views ------------*- C++ -*-===//
 
 #ifndef GEMM_ANALYSIS_ADDRESSES_H
 #define GEMM_ANALYSIS_ADDRESSES_H
@@ -7,18 +7,20 @@
 
 namespace mlir::gemm {
 
-/// The powers of two that divide a number: one that certainly does, and the
-/// largest that may. Neither is tracked beyond 128.
+/// Bounds on the alignment of a number. `known` is a power of two that
+/// certainly divides the number, and `possible` is the largest power of two
+/// that may. Both are capped at 128.
 struct Alignment {
   static Alignment of(OpFoldResult number);
-  /// Of a size, a stride or an offset in a memref's type.
+  /// The alignment of a size, a stride or an offset in a memref's type.
   static Alignment of(int64_t number);
+  /// The alignment, in bytes, of the address of the first element of `view`.
   static Alignment ofStart(Value view);
 
   Alignment operator*(Alignment other) const;
-  /// Of a sum.
+  /// The alignment of the sum of two numbers.
   Alignment operator+(Alignment other) const;
-  /// Of the worse of two numbers.
+  /// The alignment that holds for both numbers: the weaker of the two.
   Alignment operator&(Alignment other) const {
     return {std::min(known, other.known), std::min(possible, other.possible)};
   }
@@ -26,7 +28,8 @@ struct Alignment {
   int64_t known, possible;
 };
 
-/// Gives the allocation of `view` the alignment that `ofStart` has assumed.
+/// Aligns the allocation behind `view` to 128 bytes, as `ofStart` assumes for
+/// shared memory.
 void alignAllocation(Value view);
 
 /// The address of the first element of `view`.
@@ -39,8 +42,8 @@ Value buildDenseView(KernelBuilder &b, Value view, ArrayRef<Value> indices,
 /// Whether the two values name the same allocation.
 bool isSameAllocation(Value x, Value y);
 
-/// False only if the views have no byte in common. Different arguments of a
-/// host function are taken to have none.
+/// Returns false only if the views certainly have no byte in common. Different
+/// arguments of a host function are assumed not to overlap.
 bool mayOverlap(Value x, Value y);
 
 } // namespace mlir::gemm

@@ -12,7 +12,8 @@ namespace mlir::gemm {
 /// numbers, and tiles may hang over the edge.
 constexpr int64_t kMaxDimension = int64_t(1) << 30;
 
-/// Stands for the loop of a dimension that is only ever read at 0.
+/// Takes the place of a loop number for a dimension that is always indexed by
+/// 0.
 constexpr int kNoLoop = -1;
 
 /// A tensor or a buffer, with the loop that runs along each of its dimensions.
@@ -24,16 +25,19 @@ struct Indexed {
   SmallVector<int> loops;
 };
 
-/// `operand` as its op indexes it, where `loops` renames the op's loops. Empty
-/// unless each index is a different loop, or 0.
+/// Returns `operand` with the loop that indexes each of its dimensions, where
+/// loop `i` of the op is renumbered to `loops[i]`. Empty unless each index is a
+/// different loop or the constant 0.
 std::optional<Indexed> getIndexed(OpOperand &operand, ArrayRef<int> loops);
 
-/// The names for the loops of `operand`'s op under which it is indexed by
-/// `loops`. Empty unless that covers every loop that runs more than once.
+/// The inverse of `getIndexed`: returns the renumbering of the op's loops under
+/// which `operand` is indexed by `loops`. Empty unless `operand` uses every
+/// loop of the op that runs more than once.
 std::optional<SmallVector<int>> matchLoops(OpOperand &operand,
                                            ArrayRef<int> loops);
 
-/// A tensor with one element for each block of its loops, such as scales.
+/// A tensor, such as scales, with one element for each block of loop
+/// iterations. `block` holds the block size along each dimension.
 struct BlockScales : Indexed {
   int64_t getBlock(int loop) const {
     return uses(loop) ? block[llvm::find(loops, loop) - loops.begin()] : 1;
@@ -50,7 +54,7 @@ struct Groups {
   }
 
   Value offsets, experts;
-  /// The loop that they cut up.
+  /// The loop whose range is divided into groups.
   int rows;
   /// The loop that indexes groups or experts. It is one of the op's own loops
   /// if `alongK`, and a new one otherwise.
@@ -61,20 +65,24 @@ struct Groups {
 /// A `linalg.generic` that dequantises B, with each of its inputs.
 struct Decoding {
   linalg::GenericOp op;
-  /// The bytes, whose last dimension has blocks of 2 if they are packed. It is
-  /// the input `position`.
+  /// The bytes of the quantised weights. The block size of the last dimension
+  /// is 2 if each byte packs two 4-bit weights.
   BlockScales codes;
+  /// Which input of `op` holds the codes.
   unsigned position;
+  /// The other inputs of `op`, such as scales and zero points.
   SmallVector<BlockScales, 2> sides;
   bool isInterleaved = false;
 };
 
-/// What a contraction really reads, behind the ops that a kernel can take in.
+/// The value that a kernel reads for an operand of a contraction, after looking
+/// through the producer ops that the kernel can fuse.
 struct Source : Indexed {
   std::optional<BlockScales> scales = {};
   std::optional<Groups> groups = {};
-  /// The op that gives `value`, if it is virtual and the kernel's loads can
-  /// follow it. Any other virtual operand is computed before the kernel.
+  /// The op that defines `value`, if `value` is virtual and the kernel's loads
+  /// can compute its addresses. Any other virtual operand is materialised
+  /// before the kernel.
   VirtualSource virtualSource = {};
 
   bool hasTaps() const {
@@ -87,15 +95,15 @@ MemRefType getBufferType(Value value);
 
 /// A linalg op seen as `out[batch, m, n] += a[batch, m, k] * b[batch, k, n]`.
 ///
-/// The roles come from the indexing maps alone, with `n` along the result's
-/// rows. So a transposed result simply swaps `a` and `b`. A vector product gets
-/// an `m` of size 1 that no operand has.
+/// The loops' roles come from the indexing maps alone, and `n` is the result's
+/// contiguous dimension. So a transposed result simply swaps `a` and `b`. A
+/// matrix-vector product gets an `m` of size 1 that no operand uses.
 struct Contraction {
   /// Recognises `op`, or reports why it is not supported.
   static FailureOr<Contraction> match(Operation *op);
 
   bool hasVirtualOperand() const { return a.virtualSource || b.virtualSource; }
-  /// Whether it is a convolution, as `gemm.patches` describes one.
+  /// Whether an operand is a `gemm.patches`, which makes this a convolution.
   bool hasTaps() const { return a.hasTaps() || b.hasTaps(); }
 
   linalg::LinalgOp op;
@@ -104,15 +112,16 @@ struct Contraction {
   /// The size of each loop, or `ShapedType::kDynamic`.
   SmallVector<int64_t> sizes;
   int m = kNoLoop, n = kNoLoop, k = kNoLoop;
-  /// The other loops of the result, and the other reductions.
+  /// The result's loops other than `m` and `n`, and the reduction loops other
+  /// than `k`.
   SmallVector<int> batch, outerK;
   /// Whether `a` is stored k x m, and whether `b` is stored n x k.
   bool transposeA = false, transposeB = false;
-  /// Those of either operand.
+  /// The groups of whichever operand is grouped.
   std::optional<Groups> groups = {};
   std::optional<Decoding> decoding = {};
-  /// A value of the body that scales each product, if there is one. It depends
-  /// only on the loops in `outerK`.
+  /// A value in the op's body that scales each product, or null. The value
+  /// depends only on the loops in `outerK`.
   Value factor = {};
 };
 
@@ -122,10 +131,12 @@ bool isSumOfProducts(linalg::LinalgOp op);
 /// Whether `op` is a convolution that `convolutionToContraction` takes.
 bool isConvolution(Operation *op);
 
-/// The ops in the body of `op` that cost a thread time.
+/// The number of ops in the body of `op`, not counting constants and
+/// `arith.truncf`, which the cost model treats as free.
 int64_t countArithmetic(linalg::LinalgOp op);
 
-/// Whether `op` is meant as a contraction, supported or not.
+/// Whether `op` has the loop structure of a contraction, even if the compiler
+/// does not support its types or its body.
 bool isContraction(Operation *op);
 
 /// The contractions in `root` that need a kernel.

@@ -8,14 +8,14 @@
 namespace mlir::gemm {
 
 /// The loops of a convolution, by their roles. Upstream's
-/// `inferConvolutionDims` sorts each role's loops by number. That loses which
-/// tap goes with which output dimension, and the order of the image's
-/// dimensions, and `gemm.patches` needs both.
+/// `inferConvolutionDims` is not used because it sorts each role's loops by
+/// number. That loses which filter loop (tap) pairs with which output loop, and
+/// the order of the image's dimensions, and `gemm.patches` needs both.
 struct ConvolutionLoops {
   static std::optional<ConvolutionLoops> match(linalg::LinalgOp op);
 
-  /// Those of the result, as the contraction has them before its pixels are
-  /// flattened.
+  /// The result's loops, in the order that the contraction uses before the
+  /// output pixels are flattened into one dimension.
   SmallVector<int> ofResult() const {
     SmallVector<int> all{batch};
     all.append(outputs);

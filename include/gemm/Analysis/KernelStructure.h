@@ -1,8 +1,8 @@
 //===- KernelStructure.h - What a kernel consists of ------------*- C++ -*-===//
 //
-// Every step of a schedule, and every lowering, asks this analysis for the ops
-// that it works on. None guesses from the order of ops or from a report's
-// notes.
+// Every step of a schedule, and every lowering, gets the ops that it works on
+// from this analysis, instead of guessing from the order of ops or from the
+// notes for the kernel report.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,10 +15,10 @@ namespace mlir::gemm {
 
 /// What an epilogue does for each element of a tile.
 struct EpilogueSummary {
-  /// The bytes that it reads from and writes to matrices.
+  /// The bytes that the epilogue reads from and writes to matrices.
   int64_t bytes = 0;
   int64_t arithmeticOps = 0;
-  /// Whether it writes at most one matrix, and reads none.
+  /// Whether the epilogue writes at most one matrix, and reads none.
   bool isSimple = true;
 };
 
@@ -27,9 +27,10 @@ struct EpilogueSummary {
 struct KernelStructure {
   explicit KernelStructure(KernelOp kernel);
 
-  /// Each of these returns the kernel's only op of its kind. If there is none,
-  /// or several, it reports that `step` needs one, and returns null. `hint`
-  /// says where in a schedule the step belongs.
+  /// Each of these returns the kernel's only op of one kind. If the kernel has
+  /// none or several, the method reports that the transform `step` needs
+  /// exactly one, and returns null. `hint` becomes a note that says where in a
+  /// schedule the step belongs.
   RingCreateOp expectOperandRing(StringRef step) const;
   scf::ForallOp expectTileLoop(StringRef step, StringRef hint) const;
   linalg::MatmulOp expectMatmul(StringRef step, StringRef hint) const;
@@ -40,32 +41,33 @@ struct KernelStructure {
 
   /// The atom of the kernel's MMAs, or null before `matmul_to_mma`.
   MmaAtom getAtom() const;
-  /// Whether the MMAs read their tiles with ordinary loads, as any thread does.
+  /// Whether the MMAs are synchronous, and so read their tiles with ordinary
+  /// loads instead of through the async proxy.
   bool hasSynchronousMma() const;
   /// Whether one thread issues all loads.
   bool hasOneIssuer() const;
 
-  /// Which operand of the contraction a shared `tile` holds, by the MMA or the
-  /// matmul that reads it. Empty for scales and for inputs of the epilogue.
+  /// Which operand of the contraction a shared `tile` holds, judged by the MMA
+  /// or matmul that reads the tile. Empty for scales and for epilogue inputs.
   std::optional<ProductOperand> findOperand(Value tile) const;
 
-  /// The products that the kernel computes side by side: 2 for a gate, and
-  /// otherwise 1.
+  /// The number of products that the kernel computes side by side: 2 for a gate
+  /// (two products of the same A, as in SwiGLU), and otherwise 1.
   int64_t countProducts() const;
-  /// Describes the first epilogue, which must not have been cut into pieces.
-  /// The figures are for one product.
+  /// Describes the first epilogue, which `stage_output` must not have cut into
+  /// pieces yet. For a gate, the figures are divided by the two products.
   EpilogueSummary summarizeEpilogue() const;
-  /// Builds the batches, m, n and k of a kernel that still has its loop over
-  /// tiles. Empty if the host cannot know them.
+  /// Builds the batch count, m, n and k in host code. The kernel must still
+  /// have its loop over tiles. Empty if the host cannot compute the sizes.
   std::optional<std::array<Value, 4>> buildSizes(KernelBuilder &host) const;
 
   KernelOp kernel;
   SmallVector<RoleOp> roles;
-  /// The loop over the tiles of the result, one for each role. A scheduler
-  /// replaces them.
+  /// The loops over the tiles of the result, one for each role. A scheduler
+  /// replaces these loops.
   SmallVector<scf::ForallOp> tileLoops;
   /// The innermost loops that load or multiply operands. Warp specialisation
-  /// and pipelining make several of one.
+  /// and pipelining turn the original K loop into several.
   SmallVector<scf::ForOp> kLoops;
 
   /// The rings that a loader fills. Other rings only order the roles.
@@ -75,7 +77,7 @@ struct KernelStructure {
   SmallVector<RingWaitOp> waits;
 
   SmallVector<ComputedSource> computedSources;
-  /// `matmul_to_mma` turns the former into the latter.
+  /// `matmul_to_mma` turns `matmuls` into `mmas`.
   SmallVector<linalg::MatmulOp> matmuls;
   SmallVector<MmaOp> mmas;
   SmallVector<EpilogueOp> epilogues;
@@ -85,14 +87,17 @@ struct KernelStructure {
   bool hasGroups = false;
 };
 
-/// Whether `loop` steps from 0 over two or more dimensions, in fixed tiles.
+/// Whether `loop` has the form of a loop over tiles: two or more dimensions,
+/// lower bounds of 0, constant steps and no results.
 bool isTileLoop(scf::ForallOp loop);
 
-/// The operands through which `product`, a matmul or an MMA, takes windows or
-/// shared tiles: its own, or those of a source that computes one of them.
+/// The operands through which `product`, a matmul or an MMA, reads windows or
+/// shared tiles. If a `ComputedSource` defines A or B, that op's operands are
+/// listed instead.
 SmallVector<OpOperand *> getLoadedOperands(Operation *product);
 
-/// Whether all those operands are still windows.
+/// Whether all of `getLoadedOperands(matmul)` are still windows, as they are
+/// before `promote_operands`.
 bool readsWindows(linalg::MatmulOp matmul);
 
 } // namespace mlir::gemm

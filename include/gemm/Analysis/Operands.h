@@ -12,13 +12,14 @@ Value skipWidening(Value value);
 /// Whether `type` is a plain tensor, or a strided memref in global memory.
 bool isDense(Type type);
 
-/// Looks through the ops that rearrange or group `operand`, and those that
-/// widen or scale it if `throughCasts`. A loop over experts is added to
-/// `sizes`.
+/// Finds the value behind `operand`, looking through ops that rearrange or
+/// group it. With `throughCasts`, also looks through ops that widen or scale
+/// it. If a new loop over experts is needed, its size is appended to `sizes`.
 Source findSource(const Indexed &operand, ArrayRef<int> reductions,
                   bool throughCasts, SmallVectorImpl<int64_t> &sizes);
 
-/// Whether the scales of `c`, if it has any, can wait for its partial sums.
+/// Whether the scales of `c`, if it has any, can be applied to partial sums
+/// instead of to the operands.
 bool canApplyScales(const Contraction &c);
 
 /// Sets the `virtualSource` of each operand of `c` that a kernel can load
@@ -29,7 +30,7 @@ void followVirtualOperands(Contraction &c);
 /// as its quantised codes.
 bool hasDecodableBody(linalg::GenericOp op, unsigned position);
 
-/// How B is dequantised, if the K loop can do that.
+/// Describes the dequantisation of B, if the kernel's K loop can perform it.
 std::optional<Decoding> matchDecoding(const Contraction &c);
 
 /// Sets the groups of `c`, or reports why they are not supported.

@@ -19,16 +19,19 @@ int64_t getAllocatedBytes(Operation *op);
 /// The shared memory that `kernel` allocates.
 int64_t getSharedBytes(KernelOp kernel);
 
-/// Checks that `extraBytes` for `purpose` fit beside what `kernel` has.
+/// Checks that `kernel` still fits in shared memory with `extraBytes` more. The
+/// error names `purpose` as the reason for those bytes.
 LogicalResult checkSharedBytes(KernelOp kernel, int64_t extraBytes,
                                const Twine &purpose);
 
-/// Checks that `acc` leaves room to work in `registers` per thread.
+/// Checks that `acc`, plus 32 working registers, fits in `registers` per
+/// thread.
 LogicalResult checkAccumulatorFits(AccumulatorType acc, int64_t registers,
                                    EmitError emitError);
 
-/// Checks that one MMA on `acc` fits the `registers` at launch. ptxas holds
-/// each instruction to those, however many its role has by then.
+/// Checks that one MMA on `acc` fits in the `registers` per thread at launch.
+/// ptxas limits each instruction to the launch count, even after `setmaxnreg`
+/// has raised the role's budget.
 LogicalResult checkFragmentFits(AccumulatorType acc, int64_t registers,
                                 EmitError emitError);
 

@@ -8,7 +8,7 @@
 
 namespace mlir::gemm {
 
-/// What TMA asks of an address in shared memory.
+/// The byte alignment that TMA requires of an address in shared memory.
 constexpr int64_t kBoxAlignment = 128;
 
 class UserKernel {
@@ -22,21 +22,23 @@ public:
   /// Whether every thread of a block reaches `inner` with the same operands.
   bool isCollective(Operation *inner) const;
 
-  /// Whether each launch could compute `value` beforehand.
+  /// Whether the host can compute `value` before each launch of the kernel.
   bool isKnownToHost(Value value) const;
-  /// Runs `build` ahead of each launch, on the host's copy of `input`. Returns
-  /// its result as the kernel sees it.
+  /// Recomputes `input` on the host before each launch, and calls `build` on
+  /// that copy. Returns the value through which the kernel sees the result of
+  /// `build`, which is a new argument for a `gpu.func`.
   Value import(Value input,
                function_ref<Value(KernelBuilder &, Value)> build) const;
 
-  /// New shared memory, as bytes in `space`.
+  /// Allocates shared memory, as an i8 memref in the memory space `space`.
   Value allocateShared(int64_t bytes, Attribute space) const;
 
 private:
   Operation *op;
 };
 
-/// The thread's number in a block of any shape, and that block's size.
+/// The thread's linear index in a block of any shape, and the number of threads
+/// in the block.
 Int buildThreadNumber(KernelBuilder &b);
 Int buildThreadCount(KernelBuilder &b);
 

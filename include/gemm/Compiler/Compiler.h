@@ -1,6 +1,6 @@
 //===- Compiler.h - From a module to binaries -------------------*- C++ -*-===//
 //
-// A function here that fails has reported an error.
+// Every function here reports an error before it returns a failure.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,15 +25,16 @@ struct CompileOptions {
   bool tf32 = false;
   /// Where to print the schedule that is applied, if anywhere.
   raw_ostream *printSchedule = nullptr;
-  /// The schedule itself, in place of the contents of `schedulePath`.
+  /// The schedule's text. If set, it replaces the contents of `schedulePath`.
   std::string scheduleText = {};
-  /// The most multiprocessors that a GEMM may use, or 0 for all.
+  /// The most SMs that a GEMM may use, or 0 for all.
   unsigned maxSms = 0;
   bool batchInvariant = false;
-  /// Whether the block's threads carry out the copies in the user's kernels.
+  /// Whether copies in the user's kernels use ordinary loads and stores instead
+  /// of TMA or cp.async.
   bool plainCopies = false;
-  /// Sees, and may change, the module at the levels "input", "ring", "nvgpu"
-  /// and "nvvm".
+  /// Called with the level's name when the module reaches "input", "ring",
+  /// "nvgpu" and "nvvm". The callback may change the module.
   function_ref<void(StringRef)> onLevel = {};
 };
 
@@ -44,11 +45,12 @@ OwningOpRef<ModuleOp> cloneNormalized(ModuleOp module, bool asWritten = false);
 /// Lowers `module` from any level to the NVVM level.
 LogicalResult lowerToNVVM(ModuleOp module, const CompileOptions &options);
 
-/// Copies of the two halves of a module at the NVVM level.
+/// Copies of the device code and of the host code of an NVVM-level module.
 OwningOpRef<ModuleOp> cloneKernels(ModuleOp module);
 OwningOpRef<ModuleOp> cloneHostCode(ModuleOp module);
 
-/// The files of CUDA that the compiler uses. It searches for any that is empty.
+/// The paths of the CUDA files that the compiler uses. The compiler searches
+/// for any file whose path is empty.
 struct Toolkit {
   std::string ptxas, libdevice;
 };
@@ -63,22 +65,24 @@ struct KernelUsage {
 struct Cubin {
   std::string bytes;
   llvm::StringMap<KernelUsage> usage;
-  /// What the runtime loads.
+  /// What the runtime loads: the cubin, perhaps with PTX, in the format that
+  /// Runtime.h describes.
   std::string image;
 };
 
-/// Runs ptxas. A spill, or a wgmma that it had to serialise, gives a warning.
+/// Runs ptxas. Warns if ptxas spills registers or serialises a wgmma.
 FailureOr<Cubin> assemble(ModuleOp kernels, StringRef ptx,
                           const Toolkit &toolkit = {});
 
-/// Says what each kernel does and uses.
+/// Prints the kernel report: each kernel's schedule and resource usage.
 void printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os);
 
 /// An object file that exports the entry points under their functions' names.
 FailureOr<std::string> emitObject(ModuleOp module, const Cubin &cubin);
 
-/// An object file for `Jit::load`. It imports the kernels as `kImageSymbol`, so
-/// another thread makes it while they are compiled.
+/// Starts to build an object file for `Jit::load` on another thread. The object
+/// only imports the kernels, as `kImageSymbol`, so the kernels can be compiled
+/// at the same time.
 std::future<FailureOr<std::string>> startJitObject(ModuleOp module);
 
 /// Links `object` and the runtime archive into a shared library.

@@ -13,8 +13,9 @@ namespace mlir::gemm {
 /// arguments, and fills with records.
 MemRefType getProfileType(MLIRContext *context);
 
-/// Adds that argument to `function`, whose kernels are at the Ring level, and
-/// makes them write to it. Returns a name for each role that does.
+/// Adds an argument of `getProfileType` to `function`, whose kernels are at the
+/// Ring level, and makes the kernels write timing records to it. Returns the
+/// name of each instrumented role.
 SmallVector<std::string> instrument(Operation *function);
 
 /// Turns the records into the JSON of a Perfetto trace.

@@ -8,7 +8,7 @@
 
 namespace mlir::gemm {
 
-/// The category of a tool's own flags. All others are hidden.
+/// The category of a tool's own flags. `--help` hides all other flags.
 llvm::cl::OptionCategory &getToolFlags();
 
 /// Parses the command line and the input file, and runs `body` on the module

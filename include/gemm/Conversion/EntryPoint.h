@@ -15,15 +15,17 @@ namespace mlir::gemm {
 
 /// The `gpu.module` that holds the kernels.
 constexpr StringLiteral kKernelModuleName = "gemm_kernels";
-/// The global that holds the cubin. It is left for the compiler to define.
+/// The global that holds the cubin. The conversion only declares the global,
+/// and the compiler defines it once ptxas has run.
 constexpr StringLiteral kImageSymbol = "__gemm_image";
 /// An entry point is named after its function, with this in front.
 constexpr StringLiteral kEntryPrefix = "__gemm_entry_";
 
 /// Marks a buffer argument that the function writes.
 constexpr StringLiteral kWrittenAttrName = "gemm.written";
-/// Marks an argument that stands for a result. It lists an argument and a
-/// dimension for each dynamic size, or -1 twice where none is equal.
+/// Marks an argument that replaces a result. For each dynamic size of the
+/// result, the attribute lists an argument and a dimension that have the same
+/// size, or -1 twice if there is none.
 constexpr StringLiteral kResultAttrName = "gemm.result";
 /// On a kernel: the shared memory that its launch asks for.
 constexpr StringLiteral kSharedBytesAttrName = "gemm.shared_bytes";
@@ -34,7 +36,8 @@ struct EntryArgument {
 
   Type type;
   bool written = false;
-  /// Set for a result.
+  /// For a result, the value of its `kResultAttrName`. Null for other
+  /// arguments.
   DenseI64ArrayAttr sizeSources;
 };
 

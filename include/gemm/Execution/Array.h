@@ -54,10 +54,11 @@ void forEachOffset(ArrayRef<int64_t> sizes, ArrayRef<int64_t> strides,
 /// between its elements is a guard that reads as NaN.
 class Array {
 public:
-  /// `type` gives the layout. Its rows are padded to 16 bytes where it is free.
+  /// `type` gives the layout. If that layout is not the identity, dynamic
+  /// strides are padded to a multiple of 16 bytes.
   Array(MemRefType type, ArrayRef<int64_t> sizes);
 
-  /// The bytes that such an array takes, if that does not overflow.
+  /// The bytes that the constructor would allocate, or empty on overflow.
   static std::optional<int64_t> measure(MemRefType type,
                                         ArrayRef<int64_t> sizes);
 
@@ -77,7 +78,7 @@ public:
   std::vector<char> bytes;
 };
 
-/// Such as "300x136xbf16".
+/// Formats a shape and an element type, such as "300x136xbf16".
 std::string describe(ArrayRef<int64_t> sizes, Type elementType);
 
 } // namespace mlir::gemm

@@ -12,17 +12,18 @@
 namespace mlir::gemm {
 
 struct Device {
-  /// Empty for the GPU.
+  /// The simulator's options, or empty to run on the real GPU.
   std::optional<sim::Options> simulated;
-  /// What compiles the kernels for the GPU.
+  /// The CUDA files with which the kernels are compiled for a real GPU.
   Toolkit toolkit = {};
 };
 
-/// The entry point of `module` that is called `name`. With no name it is the
-/// only entry point, or else `@main`.
+/// The entry point of `module` that is called `name`. If `name` is empty,
+/// returns the only entry point, or else `@main`.
 FailureOr<EntryPoint> chooseEntry(ModuleOp module, StringRef name);
 
-/// Runs a function's real host code and kernels. Only one may exist at a time.
+/// Runs a function's compiled host code and kernels, on the GPU or the
+/// simulator. Only one executor may exist at a time.
 class Executor {
 public:
   /// `module` is at the NVVM level. Null on an error.
@@ -30,8 +31,8 @@ public:
   create(ModuleOp module, const EntryPoint &entry, const Device &device);
   ~Executor();
 
-  /// Calls the function `count` times. The last call starts from `arrays`, and
-  /// what it writes is copied back.
+  /// Calls the function `count` times. The last call starts from the values in
+  /// `arrays`, and its results are copied back to `arrays`.
   LogicalResult run(MutableArrayRef<Array> arrays, int64_t count);
 
   /// The median seconds of a call, on inputs that are not in the L2 cache.

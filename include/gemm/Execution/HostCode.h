@@ -10,8 +10,8 @@ namespace mlir::gemm {
 /// The functions of the runtime that host code calls.
 Jit::Symbols getRuntimeSymbols();
 
-/// Those of MLIR's runner utilities: the printers and the clock. Upstream's own
-/// libraries need a shared LLVM.
+/// Our versions of MLIR's runner utilities: the printers and the clock.
+/// Upstream's own libraries are not used because they need a shared LLVM.
 Jit::Symbols getRunnerSymbols();
 
 /// Compiles the host code of a module at the NVVM level. `image` is its cubin,

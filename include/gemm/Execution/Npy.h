@@ -7,10 +7,11 @@
 
 namespace mlir::gemm {
 
-/// Reads booleans, integers or floats, in either order of dimensions or bytes.
+/// Reads booleans, integers or floats, in C or Fortran order and in either byte
+/// order.
 FailureOr<Array> readNpy(StringRef path, MLIRContext *context);
 
-/// Writes bf16, which NumPy lacks, as float32.
+/// Writes `array`. bf16 and fp8, which NumPy lacks, are written as float32.
 LogicalResult writeNpy(StringRef path, const Array &array);
 
 } // namespace mlir::gemm

@@ -1,8 +1,9 @@
-//===- FragmentLayout.h - Which thread holds each sum -----------*- C++ -*-===//
+//===- FragmentLayout.h - Accumulator elements by thread --------*- C++ -*-===//
 //
 // A warp holds some rows of an accumulator, and each of its lanes holds a
-// fragment: a list of elements. With 16 rows to a warp, 4 lanes to a row and
-// runs of 2, the first 8 columns look like this, as lane:element.
+// fragment: a list of elements. With 16 rows per warp, 4 lanes per row and runs
+// of 2 adjacent columns, the first 8 columns are held as follows. Each entry is
+// lane:element.
 //
 //   column   0     1     2     3     4     5     6     7
 //   row 0    0:0   0:1   1:0   1:1   2:0   2:1   3:0   3:1
@@ -31,15 +32,15 @@ struct FragmentLayout {
   int64_t warpRows;
   /// The lanes that share a row.
   int64_t lanesPerRow;
-  /// The neighbouring columns that one lane holds.
+  /// The number of adjacent columns that one lane holds.
   int64_t run;
 
-  /// The columns after which the pattern repeats.
+  /// The number of columns after which the pattern repeats.
   constexpr int64_t getBlockColumns() const { return lanesPerRow * run; }
   /// The number of different rows in which a lane holds elements.
   constexpr int64_t countLaneRows() const { return warpRows / getRowStep(); }
-  /// The number of different columns in which a lane holds elements, among
-  /// `columns`.
+  /// The number of different columns in which a lane holds elements, in a tile
+  /// that is `columns` wide.
   constexpr int64_t countLaneColumns(int64_t columns) const {
     return columns / lanesPerRow;
   }
@@ -59,7 +60,8 @@ struct FragmentLayout {
     return lane % lanesPerRow * run;
   }
 
-  /// In which of a lane's rows, and which of its columns, `element` lies.
+  /// Which of a lane's rows, and which of a lane's columns, holds `element`.
+  /// Both are numbered from 0 within the lane.
   constexpr int64_t getRowNumber(int64_t element) const {
     return element / run % countLaneRows();
   }
@@ -67,7 +69,8 @@ struct FragmentLayout {
     return element / (run * countLaneRows()) * run + element % run;
   }
 
-  /// How far a lane's row or column `number` lies from its first.
+  /// The distance in the tile from a lane's first row or column to the lane's
+  /// row or column `number`.
   constexpr int64_t getRowOffset(int64_t number) const {
     return number * getRowStep();
   }

@@ -33,23 +33,25 @@ struct WindowElement;
 
 using EmitError = function_ref<InFlightDiagnostic()>;
 
-/// The mbarrier of one slot of a ring, as it exists in each of `blocks` blocks
-/// of a cluster.
+/// The mbarrier of one slot of a ring. Each of `blocks` blocks of a cluster has
+/// its own copy.
 struct SlotBarrier {
   Value barriers, slot;
   int64_t blocks = 1;
 };
 
-/// Whether the storage of a virtual buffer can be read where it lies.
+/// A test of whether loaders can read a virtual buffer's storage in place.
 struct StorageCheck {
   /// An i1 that the host computes.
   Value isUsable;
-  /// For the report: what the storage is, and why it would be repacked.
+  /// For the kernel report: what the storage holds, and why it would have to be
+  /// repacked.
   StringRef name, reason;
 };
 
 /// Builds a thread's registers for the 16x16 block of an MMA's first operand
-/// that starts at `row` and `k`. `row` is that of the team's first warp.
+/// that starts at `row` and `k`. `row` is the first row of the team's first
+/// warp; each later warp adds its own offset.
 using BlockReader = std::function<SmallVector<Value>(int64_t row, int64_t k)>;
 
 /// How long a wait on an mbarrier may sleep before it tries again.
@@ -89,49 +91,56 @@ bool isVirtual(Value buffer);
 /// The storage of `buffer` if it is virtual, and otherwise `buffer` itself.
 Value getStorage(Value buffer);
 
-/// Runs a check for its answer alone, and reports nothing.
+/// Whether `check` succeeds. Any diagnostic that `check` emits is discarded.
 bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
 
-/// The buffer of which `value` is a view.
+/// The underlying buffer of `value`, looking through all views and virtual
+/// sources.
 Value getBaseBuffer(Value value);
-/// The buffer from which the offset of `view` counts. That is its base buffer,
-/// unless a `memref.view` lies between them.
+/// The buffer to which the offset in the type of `view` is relative: the
+/// nearest `memref.view` among its sources, or else its base buffer.
 Value getOffsetBase(Value view);
 
-/// On a scheduled kernel: its `#gemm.work`.
+/// The attribute of a scheduled kernel that holds its `#gemm.work`.
 constexpr StringLiteral kWorkAttrName = "gemm.work";
 
-/// On the instruction that a copy with a cache hint becomes.
+/// The attribute that carries a copy's L2 eviction hint on the instruction that
+/// the copy is lowered to.
 constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
-/// On a load of f32 operands, and on its tensor map: TMA rounds them to tf32.
-/// The tensor cores only drop the low bits, which turns some NaNs into
-/// infinity.
+/// Marks a load of f32 operands, and its tensor map, so that TMA rounds the
+/// values to tf32. The tensor cores would only drop the low bits, which turns
+/// some NaNs into infinity.
 constexpr StringLiteral kRoundsToTf32AttrName = "gemm.rounds_to_tf32";
-/// On a kernel: the hints of `hint_cache` that belong to no one load.
+/// Kernel attributes for the `hint_cache` options `large_result` and `wide`,
+/// which apply to the whole kernel instead of to one load.
 constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";
 constexpr StringLiteral kWideFetchAttrName = "gemm.wide_fetch";
 
-/// On a function or a module: the most multiprocessors that a GEMM may use.
+/// On a function or a module: the most SMs that a GEMM may use.
 constexpr StringLiteral kMaxSmsAttrName = "gemm.max_sms";
 std::optional<int64_t> getMaxSms(Operation *op);
-/// In the same places: a row's bits must not depend on the number of rows.
+/// On a function or a module: each row of a result must be bitwise the same
+/// whatever the number of rows.
 constexpr StringLiteral kBatchInvariantAttrName = "gemm.batch_invariant";
 /// Whether `op`, or an op around it, has the attribute `name`.
 bool hasInheritedAttr(Operation *op, StringRef name);
 
-/// On a kernel, or an op that will become one: pairs of a label and a text,
-/// which say what the schedule did and why.
+/// On a kernel, or an op that will become one: pairs of a label and a text for
+/// the kernel report, which say what the schedule did and why.
 constexpr StringLiteral kNotesAttrName = "gemm.notes";
 void addNote(Operation *op, StringRef label, const Twine &text);
 
-/// On a linalg op that the compiler has made to serve another op's kernel, such
-/// as one that splits an operand. It becomes a kernel wherever its buffers are.
+/// Marks a linalg op that the compiler has created to serve another op's
+/// kernel, such as an op that splits an f32 operand. A marked op always becomes
+/// a kernel, even if its buffers look like host memory.
 constexpr StringLiteral kHelperAttrName = "gemm.helper";
-/// Sets that attribute, and a note for the report.
+/// Sets `kHelperAttrName` on `op`, and adds `purpose` to the kernel report.
 void markAsHelper(Operation *op, const Twine &purpose);
 
-/// Whether `body` uses the argument `position`, an i4 or an i8, only by
-/// converting it, and keeps zeros finite. A `gemm.decode` needs such a body.
+/// Whether `body` can be the body of a `gemm.decode`. Argument `position` must
+/// be an i4 or an i8 that is only widened or converted to a float. The other
+/// ops must be casts, additions and multiplications, which stay finite on the
+/// zeros that are read past a buffer's edge.
 bool canDecode(Block &body, unsigned position = 0);
 
 } // namespace mlir::gemm
@@ -158,13 +167,15 @@ struct TilePart {
   int64_t row = 0, column = 0;
 };
 
-/// The windows that make up `tile`. Empty unless it is one, or a join of two.
+/// The windows that make up `tile`: one for a `gemm.window`, two for a
+/// `gemm.join` of windows, and none for any other value.
 SmallVector<TilePart, 2> getParts(Value tile);
 
 /// The order in which a scheduler takes the tiles of a result.
 struct ItemOrder {
   TileOrder kind = TileOrder::Rows;
-  /// The rows of tiles that are walked together, one column after another.
+  /// The height of a band, in tiles. The tiles of a band are visited column by
+  /// column, so that concurrent tiles share operands in L2.
   int64_t band = 1;
 };
 

@@ -13,7 +13,8 @@ namespace mlir::gemm {
 /// `arith` ops at the builder's current position.
 class Int {
 public:
-  /// The right side of an operator: a value, or a number of the left's type.
+  /// The right operand of an operator: a value, or a number that becomes a
+  /// constant of the left operand's type.
   struct Operand {
     Operand(int64_t number) : number(number) {}
     Operand(Value value) : value(value) {}
@@ -63,7 +64,7 @@ struct Team {
 
   int64_t firstThread = 0;
   int64_t threads = 0;
-  /// Whether one elected thread stands for the team.
+  /// Whether only one elected thread runs the team's code.
   bool single = false;
 };
 
@@ -90,23 +91,25 @@ public:
 
   Int dim(Value buffer, int64_t dimension);
   SmallVector<Value> dims(Value buffer);
-  /// The view of `buffer` that starts where it does and has `sizes`.
+  /// The subview of `buffer` with zero offsets and the given `sizes`.
   Value prefix(Value buffer, ArrayRef<Value> sizes);
   /// A `gemm.arrange`, unless `order` changes nothing.
   Value arrange(Value buffer, ArrayRef<int64_t> order);
-  /// A safe source for a `memref.reinterpret_cast` of `buffer`. MLIR 22 folds
-  /// away one that keeps a static shape and the type, whatever it does to a
-  /// dynamic stride or offset.
+  /// A view of `buffer` that is a safe source for a `memref.reinterpret_cast`.
+  /// MLIR 22 folds away a cast that keeps the type and a static shape, even if
+  /// the cast changes a dynamic stride or offset.
   Value hideLayout(Value buffer);
 
-  /// Computes `value` here, by cloning the pure ops inside `scope` that lead to
-  /// it. `known` says what stands for other values of `scope`. Null, with
-  /// nothing built, if that is not enough.
+  /// Recomputes `value` at the insertion point, by cloning the pure ops inside
+  /// `scope` that it depends on. `known` maps values of `scope` to replacements
+  /// that need no cloning. Returns null, and builds nothing, if `value` depends
+  /// on any other block argument or impure op of `scope`.
   Value recompute(Value value, Operation *scope, IRMapping known = {});
 
   /// On the host: fails the call unless `condition` holds.
   void require(Value condition, const Twine &message);
-  /// On the host: a kernel that runs `body` once for each point of `counts`.
+  /// On the host: builds a kernel with one thread for each point of the grid
+  /// `counts`. `body` receives the point's coordinates.
   KernelOp
   flatKernel(ArrayRef<Value> counts,
              function_ref<void(KernelBuilder &, SmallVector<Value>)> body);

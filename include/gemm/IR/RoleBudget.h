@@ -12,14 +12,15 @@ struct RoleBudget {
   int64_t registers;
 };
 
-/// The registers that each thread starts with, before `roles` trade them.
+/// The registers per thread at launch, before `roles` redistribute them with
+/// `setmaxnreg`.
 int64_t getLaunchRegisters(const Chip &chip, ArrayRef<RoleBudget> roles);
 
 /// The budget of each role of `kernel`, in the order of their threads.
 SmallVector<RoleBudget> getRoleBudgets(KernelOp kernel);
 
-/// Checks that the register file can serve `roles`. If it cannot, the role
-/// that asks last waits for ever.
+/// Checks that the register file is large enough for `roles`. Otherwise the
+/// last role to raise its budget would block in `setmaxnreg` for ever.
 LogicalResult checkRoleBudgets(const Chip &chip, ArrayRef<RoleBudget> roles,
                                EmitError emitError);
 

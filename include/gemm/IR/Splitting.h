@@ -1,14 +1,15 @@
 //===- Splitting.h - Work items shared along K ------------------*- C++ -*-===//
 //
-// The items that are split lie end to end on a line, `pitch` steps apart, and
-// cluster c takes the `share` steps from c * share on. Three items of 8 steps
-// on four clusters, as stream-K:
+// Think of the K steps of all split work items as laid end to end, with the
+// items starting `pitch` steps apart. Cluster c takes the `share` steps from
+// step c * share on. For example, stream-K divides three items of 8 steps among
+// four clusters like this:
 //
 //   item      0 0 0 0 0 0 0 0 1 1 1 1 1 1 1 1 2 2 2 2 2 2 2 2
 //   cluster   0 0 0 0 0 0 1 1 1 1 1 1 2 2 2 2 2 2 3 3 3 3 3 3
 //
-// A share is never more than the pitch, so a cluster meets at most two items.
-// Its partial sums for item i go to slot c + i of a workspace.
+// A share is never more than the pitch, so a cluster works on at most two
+// items. Its partial sums for item i go to slot c + i of a workspace.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,11 +20,12 @@
 
 namespace mlir::gemm {
 
-/// `Number` is an `Int` in code that is being built, or a `Count`.
+/// How one launch divides its work items among `clusters` clusters. `Number` is
+/// an `Int` in generated code, or a `Count` at compile time.
 template <typename Number>
 struct Division {
   Number clusters;
-  /// The first items, which one cluster each computes whole.
+  /// The number of leading work items that are not split.
   Number whole;
   Number share, pitch;
 };
@@ -31,19 +33,25 @@ struct Division {
 struct Splitting {
   enum Kind : uint8_t {
     None,
-    /// Each item has `parts` equal parts, in the blocks of one cluster.
+    /// Each item has `parts` equal parts, computed by the blocks of one
+    /// cluster.
     InCluster,
-    /// Likewise, in any blocks.
+    /// Each item has `parts` equal parts, computed by independent clusters.
     Parts,
-    /// The items of the last wave have as many equal parts as fill it.
+    /// Only the items of the last wave are split, into as many equal parts as
+    /// fill that wave.
     LastWave,
-    /// The steps of the last wave are dealt out evenly, across items.
+    /// Stream-K: the K steps of the last wave are divided evenly among the
+    /// clusters, across the boundaries of items.
     Stream
   };
 
-  /// Fewer steps are not worth a partial sum.
+  /// The fewest K steps in a share. A shorter share would not repay the cost of
+  /// storing and adding its partial sums.
   static constexpr int64_t kMinShare = 4;
 
+  /// Divides `items` work items of `steps` K steps each, if `resident` clusters
+  /// fit on the GPU at once.
   template <typename Number>
   Division<Number> divide(Number items, Number steps, Number resident) const {
     steps = steps.max(1);

@@ -7,12 +7,12 @@
 
 namespace mlir::gemm {
 
-/// Explains why no tensor map can describe `buffer`, if none can. The runtime
-/// checks whatever is dynamic.
+/// Fails, with the reason, if no tensor map can describe `buffer`. Dynamic
+/// strides and offsets pass here, and the runtime checks them.
 LogicalResult checkTensorMap(MemRefType buffer, EmitError emitError);
 
-/// Builds the test of whether a tensor map can describe `buffer`. It is a
-/// constant wherever the type decides.
+/// Builds an i1 that says whether a tensor map can describe `buffer`. The
+/// result is a constant if the buffer's type alone decides the answer.
 Int buildTensorMapCheck(KernelBuilder &b, Value buffer);
 
 } // namespace mlir::gemm

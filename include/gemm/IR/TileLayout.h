@@ -4,8 +4,9 @@
 // each other, and each is stored row by row. An 8x64 f16 tile with a span of 64
 // has two panels of 512 bytes: columns 0 to 31, then columns 32 to 63.
 //
-// The swizzle then permutes the 16-byte chunks of a row, by XOR with the number
-// of the 128-byte line that they lie in. In that tile's first panel:
+// The swizzle then permutes the 16-byte chunks of each row: it XORs a chunk's
+// number with the number of the 128-byte line that holds the chunk. In the
+// first panel of that 8x64 tile:
 //
 //   rows 0, 1   line 0   chunks 0 1 2 3
 //   rows 2, 3   line 1   chunks 1 0 3 2
@@ -25,7 +26,8 @@
 namespace mlir::gemm {
 
 struct TileLayout {
-  /// The swizzle is a function of the address, with this period at most.
+  /// The swizzle depends on the address and repeats at least every 1024 bytes,
+  /// so tiles are aligned to this many bytes.
   static constexpr int64_t kAlignment = 1024;
   /// The span of a tile that is not swizzled.
   static constexpr int64_t kChunkBytes = 16;
@@ -45,7 +47,7 @@ struct TileLayout {
   int64_t getPanelColumns() const { return span / elementBytes; }
   int64_t getPanelBytes() const { return rows * span; }
   int64_t getBytes() const { return rows * columns * elementBytes; }
-  /// The bytes from this tile to the next.
+  /// The tile's bytes, rounded up so that the next tile is aligned.
   int64_t getPaddedBytes() const {
     return llvm::alignTo(getBytes(), kAlignment);
   }
@@ -56,7 +58,7 @@ struct TileLayout {
     return column / getPanelColumns() * getPanelBytes() + row * span +
            column % getPanelColumns() * elementBytes;
   }
-  /// The byte offset at which an element really lies.
+  /// An element's byte offset after the swizzle.
   Int getOffset(Int row, Int column) const;
 
   int64_t rows, columns, elementBytes, span;
@@ -66,9 +68,10 @@ struct TileLayout {
 Value viewTileBytes(KernelBuilder &b, TileViewOp tile, Int offset,
                     ArrayRef<int64_t> shape);
 
-/// A flat view and an index into it, for the element at `row + down` and
-/// `column + across` of `tile`. All of the two numbers that the swizzle does
-/// not depend on goes into the index, so that many elements share one address.
+/// Returns a flat view and an index into that view, for the element of `tile`
+/// at `row + down` and `column + across`. Whole swizzle periods of the
+/// constants `down` and `across` go into the index, so many elements share one
+/// computed view address.
 std::pair<Value, Value> locateInTile(KernelBuilder &b, TileViewOp tile, Int row,
                                      int64_t down, Int column, int64_t across);
 

@@ -12,21 +12,24 @@ struct WindowElement {
   WindowElement(KernelBuilder &b, WindowOp window, ArrayRef<Value> position);
 
   Int isInside() const;
-  /// Whether its index along one dimension of `buffer` is in range.
+  /// Whether the element's index along one dimension of `buffer` is in range.
   Int isInside(size_t dimension) const;
-  /// Whether a virtual buffer has it at all, and it lies before the window's
-  /// end.
+  /// Whether the element lies before the window's `end` row and, in a virtual
+  /// buffer, maps to an element of the storage.
   Int exists() const { return b(isListed); }
 
-  /// Moves to the nearest place where `count` elements of a row are inside.
+  /// Clamps the indices so that `count` consecutive elements of a row, starting
+  /// at this element, are in bounds.
   void clamp(int64_t count);
 
-  /// Stores a scalar here, or a pair from here on, unless that is outside.
+  /// Stores a scalar, or a vector of two elements, at this element. Nothing is
+  /// stored if the element is out of bounds.
   void store(Value value) const;
 
   KernelBuilder &b;
   Value buffer;
-  /// One that would be negative is very large instead.
+  /// The indices into `buffer`. They are unsigned, so a negative index wraps to
+  /// a very large one and fails the bounds check.
   SmallVector<Value> indices;
   /// The first of `indices` that may be out of range.
   size_t firstClipped;
@@ -34,8 +37,9 @@ struct WindowElement {
   Value isListed;
 };
 
-/// Whether an even column of an epilogue and the next, which `map` takes to
-/// `window`, are one aligned access that is either inside or outside.
+/// Whether an epilogue can access each even column and the next as one aligned
+/// pair, which is wholly in bounds or wholly out of bounds. `map` is the
+/// epilogue's indexing map for `window`.
 bool isPaired(WindowOp window, AffineMap map);
 
 } // namespace mlir::gemm

@@ -1,8 +1,8 @@
 //===- Epilogue.h - One thread's share of an epilogue -----------*- C++ -*-===//
 //
-// This is the only code that interprets an epilogue. It serves the threads that
-// hold a whole accumulator, and those that finish the partial sums of a split
-// K.
+// This is the only code that lowers the body of an epilogue. It serves both the
+// threads that hold a complete accumulator and the threads that add up the
+// partial sums of a split K.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,26 +14,29 @@
 
 namespace mlir::gemm {
 
-/// Some columns of one warp's rows of a tile, as one lane holds them.
+/// A block of a tile that is lowered as a unit: one warp's rows, and `width`
+/// columns. `lane` selects one thread's elements of the block.
 struct EpilogueBlock {
   FragmentLayout layout;
   Int lane;
   /// The block's first row and column in the tile.
   Int row, column;
-  /// At most `kMaxWidth` columns, in whole blocks of the layout.
+  /// The block's columns: a multiple of `layout.getBlockColumns()`, and at most
+  /// `kMaxWidth`.
   int64_t width;
 
   /// One stmatrix stores this many columns.
   static constexpr int64_t kMaxWidth = 16;
 };
 
-/// Gives this lane's sums in the block, for one input of the epilogue.
+/// Returns this lane's accumulator elements in the block, for one input of the
+/// epilogue.
 using SumReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
 
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
-/// elements of `block`. `outside` replaces the windows and scalars that the
-/// epilogue uses, for code that is built in another kernel. Returns the loads
-/// that read matrices, which the caller may move to an earlier place.
+/// elements of `block`. For code that is built in another kernel, `outside`
+/// maps the epilogue's windows and scalars to that kernel's. Returns the loads
+/// that read matrices, which the caller may move earlier.
 SmallVector<vector::LoadOp> buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
                                           const EpilogueBlock &block,
                                           SumReader readSums,

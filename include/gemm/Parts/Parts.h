@@ -1,7 +1,7 @@
 //===- Parts.h - Loaders, atoms, sources and schedulers ---------*- C++ -*-===//
 //
-// Outside lib/Parts, code never tests which part it has. It asks the part,
-// through the interfaces of gemm/IR/Interfaces.td.
+// Code outside lib/Parts never tests which loader, atom, source or scheduler it
+// has, but calls the interfaces of gemm/IR/Interfaces.td instead.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,10 +16,10 @@ namespace mlir::gemm {
 /// dialect is loaded.
 void registerParts(DialectRegistry &registry);
 
-/// The loaders of ordinary buffers on any chip, the fastest first.
+/// All loaders of ordinary buffers, whatever the chip, the fastest first.
 SmallVector<Loader, 2> getDenseLoaders(MLIRContext *context);
 
-/// The fastest of those that the chip of `op` has.
+/// The fastest loader of ordinary buffers that the chip of `op` supports.
 Loader getDefaultLoader(Operation *op);
 
 /// The loader in which every thread computes its own addresses. It serves the
@@ -29,8 +29,9 @@ Loader getThreadLoader(MLIRContext *context);
 /// The simplest scheduler that can run `kernel`.
 Scheduler getPlainScheduler(KernelOp kernel);
 
-/// Builds one arrival from each warp of the team on `barrier`, in each of its
-/// blocks. With `syncsWarp`, the lanes first wait for each other.
+/// Builds one arrival from each warp of the team on `barrier`, in each of the
+/// `barrier.blocks` blocks. With `syncsWarp`, each warp synchronises before it
+/// arrives.
 void buildWarpArrivals(KernelBuilder &b, const SlotBarrier &barrier,
                        bool syncsWarp);
 

@@ -9,22 +9,25 @@ namespace mlir::gemm {
 
 /// What one TMA instruction moves: some rows of one panel of a window.
 struct TmaBox {
-  /// Encoded before the kernel, and prefetched as that starts. With `last`,
-  /// boxes are cut down to the rows of the buffer's last one.
+  /// The tensor map for this box. The host encodes the map, and the kernel
+  /// prefetches it on entry. With `last`, the map's box has only as many rows
+  /// as the buffer's last, partial box.
   Value getMap(KernelBuilder &b, bool last = false) const;
-  /// A map of the kernel for such boxes that `matches` accepts, or else a new
-  /// one that `create` builds on the host.
+  /// Returns an existing tensor map of the kernel that fits this box and that
+  /// `matches` accepts. If there is none, `create` builds one on the host.
   Value
   findOrCreateMap(KernelBuilder &b, function_ref<bool(Operation *)> matches,
                   function_ref<Value(KernelBuilder &host, Type, Value buffer)>
                       create) const;
-  /// The map that leaves out this box's rows past the buffer's edge.
+  /// Selects, at run time, a tensor map that skips this box's rows past the
+  /// buffer's edge.
   Value getTrimmedMap(KernelBuilder &b) const;
-  /// Whether that row of the box is in the buffer.
+  /// Whether row `number` of the box is inside the buffer.
   Int hasRow(KernelBuilder &b, int64_t number) const;
-  /// In the buffer, innermost first.
+  /// The box's coordinates in the buffer, innermost first.
   SmallVector<Value> getCoordinates(KernelBuilder &b) const;
-  /// The box's place in `tile`, from the given element on.
+  /// The shared memory that the box occupies in `tile`, starting at element
+  /// (`tileRow`, `tileColumn`).
   Value viewIn(KernelBuilder &b, TileViewOp tile, Int tileRow,
                Int tileColumn) const;
   MemRefType getType() const;
@@ -32,7 +35,7 @@ struct TmaBox {
   bool isRagged() const { return getWindow().getEnd() != nullptr; }
 
   WindowOp window;
-  /// In the window.
+  /// The box's position in the window.
   Value row, column;
   int64_t rows, span;
   bool roundsToTf32 = false;

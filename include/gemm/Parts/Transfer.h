@@ -9,7 +9,8 @@
 
 namespace mlir::gemm {
 
-/// The operands of a copy, perhaps as a later trip of its loop will have them.
+/// The global and the shared operand of a copy. In a pipelined loop these may
+/// be the operands of a later iteration.
 struct Ends {
   static Ends of(linalg::CopyOp copy);
 
@@ -21,16 +22,16 @@ inline bool isLoad(linalg::CopyOp copy) {
 }
 
 /// A loader's plan for one copy in a user's kernel. Making a plan changes no
-/// IR. This base class is the plan of last resort, in which the block's threads
-/// copy one element each and nothing is asynchronous.
+/// IR. This base class is the fallback plan, in which the block's threads copy
+/// element by element and nothing is asynchronous.
 class Transfer {
 public:
   explicit Transfer(linalg::CopyOp copy, Loader loader = nullptr)
       : copy(copy), loader(loader) {}
   virtual ~Transfer() = default;
 
-  /// Builds the test of whatever the types leave open, such as an alignment.
-  /// Where the test fails, the block's threads move the data.
+  /// Builds the run-time test of what the types do not prove, such as an
+  /// alignment. If the test fails, the block's threads copy the data instead.
   virtual Int buildCheck(KernelBuilder &b, Ends ends) {
     return b.constant(b.getI1Type(), -1);
   }
@@ -42,12 +43,13 @@ public:
     buildByThreads(b, ends);
   }
 
-  /// The bytes that the copy signals on an mbarrier. If that is 0, the copy has
+  /// The bytes that the copy signals on an mbarrier. 0 means that the copy uses
   /// no mbarrier, and completes through the three methods below.
   virtual int64_t getBarrierBytes() const { return 0; }
   /// Waits for all the copies that this thread has started.
   virtual void buildWaitForAll(KernelBuilder &b) {}
-  /// Makes one group of the copies that this thread has started since the last.
+  /// Commits, as one group, the copies that this thread has started since its
+  /// previous commit.
   virtual void buildCommitGroup(KernelBuilder &b) {}
   /// Waits for all but the latest `pending` groups.
   virtual void buildWaitForGroups(KernelBuilder &b, int64_t pending) {}
@@ -59,11 +61,13 @@ public:
   Loader loader;
 };
 
-/// Deals the points of `counts` out to the block's threads.
+/// Builds a loop that distributes the points of the grid `counts` over the
+/// block's threads.
 void forEachPoint(KernelBuilder &b, ArrayRef<Value> counts,
                   function_ref<void(SmallVector<Value>)> body);
 
-/// Carries out the fill or the copy `op` on other operands, element by element.
+/// Builds an element-by-element loop for the fill or the copy `op`, with `from`
+/// and `to` in place of the op's own operands.
 void buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
                       Value to);
 

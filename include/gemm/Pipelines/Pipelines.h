@@ -11,8 +11,8 @@ namespace mlir::gemm {
 /// kernels and the functions around them.
 void addLoweringToNVGPU(OpPassManager &pm);
 
-/// Adds the passes that take the NVGPU level to NVVM and host code. They
-/// take over the whole module.
+/// Adds the passes that take the NVGPU level to NVVM and host code. These
+/// passes convert the whole module, including the user's own code.
 void addLoweringToNVVM(OpPassManager &pm);
 
 /// Registers the passes, and `--gemm-to-nvgpu` and `--gemm-to-nvvm`.

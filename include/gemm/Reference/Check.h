@@ -9,18 +9,19 @@
 
 namespace mlir::gemm {
 
-/// The places of the arguments and results that `entry` writes.
+/// The positions of the arguments and results that `entry` writes.
 SmallVector<size_t> getWritten(const EntryPoint &entry);
 
-/// How far two right results of `entry` may differ, as `compare` takes it.
+/// The relative error by which two correct results of `entry` may differ, for
+/// the `noise` parameter of `compare`.
 double estimateNoise(ModuleOp source, const EntryPoint &entry,
                      bool hasSmallIntegers, bool tf32);
 
-/// Reports a write to the bytes around an array.
+/// Reports an error if the guard bytes around any array were overwritten.
 LogicalResult checkGuards(const EntryPoint &entry, ArrayRef<Array> arrays);
 
-/// Compares `results` with what the reference makes of `inputs`, and prints the
-/// outcome. Lowers `source`.
+/// Runs the CPU reference on `inputs`, compares its results with `results`, and
+/// prints the outcome. `source` is lowered in place.
 LogicalResult checkResults(ModuleOp source, const CompileOptions &options,
                            const EntryPoint &entry, std::vector<Array> inputs,
                            ArrayRef<Array> results, double noise);

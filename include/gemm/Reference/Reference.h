@@ -2,8 +2,9 @@
 //
 // The reference runs the program as it is written: one op at a time, with no
 // fusion and no canonicalisation, each on a copy of its `outs`. Upstream MLIR
-// lowers the ops to loops, apart from the contractions, which would take hours
-// that way. Narrow sums are taken in f64, and math comes from the C library.
+// lowers the ops to loops. Contractions would take hours that way, so they call
+// `contract` instead. Reductions in narrow float types accumulate in f64, and
+// math functions come from the C library.
 //
 //===----------------------------------------------------------------------===//
 
@@ -15,11 +16,12 @@
 
 namespace mlir::gemm {
 
-/// Runs `entry` as `source` defines it, on `arguments`. Lowers `source`.
+/// Runs `entry`, as `source` defines it, on `arguments`. `source` is lowered in
+/// place.
 LogicalResult runReference(ModuleOp source, const EntryPoint &entry,
                            MutableArrayRef<Array> arguments);
 
-/// A memref as MLIR's lowering passes it.
+/// A memref, read from the descriptor that MLIR's LLVM lowering passes.
 struct Strided {
   static Strided fromDescriptor(const int64_t *descriptor, size_t rank,
                                 Codec codec);
@@ -34,13 +36,14 @@ struct Strided {
 void contract(ArrayRef<AffineMap> maps, ArrayRef<Strided> operands);
 
 struct Comparison {
-  /// Which elements are wrong, or empty if none is.
+  /// A description of the wrong elements, or empty if all are right.
   std::string mismatch;
   double largestError, typical;
 };
 
-/// `noise` is the relative error of each term that went into an element, or 0
-/// if the results must be equal.
+/// An element passes if its error is at most one rounding step plus `noise`
+/// times the root mean square of `expected`. If `noise` is 0, the arrays must
+/// be equal.
 Comparison compare(const Array &actual, const Array &expected, double noise);
 
 } // namespace mlir::gemm

@@ -21,7 +21,7 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream,
                                    size_t *dependencyCount);
 // NOLINTEND(readability-redundant-declaration)
 
-/// What compiled code needs.
+/// The driver functions that compiled code needs.
 #define GEMMRT_LAUNCH_FUNCTIONS(X)                                             \
   X(cuInit)                                                                    \
   X(cuGetErrorString)                                                          \
@@ -64,7 +64,7 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream stream,
   X(cuUserObjectRelease)                                                       \
   X(cuGraphRetainUserObject)
 
-/// What programs in the GPU dialect, and gemm-run, need besides.
+/// The further driver functions that GPU dialect programs and gemm-run need.
 #define GEMMRT_TOOL_FUNCTIONS(X)                                               \
   X(cuMemAllocManaged)                                                         \
   X(cuMemHostRegister)                                                         \
@@ -96,7 +96,7 @@ struct GemmrtDriver {
 #undef GEMMRT_FIELD
 };
 
-/// Puts `driver` in the place of libcuda for this thread. Null undoes that.
+/// Makes this thread use `driver` instead of libcuda. Null restores libcuda.
 void gemmrtSetDriver(const struct GemmrtDriver *driver);
 
 /// Returns the driver, with a context current on this thread. Returns null if
@@ -107,8 +107,8 @@ const struct GemmrtDriver *gemmrtGetDriver(void);
 /// + 10 * minor, or 0 if there is no driver. It does not initialise the driver.
 int gemmrtGetDriverVersion(void);
 
-/// The compute capability of the current context's GPU, if it can run code for
-/// `architecture`. If not, it is 0 and the current call fails.
+/// Returns the compute capability of the current context's GPU, if that GPU can
+/// run code for `architecture`. Otherwise returns 0 and fails the current call.
 int gemmrtCheckDevice(int architecture);
 
 /// Whether `result` is a success. If not, the current call fails with a

@@ -1,11 +1,12 @@
 //===- Runtime.h - What compiled code calls -----------------------*- C -*-===//
 //
 // Users need only gemmrtLastError, which every generated header declares. The
-// rest is for generated code. Stored objects depend on it, so a function here
-// never changes its signature or meaning.
+// other functions are for generated code. Object files from earlier releases
+// call them, so no function here may change its signature or meaning.
 //
-// The first error of a call sticks to the calling thread: every later function
-// does nothing, until gemmrtEnd reports it. Nothing here exits, and only the
+// A *call* is everything between gemmrtBegin and gemmrtEnd on one thread. After
+// a call's first error, every later function does nothing until gemmrtEnd
+// returns that error. No function here exits the process, and only the
 // functions for the GPU dialect wait for the caller's stream.
 //
 //===----------------------------------------------------------------------===//
@@ -19,7 +20,7 @@
 extern "C" {
 #endif
 
-/// The format of compiled objects.
+/// The version of the format of compiled objects.
 enum { GEMMRT_VERSION = 2 };
 
 enum GemmrtStatus {
@@ -31,9 +32,10 @@ enum GemmrtStatus {
   GEMMRT_DRIVER_ERROR = 3,
 };
 
-/// An image is either a cubin alone, or PTX, a null byte, and from the next
-/// multiple of 16 bytes the cubin. The driver compiles the PTX if it cannot
-/// load the cubin. In format 1, an image for Hopper never has PTX.
+/// An image is either a cubin alone, or PTX followed by a null byte and, at the
+/// next multiple of 16 bytes, the cubin. The driver compiles the PTX if it
+/// cannot load the cubin. In format version 1, an image for Hopper never has
+/// PTX.
 enum { GEMMRT_HOPPER = 90, GEMMRT_IMAGE_ALIGNMENT = 16 };
 
 /// The kernels of one compiled file.
@@ -58,8 +60,9 @@ int32_t gemmrtEnd(void);
 /// Fails the call with `message` if `condition` is 0.
 void gemmrtRequire(int32_t condition, const char *message);
 
-/// A view describes a strided buffer in words: these three, then its sizes,
-/// then its strides in elements.
+/// A view is an array of 64-bit words that describes a strided buffer: its
+/// address, its bytes per element, its rank, its sizes, and then its strides in
+/// elements.
 enum {
   GEMMRT_VIEW_ADDRESS,
   GEMMRT_VIEW_ELEMENT_BYTES,
@@ -86,22 +89,22 @@ struct GemmrtArgument {
 void gemmrtRequireDisjoint(const char *place, int64_t count,
                            const struct GemmrtArgument *arguments);
 
-/// While this is set, this thread's calls check their arguments and allocate
+/// While `isDry` is set, this thread's calls check their arguments and allocate
 /// their temporaries, but launch nothing.
 void gemmrtSetDryRun(int32_t isDry);
 
-/// Frees the kernels and constants of the module with this image, none of whose
-/// calls may be under way or come later. It waits for work that is queued. A
-/// module that a CUDA graph has captured is freed after the graph, by a later
-/// load or unload.
+/// Frees the kernels and constants of the module with this image, after waiting
+/// for queued work. No call into the module may be in progress or come later.
+/// If a CUDA graph has captured the module, the first load or unload after the
+/// graph's destruction frees the module instead.
 void gemmrtUnload(const void *image);
 
 struct GemmAllocator;
-/// Lets `allocator` serve the two functions below, in this thread. Null undoes
-/// that.
+/// Makes gemmrtAllocate and gemmrtFree use `allocator` on this thread. Null
+/// restores the runtime's own pool.
 void gemmrtSetAllocator(const struct GemmAllocator *allocator);
 
-/// Device memory whose life is ordered by the call's stream.
+/// Allocate and free device memory in the order of the call's stream.
 void *gemmrtAllocate(int64_t bytes);
 void gemmrtFree(void *pointer);
 
@@ -109,20 +112,21 @@ void gemmrtFree(void *pointer);
 void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
                         int64_t bytes);
 
-/// As the `elementBytes` of a tensor map: f32, which loads round to tf32.
+/// A special `elementBytes` for a tensor map: f32 elements that TMA rounds to
+/// tf32 as it loads them.
 enum { GEMMRT_TF32 = -4 };
 
 /// Writes a tensor map to `map`: 128 bytes, aligned to 64. `layout` holds
-/// `rank` sizes, strides and box sides, in elements and innermost first.
-/// `swizzle` and `promotion` take the driver's values.
+/// `rank` sizes, `rank` strides and `rank` box sizes, in elements and innermost
+/// first. `swizzle` and `promotion` take the values of the driver's enums.
 void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
-/// Writes a tensor map for the patches of an image. The sizes and strides are
-/// followed by the channels and the pixels of a box, and then for the spatial
-/// dimensions by the output's sizes, the strides between its pixels and the low
-/// padding.
+/// Writes an im2col tensor map for the patches of an image. `layout` holds the
+/// image's sizes and strides, then the channels and the pixels of a box, and
+/// then three lists over the spatial dimensions: the output's sizes, the
+/// convolution's strides and the low padding.
 void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
@@ -131,9 +135,10 @@ void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
 int64_t gemmrtCountMultiprocessors(void);
 
 enum GemmrtLaunchFlags {
-  /// Fewer clusters will do.
+  /// The runtime may launch fewer clusters than requested.
   GEMMRT_PERSISTENT = 1,
-  /// The kernel itself waits for the one before it.
+  /// Programmatic dependent launch: the kernel itself waits for the previous
+  /// kernel.
   GEMMRT_DEPENDENT = 2,
 };
 
@@ -144,18 +149,20 @@ void gemmrtLaunch(struct GemmrtModule *module, const char *name,
 
 // For the host ops of the GPU dialect.
 
-/// `shape` holds the grid's three sizes, the block's, the cluster's, and the
-/// bytes of shared memory.
+/// Launches a user's kernel. `shape` holds three grid sizes, three block sizes,
+/// three cluster sizes, and the bytes of shared memory.
 void gemmrtLaunchGrid(struct GemmrtModule *module, const char *name,
                       const int64_t *shape, void **arguments);
 void gemmrtSynchronize(void);
-/// Memory that the CPU can reach too, if it is `shared`.
+/// Allocates device memory at once, not in stream order. If `shared` is set,
+/// the memory is managed, so the CPU can access it too.
 void *gemmrtAllocateNow(int64_t bytes, int32_t shared);
 void gemmrtFreeNow(void *pointer);
 void gemmrtCopy(void *to, const void *from, int64_t bytes);
 /// Sets `count` elements of 1, 2 or 4 bytes.
 void gemmrtFill(void *to, int64_t bits, int32_t elementBytes, int64_t count);
-/// Opens the host memory of a memref to kernels, or closes it again.
+/// Registers a memref's host memory so that kernels can access it if `opens` is
+/// set, and otherwise unregisters the memory.
 void gemmrtPin(int64_t rank, const int64_t *descriptor, int64_t elementBytes,
                int32_t opens);
 

@@ -1,8 +1,8 @@
 //===- CostModel.h - How long a kernel takes --------------------*- C++ -*-===//
 //
-// A launch is bound by its busiest multiprocessor, by the L2 cache or by DRAM,
-// and two that come close slow each other. The formula is the same for all
-// chips, and each card has its own table of parameters.
+// A launch is bound by its busiest SM, by the L2 cache or by DRAM. If two of
+// those times are close, the launch takes longer than either. The formula is
+// the same for all chips, and each card has its own table of parameters.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +14,8 @@
 
 namespace mlir::gemm {
 
-/// In cycles.
+/// The cycles that the busiest SM, the L2 cache and DRAM would each need alone,
+/// and the cycles of the whole launch.
 template <typename Number>
 struct Estimate {
   Number multiprocessor, l2, dram, total;
@@ -25,8 +26,8 @@ public:
   CostModel(const KernelShape &shape, const Chip &chip,
             std::optional<int64_t> maxSms)
       : CostModel(shape, chip, maxSms, CostParameters::get(chip)) {}
-  /// Takes other parameters than those of the chip's card, in order to fit
-  /// them.
+  /// Uses the parameters `p` instead of the table of the chip's card. The
+  /// program that fits the parameters needs this.
   CostModel(const KernelShape &shape, const Chip &chip,
             std::optional<int64_t> maxSms, const CostParameters &p);
 
@@ -34,7 +35,8 @@ public:
   template <typename Number>
   Estimate<Number> estimate(Sizes<Number> sizes) const;
 
-  /// Says what a launch should take, what bounds it, and how near the roofline.
+  /// For the kernel report: the predicted time, its percentage of the roofline,
+  /// and the times of the busiest block, L2 and DRAM.
   std::string explain(Sizes<Count> sizes) const;
 
 private:

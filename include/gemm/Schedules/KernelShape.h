@@ -8,7 +8,8 @@
 
 namespace mlir::gemm {
 
-/// An integer with the operations of an `Int`, for the compiler's own sums.
+/// A compile-time integer with the same operations as `Int`, so that one
+/// formula serves both the compiler and generated host code.
 struct Count {
   Count(int64_t value) : value(value) {}
   Count operator+(Count other) const { return value + other.value; }
@@ -25,7 +26,8 @@ struct Count {
   Count max(Count other) const { return std::max(value, other.value); }
   Count ceilDiv(Count other) const { return (*this + other - 1) / other; }
 
-  /// Only absurd sizes reach this, and sums of such products still fit.
+  /// Products saturate at this limit. Only absurd sizes reach it, and sums of
+  /// saturated products still fit in 64 bits.
   static constexpr int64_t kLimit = int64_t(1) << 58;
   int64_t value;
 };
@@ -37,13 +39,14 @@ struct Sizes {
 
 /// What the cost of a kernel depends on, apart from the sizes.
 struct KernelShape {
-  /// Concurrent tiles share most in L2 when they cover a square of the result,
-  /// which bands of this many work items give.
+  /// The height of a band of work items: about 2048 rows of the result. The
+  /// tiles that run at one time then cover roughly a square, and so share the
+  /// most operands in L2.
   int64_t getBand() const {
     return std::max<int64_t>(2048 / (tile.m * cluster.m), 1);
   }
 
-  /// Of one row of A.
+  /// The bytes of one row of A in one step of the K loop.
   int64_t getStepBytes() const { return tile.k * operandBytes; }
   int64_t getBitsOfB() const { return codeBits ? codeBits : 8 * operandBytes; }
 
@@ -51,21 +54,23 @@ struct KernelShape {
     return splitting.kind == Splitting::InCluster ? splitting.parts
                                                   : cluster.m * cluster.n;
   }
-  /// The rows and the columns of the sums.
+  /// The rows and the columns of the accumulator.
   std::pair<int64_t, int64_t> getMmaSizes() const {
     return isSwapped ? std::pair(tile.n, tile.m) : std::pair(tile.m, tile.n);
   }
 
-  /// Whether threads store the result themselves, as so little of it is not
-  /// worth staging.
+  /// Whether threads store the result directly, because the tile has too few
+  /// rows to be worth staging in shared memory.
   bool skipsStaging() const { return isSwapped && tile.m <= 32; }
-  /// Such a tile wins only on thin products.
+  /// Whether the tile is so small that it is fastest only if m or n is small.
   bool isSmall() const { return tile.m + tile.n <= 192; }
-  /// The steps that a block asks for while the kernel before it ends.
+  /// The K steps that a block prefetches while the previous kernel finishes.
   int64_t countPrefetchedSteps() const;
-  /// The widest staging tiles that cost the ring no stage that matters.
+  /// The widest staging tiles that still leave room for enough stages of the
+  /// ring. Staging shrinks to 32 columns to reach six stages, or to 16 to reach
+  /// four.
   Staging planStaging(const Chip &chip) const;
-  /// The stages that fit beside `staging`.
+  /// The number of stages that fit in shared memory beside `staging`.
   int64_t countStages(const Chip &chip, Staging staging) const;
 
   /// The part of the result that a block computes at a time.
@@ -73,26 +78,30 @@ struct KernelShape {
   ClusterShape cluster{1, 1};
   Splitting splitting = {};
   bool isSwapped = false, isPingPong = false;
-  /// Whether B leaves L2 first. If the last wave is split, A then does too.
+  /// Whether B is loaded with the evict-first hint. If the last wave is split
+  /// along K, A gets the hint too.
   bool streamsB = false;
-  /// Whether B is prefetched. Unless it is streamed, A then is too.
+  /// Whether B is prefetched into L2. A is then prefetched too, unless
+  /// `streamsB`.
   bool prefetches = false;
   int64_t operandBytes = 2;
   /// For each element of the tile: the bytes that the epilogue moves, and its
   /// arithmetic ops.
   int64_t resultBytes = 2, epilogueOps = 0;
   int64_t warpgroups = 1;
-  /// Whether the threads add up partial sums, and whether each batch is a group
-  /// of rows, whose m is only a mean.
+  /// `isPromoted`: whether the threads add partial sums to f32 totals, as after
+  /// `split_accumulation`. `hasUnevenRows`: whether each batch is a group of
+  /// rows, so that m is only the mean size of a group.
   bool isPromoted = false, hasUnevenRows = false;
   /// Bits per quantised weight; 0 if B is not quantised.
   int64_t codeBits = 0;
-  /// Whether k is the contiguous dimension of each.
+  /// Whether k is the contiguous dimension of A, and of B.
   bool isAKMajor = true, isBKMajor = true;
 };
 
-/// The shape of a scheduled kernel, if it is a GEMM. `sizes` gets its static
-/// sizes, with `ShapedType::kDynamic` for the others.
+/// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.
+/// `sizes` receives the static sizes, and `ShapedType::kDynamic` for the
+/// others.
 std::optional<KernelShape> describeKernel(KernelOp kernel,
                                           Sizes<Count> *sizes = nullptr);
 

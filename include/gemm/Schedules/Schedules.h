@@ -8,30 +8,31 @@
 
 namespace mlir::gemm {
 
-/// The format of the schedules that this release prints. A schedule without
-/// the attribute counts as version 1.
+/// The format version of the schedules that this release prints. A schedule
+/// without `kScheduleVersionAttrName` counts as version 1.
 constexpr int64_t kScheduleVersion = 1;
 constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 
 /// On a contraction or an op around it: the default schedule may read f32 as
 /// tf32.
 constexpr StringLiteral kTf32AttrName = "gemm.tf32";
-/// In the same places: fp8 sums may stay in the tensor cores, with 14 bits.
+/// On a contraction or an op around it: fp8 products may accumulate in the
+/// tensor cores alone, with about 14 bits of precision.
 constexpr StringLiteral kFastAccumulationAttrName = "gemm.fast_accumulation";
-/// On a contraction, for the autotuner: take the kernel that the cost model
-/// ranks in this place, counting from 0.
+/// On a contraction, for the autotuner: use the kernel at this position in the
+/// cost model's ranking, counting from 0.
 constexpr StringLiteral kCandidateAttrName = "gemm.candidate";
-/// Beside it: the sizes of the loops that the ranking is for.
+/// On the same contraction: the loop sizes at which the candidates are ranked.
 constexpr StringLiteral kCandidateSizesAttrName = "gemm.candidate_sizes";
 
-/// The schedule for `payload`, as a module with a `@__transform_main`: the file
-/// at `path` if there is one, or else the script in `payload`, or else the
-/// default. Any script in `payload` is removed from it. Null on an error.
-/// If there is a `text`, it stands for that file's contents.
+/// Returns the schedule for `payload`, as a module with a `@__transform_main`:
+/// the file at `path` if one is given, or else the script in `payload`, or else
+/// the default. A non-empty `text` replaces the file's contents. Any script in
+/// `payload` is removed from `payload`. Null on an error.
 OwningOpRef<ModuleOp> takeSchedule(ModuleOp payload, StringRef path,
                                    StringRef text = {});
 
-/// Applies `schedule`, and fails if it leaves a contraction behind.
+/// Applies `schedule`, and fails if a contraction is left without a kernel.
 LogicalResult applySchedule(ModuleOp payload, ModuleOp schedule);
 
 } // namespace mlir::gemm

@@ -11,21 +11,23 @@ namespace mlir::gemm {
 
 using Variant = KernelShape;
 
-/// A contraction, with what its kernel will fuse and what the user has asked.
+/// What the default schedule needs to know of a contraction: its sizes, the
+/// epilogue that its kernel will fuse, and the user's options.
 struct Task {
   /// The task of each kernel that the contractions of `payload` need, in order.
   static FailureOr<std::vector<Task>> analyseAll(ModuleOp payload);
 
   /// Every variant that is known to compile.
   SmallVector<Variant, 0> listVariants() const;
-  /// Those variants, from the fastest at `sizes` to the slowest.
+  /// The variants of `listVariants`, from the fastest at `sizes` to the
+  /// slowest.
   SmallVector<Variant, 0> rankVariants() const;
   /// The variants to compile. There are several only if some size is dynamic,
-  /// and the first then serves large sizes.
+  /// and the first variant then serves large sizes.
   SmallVector<Variant, 0> chooseVariants() const;
 
-  /// Whether all threads of the load role compute addresses. They then need
-  /// registers that the MMAs cannot have.
+  /// Whether all threads of the producer role compute addresses. Those threads
+  /// then need more registers, which leaves fewer for the accumulator.
   bool usesThreadLoads() const { return threadsLoadA || threadsLoadB; }
 
   Contraction c;
@@ -36,15 +38,17 @@ struct Task {
   bool splits = false;
   bool allowsTf32 = false;
   bool isBatchInvariant = false;
-  /// Whether cp.async reads misaligned operands where they are.
+  /// Whether cp.async reads misaligned operands in place, without repacking.
   bool usesCpAsync = false;
-  /// Whether no single-threaded loader can address that operand.
+  /// Whether A, and B, must be loaded by all producer threads, because no
+  /// single-threaded loader such as TMA can address the operand.
   bool threadsLoadA = false, threadsLoadB = false;
   /// Whether the epilogue writes at most one matrix and reads none.
   bool hasSimpleEpilogue = true;
   /// The fields of a variant that do not depend on its tile.
   KernelShape common = {};
-  /// Dynamic sizes are taken to be large, where a wrong guess costs the most.
+  /// The problem's sizes. A dynamic size is assumed to be large, because a
+  /// wrong guess costs the most time at large sizes.
   Sizes<Count> sizes{1, 1, 1, 1};
 };
 

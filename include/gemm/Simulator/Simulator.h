@@ -12,9 +12,9 @@ namespace mlir::gemm::sim {
 struct Options {
   /// Decides the order of threads and of asynchronous completions.
   uint64_t seed = 0;
-  /// How many blocks run at once. One cluster always fits.
+  /// How many blocks run at once. At least one whole cluster always runs.
   int residentBlocks = 8;
-  /// Where a long run says how far it is, if anywhere.
+  /// The stream to which a long run prints its progress, or null.
   raw_ostream *progress = nullptr;
 };
 
@@ -22,14 +22,14 @@ struct Options {
 /// reported as an error at the op that caused it, and fails the launch.
 class Simulator {
 public:
-  /// `kernels` holds kernels at the NVVM level, and is consumed. Null if one of
-  /// them has an op that is not modelled.
+  /// `kernels` holds kernels at the NVVM level, and is consumed. Returns null
+  /// if a kernel has an op that the simulator does not model.
   static std::unique_ptr<Simulator> create(OwningOpRef<ModuleOp> kernels,
                                            const Options &options);
   virtual ~Simulator() = default;
 
-  /// Puts a simulator behind the runtime's table for this thread, while it
-  /// lives. Other threads that simulate wait their turn.
+  /// While a `Use` lives, this thread's driver calls go to `simulator`. Other
+  /// threads that create a `Use` block until this one is destroyed.
   class Use {
   public:
     explicit Use(Simulator &simulator);

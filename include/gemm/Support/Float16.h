@@ -1,6 +1,7 @@
 //===- Float16.h - Quick conversions of 16-bit floats -----------*- C++ -*-===//
 //
-// APFloat does the same, but takes minutes over the elements of a large GEMM.
+// APFloat offers the same conversions, but takes minutes over the elements of a
+// large GEMM.
 //
 //===----------------------------------------------------------------------===//
 
@@ -28,7 +29,8 @@ inline float decodeF16(uint16_t bits) {
                                                         << 13;
   if ((bits & 0x7c00) == 0x7c00)
     return llvm::bit_cast<float>(sign | 0x7f800000 | rest);
-  // The product corrects the exponent's bias, for subnormals too.
+  // Multiplying by 2^112 changes the exponent's bias from 15 to 127, and is
+  // also right for subnormals.
   return llvm::bit_cast<float>(sign | rest) * 0x1p112F;
 }
 

@@ -15,8 +15,9 @@ class LLJIT;
 
 namespace mlir::gemm {
 
-/// Unlike mlir::ExecutionEngine, this needs no shared library of MLIR's and
-/// takes by-value arguments in place, as a kernel launch does.
+/// A JIT compiler. Unlike mlir::ExecutionEngine, it needs no shared library of
+/// MLIR's, and it passes `byval` arguments by their address without a copy, as
+/// a kernel launch does.
 class Jit {
 public:
   /// Takes the address of each argument, and where to put the result.
@@ -25,9 +26,11 @@ public:
 
   /// Compiles `module` against `symbols` and this process. Null on an error.
   static std::unique_ptr<Jit> create(ModuleOp module, const Symbols &symbols);
-  /// Likewise for an object file, whose functions have had `addWrapper`.
+  /// Like `create`, but loads an object file. `addWrapper` must have been
+  /// applied to each function that will be looked up.
   static std::unique_ptr<Jit> load(StringRef object, const Symbols &symbols,
                                    MLIRContext *context);
+  /// Adds a wrapper of `callee` that has the signature `Function`.
   static void addWrapper(llvm::Function &callee);
   ~Jit();
 
@@ -41,8 +44,9 @@ private:
   std::unique_ptr<llvm::orc::LLJIT> engine;
 };
 
-/// Lets LLVM generate code for this machine and for GPUs. Any thread may call
-/// it. Both come at once, as LLVM's list must not grow while a thread reads it.
+/// Registers LLVM's native and NVPTX targets. Any thread may call this. Both
+/// targets are registered together, because LLVM's target list must not grow
+/// while another thread reads it.
 void initializeTargets();
 
 template <typename Callable>

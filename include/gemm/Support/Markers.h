@@ -1,7 +1,8 @@
 //===- Markers.h - What NVVM has no op for ----------------------*- C++ -*-===//
 //
-// The NVVM level marks these instructions. The simulator reads the marks, and
-// the last conversion turns them into inline assembly.
+// NVVM has no op for a few instructions, so the NVVM level represents them with
+// the markers below. The simulator interprets the markers, and PTX emission
+// turns them into inline assembly.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,8 +13,8 @@
 
 namespace mlir::gemm {
 
-/// A call to this function takes the four registers of A, and stands for its
-/// descriptor in an `nvvm.wgmma.mma_async`.
+/// A call to this function takes the four registers that hold A. Its result
+/// replaces A's descriptor in an `nvvm.wgmma.mma_async`.
 constexpr llvm::StringLiteral kRegistersMarker = "__gemm_wgmma_registers";
 
 /// On an `nvvm.cp.async.shared.global`: its L2 policy, as an i64.

@@ -12,9 +12,6 @@ class SourceMgr;
 
 namespace mlir::gemm {
 
-/// Parses text or bytecode from `path`, where "-" is standard input. A
-/// byte-order mark is skipped. The text is added to `sources`, if given, so
-/// that diagnostics can quote it. Null on an error.
 /// Returns the text form of MLIR bytecode, or reports that it is damaged.
 FailureOr<std::string> decodeBytecode(StringRef bytecode, StringRef path,
                                       MLIRContext *context);
@@ -23,19 +20,22 @@ FailureOr<std::string> decodeBytecode(StringRef bytecode, StringRef path,
 /// have been verified.
 LogicalResult checkLimits(Operation *root);
 
-/// Read text or bytecode, and report any error.
+/// Parses text or bytecode from `path`, where "-" is standard input. A
+/// byte-order mark is skipped. The text is added to `sources`, if given, so
+/// that diagnostics can quote it. Reports any error and returns null.
 OwningOpRef<ModuleOp> parseFile(StringRef path, MLIRContext *context,
                                 llvm::SourceMgr *sources = nullptr);
-/// Likewise for the contents of a file, which locations call `path`.
+/// Like `parseFile`, but parses `text`. `path` is the file name in locations.
 OwningOpRef<ModuleOp> parseText(StringRef text, StringRef path,
                                 MLIRContext *context,
                                 llvm::SourceMgr *sources = nullptr);
 
-/// Replaces `path` with `contents` in one step, or leaves it as it was. "-" is
-/// standard output.
+/// Replaces the file at `path` with `contents` atomically: on failure the file
+/// is unchanged. "-" is standard output.
 LogicalResult writeFile(StringRef path, StringRef contents,
                         MLIRContext *context);
-/// Fails as `writeFile` would, before the work of making the contents.
+/// Fails if `writeFile` could not write to `path`, so that a tool can stop
+/// before it computes the contents.
 LogicalResult checkWritable(StringRef path, MLIRContext *context);
 
 /// Makes a failed write to `llvm::outs()` a plain error when the process exits.

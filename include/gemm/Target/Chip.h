@@ -19,13 +19,13 @@ enum class Feature : uint8_t {
   Clusters,
   /// Programmatic dependent launch.
   DependentLaunch,
-  /// `setmaxnreg`, with which warp roles trade registers.
+  /// `setmaxnreg`, with which warp roles redistribute registers.
   RegisterBudgets,
   /// The kinds of MMA.
   MmaSync,
   Wgmma,
   Fp8Mma,
-  /// `mbarrier.try_wait`, which sleeps where `test_wait` polls.
+  /// `mbarrier.try_wait`, which suspends the thread. `test_wait` only polls.
   SleepingWait,
   /// `elect.sync`.
   Elect,
@@ -42,8 +42,8 @@ enum class Generation : uint8_t { Ampere, Hopper };
 
 struct Chip {
   StringRef name;
-  /// The product whose rates the cost model assumes. It names a table in
-  /// lib/Schedules/CostModel/Tables.
+  /// The GPU model, such as "H100", whose rates the cost model assumes. This
+  /// names a table in lib/Schedules/CostModel/Tables.
   StringRef card;
   Generation generation;
   ArrayRef<Feature> features;
@@ -88,10 +88,10 @@ Number countUsable(Number sms, int64_t blocks) {
 /// Registers are allocated to threads in multiples of this.
 constexpr int64_t kRegisterStep = 8;
 
-/// The size of a cache line, which is also one row of the shared memory banks,
-/// and of a sector, which is the least that L2 transfers.
+/// The bytes of a cache line, which is also one row of the shared memory banks,
+/// and the bytes of a sector, which is the smallest unit that L2 transfers.
 constexpr int64_t kLineBytes = 128, kSectorBytes = 32;
-/// TMA reaches only rows that start on a multiple of this many bytes.
+/// TMA can only access rows that start at a multiple of this many bytes.
 constexpr int64_t kTmaAlignment = 16;
 
 constexpr StringLiteral kDefaultChip = "sm_90a";
@@ -101,7 +101,8 @@ constexpr StringLiteral kChipAttrName = "gemm.chip";
 /// The chip called `name`. Reports an unknown name at `loc` and returns null.
 const Chip *lookupChip(StringRef name, Location loc);
 
-/// Records `name` as the chip of `module`, unless it is empty or unknown.
+/// Records `name` as the chip of `module`. An empty name changes nothing, and
+/// an unknown name is an error.
 LogicalResult setChip(Operation *module, StringRef name);
 
 /// The chip that `op` is compiled for.

@@ -8,9 +8,9 @@
 
 namespace mlir::gemm {
 
-/// Inlines all calls in `functions`, and erases the callees that nothing else
-/// needs, which also leave the set. Unless `mustInline`, a callee of several
-/// blocks stays a call.
+/// Inlines all calls in `functions`. Callees that are no longer used are erased
+/// and removed from `functions`. Unless `mustInline`, calls to a function of
+/// several blocks are left in place.
 LogicalResult inlineCalls(ModuleOp module, SetVector<Operation *> &functions,
                           bool mustInline);
 
@@ -19,20 +19,23 @@ LogicalResult inlineCalls(ModuleOp module, SetVector<Operation *> &functions,
 LogicalResult shieldFromUpstream(Operation *function);
 
 /// Refuses `op` if it writes a buffer that overlaps another of its operands.
-/// What the types leave open becomes a check in the host code.
+/// Where the types cannot decide, adds a run-time check to the host code.
 LogicalResult checkOverlaps(linalg::LinalgOp op);
 
-/// Makes the contraction `op` read its operands from before any ops that widen
-/// them. Otherwise the epilogue of an earlier kernel could take such an op in,
-/// and leave `op` with other types than its schedule was chosen for.
+/// Makes the contraction `op` read its operands directly, bypassing any ops
+/// that widen them. Otherwise the epilogue of an earlier kernel could fuse a
+/// widening op, and leave `op` with other types than its schedule was chosen
+/// for.
 void absorbWidening(RewriterBase &rewriter, Operation *op);
 
 /// Replaces `op`, for which `isConvolution` holds, with a contraction over
 /// `gemm.patches`.
 void convolutionToContraction(RewriterBase &rewriter, linalg::LinalgOp op);
 
-/// Passes each i4 argument of `function` packed, and flattens the groups of a
-/// dequantisation whose result is collapsed.
+/// Makes each i4 argument of `function` a packed one, with two numbers in a
+/// byte. Also rewrites a dequantisation that has a separate dimension for its
+/// quantisation groups, followed by a `tensor.collapse_shape`, to work on the
+/// collapsed shape directly.
 void prepareQuantized(RewriterBase &rewriter, Operation *function);
 
 /// Replaces `op`, which is on tensors, by the same op on buffers. Each result
@@ -40,8 +43,8 @@ void prepareQuantized(RewriterBase &rewriter, Operation *function);
 void runOnBuffers(linalg::LinalgOp op);
 
 /// If `op`, which is on buffers, accumulates sums or products in a float type
-/// of at most 16 bits, makes it accumulate in a temporary of type `wide`. Ops
-/// before and after it widen the initial values and round the results.
+/// of at most 16 bits, makes `op` accumulate in a temporary of type `wide`. New
+/// ops widen the initial values before `op` and round the results after it.
 LogicalResult widenSums(linalg::LinalgOp op, FloatType wide);
 
 } // namespace mlir::gemm

@@ -1,7 +1,7 @@
 //===- Transforms.h - The rewrites behind transform.gemm.* ------*- C++ -*-===//
 //
-// Each function is documented with its op, in TransformOps.td. One that fails
-// has reported an error and has not changed the IR.
+// Each function is documented with its op, in TransformOps.td. A function that
+// fails has reported an error and has not changed the IR.
 //
 //===----------------------------------------------------------------------===//
 
@@ -33,13 +33,13 @@ bool needsSplitting(const Contraction &c);
 FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
                                      Operation *contraction, bool isScaled);
 
-/// Sorts `contractions` into those that get a kernel each. Two share one if
-/// they form a gate: they have the same A, and elementwise ops combine their
-/// results.
+/// Partitions `contractions` into the sets that get one kernel each. Two
+/// contractions share a kernel if they form a *gate*, as in SwiGLU: they have
+/// the same A, and elementwise ops combine their results.
 SmallVector<SmallVector<Operation *, 2>>
 pairGates(ArrayRef<Operation *> contractions);
 
-/// `group` is one of those that `pairGates` returns.
+/// `group` is one of the sets that `pairGates` returns.
 FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
                                  ArrayRef<Operation *> group, TileSizes tile);
 
@@ -60,14 +60,15 @@ LogicalResult copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 LogicalResult matmulToMma(RewriterBase &rewriter, KernelOp kernel,
                           MmaAtom atom);
 
-/// How many staging tiles there are, and the most columns of sums in each.
+/// The number of staging tiles, and the most accumulator columns in each.
 struct Staging {
   int64_t buffers, width;
 };
 
-/// The staging that `stageOutput` makes of `wanted` for a tile of `columns`.
-/// `elementBytes` has an entry for each result that is not transposed, as the
-/// rows of its staging tile must be exactly one swizzle long.
+/// The staging that `stageOutput` really uses when asked for `wanted` on a tile
+/// that is `columns` wide. `elementBytes` has an entry for each result that is
+/// not transposed, because a row of such a result's staging tile must be
+/// exactly one swizzle span long.
 Staging fitStaging(Staging wanted, int64_t columns,
                    ArrayRef<int64_t> elementBytes);
 

@@ -1,8 +1,8 @@
 //===- UserCopies.h - linalg.copy in the user's kernels ---------*- C++ -*-===//
 //
-// A copy between global and shared memory is a collective act of the block. It
-// sees all that the block's threads wrote before it, and they all see its
-// result. The rewrites produce upstream's ops alone.
+// A copy between global and shared memory is collective: the whole block runs
+// it. The copy sees everything that the block's threads wrote before it, and
+// all threads see the copy's result. The rewrites produce only upstream ops.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,23 +17,25 @@ namespace mlir::gemm {
 /// The copies between global and shared memory in `root`, in user kernels.
 SmallVector<linalg::CopyOp> findBlockCopies(Operation *root);
 
-/// The functions of `module` that hold such a copy.
+/// The functions of `module` that hold a copy that `findBlockCopies` finds.
 SetVector<Operation *> findFunctionsWithCopies(ModuleOp module);
 
-/// Rewrites all of `copies`, or reports why one cannot be and changes nothing.
-/// With no `loader` each takes the best that reaches it. With several `stages`,
-/// the loads in loops run ahead.
+/// Makes all of `copies` asynchronous, or reports why one cannot be and changes
+/// nothing. If `loader` is null, each copy gets the fastest loader that can do
+/// it. With several `stages`, loads in loops are software-pipelined.
 LogicalResult copiesToAsync(RewriterBase &rewriter,
                             ArrayRef<linalg::CopyOp> copies, Loader loader,
                             int64_t stages);
 
-/// Rewrites each of `copies` as well as it can be, or by the block's threads if
-/// `isPlain`. A remark says why one is not asynchronous.
+/// Lowers each of `copies` with the fastest loader that can do it, or with
+/// ordinary loads and stores if `isPlain`. A remark says why a copy is not
+/// asynchronous.
 void lowerBlockCopies(RewriterBase &rewriter, ArrayRef<linalg::CopyOp> copies,
                       bool isPlain);
 
-/// Deals a fill of shared memory, or a copy within it, out to the block's
-/// threads. Fails on any other op, and on one that is not collective.
+/// Distributes a fill of shared memory, or a copy within shared memory, over
+/// the block's threads. Fails on any other op, and if not all threads reach
+/// `op` with the same operands.
 LogicalResult spreadOverBlock(linalg::LinalgOp op);
 
 } // namespace mlir::gemm

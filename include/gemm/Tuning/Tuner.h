@@ -12,14 +12,15 @@
 
 namespace mlir::gemm {
 
-/// The size of each loop of `op`, from its types or else from the `arrays` that
-/// its function is called with. Any other size is dynamic.
+/// The size of each loop of `op`, from the op's types or else from the `arrays`
+/// that its function is called with. A size that neither gives is dynamic.
 SmallVector<int64_t> getLoopSizes(linalg::LinalgOp op, ArrayRef<Array> arrays);
 
 struct TuningOptions {
   CompileOptions compile;
   Device device;
-  /// As `chooseEntry` and `makeArguments` take them.
+  /// `entry` is passed to `chooseEntry`, and `inputs` and `data` to
+  /// `makeArguments`.
   std::string entry;
   std::vector<std::string> inputs;
   RandomData data = RandomData::Normal;
@@ -43,15 +44,15 @@ public:
   /// Tries one more candidate. A wrong result is an error.
   LogicalResult step();
 
-  /// One line with a progress bar, and one that sums the search up.
+  /// One line with a progress bar, and one line that summarises the search.
   std::string getProgress() const;
   std::string getSummary() const;
   /// The text of the fastest schedule so far.
   const std::string &getSchedule() const { return bestSchedule; }
 
 private:
-  /// Each contraction's place in the cost model's ranking, or nothing for its
-  /// default.
+  /// For each contraction, a position in the cost model's ranking of
+  /// candidates, or empty for the default schedule.
   using Ranks = SmallVector<std::optional<int64_t>>;
 
   explicit Tuner(TuningOptions options) : options(std::move(options)) {}
@@ -72,11 +73,11 @@ private:
   std::optional<EntryPoint> entry;
   /// The arguments, before and after a call under the default schedule.
   std::vector<Array> inputs, expected;
-  /// As `compare` takes it.
+  /// The tolerance that is passed to `compare`.
   double noise = 0;
 
   llvm::StringSet<> seenSchedules;
-  /// The candidates that were asked for, and those that ran.
+  /// The number of candidates that were requested, and the number that ran.
   int64_t trials = 0, checked = 0;
   Ranks bestRanks;
   std::string bestSchedule;
