@@ -184,9 +184,9 @@ void gemm::markAsHelper(Operation *op, const Twine &purpose) {
 bool gemm::passes(MLIRContext *context,
                   function_ref<LogicalResult(EmitError)> check) {
   return succeeded(check([&] {
-    InFlightDiagnostic unheard = emitError(UnknownLoc::get(context));
-    unheard.abandon();
-    return unheard;
+    InFlightDiagnostic discarded = emitError(UnknownLoc::get(context));
+    discarded.abandon();
+    return discarded;
   }));
 }
 

@@ -1,4 +1,4 @@
-//===- InputOps.cpp - Verifiers of the operands that linalg lacks ---------===//
+//===- InputOps.cpp - Verifiers of the ops in InputOps.td -----------------===//
 
 #include "gemm/IR/Gemm.h"
 

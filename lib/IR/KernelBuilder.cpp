@@ -94,7 +94,7 @@ SmallVector<Value> KernelBuilder::delinearize(Int number,
                                               ArrayRef<Value> counts) {
   SmallVector<Value> coordinates(counts.size(), number);
   for (size_t i = counts.size(); i-- > 1;) {
-    // An empty grid has no points, but a division by 0 would still be folded.
+    // An empty grid runs no code, but folding must still not divide by 0.
     Int count = (*this)(counts[i]).max(1);
     coordinates[i] = number % count;
     coordinates[0] = number = number / count;
@@ -131,7 +131,8 @@ Team KernelBuilder::getTeam() {
   return Team::of(getInsertionBlock()->getParentOp());
 }
 
-/// Reads a thread's identity at the top of the kernel, where all threads pass.
+/// Builds a thread or block ID op at the start of the kernel. All threads run
+/// that code, and the value dominates every role.
 template <typename OpT, typename... Args>
 static Int readAtEntry(KernelBuilder &b, Args... args) {
   Block *entry = b.getKernel().getBody();

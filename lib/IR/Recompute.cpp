@@ -13,7 +13,8 @@ SetVector<Value> gemm::getInputs(Operation *op) {
   return inputs;
 }
 
-/// Appends the ops that lead to `value` to `slice`, each after its operands'.
+/// Appends the ops in `scope` that compute `value` to `slice`, definitions
+/// before uses. Returns false if `value` cannot be recomputed.
 static bool findSlice(Value value, Operation *scope, const IRMapping &known,
                       SetVector<Operation *> &slice) {
   Operation *op = value.getDefiningOp();

@@ -58,7 +58,8 @@ Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
   auto layout = memref::ExtractStridedMetadataOp::create(b, buffer);
   int64_t bytes = getElementBytes(type), step = kTmaAlignment / bytes;
   for (auto [i, stride] : llvm::enumerate(layout.getStrides())) {
-    // The strides of a dense buffer are multiples of the one of its rows.
+    // A dense buffer's outer strides are multiples of its row length, so a
+    // static, aligned row length makes their checks unnecessary.
     if (ShapedType::isStatic(strides[i]) || type.getDimSize(i) == 1 ||
         (type.getLayout().isIdentity() &&
          ShapedType::isStatic(type.getShape().back()) &&
@@ -70,7 +71,8 @@ Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
                          (b(stride) - 1 < kTmaStrideLimit / bytes - 1);
     usable = fits & usable;
   }
-  // A buffer with a static offset has an aligned base, unless a view moves it.
+  // A buffer with a static offset has an aligned base pointer, unless a
+  // `memref.view` shifts the pointer. Other addresses need a run-time check.
   if (ShapedType::isDynamic(offset) ||
       getOffsetBase(buffer) != getBaseBuffer(buffer)) {
     Value base = memref::ExtractAlignedPointerAsIndexOp::create(b, buffer);

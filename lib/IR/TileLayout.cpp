@@ -15,7 +15,8 @@ bool gemm::isSharedTile(Type type) {
       !tile.getElementType().isIntOrFloat() || tile.getNumElements() == 0)
     return false;
   TileLayout layout(tile);
-  // A few rows will do for scales, if each panel is still whole lines.
+  // A tile of scales may have fewer than 8 rows, if it is a single panel or
+  // each panel is a whole number of 128-byte lines.
   bool isThin = layout.rows < TileLayout::kRowPeriod &&
                 (layout.getPanelBytes() % kLineBytes == 0 ||
                  layout.columns == layout.getPanelColumns());
@@ -44,7 +45,8 @@ MemRefType TileLayout::getType(ArrayRef<int64_t> shape, Type element,
 
 Int TileLayout::getOffset(Int row, Int column) const {
   Int plain = getPlainOffset(row, column);
-  // The panel counts only if it is shorter than the swizzle's period.
+  // A panel's offset affects the swizzle only if the panel has fewer than 8
+  // rows. Taller panels start at multiples of the swizzle's period.
   Int line = (rows < kRowPeriod ? plain : row * span) / kLineBytes %
              (span / kChunkBytes);
   return plain ^ (line * kChunkBytes);

@@ -104,7 +104,7 @@ Value KernelBuilder::hideLayout(Value buffer) {
       MemRefType::get(ones, type.getElementType(), AffineMap(),
                       type.getMemorySpace()),
       buffer, /*offset=*/0, ones, ones);
-  // Of all views, only a transposition is one that no fold looks through.
+  // A transpose is the only view that no fold looks through.
   return memref::TransposeOp::create(
       *this, first,
       AffineMapAttr::get(

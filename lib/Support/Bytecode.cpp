@@ -1,8 +1,8 @@
 //===- Bytecode.cpp - Reading bytecode that may be damaged ----------------===//
 //
-// MLIR's reader trusts its input, and aborts or corrupts memory on much that is
-// damaged. That must not take down a process that embeds the compiler. So a
-// child process reads the bytecode, and hands it back as text.
+// MLIR's bytecode reader trusts its input, and often aborts or corrupts memory
+// on damaged bytecode. That must not take down a process that embeds the
+// compiler. So a child process reads the bytecode, and hands it back as text.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,10 +23,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The last byte that the child writes, which tells what comes before it.
+/// The child's last byte says whether its output is the module's text or an
+/// error message.
 constexpr char kText = 'T', kError = 'E';
 
-/// Damaged counts can ask for any amount of memory or time.
+/// Limits the child's memory and time, because a damaged count in the bytecode
+/// can demand any amount of either.
 static void limitResources(size_t inputBytes) {
   rlim_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages;
@@ -39,7 +41,8 @@ static void limitResources(size_t inputBytes) {
   rlim_t seconds = 10 + (inputBytes >> 20);
   rlimit time{seconds, seconds};
   setrlimit(RLIMIT_CPU, &time);
-  // A lock that another thread held at the fork would never be released.
+  // The child could block for ever, using no CPU time, on a lock that another
+  // thread held at the fork. So limit the wall-clock time too.
   alarm(30 * seconds);
 }
 
@@ -71,7 +74,8 @@ static void limitResources(size_t inputBytes) {
 
 FailureOr<std::string> gemm::decodeBytecode(StringRef bytecode, StringRef path,
                                             MLIRContext *context) {
-  // Loading a dialect takes global locks, which the child must not need.
+  // Load all dialects before the fork. Loading takes global locks, which
+  // another thread may hold at the fork and the child could then never take.
   MLIRContext own(context->getDialectRegistry(),
                   MLIRContext::Threading::DISABLED);
   own.allowUnregisteredDialects(context->allowsUnregisteredDialects());

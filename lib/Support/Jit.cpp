@@ -14,8 +14,9 @@ using namespace mlir::gemm;
 
 constexpr StringLiteral kPackedPrefix = "__gemm_packed_";
 
-/// LLVM calls this to round to bf16, and libgcc has it only from GCC 13 on.
-/// The result travels in the low bits of a floating-point register.
+/// Implements `__truncsfbf2`, which LLVM calls to round to bf16 and which
+/// libgcc has only from GCC 13 on. The ABI returns the bf16 in the low bits of
+/// a floating-point register.
 static float truncateToBF16(float value) {
   return llvm::bit_cast<float>(uint32_t(encodeBF16(value)));
 }

@@ -1,7 +1,7 @@
 //===- Limits.cpp - Types that the compiler refuses outright --------------===//
 //
-// MLIR's verifiers and LLVM's back end crash or run out of memory on these, so
-// they are refused before either sees them.
+// MLIR's verifiers and LLVM's back end crash or run out of memory on absurdly
+// large types, so such types are refused before either runs.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,9 +14,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Of a value in registers, and of a group of mbarriers.
+/// The most elements in a vector, an LLVM array or a group of mbarriers.
 constexpr int64_t kMaxValueElements = 1 << 16;
-/// Of a buffer or a tensor. No GPU has more addresses.
+/// The most elements in a buffer or a tensor. No GPU can address more.
 constexpr int64_t kMaxBufferElements = int64_t(1) << 48;
 
 static bool exceeds(ArrayRef<int64_t> shape, int64_t limit) {
@@ -75,7 +75,8 @@ static LogicalResult checkOp(Operation *op, AttrTypeWalker &walker,
       return emitError(op->getLoc())
              << "unsupported type " << found.first << ": " << found.second;
 
-  // Their verifiers cut a position down to 32 bits.
+  // The verifiers of these ops truncate a position to 32 bits, and so would
+  // accept a huge one.
   if (isa<LLVM::InsertValueOp, LLVM::ExtractValueOp>(op))
     if (auto position = op->getAttrOfType<DenseI64ArrayAttr>("position");
         position && exceeds(position.asArrayRef(), INT32_MAX))

@@ -7,7 +7,7 @@
 constexpr size_t kBlock = 8;
 using Row = float __attribute__((vector_size(kBlock * sizeof(float))));
 
-/// Keeps an 8x8 block of sums in registers.
+/// Computes an 8x8 block of `c`, with its accumulators in registers.
 #ifdef __x86_64__
 __attribute__((target_clones("fma", "default")))
 #endif

@@ -26,7 +26,7 @@ static LogicalResult addHint(Diagnostic &report) {
         << (isA ? "(k, m)" : "(m, k)") << ">, affine_map<(m, n, k) -> "
         << (isA ? "(k, n)" : "(n, k)")
         << ">, affine_map<(m, n, k) -> (m, n)>], and batch_matmul likewise";
-  // The next handler prints it.
+  // Returning failure passes the diagnostic on to the handler that prints it.
   return failure();
 }
 
@@ -82,13 +82,13 @@ static std::error_code writeInPlace(StringRef path, StringRef contents) {
   return code;
 }
 
-/// Writes a file beside `path`, which then takes its place unless this is a
-/// trial.
+/// Writes a temporary file beside `path` and renames it to `path`. With
+/// `isTrial`, the temporary file is removed instead.
 static std::error_code writeAtomically(StringRef path, StringRef contents,
                                        bool isTrial = false) {
   namespace fs = llvm::sys::fs;
   SmallString<128> target, temporary;
-  // Follow a link, rather than replace it.
+  // Write to a symbolic link's target instead of replacing the link.
   if (fs::real_path(path, target))
     target = path;
   if (fs::is_directory(target))
@@ -105,7 +105,8 @@ static std::error_code writeAtomically(StringRef path, StringRef contents,
   return code;
 }
 
-/// A device or a pipe cannot be replaced.
+/// Whether `path` is standard output, a device or a pipe, which must be written
+/// in place because a rename cannot replace it.
 static bool isStream(StringRef path) {
   bool isOther = false;
   return path == "-" || (!llvm::sys::fs::is_other(path, isOther) && isOther);
@@ -134,7 +135,7 @@ LogicalResult gemm::checkWritable(StringRef path, MLIRContext *context) {
 }
 
 void gemm::checkStandardOutputAtExit() {
-  // The streams must exist first, so that they are destroyed after the check.
+  // Construct the streams first, so that they are destroyed after the check.
   llvm::outs();
   llvm::errs();
   std::atexit([] {
