@@ -1,4 +1,4 @@
-//===- Addresses.cpp - What is known of where a view lies -----------------===//
+//===- Addresses.cpp - Alignment and overlap of memref views --------------===//
 
 #include "gemm/Analysis/Addresses.h"
 #include "gemm/Analysis/Placement.h"
@@ -29,7 +29,8 @@ Alignment Alignment::operator*(Alignment other) const {
 }
 
 Alignment Alignment::operator+(Alignment other) const {
-  // A term's lowest bit survives only if the other is known to lack it.
+  // If one term is known to be less aligned than the other, the sum has that
+  // term's alignment. Otherwise their low bits may cancel.
   if (possible < other.known)
     return *this;
   if (other.possible < known)
@@ -82,7 +83,7 @@ Alignment Alignment::of(OpFoldResult number) {
   return getAlignment(number, /*depth=*/8);
 }
 
-/// Of the pointer from which the offset of `view` counts.
+/// The alignment of the base pointer of `view`, before its offset is added.
 static Alignment getBaseAlignment(Value view) {
   if (auto bytes = view.getDefiningOp<memref::ViewOp>())
     return Alignment::ofStart(bytes.getSource()) +
@@ -154,7 +155,7 @@ Value gemm::buildDenseView(KernelBuilder &b, Value view,
       getAsIndexOpFoldResult(b.getContext(), computeStrides(shape)));
 }
 
-/// All of a kernel's dynamic shared memory is one allocation.
+/// Whether `base` is the kernel's dynamic shared memory. All such values alias.
 static bool isDynamicShared(Value base) {
   return base.getDefiningOp<gpu::DynamicSharedMemoryOp>() ||
          (base.getDefiningOp<memref::GetGlobalOp>() &&
@@ -177,7 +178,8 @@ static bool isAllocation(Value base) {
              gpu::AllocOp, gpu::DynamicSharedMemoryOp>(base.getDefiningOp());
 }
 
-/// The first byte of `view` in its allocation and the one after its last.
+/// The half-open range of bytes that `view` spans in its allocation, if that
+/// range is static.
 static std::optional<std::pair<int64_t, int64_t>> getBytes(Value view) {
   auto type = dyn_cast<MemRefType>(view.getType());
   if (!type || !type.hasStaticShape() || !type.isStrided())

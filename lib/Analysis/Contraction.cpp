@@ -53,7 +53,8 @@ bool gemm::isContraction(Operation *candidate) {
   auto op = dyn_cast<linalg::LinalgOp>(candidate);
   if (!op || op.getNumDpsInputs() != 2 || op.getNumDpsInits() != 1)
     return false;
-  // Both operands take part in a sum, and one of them is used again and again.
+  // A contraction has a reduction loop that indexes both operands, and a
+  // parallel loop that indexes only one, so that the other operand is reused.
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   bool sums = false, reuses = false;
   for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {
@@ -64,7 +65,7 @@ bool gemm::isContraction(Operation *candidate) {
     else
       reuses |= inA != inB;
   }
-  // An index that is a sum makes it a convolution or a pooling.
+  // An index such as `x + tap` marks a convolution or a pooling op instead.
   return sums && reuses &&
          llvm::none_of(maps[0].getResults(), [](AffineExpr index) {
            return index.getKind() == AffineExprKind::Add;
@@ -84,14 +85,16 @@ static bool takes(Operation *user, Value x, Value y) {
   return (left == x && right == y) || (left == y && right == x);
 }
 
-/// The product that the body adds to its result, if that is all that it does.
+/// The product that `body` adds to its accumulator, or null if the body has
+/// another form or has side effects.
 static Operation *findTerm(Block &body) {
   Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
       !llvm::all_of(body.without_terminator(),
                     [](Operation &step) { return isPure(&step); }))
     return nullptr;
-  // A narrow integer product would wrap around, which the tensor cores do not.
+  // An integer product must be as wide as the sum. A narrower product would
+  // wrap around, which the tensor cores cannot reproduce.
   for (Operation &term : body)
     if ((isa<arith::MulFOp>(term) ||
          (isa<arith::MulIOp>(term) &&
@@ -107,8 +110,9 @@ bool gemm::isSumOfProducts(linalg::LinalgOp op) {
   return term && takes(term, body.getArgument(0), body.getArgument(1));
 }
 
-/// The factor in a body `out + a * b * factor` on bf16 operands, if it is an
-/// f32 that only the first loop decides. `split_operands` writes such bodies.
+/// Matches a body `out + a * b * factor` on bf16 operands, as `split_operands`
+/// writes it, and returns `factor`. The factor must be an f32 that depends on
+/// no loop but the first. Returns null for any other body.
 static Value matchFactor(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
   Operation *term = findTerm(body);
@@ -153,7 +157,8 @@ static LogicalResult checkTypes(linalg::LinalgOp op) {
             "result of their type or f32, or i8 operands with an i32 result";
 }
 
-/// The loops of `operand`, with the one along which it is contiguous first.
+/// The loops that index `operand`, innermost first. The loop of the unit-stride
+/// dimension counts as the innermost.
 static SmallVector<int> getInnermostFirst(const Indexed &operand) {
   SmallVector<int> loops(llvm::reverse(operand.loops));
   if (MemRefType buffer = getBufferType(operand.value);
@@ -169,10 +174,11 @@ static SmallVector<int> getInnermostFirst(const Indexed &operand) {
   return loops;
 }
 
-/// Works out the role of each loop.
+/// Classifies each loop as m, n, k, a batch loop or an outer reduction.
 static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
-  // The first of the loops that fit, unless it would leave most of a tile empty
-  // and a later one is longer. As unsigned, a dynamic size is the longest.
+  // `choose` takes the first loop that `fits`. If that loop has fewer than 16
+  // iterations, which would leave most of a tile empty, a longer one replaces
+  // it. Sizes are compared as unsigned, so a dynamic size is the longest.
   constexpr uint64_t kShortLoop = 16;
   auto getSize = [&](int loop) { return static_cast<uint64_t>(c.sizes[loop]); };
   auto choose = [&](ArrayRef<int> loops, auto fits) {
@@ -183,6 +189,8 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
         chosen = loop;
     return chosen;
   };
+  // A missing m or n, as in a matrix-vector product, becomes a new loop of size
+  // 1.
   auto orUnit = [&](int loop) {
     if (loop != kNoLoop)
       return loop;
@@ -194,8 +202,9 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
     auto source = operand.value.getDefiningOp<VirtualSource>();
     return source && source.hasTaps();
   };
-  // Only the rows of A can be grouped. The pixels of an image go there too, as
-  // they are many and the filter's features are few.
+  // Only A can have its rows divided into groups, so grouped rows must be m. An
+  // image's pixels must be m too, because they far outnumber the filter's
+  // output features.
   auto mustBeM = [&](int loop) {
     return llvm::any_of(ArrayRef{&c.a, &c.b}, [&](const Source *operand) {
       return (operand->groups && operand->groups->rows == loop) ||
@@ -215,7 +224,7 @@ static LogicalResult assignRoles(Contraction &c, ArrayRef<int> reductions) {
            !(c.factor && loop == 0);
   });
 
-  // The channels of an image are k, however few they are.
+  // In a convolution k is the image's channels, however few they are.
   if (hasTaps(c.a))
     c.k = c.a.loops.back();
   for (int loop : getOwnLoops(c.op)) {
@@ -250,6 +259,8 @@ static LogicalResult matchOperands(Contraction &c) {
   c.out = operands[2];
   if (c.out.uses(kNoLoop))
     return failure();
+  // First look through widening casts and scales. If the narrow operands cannot
+  // share an MMA, or the scales do not fit, match again without doing so.
   Contraction blank = c;
   for (bool throughCasts : {true, false}) {
     c = blank;

@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The loop and the factor of `loop` or `loop * factor`.
+/// Matches `loop` or `loop * factor`, and returns the loop and the factor. The
+/// loop is `kNoLoop` if `term` has another form.
 static std::pair<int, int64_t> matchTerm(AffineExpr term) {
   int64_t factor = 1;
   if (auto product = dyn_cast<AffineBinaryOpExpr>(term);
@@ -35,7 +36,7 @@ std::optional<ConvolutionLoops> ConvolutionLoops::match(linalg::LinalgOp op) {
   };
 
   ConvolutionLoops loops;
-  // The groups, the batch, the spatial dimensions and the channels.
+  // The image's dimensions by role: groups, batch, spatial and channels.
   std::array<SmallVector<int64_t>, 4> dimensions;
   for (auto [i, index] : llvm::enumerate(maps[0].getResults())) {
     auto sum = dyn_cast<AffineBinaryOpExpr>(index);
@@ -93,7 +94,8 @@ bool gemm::isConvolution(Operation *candidate) {
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   Type type = getElementTypeOrSelf(op->getOperand(0)),
        out = getElementTypeOrSelf(op->getOperand(2));
-  // The terms of an f32 image take the place of groups.
+  // An f32 image cannot have groups, because split_operands needs the group
+  // dimension to stack the image's bf16 terms.
   bool isFloat = isa<Float16Type, BFloat16Type>(type) || isFloat8(type) ||
                  (type.isF32() && loops->groups.empty());
   return canShareMma(type, getElementTypeOrSelf(op->getOperand(1))) &&

@@ -5,10 +5,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// An instruction takes this much of k, with one scale.
+/// The fewest weights along k that may share a scale. One MMA instruction
+/// covers 16 elements of k, and the decoder applies one scale to them all.
 constexpr int64_t kShortestGroup = 16;
 
-/// `operand` under the names `loops`, if each index is `loop floordiv block`.
+/// Matches an operand whose every index is `loop`, `loop floordiv block` or 0.
+/// `loops` maps the loops of the operand's op to the contraction's loops.
 static std::optional<BlockScales> getBlocked(OpOperand &operand,
                                              ArrayRef<int> loops) {
   if (!isa<RankedTensorType>(operand.get().getType()) ||

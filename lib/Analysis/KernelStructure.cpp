@@ -33,7 +33,8 @@ KernelStructure::KernelStructure(KernelOp kernel) : kernel(kernel) {
         .Case([&](linalg::MatmulOp op) { matmuls.push_back(op); })
         .Case([&](MmaOp op) { mmas.push_back(op); })
         .Case([&](EpilogueOp op) { epilogues.push_back(op); })
-        // A scheduler replaces gemm.group by reads of the offsets.
+        // Scheduling replaces gemm.group by gemm.read ops on the group offsets,
+        // so either op marks a grouped kernel.
         .Case<GroupOp, ReadOp>([&](auto) { hasGroups = true; })
         .Case([&](ComputedSource op) { computedSources.push_back(op); });
   });
@@ -99,7 +100,8 @@ std::optional<ProductOperand> KernelStructure::findOperand(Value tile) const {
   for (OpOperand &use : tile.getUses()) {
     Operation *user = use.getOwner();
     unsigned position = use.getOperandNumber();
-    // A computed source takes the operand itself first, and then its scales.
+    // Operand 0 of a computed source is the stored matrix, and the rest are its
+    // scales and zero points.
     if (isa<ComputedSource>(user) && position == 0)
       return findOperand(user->getResult(0));
     if (isa<linalg::MatmulOp, MmaOp>(user) && position < 2)
@@ -139,7 +141,7 @@ KernelStructure::buildSizes(KernelBuilder &host) const {
   scf::ForallOp tiles = tileLoops.front();
   SmallVector<scf::ForOp> loops = getKLoopsIn(tiles);
   SmallVector<Value> sizes = tiles.getUpperBound(host);
-  // A group of the mean size stands for all.
+  // In a grouped kernel, treat every group as having the mean number of rows.
   IRMapping typical;
   for (GroupOp group : tiles.getOps<GroupOp>()) {
     sizes[0] = host.dim(group.getOffsets(), 0);

@@ -1,4 +1,4 @@
-//===- Operands.cpp - What an operand really reads ------------------------===//
+//===- Operands.cpp - Traces operands back to their storage ---------------===//
 
 #include "gemm/Analysis/Operands.h"
 #include "gemm/IR/Gemm.h"
@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A scale must serve whole steps of the K loop.
+/// A block of scales must span a multiple of this many elements of k, so that
+/// no step of the K loop needs two scales.
 constexpr int64_t kScaleDepth = 128;
 
 Value gemm::skipWidening(Value value) {
@@ -40,7 +41,8 @@ MemRefType gemm::getBufferType(Value value) {
   return MemRefType::get(type.getShape(), type.getElementType());
 }
 
-/// The input of a linalg op that only rearranges or widens it.
+/// If `operand` comes from a linalg op that only transposes, broadcasts or
+/// (with `throughCasts`) widens its input, returns that input.
 static std::optional<Indexed> skipLinalg(const Indexed &operand,
                                          ArrayRef<int> reductions,
                                          bool throughCasts) {
@@ -99,7 +101,8 @@ bool gemm::canApplyScales(const Contraction &c) {
   auto fits = [&](const Source &operand, int side) {
     if (!operand.scales)
       return true;
-    // A group may start anywhere in a block of rows.
+    // A group may start at any row, so a tile would not line up with blocks of
+    // rows. With groups, each row of A therefore needs its own scale.
     bool isAligned = side == c.n || !c.b.groups;
     return c.outerK.empty() &&
            llvm::all_of(operand.scales->loops, [&](int loop) {
@@ -140,7 +143,8 @@ LogicalResult gemm::matchGroups(Contraction &c) {
         !c.outerK.empty())
       return refuse() << "gemm.by_group must give a matrix to each row of the "
                          "other operand";
-    // A group may start at any row, and TMA only at 16 bytes of one.
+    // A must be k-contiguous: a group may start at any row, but along the
+    // contiguous dimension TMA can start only at a multiple of 16 bytes.
     c.transposeA = false;
     return success();
   }
@@ -150,7 +154,8 @@ LogicalResult gemm::matchGroups(Contraction &c) {
       getElementBytes(c.a.getType()) != 2)
     return refuse() << "gemm.split_groups must give one of two 16-bit matrices "
                        "whose rows are summed over";
-  // A window can end only between rows.
+  // k must run down the rows of both operands, because a window can be cut off
+  // at a group's end only between rows.
   c.transposeA = true;
   c.transposeB = false;
   c.a.virtualSource = c.b.virtualSource = nullptr;

@@ -60,6 +60,8 @@ bool gemm::needsKernel(Operation *op) {
          !isHostProgram(op->getParentOfType<FunctionOpInterface>());
 }
 
+/// The buffers that `base` may stand for: the buffer of a tensor map, both arms
+/// of a select, or what each launch passes for a kernel argument.
 static SmallVector<Value> getSources(Value base) {
   if (isa_and_present<TensorMapOp, Im2colMapOp, nvgpu::TmaCreateDescriptorOp>(
           base.getDefiningOp()))

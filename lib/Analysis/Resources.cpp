@@ -7,7 +7,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// What a thread needs beside its sums: addresses, counters, descriptors.
+/// The registers that a thread needs besides its accumulator, for addresses,
+/// counters and descriptors.
 constexpr int64_t kWorkingRegisters = 32;
 
 int64_t gemm::getAllocatedBytes(Operation *op) {

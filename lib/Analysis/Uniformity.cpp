@@ -1,4 +1,4 @@
-//===- Uniformity.cpp - What a block's threads have in common -------------===//
+//===- Uniformity.cpp - Values that all threads agree on ------------------===//
 
 #include "gemm/Analysis/UserKernel.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -10,7 +10,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// Searches what a value depends on for anything that tells threads apart.
+/// Decides whether values are the same in all threads of a block, by searching
+/// their definitions for thread ids, atomics and calls.
 class Uniformity {
 public:
   explicit Uniformity(Operation *kernel) : kernel(kernel) {}
@@ -112,7 +113,8 @@ bool Uniformity::visit(Value value) {
   Operation *op = value.getDefiningOp();
   if (!kernel->isAncestor(owner) || isa_and_present<gpu::AllReduceOp>(op))
     return true;
-  // Each thread has its own, but all may keep the same things in it.
+  // A private buffer counts as uniform if all threads store the same values at
+  // the same places in their own copies.
   if (isPrivate(value))
     return llvm::all_of(value.getUsers(), [&](Operation *user) {
       return isa<memref::LoadOp>(user) ||

@@ -48,7 +48,7 @@ void gemm::buildWarpArrivals(KernelBuilder &b, const SlotBarrier &barrier,
                              bool syncsWarp) {
   if (syncsWarp)
     WarpBarrierOp::create(b);
-  // Lane i arrives on the barrier of block i.
+  // Lane i signals the empty barrier of block i of the cluster.
   Int lane = b.lane();
   b.when(lane < barrier.blocks, [&] {
     if (barrier.blocks > 1)

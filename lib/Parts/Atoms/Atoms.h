@@ -7,7 +7,7 @@
 
 namespace mlir::gemm {
 
-/// The length of k that one instruction takes.
+/// The bytes of k that one MMA instruction covers: 16 elements of f16, say.
 constexpr int64_t kKBytes = 32;
 
 /// Checks the operands of the instruction called `name`.
@@ -15,7 +15,8 @@ LogicalResult checkOperands(StringRef name, Type type, int64_t k,
                             bool bothKMajor, bool allowsTf32,
                             EmitError emitError);
 
-/// Checks that all threads of `team` take part, and that there are `threads`.
+/// Checks that `team` has exactly `threads` threads, and that all of them
+/// execute its code.
 LogicalResult checkWholeTeam(const Team &team, int64_t threads,
                              EmitError emitError);
 

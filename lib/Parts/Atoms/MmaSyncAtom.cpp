@@ -30,7 +30,8 @@ static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
   return success();
 }
 
-/// A matrix of registers, one to a row.
+/// Stacks the vectors `rows` into the 2-D vector that nvgpu.mma.sync expects,
+/// in which each row is one register.
 static Value stack(KernelBuilder &b, ArrayRef<Value> rows) {
   auto row = cast<VectorType>(rows[0].getType());
   auto type =
@@ -42,9 +43,10 @@ static Value stack(KernelBuilder &b, ArrayRef<Value> rows) {
   return all;
 }
 
-/// Loads `width` rows or columns of `tile` from `mn` on, for one instruction's
-/// k. Each register is 8 of them by 16 bytes. They go down mn first for A, and
-/// along k first for B.
+/// Loads one MMA instruction's worth of `operand` with ldmatrix: `width` rows
+/// of A or columns of B from `mn` on, and 32 bytes of k from `k` on. Each
+/// returned register holds an 8 x 16-byte matrix. In the order that mma.sync
+/// expects, mn varies fastest for A, and k varies fastest for B.
 static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
                                     bool kMajor, bool isA, int64_t mn,
                                     int64_t k, int64_t width) {
@@ -65,7 +67,8 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
     Value word = vector::ExtractOp::create(b, all, i);
     if (!type.getElementType().isF32())
       return word;
-    // The MMA drops the low 13 bits. Adding zero sets a higher one in any NaN.
+    // A tf32 MMA ignores the low 13 bits, so it could read a NaN as infinity.
+    // Adding zero makes any NaN quiet, which sets a bit that the MMA keeps.
     return arith::AddFOp::create(
         b, word, arith::ConstantOp::create(b, b.getZeroAttr(word.getType())));
   });
@@ -77,7 +80,8 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
   std::array<int64_t, 3> range = mma.getRange();
   int64_t depth = kKBytes / getElementBytes(mma.getA().getType()),
           columns = acc.getColumns();
-  // For each slab, a 2x2 of sums for every 8 columns.
+  // Regroup each slab's accumulator into one 2x2 vector for every 8 columns,
+  // which is the form that mma.sync takes.
   SmallVector<SmallVector<Value>> sums(fragments.size());
   for (auto [quads, fragment] : llvm::zip(sums, fragments))
     for (int64_t i = 0; i < columns / 2; i += 4)
@@ -96,8 +100,8 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
     return slabs;
   };
 
-  // Two sets of A and a few of B are in flight, so that no MMA waits for a
-  // load.
+  // Software pipelining: each MMA is built `kLoadsAhead` blocks after its
+  // ldmatrix, so that the MMA does not stall on the load.
   struct Block {
     int64_t column;
     SmallVector<Value> a, b;
@@ -140,9 +144,9 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
   });
 }
 
-/// Deals the copies that `commit` ends out among the MMAs that follow it, so
-/// that they issue while the tensor cores are busy. Nothing can read what they
-/// bring before the next wait.
+/// Interleaves the cp.async copies before `commit` with the MMAs after it, so
+/// that the copies issue while the tensor cores are busy. Delaying the copies
+/// is safe, because nothing reads their data before the next barrier wait.
 static void spreadCopies(ArriveAfterCopiesOp commit) {
   auto isWait =
       llvm::IsaPred<nvgpu::MBarrierTryWaitParityOp, ArriveAfterCopiesOp>;
@@ -155,8 +159,9 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
        op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
     if (isa<nvgpu::MmaSyncOp>(op))
       mmas.push_back(op);
-  // They go in three batches, as each costs a few idle issue slots, and the
-  // last quarter is left for them to land in.
+  // Issue the copies in only three batches, because each batch costs a few idle
+  // issue slots. The batches start at 0, 1/4 and 1/2 of the MMAs, which leaves
+  // the data time to arrive.
   if (!mmas.empty())
     for (auto [i, copy] : llvm::enumerate(copies))
       copy->moveBefore(mmas[i * 3 / copies.size() * mmas.size() / 4]);

@@ -33,12 +33,14 @@ namespace {
 /// A shared tile as wgmma sees it: indexed by (mn, k), however it is stored.
 class Operand {
 public:
-  /// Describes `value` from row or column `firstMn` on.
+  /// Builds the descriptor of the tile `value`, from row or column `firstMn`
+  /// on.
   Operand(KernelBuilder &b, Value value, bool kMajor, Int firstMn)
       : layout(cast<MemRefType>(value.getType())), kMajor(kMajor),
         descriptor(b, Value()) {
-    // wgmma walks a matrix by two strides: to the next 8 rows, and to the next
-    // panel. Only an unswizzled MN-major matrix has them in the other fields.
+    // A descriptor has two strides: `stride` to the next 8 rows, and `leading`
+    // to the next panel. For an unswizzled MN-major matrix, wgmma expects the
+    // two fields exchanged.
     int64_t leading = layout.getPanelBytes();
     int64_t stride = TileLayout::kRowPeriod * layout.span;
     if (!kMajor && layout.span == TileLayout::kChunkBytes)
@@ -49,7 +51,8 @@ public:
                                              layout.span, leading, stride));
   }
 
-  /// The descriptor of the matrix that starts `mn` and `k` further on.
+  /// The descriptor of the submatrix at offset (`mn`, `k`). Descriptors count
+  /// addresses in units of 16 bytes.
   Value at(int64_t mn, int64_t k) const {
     return descriptor + getOffset(mn, k) / TileLayout::kChunkBytes;
   }
@@ -92,8 +95,8 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
   }
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
 
-  // Each batch of a computed operand is built while the one before is
-  // multiplied.
+  // A computed operand is built in batches of two instructions' k, so that
+  // decoding one batch overlaps the wgmmas of the batch before.
   int64_t batch = computed ? 2 * depth : to - from,
           slabRows = mma.getType().getSlabRows();
   SmallVector<Value> sums = fragments;
@@ -133,7 +136,8 @@ struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
     return cast<WgmmaAttr>(self).getWarpgroups() * kWarpgroupThreads;
   }
   FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
-  /// The sums must stay in the same registers while MMAs are in flight.
+  /// The accumulator is an opaque fragment and not a vector, because it must
+  /// stay in the same registers while wgmmas are in flight.
   Type getSlabStorage(Attribute self, VectorType vector) const {
     return FragmentType::get(self.getContext(), vector.getNumElements(),
                              vector.getElementType());
@@ -168,8 +172,8 @@ struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
   int64_t countReleaseArrivals(Attribute, const Team &team) const {
     return team.getWarps();
   }
-  /// The wait for the wgmma has already brought the lanes together. They need
-  /// another barrier only if they have read the slot themselves.
+  /// wgmma.wait_group has already synchronised the warp. Another warp barrier
+  /// is needed only if the lanes have also read the slot with ordinary loads.
   void buildRelease(Attribute, KernelBuilder &b, const SlotBarrier &empty,
                     bool threadsRead) const {
     buildWarpArrivals(b, empty, /*syncsWarp=*/threadsRead);

@@ -1,8 +1,9 @@
-//===- ElementwiseEpilogue.cpp - An epilogue on vectors of sums -----------===//
+//===- ElementwiseEpilogue.cpp - Lowers an epilogue to vector ops ---------===//
 //
 // Each scalar of the epilogue's body becomes a vector, with one element for
-// each sum that the thread holds in the block. Elementwise ops run on whole
-// vectors, and any other op is repeated for each element.
+// each accumulator element that the thread holds in an `EpilogueBlock`.
+// Elementwise ops run on whole vectors, and any other op is repeated for each
+// element.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,7 +23,8 @@ public:
                 const EpilogueBlock &block, const IRMapping &outside)
       : b(b), epilogue(epilogue), block(block), outside(outside),
         size(block.layout.countElements(block.width)) {}
-  /// Adds the loads of matrices to `loads`.
+  /// Builds the epilogue, and appends its vector loads from matrices in global
+  /// memory to `loads`.
   void run(SumReader readSums, SmallVectorImpl<vector::LoadOp> &loads);
 
 private:
@@ -31,13 +33,14 @@ private:
   }
   /// The row and the column of element `i` of this thread's vectors.
   SmallVector<Value> getPosition(int64_t i);
-  /// Calls `access` with each element of the window `operand` and its number,
-  /// or with each first element of a pair where pairs are aligned.
+  /// Calls `access` for each of this thread's elements in the window `operand`.
+  /// `i` is the element's position in the thread's vectors. `count` is 2 if
+  /// aligned pairs can be accessed at once, and otherwise 1.
   void forEachAccess(
       OpOperand &operand,
       function_ref<void(int64_t i, int64_t count, WindowElement)> access);
   Value load(OpOperand &operand, SmallVectorImpl<vector::LoadOp> &loads);
-  /// Where element `i` and the next lie in a shared tile.
+  /// A view of this thread's elements `i` and `i + 1` in the shared `tile`.
   Value viewPair(TileViewOp tile, int64_t i);
   Value loadFromTile(TileViewOp tile);
   Value getVector(Value scalar);
@@ -97,8 +100,9 @@ Value BlockLowering::load(OpOperand &operand,
   Type type = getElementTypeOrSelf(operand.get());
   SmallVector<Value> elements;
   forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
-    // A result beyond the edge is dropped, so any input will do for it. Loads
-    // that need no branch can all be in flight together.
+    // Clamp the indices instead of branching, so that all loads can be in
+    // flight together. Results beyond the edge are dropped, so their inputs may
+    // have any value.
     element.clamp(count);
     if (count == 1)
       return elements.push_back(
@@ -140,8 +144,8 @@ void BlockLowering::storeToTile(Value values, TileViewOp tile,
                                 bool transposes) {
   TileLayout layout(tile.getType());
   if (layout.elementBytes == 2 && block.layout == kM16N8Layout) {
-    // Each 8 lanes give the addresses of the rows of one 8x8 matrix. The
-    // matrices run down the block first.
+    // For stmatrix, each group of 8 lanes supplies the row addresses of one 8x8
+    // matrix. The matrices are ordered down the block, then across.
     Int lane = block.lane, line = lane % 8;
     Int top = block.row + lane / 8 % 2 * 8;
     Int left = (size == 8 ? lane / 16 * 8 : b.index(0)) + block.column;

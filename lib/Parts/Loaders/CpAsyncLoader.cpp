@@ -10,10 +10,12 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr int64_t kNarrowestCopy = 4;
-/// A thread keeps the addresses of this many copies across the K loop.
+/// The most copies per thread that are unrolled. Each unrolled copy keeps its
+/// address in registers across the K loop.
 constexpr int64_t kMostUnrolled = 16;
 
-/// The widest copy that is known to be aligned in every row of `buffer`.
+/// The widest copy, in bytes, that is known to be aligned in every row of
+/// `buffer`; 0 if the rows are not contiguous.
 static int64_t getCopyBytes(MemRefType buffer) {
   auto [strides, offset] = buffer.getStridesAndOffset();
   if (strides.back() != 1 && buffer.getShape().back() != 1)
@@ -25,7 +27,8 @@ static int64_t getCopyBytes(MemRefType buffer) {
                             (ShapedType::isStatic(elements) ? elements : 1));
   };
   divide(offset);
-  // Every stride of a dense buffer is a multiple of its rows' length.
+  // In a dense buffer every stride, even a dynamic one, is a multiple of the
+  // row length.
   if (buffer.getLayout().isIdentity())
     strides.assign(strides.size(), buffer.getShape().back());
   for (auto [size, stride] : llvm::zip(buffer.getShape().drop_back(), strides))
@@ -43,18 +46,21 @@ static LogicalResult checkRows(MemRefType buffer, EmitError emitError) {
          << kNarrowestCopy << " bytes";
 }
 
-/// Copies `width` elements from `source` on to `to`. What is not read is zero.
+/// Builds one cp.async of `width` elements from `source` to the buffer and
+/// index `to`. Elements beyond the source's edge are filled with zeros.
 static void buildCopy(KernelBuilder &b, WindowElement source,
                       std::pair<Value, Value> to, int64_t width,
                       EvictionAttr hint) {
-  // A copy that reads nothing still needs a valid address. Each index is put
-  // right on its own, so those that stay the same can leave the K loop.
+  // A copy of 0 bytes still needs a valid address, so out-of-range indices
+  // become 0. Each index is tested separately, so that loop-invariant tests can
+  // be hoisted out of the K loop.
   Value zero = b.index(0);
   size_t last = source.indices.size() - 1;
   Int size = b.dim(source.buffer, static_cast<int64_t>(last));
   Int count =
       (size.max(source.indices[last]) - source.indices[last]).min(width);
-  // ptxas makes far less of a copy that is known to be all or nothing.
+  // If the row length is a multiple of `width`, a copy is either full or empty.
+  // Saying so lets ptxas generate much shorter code.
   if (int64_t known =
           cast<ShapedType>(source.buffer.getType()).getShape().back();
       ShapedType::isStatic(known) && known % width == 0)
@@ -97,7 +103,8 @@ static void buildThreadCopies(KernelBuilder &b, AsyncLoadOp load) {
   };
 
   Int thread = b.thread();
-  // A producer has too few registers for the places of many pixels.
+  // The producer role has too few registers to keep the image positions of many
+  // pixels, so its copies of convolution patches are not unrolled.
   auto source = window.getBuffer().getDefiningOp<VirtualSource>();
   bool isCramped =
       source && source.hasTaps() && load->getParentOfType<RoleOp>();

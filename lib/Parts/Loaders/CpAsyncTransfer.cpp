@@ -23,8 +23,8 @@ public:
         b, nvgpu::DeviceAsyncTokenType::get(b.getContext()), ValueRange());
     nvgpu::DeviceAsyncWaitOp::create(b, group, IntegerAttr());
   }
-  // These two use NVVM, because NVGPU's wait takes a token, which a loop would
-  // have to carry.
+  // The two group methods use NVVM ops, because NVGPU's wait takes a token,
+  // which the user's loop would have to carry.
   void buildCommitGroup(KernelBuilder &b) override {
     NVVM::CpAsyncCommitGroupOp::create(b);
   }
@@ -32,14 +32,15 @@ public:
     NVVM::CpAsyncWaitGroupOp::create(b, pending);
   }
 
-  /// The bytes of each instruction.
+  /// The bytes that each cp.async copies.
   int64_t getWidth() const { return std::min(pieces.possible, kWidest); }
 
 private:
   int64_t elementBytes;
-  /// Whether the rows are contiguous on both sides.
+  /// Whether rows are contiguous in both global and shared memory.
   bool hasRows = true;
-  /// Of every address and length that the width must divide.
+  /// The common alignment of every start address, stride and row length. The
+  /// width of a cp.async must divide it.
   Alignment pieces = Alignment::of(0);
 };
 } // namespace

@@ -10,7 +10,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 static LogicalResult checkImage(MemRefType buffer, EmitError emitError) {
-  // Groups join the batch, so they add no dimension.
+  // A grouped convolution's groups are merged into the batch dimension, so they
+  // do not count towards the tensor map's rank.
   auto [strides, offset] = buffer.getStridesAndOffset();
   size_t rank = std::min<size_t>(strides.size(), kMaxTMATensorDimension);
   return checkTensorMap(
@@ -46,8 +47,8 @@ static void buildPatchLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
   Int pixels = b.dim(patches, patches.getType().getRank() - 2);
   forEachBox(b, load, [&](const TmaBox &box) {
     SmallVector<Value> corner = box.getCoordinates(b);
-    // A box must start at a pixel that exists. Those after the last are
-    // dropped.
+    // An im2col box must start at a pixel that exists, so clamp to the last
+    // one. The results for rows past the last pixel are dropped anyway.
     SmallVector<Value> place =
         locateFilter(b, patches, b(corner[1]).min(pixels - 1));
     if (groupRank == 1)

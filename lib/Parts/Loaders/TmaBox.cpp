@@ -21,7 +21,9 @@ static nvgpu::TensorMapSwizzleKind getSwizzleKind(int64_t span) {
 
 MemRefType TmaBox::getType() const {
   MemRefType buffer = getWindow().getBuffer().getType();
-  // See gemm.tensor_map for ragged maps, and gemm.im2col_map.
+  // The box has a leading 1 for each outer dimension of its tensor map. A
+  // ragged map has one dimension more than its buffer (see gemm.tensor_map),
+  // and the box of a gemm.im2col_map is always 2-D.
   SmallVector<int64_t> shape(isVirtual(getWindow().getBuffer())
                                  ? 0
                                  : buffer.getRank() - 2 + isRagged(),
@@ -31,7 +33,7 @@ MemRefType TmaBox::getType() const {
                          kSharedSpace);
 }
 
-/// Whether `op` is a map of this type that `kernel` already uses.
+/// Whether `op` creates a tensor map of `type` that `kernel` already uses.
 static bool serves(Operation *op, KernelOp kernel, Type type) {
   return op->getResult(0).getType() == type &&
          llvm::any_of(op->getUsers(), [&](Operation *user) {
@@ -51,7 +53,7 @@ Value TmaBox::findOrCreateMap(
           : nvgpu::TensorMapL2PromoKind::L2PROMO_128B,
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
-  // The maps of a kernel stand just before it.
+  // Look for a map to reuse. A kernel's maps are created directly before it.
   for (Operation *user = kernel->getPrevNode();
        isa_and_present<TensorMapOp, Im2colMapOp>(user);
        user = user->getPrevNode()) {
@@ -100,6 +102,8 @@ SmallVector<Value> TmaBox::getCoordinates(KernelBuilder &b) const {
   Int first = b(row) + corner[1];
   corner[1] = first;
   if (isRagged()) {
+    // A ragged map hides rows past the window's end by shifting the box; see
+    // gemm.tensor_map.
     Int inside = (first.max(getWindow().getEnd()) - first).min(rows);
     corner[1] = b.index(rows) - inside;
     corner.insert(&corner[1] + 1, first + inside);
@@ -117,7 +121,8 @@ Value TmaBox::viewIn(KernelBuilder &b, TileViewOp tile, Int tileRow,
 void gemm::forEachBox(KernelBuilder &b, WindowOp window, int64_t span,
                       function_ref<void(const TmaBox &)> visit) {
   MemRefType type = window.getType();
-  // The tallest box that divides the rows and keeps the swizzle in step.
+  // Use the tallest box that divides the window's rows. Its height stays a
+  // multiple of 8 rows, the period of the swizzle.
   int64_t rows = std::min<int64_t>(type.getDimSize(0), kMaxTMADimension);
   while (type.getDimSize(0) % rows != 0)
     rows -= TileLayout::kRowPeriod;

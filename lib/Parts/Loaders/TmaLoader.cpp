@@ -17,7 +17,8 @@ static void buildBoxLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
     Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
     Value map = load.getTrimmed() ? box.getTrimmedMap(b) : box.getMap(b),
           isInside = b.constant(b.getI1Type(), -1);
-    // The first box of a cluster's work item always has some rows.
+    // A trimmed load skips boxes that lie wholly past the last row. The test is
+    // unnecessary if one box covers the whole work item, which is never empty.
     if (load.getTrimmed() && (b.getKernel().getClusterSize() > 1 ||
                               box.rows < tile.getType().getDimSize(0)))
       isInside = box.hasRow(b, 0);

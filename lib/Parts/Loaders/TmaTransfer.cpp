@@ -1,7 +1,8 @@
 //===- TmaTransfer.cpp - A load or a store by TMA -------------------------===//
 //
-// The tensor map describes the buffer that the host knows. The subviews that
-// the kernel takes of it become the coordinates of one or more boxes.
+// Lowers a copy in a user's kernel to TMA. The tensor map describes a buffer
+// that the host knows. The offsets of the subviews that the kernel takes of
+// that buffer become the coordinates of one or more boxes.
 //
 //===----------------------------------------------------------------------===//
 
@@ -48,15 +49,18 @@ private:
 
   UserKernel kernel;
   int64_t elementBytes;
-  /// What the tensor map describes, and the subviews from there to the copy.
+  /// The buffer that the tensor map describes, and the number of subviews
+  /// between that buffer and the copy's operand.
   Value buffer;
   int subviews = 0;
-  /// For each dimension of the copy: the buffer's, whether its elements are
-  /// neighbours there, its size in a whole tile, and the side of a box.
+  /// For each dimension of the copy: the matching dimension of `buffer`,
+  /// whether all subviews step through it by 1, the size of a whole tile, and
+  /// the size of a TMA box.
   SmallVector<int64_t> dimensions;
   SmallVector<bool> isConsecutive;
   SmallVector<int64_t> extents, box;
-  /// Of the copy's first column in the buffer, and its start in shared memory.
+  /// The alignment in bytes of the copy's first column within `buffer`, and of
+  /// the copy's start address in shared memory.
   Alignment column = Alignment::of(0), start = Alignment::of(0);
 
   Value isUsable;
@@ -64,7 +68,7 @@ private:
 };
 } // namespace
 
-/// The dimension of the source for each of the result.
+/// For each dimension of the result of `view`, the matching source dimension.
 static SmallVector<int64_t> getKept(memref::SubViewOp view) {
   llvm::SmallBitVector dropped = view.getDroppedDims();
   return llvm::filter_to_vector(llvm::seq(view.getSourceType().getRank()),
@@ -140,8 +144,9 @@ LogicalResult TmaTransfer::findExtents(EmitError emitError) {
   return success();
 }
 
-/// A box lies densely in shared memory. So it takes whole dimensions from the
-/// innermost on, then part of one, and one element of the others.
+/// TMA lays a box out densely in shared memory. So the box takes whole
+/// dimensions from the innermost outwards, then part of one dimension, and has
+/// size 1 in the rest.
 LogicalResult TmaTransfer::chooseBox(EmitError emitError) {
   Value shared = Ends::of(copy).shared;
   SmallVector<int64_t> strides =
@@ -183,7 +188,8 @@ Int TmaTransfer::buildCheck(KernelBuilder &b, Ends ends) {
       isUsable = kernel.import(buffer, buildTensorMapCheck);
     fits = b(isUsable);
   }
-  // TMA would fill the rest of a partial tile, or store it.
+  // Only whole tiles can use TMA, which would read or write past the end of a
+  // partial tile.
   for (auto [i, extent] : llvm::enumerate(extents))
     fits = (b.dim(ends.global, static_cast<int64_t>(i)) == extent) & fits;
   if (column.known < kTmaAlignment) {
@@ -226,7 +232,8 @@ Value TmaTransfer::getMap(MemRefType boxType) {
       nvgpu::TensorMapOOBKind::OOB_ZERO,
       nvgpu::TensorMapInterleaveKind::INTERLEAVE_NONE);
   auto describe = [&](KernelBuilder &host, Value source) -> Value {
-    // A buffer that no map can describe is described as empty, and not used.
+    // Encoding a map must not fail, so a buffer that TMA cannot address is
+    // described as empty. The kernel then copies with threads instead.
     Int usable = buildTensorMapCheck(host, source);
     SmallVector<Value> sizes = host.dims(source);
     for (Value size : sizes)
@@ -278,7 +285,9 @@ void TmaTransfer::buildBox(KernelBuilder &b, Ends ends, SlotBarrier barrier,
                                    /*predicate=*/Value());
 }
 
-/// Covers the dimensions that `corner` has yet to fix.
+/// Builds the boxes that cover the tile, recursing over its dimensions.
+/// `corner` and `sides` hold the box's offset and size in the dimensions so
+/// far.
 void TmaTransfer::buildBoxes(KernelBuilder &b, Ends ends, SlotBarrier barrier,
                              SmallVector<Value> corner,
                              SmallVector<int64_t> sides) {

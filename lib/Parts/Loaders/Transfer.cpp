@@ -28,7 +28,7 @@ void gemm::asFirstThread(KernelBuilder &b, function_ref<void()> body) {
 void gemm::buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
                             Value to) {
   forEachPoint(b, b.dims(to), [&](const SmallVector<Value> &at) {
-    // The body converts between element types.
+    // Clone the op's body, which may convert the element type.
     Block *body = op.getBlock();
     IRMapping scalars;
     scalars.map(body->getArgument(0), isa<MemRefType>(from.getType())

@@ -1,8 +1,8 @@
 //===- GroupedScheduler.cpp - Work items whose number is on the device ----===//
 //
-// The items of all groups form one line, which the clusters take in turn. Each
-// walks the groups once, and carries the start of the group and the number of
-// its own next item in it.
+// The work items of all groups form one sequence, which the clusters take
+// round-robin. Each cluster loops over the groups once. The loop carries the
+// group's first row, and the index within the group of the cluster's next item.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,7 +12,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The end of the group `number`, which starts at `start`.
+/// The row after the last of group `number`, clamped to lie between `start` and
+/// the total number of rows. The extra last group ends at that total.
 static Int buildEnd(KernelBuilder &b, GroupOp group, Int number, Int start) {
   Type i32 = b.getI32Type();
   Value offset = ReadOp::create(b, group.getOffsets(), number);
@@ -26,7 +27,7 @@ static void replaceGroup(RewriterBase &rewriter, GroupOp group, Int number,
                          Value start, Value end) {
   KernelBuilder b(group);
   Int live = b(number) < b.dim(group.getOffsets(), 0), expert = b(number);
-  // As unsigned, a negative id is out of range too.
+  // The range check below is unsigned, so it also rejects negative expert ids.
   if (group.getExperts())
     expert =
         b(ReadOp::create(b, group.getExperts(), number)).to(b.getIndexType());
@@ -57,6 +58,8 @@ static void buildWalk(RewriterBase &rewriter, scf::ForallOp tiles,
     inlineTiles(rewriter, b, tiles, offsets);
   });
 
+  // Make the cluster's next item relative to the next group: subtract this
+  // group's items, modulo the number of clusters.
   Int passed =
       (b(grid.items).to(i32) % b(clusters).to(i32)).to(b.getIndexType());
   next = (next < passed).select(next + clusters, next) - passed;

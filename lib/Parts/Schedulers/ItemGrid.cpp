@@ -1,4 +1,4 @@
-//===- ItemGrid.cpp - From the number of a work item to its place ---------===//
+//===- ItemGrid.cpp - Maps a work item's number to its tile ---------------===//
 
 #include "ItemGrid.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -21,11 +21,13 @@ void ItemGrid::fitBand(KernelBuilder &b) {
   size_t down = counts.size() - 2, across = down + 1;
   if (order.kind == TileOrder::Columns)
     std::swap(down, across);
-  // A last band of few rows would read all of the other operand for itself.
+  // Round the number of bands to the nearest, and even out their heights. A
+  // short last band would read all of the other operand for only a few rows.
   Type i32 = b.getI32Type();
   Int rows = b(counts[down]).to(i32).max(1);
   Int bands = ((rows + order.band / 2) / order.band).max(1);
-  // In a narrow grid, a wave would end in the middle of a band's rows.
+  // If the grid is narrower than a band is tall, use bands of one row.
+  // Otherwise a wave would end with a band's rows only partly computed.
   Int isNarrow = b(counts[across]) * steps[across] < order.band * steps[down];
   isNarrow = (bands.min(2) == 2) & isNarrow;
   Value one = b.constant(i32, 1);
@@ -43,7 +45,9 @@ ItemGrid ItemGrid::getGroup(KernelBuilder &b, Value rows) const {
   return group;
 }
 
-/// The row and the column of `item`, in bands of rows and column by column.
+/// The row and the column of `item`, when the grid is cut into bands of
+/// `height` rows and each band is traversed column by column. A shorter last
+/// band has `leftOver` rows.
 static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
                                              Int height, Value leftOver) {
   Int firstRow = item / (height * columns) * height;
@@ -54,9 +58,10 @@ static std::pair<Value, Value> locateInBands(Int item, Int rows, Int columns,
   return {row, inBand / height};
 }
 
-/// Likewise along the Hilbert curve of a square that holds the grid, passing
-/// over the cells outside it. Each level picks a quadrant by counting its
-/// cells.
+/// The row and the column of `item` along a Hilbert curve. The curve fills the
+/// smallest power-of-two square that holds the grid, and skips cells outside
+/// the grid. Each loop iteration descends into one quadrant, which it finds by
+/// counting the grid's cells in each.
 static std::pair<Value, Value> locateOnCurve(KernelBuilder &b, Int item,
                                              Int rows, Int columns) {
   Type i32 = b.getI32Type();
@@ -68,8 +73,9 @@ static std::pair<Value, Value> locateOnCurve(KernelBuilder &b, Int item,
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(levels.getBody());
 
-  // The item's number in the square, the square's corner, and whether its curve
-  // is mirrored in the diagonal and turned by half.
+  // The loop carries the item's number within the current square, the square's
+  // top-left corner, and whether the square's curve is mirrored in the diagonal
+  // and rotated by 180 degrees.
   SmallVector<Value> state(levels.getRegionIterArgs());
   Int number = b(state[0]), row = b(state[1]), column = b(state[2]),
       mirrored = b(state[3]), turned = b(state[4]);

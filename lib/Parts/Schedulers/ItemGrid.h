@@ -1,4 +1,4 @@
-//===- ItemGrid.h - From the number of a work item to its place -*- C++ -*-===//
+//===- ItemGrid.h - Maps a work item's number to its tile -------*- C++ -*-===//
 
 #ifndef GEMM_LIB_PARTS_SCHEDULERS_ITEMGRID_H
 #define GEMM_LIB_PARTS_SCHEDULERS_ITEMGRID_H
@@ -12,11 +12,12 @@ class ItemGrid {
 public:
   ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order);
 
-  /// The values that the loop's counters have for item `number`.
+  /// The values of the tile loop's induction variables for work item `number`.
   SmallVector<Value> locate(KernelBuilder &b, Value number) const;
 
-  /// The items of one group, which is the first loop. It has `rows` of the
-  /// result, or all of them if that is null.
+  /// The work items of a single group, in a grid whose first loop runs over
+  /// groups. The group has `rows` rows of the result, or all rows if `rows` is
+  /// null.
   ItemGrid getGroup(KernelBuilder &b, Value rows) const;
 
   Value items;
@@ -27,8 +28,8 @@ private:
   SmallVector<Value> counts;
   SmallVector<int64_t> steps;
   ItemOrder order;
-  /// The height of the bands, and the rows that are left for a lower last one,
-  /// as i32s.
+  /// The height of a band, and of the shorter last band (0 if there is none),
+  /// in work items. Both are i32.
   Value band, leftOver;
 };
 

@@ -1,4 +1,4 @@
-//===- PartialSums.cpp - Sums that several blocks share -------------------===//
+//===- PartialSums.cpp - Exchanging accumulators for split-K --------------===//
 
 #include "PartialSums.h"
 #include "gemm/Parts/Epilogue.h"
@@ -39,7 +39,8 @@ void PartialSums::buildStores(KernelBuilder &b,
 void PartialSums::buildFinish(KernelBuilder &b, Int quad,
                               function_ref<Value(Int)> load,
                               function_ref<Value(Value)> place) {
-  // Undo the numbering of buildStores, to find whose quad this is.
+  // Invert the numbering of buildStores, to find the thread, the slab and the
+  // columns that this quad came from.
   FragmentLayout layout = type.getLayout();
   int64_t threads = type.getAtom().getThreads(), step = getQuadColumns();
   Int thread = quad % threads, slab = quad / threads / (width / step),

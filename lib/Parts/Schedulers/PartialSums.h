@@ -1,4 +1,4 @@
-//===- PartialSums.h - Sums that several blocks share -----------*- C++ -*-===//
+//===- PartialSums.h - Exchanging accumulators for split-K ------*- C++ -*-===//
 
 #ifndef GEMM_LIB_PARTS_SCHEDULERS_PARTIALSUMS_H
 #define GEMM_LIB_PARTS_SCHEDULERS_PARTIALSUMS_H
@@ -7,26 +7,30 @@
 
 namespace mlir::gemm {
 
-/// The finished accumulator of a tile, as quads. A quad is four consecutive
-/// elements of a thread's fragment, which is one 16-byte access. The quads of a
-/// team's threads lie side by side, so that their accesses are coalesced.
+/// Views a tile's accumulator after the K loop as numbered quads, for exchange
+/// through memory. A quad is four consecutive elements of a thread's fragment,
+/// which is one 16-byte access. The quads of neighbouring threads are adjacent,
+/// so that their accesses are coalesced.
 class PartialSums {
 public:
-  /// `epilogue` must read nothing but views of one accumulator, and windows.
+  /// Succeeds if all operands of `epilogue` are windows or views of one
+  /// accumulator.
   static std::optional<PartialSums> match(EpilogueOp epilogue);
 
   VectorType getQuadType() const {
     return VectorType::get(4, type.getElementType());
   }
   int64_t countQuads() const { return type.getRows() * type.getColumns() / 4; }
-  /// Fewer than that for a gate, whose epilogue reads two quads at a time.
+  /// The quads of the result. A gate has half of `countQuads()`, because its
+  /// epilogue combines two accumulator quads into one.
   int64_t countResultQuads() const { return type.getRows() * width / 4; }
 
   /// Calls `store` on each quad of this thread, with its number.
   void buildStores(KernelBuilder &b, function_ref<void(Value, Int)> store);
 
-  /// Runs the epilogue on one result quad, in any thread. `load` gives the
-  /// total of a quad, and `place` what a value of the tile's loop is here.
+  /// Runs the epilogue on one result quad, in any thread. `load` returns the
+  /// sum over all parts of K for a quad number. `place` rebuilds, at the
+  /// insertion point, a value that the epilogue uses from the tile loop.
   void buildFinish(KernelBuilder &b, Int quad, function_ref<Value(Int)> load,
                    function_ref<Value(Value)> place);
 
@@ -37,7 +41,7 @@ private:
       : epilogue(epilogue), sums(view.getAcc()), type(view.getAcc().getType()),
         width(view.getType().getDimSize(1)) {}
 
-  /// The columns of a slab in which each thread has one quad.
+  /// The number of accumulator columns across which each thread holds one quad.
   int64_t getQuadColumns() const {
     return 4 * kWarpThreads / type.getLayout().warpRows;
   }

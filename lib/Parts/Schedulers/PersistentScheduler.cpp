@@ -10,8 +10,8 @@ struct PersistentScheduler
     : Scheduler::ExternalModel<PersistentScheduler, PersistentAttr> {
   bool canBeLimited(Attribute) const { return true; }
 
-  /// The kernel asks for one cluster for each item, and the runtime launches as
-  /// many of those as can be resident.
+  /// The kernel requests one cluster per work item. The runtime launches only
+  /// as many clusters as can be resident, and those loop over the items.
   LogicalResult buildLoops(Attribute, RewriterBase &rewriter, KernelOp &kernel,
                            ArrayRef<scf::ForallOp> tileLoops,
                            const ItemOrder &order) const {

@@ -12,14 +12,14 @@ namespace mlir::gemm {
 /// once.
 Int buildResident(KernelBuilder &host, KernelOp kernel);
 
-/// Moves the body of `tiles` to where `b` builds, with `offsets` as its
-/// counters.
+/// Moves the body of `tiles` to the insertion point of `b`, and replaces its
+/// induction variables by `offsets`.
 void inlineTiles(RewriterBase &rewriter, KernelBuilder &b, scf::ForallOp tiles,
                  ValueRange offsets);
 
 /// Builds the loops of a kernel whose K is divided as `splitting` says, and the
-/// code that adds up the partial sums. It fails if the kernel is past the point
-/// at which K can be split.
+/// code that adds up the partial sums. Fails before matmul_to_mma, and after
+/// any step that restructures the K loop or the epilogue.
 LogicalResult buildSplitLoops(RewriterBase &rewriter, KernelOp kernel,
                               Splitting splitting, ItemOrder order);
 

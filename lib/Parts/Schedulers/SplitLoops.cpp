@@ -21,7 +21,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr int64_t kQuadBytes = 16;
-/// The partial sums that a finishing thread has in flight.
+/// How many loads of partial sums each thread of the finishing kernel keeps in
+/// flight.
 constexpr int64_t kLoadsAtOnce = 8;
 
 static Value addSums(KernelBuilder &b, Value x, Value y) {
@@ -52,7 +53,8 @@ private:
                  function_ref<Value(Int)> load);
   void buildFinisher(Value workspace);
 
-  /// The element of the workspace at which a quad of a block's slot starts.
+  /// The index in the workspace of the first element of `quad`, in the part of
+  /// `slot` that belongs to the block with cluster rank `rank`.
   Value locateQuad(Int slot, Int rank, Int quad) {
     return ((slot * kernel.getClusterSize() + rank) * sums.countQuads() +
             quad) *
@@ -67,18 +69,20 @@ private:
   Splitting splitting;
   KernelBuilder host;
   ItemGrid grid;
-  /// Of the K loop.
+  /// The K loop's step and upper bound, recomputed on the host.
   Value step, end;
   Division<Int> division;
 };
 } // namespace
 
-/// Leaves the steps from `first` up to `last` of the K loop.
+/// Restricts the K loop to the steps in [`first`, `last`).
 void Splitter::narrowLoop(Int first, Int last) {
   loop.setLowerBound(first * step);
   loop.setUpperBound((last * step).min(end));
 }
 
+/// Gives each block of a cluster one part of K. The blocks exchange their
+/// partial sums through distributed shared memory, and share the epilogue.
 void Splitter::reduceInCluster() {
   kernel.setClusterSize(splitting.parts);
   kernel.getClustersMutable().assign(division.clusters);
@@ -122,12 +126,13 @@ void Splitter::reduceInCluster() {
   b.loop(own, quads, b.index(threads * splitting.parts), [&](Int quad) {
     sums.buildFinish(b, quad, load, [](Value value) { return value; });
   });
-  // No block may exit while another still reads its sums.
+  // No block may exit while another still reads its shared memory.
   ClusterBarrierOp::create(b, /*ordered=*/true);
   rewriter.eraseOp(sums.epilogue);
 }
 
-/// Adds the slots from `first` to `last`, in that order.
+/// Adds the partial sums in workspace slots `first` to `last` inclusive, in
+/// that order.
 Value Splitter::addSlots(KernelBuilder &b, Int first, Int last,
                          function_ref<Value(Int)> load) {
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(sums.getQuadType()));
@@ -145,6 +150,8 @@ Value Splitter::addSlots(KernelBuilder &b, Int first, Int last,
   return slots.getResult(0);
 }
 
+/// Builds the second kernel, which adds up the partial sums in `workspace` and
+/// runs the epilogue, with one thread per result quad.
 void Splitter::buildFinisher(Value workspace) {
   Value rest = host(grid.items) - division.whole;
   SmallVector<Value> counts{rest, host.index(kernel.getClusterSize()),
@@ -163,7 +170,8 @@ void Splitter::buildFinisher(Value workspace) {
     Int start = item * division.pitch;
     Int first = start / division.share + item,
         last = (start + division.pitch - 1) / division.share + item;
-    // The arithmetic above need not wait for the sums.
+    // Wait for the main kernel only here, so that the index arithmetic above
+    // overlaps it.
     if (overlaps)
       DependencyWaitOp::create(b);
     auto load = [&](Int quad) {
@@ -185,6 +193,8 @@ void Splitter::buildFinisher(Value workspace) {
   eraseDeadOps(rewriter, finisher);
 }
 
+/// Makes the kernel write the partial sums of split work items to a workspace
+/// in global memory. gemm/IR/Splitting.h shows how the slots are numbered.
 void Splitter::reduceInWorkspace() {
   Int line = (host(grid.items) - division.whole) * division.pitch;
   Int slots =
@@ -196,7 +206,8 @@ void Splitter::reduceInWorkspace() {
   kernel.getClustersMutable().assign(division.clusters);
   buildFinisher(workspace);
 
-  // A cluster's trips are its whole items, and then up to two parts.
+  // Each cluster first computes its unsplit work items, and then parts of at
+  // most two split items.
   KernelBuilder b(tiles);
   Int cluster = b.cluster(), clusters = b(division.clusters),
       whole = b(division.whole);

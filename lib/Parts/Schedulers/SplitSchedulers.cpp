@@ -1,7 +1,7 @@
 //===- SplitSchedulers.cpp - Split-K and stream-K -------------------------===//
 //
-// Both schedulers have the loops of SplitLoops.cpp. They differ only in how
-// they divide the steps of K, which gemm/IR/Splitting.h draws.
+// Both schedulers build their loops with SplitLoops.cpp. They differ only in
+// how they divide the steps of K; gemm/IR/Splitting.h has a diagram.
 //
 //===----------------------------------------------------------------------===//
 

@@ -12,19 +12,22 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// Builds a thread's share of a `gemm.decode` whose tiles have their places.
+/// Builds one thread's share of a `gemm.decode`. The op's tiles must already
+/// have their offsets in shared memory.
 class Decoder {
 public:
   Decoder(KernelBuilder &b, DecodeOp op, FragmentLayout layout)
       : b(b), op(op), fragment(layout) {}
 
-  /// The four pairs that an MMA takes for the 16x16 block at `row` and `k`,
-  /// where `row` is that of the team's first warp.
+  /// Decodes this thread's four pairs of weights in the 16x16 block at (`row`,
+  /// `k`), as an MMA's register operand. `row` is given for the team's first
+  /// warp, and each other warp adds its own offset.
   SmallVector<Value> buildBlock(int64_t row, int64_t k);
 
 private:
   Int getRow(int64_t row);
-  /// Two bytes, or a word with a 4-bit code in each half.
+  /// Loads the codes of two weights that are adjacent along k. 8-bit codes come
+  /// as a vector<2xi8>, and 4-bit codes as an i32 with one code in each half.
   Value loadCodes(int64_t row, int64_t k);
   Value loadSide(size_t number, int64_t row, int64_t k);
   Value convert(Value codes, bool isSigned, Type type);
@@ -32,9 +35,10 @@ private:
 
   KernelBuilder &b;
   DecodeOp op;
-  /// Its columns run along k.
+  /// The layout of the MMA's register operand, whose columns run along k.
   FragmentLayout fragment;
-  /// By tile, row and run of k.
+  /// Caches loads by tile number, row and group of k, so that each is built
+  /// once.
   std::map<std::array<int64_t, 3>, Value> loaded;
 };
 } // namespace
@@ -84,10 +88,12 @@ Value Decoder::loadCodes(int64_t row, int64_t k) {
                                   /*nontemporal=*/false, llvm::Align(2));
   Int both = b(arith::ExtUIOp::create(
       b, b.getI32Type(), Value(memref::LoadOp::create(b, bytes, at))));
+  // Multiplying by 0x1001 adds a copy shifted by 12 bits, which puts the high
+  // code at bit 16.
   return (both * 0x1001) & 0x000f000f;
 }
 
-/// The two halves of `word`.
+/// Bitcasts the i32 `word` to a vector of two 16-bit `element`s.
 static Value split(KernelBuilder &b, Value word, Type element) {
   Value whole =
       vector::BroadcastOp::create(b, VectorType::get(1, word.getType()), word);
@@ -101,12 +107,15 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
                                   number));
   };
   if (op.getBits() == 4 && isa<Float16Type, BFloat16Type>(type)) {
-    // The last bit of these numbers is worth 1, so a code is simply put into
-    // it.
+    // Convert without a cvt instruction. The last mantissa bit of 128 in bf16,
+    // or of 1024 in f16, is worth 1. So putting a code into the low bits gives
+    // `base + code`, and `base` is then subtracted. Flipping bit 3 first turns
+    // a signed code into `code + 8`.
     int64_t base = type.isBF16() ? 128 : 1024,
             bits = type.isBF16() ? 0x4300 : 0x6400, bias = isSigned ? 8 : 0;
-    // The warp's number adds nothing, but hides the constant in a register.
-    // Masking and setting the bits are then one instruction.
+    // `warp / 1024` is always 0, but makes ptxas keep the constant in a
+    // register. The mask and the xor then fuse into one instruction, which can
+    // have only one immediate.
     Int pattern =
         (b.warp() / 1024).to(b.getI32Type()) + (bits + bias) * 0x10001;
     Value large = split(b, b(codes) ^ pattern, type);
@@ -146,7 +155,9 @@ Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
   return known;
 }
 
-/// Builds `(x - base) - point` as `x - (base + point)`, if `step` allows that.
+/// Folds the subtraction of a zero point into the one that `convert` ends with:
+/// `(x - base) - point` becomes `x - (base + point)`. Returns null unless
+/// `step` is such a subtraction and allows reassociation.
 static Value centre(KernelBuilder &b, Operation &step,
                     ArrayRef<Value> operands) {
   auto difference = dyn_cast<arith::SubFOp>(step);

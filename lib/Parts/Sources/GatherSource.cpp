@@ -32,7 +32,7 @@ struct GatherSource : VirtualSource::ExternalModel<GatherSource, GatherOp> {
 
   StringRef explainLoader(Operation *) const { return "its rows are gathered"; }
 
-  /// A load for a row that does not exist is redirected to row 0.
+  /// Loads for rows past the edge are redirected to row 0, so row 0 must exist.
   void buildPreconditions(Operation *self, KernelBuilder &host) const {
     auto op = cast<GatherOp>(self);
     host.require((host.index(0) < host.dim(op.getSource(), 0)) |

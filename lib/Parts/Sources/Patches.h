@@ -7,8 +7,8 @@
 
 namespace mlir::gemm {
 
-/// The place in the image of `op`, without the channel, where the filter of an
-/// output pixel starts. It may lie in the padding.
+/// The image coordinates (batch and spatial, without the channel) of the
+/// filter's first tap for output `pixel`. They may lie in the padding.
 SmallVector<Value> locateFilter(KernelBuilder &b, PatchesOp op, Int pixel);
 
 } // namespace mlir::gemm

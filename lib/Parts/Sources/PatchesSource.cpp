@@ -25,15 +25,17 @@ SmallVector<Value> gemm::locateFilter(KernelBuilder &b, PatchesOp op,
   return place;
 }
 
-/// Why TMA's im2col mode cannot gather these patches, whatever their image's
-/// layout. Empty if it can.
+/// The reason why TMA's im2col mode cannot load these patches, or an empty
+/// string if it can. The image's memory layout is checked separately.
 static StringRef findIm2colObstacle(PatchesOp patches) {
   constexpr int64_t kMaxStride = 8;
+  // An im2col map has 16 bits for offsets, which the spatial dimensions share.
   int64_t rank = patches.getSpatialRank(), bits = 16 / rank;
   for (int64_t i = 0; i < rank; ++i) {
     int64_t stride = patches.getStrides()[i], low = patches.getLow()[i];
     int64_t reach = (patches.getFilter()[i] - 1) * patches.getDilations()[i];
-    // How far past the image's last pixel the last filter starts.
+    // The offset of the last filter position from the image's last pixel lies
+    // between `least` and `most`. The tensor map has only `bits` bits for it.
     int64_t most = patches.getHigh()[i] - reach, least = most - (stride - 1);
     int64_t size =
         patches.getImage().getType().getDimSize(patches.getGroupRank() + 1 + i);
@@ -74,7 +76,8 @@ struct PatchesSource : VirtualSource::ExternalModel<PatchesSource, PatchesOp> {
     llvm::copy(place, taps.begin());
   }
 
-  /// An image that no loader can reach is repacked.
+  /// Any layout will do, because repack_operands copies an image that no loader
+  /// can address.
   bool canBeLoaded(Operation *, MemRefType) const { return true; }
 
   Loader getBulkLoader(Operation *self) const {
@@ -90,13 +93,14 @@ struct PatchesSource : VirtualSource::ExternalModel<PatchesSource, PatchesOp> {
 
   bool hasTaps(Operation *) const { return true; }
 
-  /// A stack of images takes the place of a grouped convolution's groups.
+  /// The image may be replaced by a repacked copy, or by a stack of bf16 terms
+  /// whose extra dimension is treated as the convolution's groups.
   bool canReplaceStorage(Operation *) const { return true; }
 
   StorageCheck buildStorageCheck(Operation *self, KernelBuilder &host) const {
     auto op = cast<PatchesOp>(self);
-    // A tensor map has no dimension left for groups, so they must join the
-    // batch, and only a dense image allows that.
+    // A tensor map has no dimension to spare for groups, so they are merged
+    // into the batch dimension. That is possible only for a dense image.
     if (op.getGroupRank() == 1 &&
         !cast<MemRefType>(op.getImage().getType()).getLayout().isIdentity())
       return {host.constant(host.getI1Type(), 0), "the image",
