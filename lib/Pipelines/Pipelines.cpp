@@ -38,7 +38,8 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(memref::createResolveShapedTypeResultDimsPass());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createGemmFuseElementwise());
-  // Bufferization cannot see into kernels, so no op may work in place.
+  // Bufferization cannot see what kernels read and write, so copy before every
+  // write instead of analysing which ops may work in place.
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   options.functionBoundaryTypeConversion =

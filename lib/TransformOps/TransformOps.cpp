@@ -312,7 +312,8 @@ SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
-/// In an `oilist`, ODS would skip a misspelt keyword without a word.
+/// A custom parser, because in an `oilist` the generated parser would silently
+/// ignore a misspelt keyword.
 static ParseResult parseEviction(OpAsmParser &parser, EvictionAttr &result) {
   FailureOr<Eviction> eviction = FieldParser<Eviction>::parse(parser);
   if (failed(eviction))

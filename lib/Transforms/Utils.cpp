@@ -51,7 +51,8 @@ bool gemm::isArithmetic(Operation *op) {
 }
 
 bool gemm::isPrologue(Operation *op) {
-  // A read must wait for the kernel before, which the prologue does not.
+  // A gemm.read is excluded: with dependent launch it must wait for the
+  // previous kernel, and the prologue runs before that wait.
   return getAllocatedBytes(op) > 0 ||
          (isArithmetic(op) && collect<ReadOp>(op).empty());
 }
@@ -86,7 +87,8 @@ linalg::FillOp gemm::findFill(Operation *user, Value buffer) {
     auto fill = dyn_cast<linalg::FillOp>(op);
     if (fill && fill.hasPureBufferSemantics() && fill.getOutputs()[0] == buffer)
       return fill;
-    // split_operands prepares the operands in between.
+    // Look past the helper ops that split_operands inserts between the fill and
+    // the contraction, unless they read `buffer`.
     bool isUnrelated =
         op->hasAttr(kHelperAttrName) && isa<linalg::GenericOp>(op) &&
         getBaseBuffer(op->getOperand(0)) != getBaseBuffer(buffer);

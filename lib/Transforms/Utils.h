@@ -15,13 +15,15 @@
 
 namespace mlir::gemm {
 
-/// Whether `op` only computes, so that each role may repeat it.
+/// Whether `op` is pure computation, which each warp role may duplicate.
 bool isArithmetic(Operation *op);
 
-/// Whether `op` sets something up that all roles use.
+/// Whether `op` can belong to the kernel's prologue, which all roles share: an
+/// allocation in shared memory, or arithmetic that reads no memory.
 bool isPrologue(Operation *op);
 
-/// The counters of the loop around `op`, each standing for itself.
+/// Maps each argument of the block around `op` to itself, so that `recompute`
+/// treats the enclosing loop's induction variables as known.
 IRMapping getCounters(Operation *op);
 
 /// Checks `tile` for a kernel that serves one contraction, or the two of a
@@ -32,17 +34,20 @@ LogicalResult checkTileSizes(Location loc, TileSizes tile,
 /// Erases `op`, and the tensor ops that only it needed.
 void eraseWithProducers(RewriterBase &rewriter, Operation *op);
 
-/// Says whether A is stored k x m, and whether B is stored n x k.
+/// Sets the indexing maps of `matmul`. A is stored k x m if `transposeA`, and B
+/// is stored n x k if `transposeB`.
 void setTransposition(linalg::MatmulOp matmul, bool transposeA,
                       bool transposeB);
 
-/// Makes an elementwise `user` of `whole` work on it with its dimensions merged
-/// into `groups`. On failure it may have become a `linalg.generic`.
+/// Rewrites `user`, an elementwise op on `whole`, to work on the shape in which
+/// the dimensions of `whole` are collapsed by `groups`. Even on failure, `user`
+/// may have been replaced by a `linalg.generic`.
 LogicalResult flatten(RewriterBase &rewriter, Operation *user, Value whole,
                       SmallVector<ReassociationIndices> groups);
 
-/// Moves `reshape` a step towards the end of its elementwise users. On failure
-/// the first of them may have become a `linalg.generic`.
+/// Moves `reshape` down to its first user, or past that user if the two are
+/// adjacent. Even on failure, the user may have been replaced by a
+/// `linalg.generic`.
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 
@@ -55,10 +60,12 @@ void moveAhead(Value value, Operation *op);
 /// Starts to load `part` into `tile`, which was acquired from `ring`.
 AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);
 
-/// The fill of `buffer`, if nothing between it and `user` can touch that.
+/// The linalg.fill of `buffer` that precedes `user`, if no op in between can
+/// access `buffer`, and otherwise null.
 linalg::FillOp findFill(Operation *user, Value buffer);
 
-/// A tensor if `like` is one, and otherwise a dense buffer.
+/// A type with `shape` and `element`: a tensor if `like` is a tensor, and
+/// otherwise a dense memref.
 inline ShapedType reshapeType(Value like, ArrayRef<int64_t> shape,
                               Type element) {
   if (isa<TensorType>(like.getType()))

@@ -12,7 +12,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Spills start at about 25 inputs.
+/// The most operands of a fused epilogue. Registers start to spill at about 25
+/// inputs.
 constexpr unsigned kMaxOperands = 16;
 
 EpilogueBuilder::EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m,
@@ -95,7 +96,7 @@ Value EpilogueBuilder::load(const Indexed &operand) {
   return op.getBody()->getArgument(op.getNumDpsInputs() - 1);
 }
 
-/// Whether `buffer` is what `getBuffer` made of `tensor`, or neither exists.
+/// Whether `buffer` is the bufferized form of `tensor`, or both are null.
 static bool holds(Value buffer, Value tensor) {
   if (!buffer || !tensor)
     return !buffer && !tensor;

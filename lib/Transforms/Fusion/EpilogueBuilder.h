@@ -7,8 +7,7 @@
 
 namespace mlir::gemm {
 
-/// Adds inputs, arithmetic and results to the `linalg.generic` that ends a
-/// tile.
+/// Adds inputs, arithmetic and results to the `linalg.generic` of an epilogue.
 class EpilogueBuilder {
 public:
   /// The rows of the tile run along the loop `m` of `frame`, and its columns
@@ -22,15 +21,17 @@ public:
   /// to spill registers.
   static bool hasRoom(linalg::GenericOp epilogue, linalg::LinalgOp op);
 
-  /// Builds scalar code, before the body's end.
+  /// The builder for scalar code, which inserts before the body's terminator.
   KernelBuilder &getBuilder() { return body; }
 
-  /// One element of a tensor or a buffer, or a scalar. Cheap producers and
-  /// those with no other user are computed on the spot.
+  /// Returns the current element of `operand`: a tensor, a buffer or a scalar.
+  /// An elementwise producer is fused instead of being read from memory, if it
+  /// is cheap or has no other user.
   Value read(const Indexed &operand);
 
-  /// One element of each result of `op`, whose loops are `loops` of the frame.
-  /// `known` gives the elements of operands that are not to be read.
+  /// Fuses the body of `op`, and returns the current element of each result.
+  /// `loops` maps the op's loops to the frame's. `known` gives the elements of
+  /// operands that are already computed, and so need no load.
   SmallVector<Value>
   compute(linalg::LinalgOp op, ArrayRef<int> loops,
           const DenseMap<Value, Value> &known = DenseMap<Value, Value>());
@@ -40,18 +41,22 @@ public:
 
 private:
   Value load(const Indexed &operand);
-  /// Null unless `operand` is a `gemm.by_group` with the kernel's own groups.
+  /// If `operand` is a `gemm.by_group` over the kernel's own groups, such as a
+  /// bias per expert, reads the current expert's element. Otherwise returns
+  /// null.
   Value readOwnExpert(const Indexed &operand);
   Value getPosition(int loop);
-  /// Runs an op that may fault only for the elements that are inside the
-  /// result.
+  /// Builds an op that may fault, such as a load or a division, under a test
+  /// that the element lies inside the result. Elements outside the result yield
+  /// 0.
   ValueRange buildGuarded(TypeRange types, function_ref<Operation *()> build);
   void addOperand(bool isInput, Value window, AffineMap map);
 
   linalg::GenericOp op;
   Frame &frame;
   int m, n;
-  /// The operands that the ops being computed have yet to add.
+  /// The operands that enclosing calls of `compute` have yet to read. They
+  /// count towards the limit on operands.
   unsigned pending = 0;
   KernelBuilder body;
 };

@@ -1,4 +1,4 @@
-//===- FuseElementwise.cpp - The ops that no kernel took are fused --------===//
+//===- FuseElementwise.cpp - Fuses ops that are in no GEMM kernel ---------===//
 
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
@@ -16,12 +16,14 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Each operand takes up to 13 words of a kernel's 4096 bytes of parameters.
+/// The most operands of a fused op. Each operand takes up to 13 words of a
+/// kernel's 4096 bytes of parameters.
 constexpr unsigned kMaxOperands = 32;
 
-/// Whether the body of the producer of `operand` may run in its consumer's
-/// loops, which can visit an element many times or not at all. Upstream does
-/// not ask this, and so repeats additions to `outs` and stores.
+/// Whether the producer of `operand` may be fused into its consumer, whose
+/// loops can visit an element many times or not at all. Upstream does not check
+/// this, and would repeat the producer's stores and its accumulation into
+/// `outs`.
 static bool mayFuse(OpOperand *operand) {
   Operation *producer = operand->get().getDefiningOp();
   if (!producer || !producer->hasOneUse())

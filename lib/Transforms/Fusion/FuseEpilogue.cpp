@@ -1,8 +1,8 @@
 //===- FuseEpilogue.cpp - Elementwise consumers join the kernel -----------===//
 //
-// The kernel moves down to the first op that uses one of its results, and takes
-// that op in if it is elementwise. That repeats until some other op comes
-// first.
+// The kernel moves down to the first op that uses one of its results, and fuses
+// that op into its epilogue if the op is elementwise. This repeats until the
+// first user cannot be fused.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,7 +21,8 @@ using namespace mlir::gemm;
 namespace {
 /// A result of the epilogue.
 struct Output {
-  /// How the rest of the function knows it: as the tensor, if it has one.
+  /// The value through which later ops use this result: the tensor if there is
+  /// one, and otherwise the buffer.
   Value getName() const { return tensor ? tensor : buffer.value; }
 
   Indexed buffer;
@@ -47,7 +48,7 @@ private:
   KernelOp kernel;
   linalg::GenericOp op;
   Frame frame;
-  /// The loop along the columns. That along the rows comes just before.
+  /// The frame's loop along the columns. The loop along the rows is `n - 1`.
   int n = 0;
   SmallVector<Output> outputs;
 };
@@ -67,7 +68,8 @@ const Output *Fuser::findOutput(Value value) const {
   return found == outputs.end() ? nullptr : found;
 }
 
-/// Asking for a result's size is no reason to stop.
+/// Replaces each `tensor.dim` of a result by its buffer's size, so that a query
+/// of the size does not count as a user that ends fusion.
 void Fuser::resolveSizes() {
   for (const Output &output : outputs) {
     for (Operation *user : llvm::to_vector(output.getName().getUsers())) {
@@ -80,7 +82,9 @@ void Fuser::resolveSizes() {
   }
 }
 
-/// The next op that uses a result, unless the kernel cannot move that far.
+/// The next op that uses a result of the kernel. Null if there is none, or if
+/// an op with side effects lies in between, so that the kernel cannot move
+/// there.
 Operation *Fuser::findConsumer() {
   bool writesTensors = llvm::all_of(
       outputs, [](const Output &output) { return output.tensor != nullptr; });
@@ -112,8 +116,9 @@ Operation *Fuser::findConsumer() {
   return nullptr;
 }
 
-/// Whether `consumer` and the kernel share a buffer other than element for
-/// element, so that one tile's writes could reach another tile's reads.
+/// Whether fusing `consumer` would cause a race between tiles: `consumer` and
+/// the kernel share a buffer that one of them writes, other than element for
+/// element.
 bool Fuser::isHazardous(linalg::LinalgOp consumer) {
   SetVector<Value> inKernel, inBody;
   getUsedValuesDefinedAbove(kernel.getRegion(), inKernel);
@@ -139,7 +144,8 @@ bool Fuser::isHazardous(linalg::LinalgOp consumer) {
   return hazard;
 }
 
-/// The frame's loop for each of the consumer's, if it can be fused.
+/// Maps each loop of `consumer` to a loop of the frame, if `consumer` can be
+/// fused.
 std::optional<SmallVector<int>>
 Fuser::matchConsumer(linalg::LinalgOp consumer) {
   if (!EpilogueBuilder::isElementwise(consumer) ||
@@ -166,11 +172,13 @@ void Fuser::dropUnusedOutputs(EpilogueBuilder &epilogue) {
            (!outer || kernel->isBeforeInBlock(outer));
   };
   auto isUnused = [&](const Output &output) {
-    // Later kernels bypass the tensor, and read its buffer.
+    // Later kernels read the buffer directly, so check its users as well as the
+    // tensor's.
     if (output.tensor)
       return output.tensor.use_empty() &&
              llvm::none_of(output.buffer.value.getUsers(), isLaterReader);
-    // A temporary that only this kernel's result windows and its release use.
+    // A buffer is unused if it is a temporary whose only users are this
+    // epilogue's output windows and a dealloc.
     return output.buffer.value.getDefiningOp<memref::AllocOp>() &&
            llvm::all_of(output.buffer.value.getUsers(), [&](Operation *user) {
              return isa<memref::DeallocOp>(user) ||
@@ -178,7 +186,8 @@ void Fuser::dropUnusedOutputs(EpilogueBuilder &epilogue) {
                      op.isDpsInit(&*user->use_begin()));
            });
   };
-  // An epilogue that wrote nothing would be erased from under the later steps.
+  // Keep one output unless the body has a store. An epilogue that wrote nothing
+  // would be erased as dead, and later steps of the schedule expect one.
   size_t fewest = collect<memref::StoreOp>(op).empty() ? 1 : 0;
   for (unsigned i = outputs.size(); i-- > 0 && outputs.size() > fewest;) {
     if (!isUnused(outputs[i]))

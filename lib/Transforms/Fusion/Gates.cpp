@@ -27,7 +27,7 @@ static bool canPrecede(Value value, Operation *op) {
   if (!source || source->getBlock() != op->getBlock() ||
       source->isBeforeInBlock(op))
     return true;
-  // The buffer must hold the same by then.
+  // A to_tensor can move up only if no op in between may write its buffer.
   if (isa<bufferization::ToTensorOp>(source))
     return canPrecede(source->getOperand(0), op) &&
            std::all_of(op->getIterator(), source->getIterator(),
@@ -76,10 +76,11 @@ static bool isGate(const Contraction &x, const Contraction &y) {
 SmallVector<SmallVector<Operation *, 2>>
 gemm::pairGates(ArrayRef<Operation *> contractions) {
   SmallVector<SmallVector<Operation *, 2>> groups;
-  // The contractions that are still single, with their groups, by their A.
+  // The contractions that have no partner yet, keyed by their operand A. Each
+  // comes with its index in `groups`.
   DenseMap<Value, SmallVector<std::pair<Contraction, size_t>, 1>> singles;
   for (Operation *op : contractions) {
-    // An unsupported op gets its error when it is tiled.
+    // Suppress errors here; tile_to_kernel reports unsupported ops later.
     ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
     FailureOr<Contraction> c = Contraction::match(op);
     // Only contractions on tensors can form a gate.

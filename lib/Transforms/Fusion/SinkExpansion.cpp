@@ -1,7 +1,8 @@
-//===- SinkExpansion.cpp - A reshape moves behind its consumer ------------===//
+//===- SinkExpansion.cpp - Moves a reshape after its consumer -------------===//
 //
 // Front ends flatten the batch for a matmul, and restore it before the bias and
-// the activation. Those can be fused only once they work on the flat shape.
+// the activation. The bias and the activation can be fused into the epilogue
+// only after they are rewritten to work on the flat shape.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,8 +23,8 @@ static FailureOr<linalg::GenericOp> generalize(RewriterBase &rewriter,
   return linalg::generalizeNamedOp(rewriter, op);
 }
 
-/// Reads a broadcast's input in place of its result, which a reshape would
-/// hide.
+/// Makes `op` read the input of each broadcast or transpose directly. Otherwise
+/// flattening `op` would put a reshape between the two, which prevents fusion.
 static void skipBroadcasts(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (OpOperand *operand : op.getDpsInputOperands()) {
@@ -102,7 +103,8 @@ LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
   }
   if (!first)
     return failure();
-  // Let the ops in between have their turn first.
+  // If other ops lie between the reshape and its first user, only move the
+  // reshape down. The caller can then fuse those ops first.
   if (!std::all_of(
           reshape->getIterator(), first->getIterator(),
           [](Operation &op) { return isa<tensor::ExpandShapeOp>(op); })) {

@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 void gemm::absorbWidening(RewriterBase &rewriter, Operation *op) {
-  // An unsupported op gets its error when it is tiled.
+  // Suppress errors here; tile_to_kernel reports unsupported ops later.
   ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
   FailureOr<Contraction> c = Contraction::match(op);
   if (failed(c) || c->groups || c->a.scales || c->b.scales || c->factor)

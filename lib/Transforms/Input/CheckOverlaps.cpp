@@ -1,8 +1,8 @@
 //===- CheckOverlaps.cpp - An op must not write over its operands ---------===//
 //
-// A kernel's threads run in no order, so one could overwrite what another has
-// yet to read. The entry point checks that different arguments are apart. This
-// file checks the views that a function makes of one buffer.
+// A kernel's threads run in no fixed order, so one could overwrite what another
+// has yet to read. The entry point checks that different arguments do not
+// overlap. This file checks the views that a function makes of one buffer.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,7 +16,9 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// A buffer whose place in `base` is known, as a view for the runtime.
+/// A view whose position in `base` is static. `words` describes it in the
+/// format of `gemmrtOverlaps`: start in bytes, element size, rank, sizes,
+/// strides.
 struct StaticView {
   Value base;
   SmallVector<int64_t> words;
@@ -54,7 +56,8 @@ static bool isStridedBuffer(Value buffer) {
 }
 
 /// Requires that `written` has no byte in common with `other`, which the error
-/// calls `name`. With `mayCoincide` they may also be the very same elements.
+/// calls `name`. With `mayCoincide` they may also be exactly the same elements.
+/// The check runs at compile time if possible, and otherwise in the host code.
 static LogicalResult requireApart(Operation *op, Value written, Value other,
                                   bool mayCoincide, const Twine &name) {
   if (!isStridedBuffer(written) || !isStridedBuffer(other) ||
@@ -78,8 +81,8 @@ static LogicalResult requireApart(Operation *op, Value written, Value other,
   return overlaps ? emitError(op->getLoc()) << message : success();
 }
 
-/// Whether the function gives `view` strides of its own. All other views keep
-/// the elements of their source distinct.
+/// Whether `view` comes from a reinterpret_cast or a subview with non-unit
+/// strides. No other view can map two indices to the same element.
 static bool hasArbitraryStrides(Value view) {
   for (; view != getBaseBuffer(view);
        view = view.getDefiningOp()->getOperand(0))
@@ -109,7 +112,8 @@ static bool isUpdateInPlace(linalg::LinalgOp op, OpOperand &input,
                             OpOperand &output) {
   if (!op.isDpsInput(&input) || isVirtual(input.get()))
     return false;
-  // A loop of one trip and the constant 0 are the same index.
+  // Replace each loop of one iteration by the constant 0, so that the two forms
+  // compare equal.
   SmallVector<AffineExpr> loops;
   for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
     loops.push_back(size == 1 ? getAffineConstantExpr(0, op.getContext())
@@ -124,8 +128,8 @@ static bool isUpdateInPlace(linalg::LinalgOp op, OpOperand &input,
          });
 }
 
-/// Whether `load` reads the very element that this trip of `op` writes to
-/// `out`.
+/// Whether `load` reads exactly the element of `out` that the same iteration of
+/// `op` writes.
 static bool loadsOwnElement(linalg::LinalgOp op, memref::LoadOp load,
                             OpOperand &out) {
   return load.getMemRef() == out.get() &&
@@ -139,7 +143,8 @@ static bool loadsOwnElement(linalg::LinalgOp op, memref::LoadOp load,
              });
 }
 
-/// Checks the buffers that the body of `op` loads from and stores to by itself.
+/// Checks the buffers that the body of `op` accesses with memref.load and
+/// memref.store, rather than through its operands.
 static LogicalResult checkBodyAccesses(linalg::LinalgOp op) {
   auto isOutside = [&](Value buffer) {
     return !op->isAncestor(buffer.getParentBlock()->getParentOp());

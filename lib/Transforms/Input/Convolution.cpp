@@ -42,7 +42,7 @@ private:
   KernelBuilder b;
   Value image, init;
   SmallVector<int64_t> low, high;
-  /// Of the result, for each of `loops.ofResult()`.
+  /// The result's size along each loop of `loops.ofResult()`.
   SmallVector<Value> sizes;
 };
 } // namespace
@@ -82,7 +82,8 @@ bool Rewriter::skipTranspose() {
   return true;
 }
 
-/// The batch and the spatial dimensions are one group, and the others each one.
+/// The reassociation that merges the batch and the `spatial` dimensions after
+/// it into one dimension, and keeps all others.
 static SmallVector<ReassociationIndices> getGrouping(size_t spatial,
                                                      size_t rank) {
   SmallVector<ReassociationIndices> groups(rank - spatial);
@@ -156,7 +157,8 @@ static Value add(KernelBuilder &b, Value sum, Value x) {
                                        : b(sum) + x;
 }
 
-/// Returns what holds the sums: a new tensor, or the buffer `out`.
+/// Builds the contraction that accumulates into `out`. Returns its result
+/// tensor, or `out` itself if that is a buffer.
 Value Rewriter::buildContraction(Value out) {
   bool isPlain = isPlainGemm();
   for (size_t i = 0; isPlain && i <= low.size(); ++i)
@@ -164,7 +166,8 @@ Value Rewriter::buildContraction(Value out) {
               "the operands' sizes disagree");
   Value a = isPlain ? collapse(image) : buildPatches();
 
-  // The pixels take the place of the batch.
+  // Renumber the loops for the contraction. The batch loop now runs over all
+  // output pixels, so the loops over output positions disappear.
   SmallVector<AffineExpr> renamed(op.getNumLoops(), b.getAffineConstantExpr(0));
   SmallVector<utils::IteratorType> kinds;
   auto name = [&](ArrayRef<int> old) {
@@ -207,7 +210,8 @@ Value Rewriter::buildContraction(Value out) {
   return op->getNumResults() ? contraction.getResult(0) : out;
 }
 
-/// Gives the sums the result's shape, order and type, and adds what it held.
+/// Converts the contraction's result `flat` to the convolution's shape, layout
+/// and element type, and adds the convolution's initial value.
 Value Rewriter::addInitial(Value flat) {
   SmallVector<int> order = loops.ofResult();
   SmallVector<OpFoldResult> mixed = getAsOpFoldResult(sizes);
@@ -262,7 +266,8 @@ Value Rewriter::addInitial(Value flat) {
 void Rewriter::run() {
   while (skipPad() || skipTranspose())
     ;
-  // The initial value may never need to exist.
+  // Take the sizes from the destination behind the initial value, so that a
+  // fused fill or broadcast is left without users.
   Value shape = init;
   while (auto producer = shape.getDefiningOp<DestinationStyleOpInterface>())
     shape = producer.getTiedOpOperand(cast<OpResult>(shape))->get();
@@ -282,7 +287,8 @@ void Rewriter::run() {
       rewriter.moveOpBefore(fill, op->getPrevNode());
       fill.getOutputsMutable().assign(out);
     }
-    // An epilogue can be fused only on the flat shape.
+    // Flatten later elementwise users too, because they can be fused into the
+    // epilogue only on the flat shape.
     for (Operation *user :
          SetVector<Operation *>(llvm::from_range, init.getUsers()))
       if (user->getBlock() == op->getBlock() && op->isBeforeInBlock(user))

@@ -1,6 +1,7 @@
 //===- InlineCalls.cpp - Calls are inlined, within limits -----------------===//
 //
-// Upstream's inliner would also take apart a transform script in the module.
+// Upstream's inliner is not used, because it would also inline the sequences of
+// a transform script in the module.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,9 +14,10 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// For one function, however the calls nest. This also bounds recursion.
+/// The most calls inlined into one function, nested calls included. The limit
+/// also stops recursion.
 constexpr int64_t kMaxCalls = 10000;
-/// For the whole module.
+/// The most ops that inlining may add to the whole module.
 constexpr int64_t kMaxInlinedOps = 1000000;
 
 namespace {
@@ -23,8 +25,8 @@ class Inliner {
 public:
   explicit Inliner(bool mustInline) : mustInline(mustInline) {}
 
-  /// Follows the calls of `function` without changing it, and refuses it if
-  /// they multiply out beyond the limits.
+  /// Checks, without changing the IR, that inlining all calls of `function`
+  /// stays within the limits above.
   LogicalResult checkSize(Operation *function);
   void inlineInto(Operation *function);
   /// The function to inline at `call`, or null.
@@ -110,7 +112,8 @@ LogicalResult gemm::inlineCalls(ModuleOp module,
                                 SetVector<Operation *> &functions,
                                 bool mustInline) {
   Inliner inliner(mustInline);
-  // What a host program calls may take host memory, so it is no entry point.
+  // In a host program, callees may be passed host memory, so they cannot remain
+  // as entry points. Even public callees are erased after inlining.
   bool isProgram = mustInline && isHostProgram(module.lookupSymbol("main"));
   SymbolTableCollection symbols;
   SymbolUserMap users(symbols, module);
@@ -120,7 +123,8 @@ LogicalResult gemm::inlineCalls(ModuleOp module,
     return call && functions.contains(caller) && inliner.getCallee(call) &&
            inliner.getCallee(call) != caller;
   };
-  // Nothing is inlined into a callee that is about to go.
+  // Find the functions whose every use will be inlined. They are erased at the
+  // end, so nothing needs to be inlined into them.
   SetVector<Operation *> doomed;
   for (func::FuncOp function : collect<func::FuncOp>(module))
     if ((function.isPrivate() || isProgram || getUserKernel(function)) &&

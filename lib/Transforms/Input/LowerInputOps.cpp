@@ -18,7 +18,8 @@ using namespace mlir::gemm;
 
 using Element = function_ref<Value(KernelBuilder &, SmallVector<Value>)>;
 
-/// The tensor of `sizes` whose elements `element` gives.
+/// Builds a linalg.generic that produces a tensor of `sizes`. `element` builds
+/// the value at the given indices.
 static Value generate(KernelBuilder &b, RankedTensorType type,
                       ArrayRef<Value> sizes, Element element) {
   SmallVector<Value> dynamic;
@@ -53,8 +54,8 @@ static Value extractIf(KernelBuilder &b, Value condition, Value tensor,
   return branch.getResult(0);
 }
 
-/// For each of `rows`, the first group whose offset lies beyond it, or else the
-/// number of groups.
+/// Builds a tensor with the group of each of `rows` rows: the first group whose
+/// end offset exceeds the row, or the number of groups if there is none.
 static Value findGroups(KernelBuilder &host, Value offsets, Value rows) {
   Value count = host.dim(offsets, 0);
   auto type =
@@ -89,7 +90,8 @@ static Value lower(KernelBuilder &host, ByGroupOp op) {
       host, op.getType(), sizes, [&](KernelBuilder &b, SmallVector<Value> at) {
         at[0] = tensor::ExtractOp::create(b, groups, at[0]);
         Int live = b(at[0]) < count;
-        // As unsigned, a negative id is out of range too.
+        // The range check below is unsigned, so it also rejects negative expert
+        // ids.
         if (op.getExperts())
           at[0] = b(extractIf(b, live, op.getExperts(), at[0]))
                       .to(b.getIndexType());
@@ -146,6 +148,8 @@ static Value lower(KernelBuilder &host, UnpackOp op) {
       [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
         Int nibble = b(at.back());
         if (op.getInterleaved()) {
+          // Find where the interleaved layout of gemm.unpack stores this
+          // element.
           Int word = nibble % 8 / 2, inWord = nibble % 32 / 8;
           inWord = inWord + nibble % 2 * 4;
           word = word + nibble / 32 * 4;

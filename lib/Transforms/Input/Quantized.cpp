@@ -27,8 +27,10 @@ static void packArguments(func::FuncOp function) {
   }
 }
 
-/// Front ends dequantise n x groups x size, and merge the last two afterwards.
-/// This merges them first, and divides k to find a group.
+/// Front ends dequantise a tensor of shape n x groups x group size, and then
+/// collapse it to n x k. This rewrite collapses the codes first, and indexes
+/// the scales by `k floordiv group size`, which is the form that
+/// `matchDecoding` takes.
 static void flattenGroups(RewriterBase &rewriter,
                           tensor::CollapseShapeOp merge) {
   auto op = merge.getSrc().getDefiningOp<linalg::GenericOp>();

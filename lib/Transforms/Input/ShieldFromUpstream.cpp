@@ -1,4 +1,4 @@
-//===- ShieldFromUpstream.cpp - Forms that MLIR 22 would get wrong --------===//
+//===- ShieldFromUpstream.cpp - Works around bugs in MLIR 22 --------------===//
 
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
@@ -10,7 +10,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `op` may change a layout without changing the type.
+/// Whether `op` may change a buffer's strides or offset without changing its
+/// type. Upstream could fold such a cast away as a no-op.
 static bool mayKeepType(memref::ReinterpretCastOp op) {
   if (op.getType().getLayout().isIdentity())
     return false;
@@ -25,8 +26,9 @@ static void protectReinterpretations(Operation *function) {
     op.getSourceMutable().assign(KernelBuilder(op).hideLayout(op.getSource()));
 }
 
-/// Once a kernel has made a tensor, bufferization no longer protects it from
-/// writes through `bufferization.to_buffer`. So those go to a copy.
+/// Gives a copy of the tensor to each `bufferization.to_buffer` whose buffer is
+/// written. Once a kernel produces the tensor, bufferization would no longer
+/// insert that copy itself.
 static void protectTensors(Operation *function) {
   SetVector<Value> written;
   function->walk([&](Operation *op) {
@@ -45,9 +47,9 @@ static void protectTensors(Operation *function) {
   }
 }
 
-/// Whether upstream misreads the named op `op`, but not its generic form. It
-/// takes a `linalg.map` never to read its `outs`, and folds a fill into a
-/// `linalg.copy` without the copy's cast.
+/// Whether upstream mishandles the named op `op`, but not its generic form.
+/// Upstream assumes that a `linalg.map` never reads its `outs`, and folds a
+/// fill into a `linalg.copy` without applying the copy's cast.
 static bool isMisread(linalg::LinalgOp op) {
   if (isa<linalg::MapOp>(op))
     return op.getBlock()->getNumArguments() > op.getNumDpsInputs() &&
@@ -57,7 +59,8 @@ static bool isMisread(linalg::LinalgOp op) {
              getElementTypeOrSelf(op->getOperand(1));
 }
 
-/// Whether each element of the result for `init` is sure to come from the body.
+/// Whether the body of `op` is sure to write every element of the result that
+/// is tied to `init`.
 static bool coversResult(linalg::LinalgOp op, OpOperand &init) {
   AffineMap map = op.getMatchingIndexingMap(&init);
   if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
@@ -65,7 +68,7 @@ static bool coversResult(linalg::LinalgOp op, OpOperand &init) {
   for (auto [index, size] : llvm::zip(map.getResults(), op.getShape(&init)))
     if (isa<AffineConstantExpr>(index) && size != 1)
       return false;
-  // A loop that the map leaves out may have no trips.
+  // If a loop that the map omits has no iterations, the body never runs.
   return op.payloadUsesValueFromOperand(&init) ||
          llvm::all_of(
              llvm::enumerate(op.getStaticLoopRanges()), [&](auto loop) {
@@ -86,9 +89,10 @@ LogicalResult gemm::shieldFromUpstream(Operation *function) {
         return op->emitOpError("cannot be rewritten as a linalg.generic");
       op = *generic;
     }
-    // On tensors, upstream takes every op to write its whole result. It drops
-    // `outs` that the body does not read, takes the result's sizes from the
-    // loops, and replaces a copy of a diagonal by its input.
+    // On tensors, upstream assumes that every op writes its whole result. It
+    // drops `outs` that the body does not read, takes the result's sizes from
+    // the loops, and replaces a copy of a diagonal by its input. So an op that
+    // may write only part of its result is bufferized here.
     if (op.hasPureTensorSemantics() &&
         !llvm::all_of(op.getDpsInitsMutable(),
                       [&](OpOperand &init) { return coversResult(op, init); }))

@@ -35,9 +35,10 @@ using Terms = std::array<Term, kProducts>;
 constexpr Terms kTermsOfA{Low, Whole, Middle, Middle, High, High},
     kTermsOfB{Whole, Low, Middle, High, Middle, High};
 
-/// The power of two by which each term is stored. No scaled product is larger
-/// than the product of the two numbers, so none overflows before that does.
-/// Halving `whole` also keeps it from rounding to infinity.
+/// The exponent of the power of two by which `term` is multiplied when it is
+/// stored. No product of scaled terms exceeds the product of the two f32
+/// numbers, so scaling adds no overflow. Halving `whole` also keeps it from
+/// rounding to infinity.
 static int getExponent(Term term, bool isScaled) {
   return isScaled ? std::array{0, 7, 16, -1}[term]
                   : std::array{0, 0, 1, -1}[term];
@@ -48,7 +49,8 @@ static Value getPowerOfTwo(KernelBuilder &b, int exponent) {
       b, b.getF32FloatAttr(std::ldexp(1.0F, exponent)));
 }
 
-/// Of the values that `get` gives for each product, the current product's.
+/// Builds `get(i)`, where i is the index of loop 0, which runs over the six
+/// products. The result is a chain of selects.
 static Value selectByProduct(KernelBuilder &b,
                              function_ref<Value(int64_t)> get) {
   Int product = b(linalg::IndexOp::create(b, 0));
@@ -66,7 +68,8 @@ static Value widen(KernelBuilder &b, Value value) {
              : arith::ExtFOp::create(b, b.getF32Type(), value);
 }
 
-/// The term of `whole` that the current product needs.
+/// The bf16 term of the f32 `whole` that the current one of the six products
+/// needs.
 static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
                        bool isScaled) {
   auto toBits = [&](Value x) {
@@ -82,11 +85,14 @@ static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
   constexpr int32_t kTopHalf = -0x10000, kSmallest = 0x10000,
                     kInfinity = 0x7f800000, kTiny = (127 - 100) << 23;
 
-  // Cutting bits off leaves every term with the sign of its number, so products
-  // that overflow all give the same infinity. A tiny number cannot overflow.
-  // Its high term is never 0, which would make a NaN of an infinite partner,
-  // and its middle term is rounded, so that the rest fits in 8 bits.
+  // Terms are truncated, not rounded, so that each has the sign of its number,
+  // and all products that overflow give the same infinity. Tiny numbers cannot
+  // overflow, and get two exceptions. A nonzero number's high term is never 0,
+  // because 0 times an infinity would be NaN. Below 2^-100 the middle term is
+  // rounded, so that the remainder fits in bf16's 8 bits.
   Int bits = toBits(whole), size = bits & INT32_MAX;
+  // True if the number is nonzero but its top 16 bits would be zero. The
+  // comparison is unsigned, so 0 - 1 is large.
   Int needsHigh = size - 1 < kSmallest - 1;
   Value high = toFloat(needsHigh.select(bits | kSmallest, bits) & kTopHalf);
   Value rest = scale(arith::SubFOp::create(b, whole, high), exponentOf(Middle));
@@ -98,8 +104,8 @@ static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
   std::array<Value, 4> values{high, middle, low,
                               scale(whole, exponentOf(Whole))};
 
-  // An infinity or a NaN counts once, in the last product. Elsewhere it would
-  // meet a term of 0.
+  // An infinity or a NaN takes part only in the last product, high * high. In
+  // another product an infinity could be multiplied by a term of 0, giving NaN.
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
   Int isFinite = size < kInfinity;
   Value term = selectByProduct(b, [&](int64_t i) -> Value {
@@ -163,7 +169,7 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   if (!needsSplitting(*c))
     return op;
 
-  // The new loop goes first.
+  // The reduction over the six products becomes loop 0.
   KernelBuilder b(op);
   SmallVector<AffineMap> maps;
   for (const Indexed *operand :

@@ -1,9 +1,9 @@
-//===- WidenSums.cpp - Sums leave their 16-bit accumulators ---------------===//
+//===- WidenSums.cpp - 16-bit reductions accumulate in a wider type -------===//
 //
 // A bf16 accumulator stops growing at 256 times the size of its terms. Front
-// ends write reductions and pooling in the element type all the same, and
-// expect the sum that their own kernels give: one that is taken in f32 and
-// rounded once.
+// ends nevertheless write reductions and pooling in the element type, and
+// expect the result that their own kernels give: summed in f32 and rounded
+// once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -32,7 +32,8 @@ static bool canWiden(Operation *op) {
                                  !isa<arith::BitcastOp>(op)));
 }
 
-/// `accumulator` and the values that carry it on, each after its operands.
+/// `accumulator` and the values computed from it by ops that can be widened, in
+/// the order of their definitions.
 static SetVector<Value> findChain(BlockArgument accumulator) {
   SetVector<Value> chain;
   chain.insert(accumulator);
@@ -67,8 +68,9 @@ static Value convert(Operation *user, Value value, Type type) {
                               /*isUnsignedCast=*/false);
 }
 
-/// Gives `accumulator` and its chain the type `wide`. The products that feed
-/// the chain join it, as a contraction does not round its products either.
+/// Gives `accumulator` and its chain the type `wide`. Products that feed the
+/// chain are widened too, because a contraction does not round its products
+/// either.
 static void widenBody(BlockArgument accumulator, OpOperand &yielded,
                       Type wide) {
   SetVector<Value> chain = findChain(accumulator);
@@ -106,7 +108,7 @@ static void widenBody(BlockArgument accumulator, OpOperand &yielded,
     for (OpOperand &operand : op->getOpOperands())
       if (Type type = wanted.lookup(&operand))
         operand.set(convert(op, operand.get(), type));
-  // Their operands now have their results' types.
+  // The casts within the chain now convert a type to itself, so remove them.
   for (Operation *cast : casts) {
     cast->replaceAllUsesWith(cast->getOperands());
     cast->erase();
@@ -119,7 +121,8 @@ static FailureOr<Value> allocateSums(linalg::LinalgOp op, Value buffer,
   if (!getUserKernel(op))
     return Value(
         memref::AllocOp::create(b, getAsOpFoldResult(b.dims(buffer)), wide));
-  // In the user's kernel, each thread runs all of the op.
+  // Inside a user's kernel each thread runs the whole op, so the wide sums go
+  // in a buffer on the thread's stack.
   auto type = cast<MemRefType>(buffer.getType());
   if (!type.hasStaticShape())
     return emitError(op.getLoc())

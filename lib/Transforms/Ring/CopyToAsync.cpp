@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `copy` fills a tile that only later ops of its block read.
+/// Whether `copy` fills a tile whose only other users are matmuls, MMAs or
+/// computed sources that follow `lastCopy` in the same block.
 static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
   Value tile = copy.getOutputs()[0];
   return copy->getBlock() == lastCopy->getBlock() &&
@@ -41,7 +42,8 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
   }
   if (failed(requireFeature(kernel, loader.getRequiredFeature())))
     return failure();
-  // The ring has the loader of ordinary operands. A virtual one brings its own.
+  // The ring records the loader of dense operands. A load of a virtual operand
+  // overrides that loader below, if it needs another.
   loader = loader.getDenseLoader();
   SmallVector<Type> tiles;
   for (linalg::CopyOp copy : copies) {

@@ -9,7 +9,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `use` is an epilogue's input, or cuts some columns out for one.
+/// Whether `use` is an input of an epilogue, or a subview of whole columns that
+/// only epilogues read.
 static bool isEpilogueInput(OpOperand &use) {
   if (auto part = dyn_cast<memref::SubViewOp>(use.getOwner()))
     return part.getType().getRank() == 2 && part->getNumOperands() == 1 &&
@@ -21,8 +22,8 @@ static bool isEpilogueInput(OpOperand &use) {
          epilogue.getCompute().isDpsInput(&use);
 }
 
-/// The zero fill of `sums`, provided that apart from it only `matmul` writes
-/// them and only epilogues after `loop` read them.
+/// The fill that zeroes the accumulator `sums` before `loop`. Null unless the
+/// only other users of `sums` are `matmul` and epilogues after `loop`.
 static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
                                 scf::ForOp loop) {
   if (!loop || !isIn<RegistersAttr>(sums.getType()) ||

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Far more than it takes to hide the latency of memory.
+/// An upper bound on a ring's stages, far above what hides memory latency.
 constexpr int64_t kMaxStages = 32;
 
 LogicalResult gemm::multibuffer(RewriterBase &rewriter, KernelOp kernel,
@@ -15,7 +15,8 @@ LogicalResult gemm::multibuffer(RewriterBase &rewriter, KernelOp kernel,
   RingCreateOp ring = KernelStructure(kernel).expectOperandRing("multibuffer");
   if (!ring)
     return failure();
-  // Later steps build the number of stages into their loops.
+  // The stages can be set only once, because later steps such as pipeline build
+  // their number into the loops.
   if (ring.getStages() != 1)
     return emitError(kernel.getLoc())
            << "the ring already has " << ring.getStages() << " stages";

@@ -16,7 +16,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Moves `loop` under a test that it runs at all, unless that is certain.
+/// Wraps `loop` in a test that it has at least one iteration, unless that is
+/// known, so that the first iteration can be peeled.
 static void guardFirstStep(RewriterBase &rewriter, scf::ForOp loop) {
   KernelBuilder b(loop);
   Value runs = b(loop.getLowerBound()) < loop.getUpperBound();
@@ -59,7 +60,8 @@ static void overlap(RewriterBase &rewriter, MmaWaitOp wait) {
   rewriter.replaceAllUsesExcept(loop.getResult(0), last, last);
   b.clone(*release);
 
-  // In ping-pong, the other consumer may start while the last MMA runs.
+  // In ping-pong, pass the turn before the final wait, so that the other
+  // consumer can start while the last MMA runs.
   if (!isa_and_present<RingCommitOp, RingReleaseOp>(handOver))
     return;
   if (loop->getBlock() != handOver->getBlock()) {
@@ -75,7 +77,8 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
   if (!ring)
     return failure();
   SmallVector<MmaWaitOp> waits = collect<MmaWaitOp>(kernel);
-  // Such an MMA is over when its last instruction has issued.
+  // A synchronous MMA such as mma.sync cannot stay in flight, so there is
+  // nothing to overlap.
   if (structure.hasSynchronousMma())
     return success();
   if (!structure.computedSources.empty())

@@ -1,7 +1,9 @@
 //===- SplitAccumulation.cpp - Partial sums are promoted to f32 -----------===//
 //
-// Each slab is multiplied, waited for and added in turn, so one set of partial
-// sums serves them all. While one warpgroup adds, the other multiplies.
+// The tensor cores accumulate a short stretch of K into partial sums, which the
+// threads then scale and add to f32 totals. Each slab of rows is multiplied,
+// waited for and added in turn, so one slab's registers hold all partial sums.
+// While one warpgroup adds, the other multiplies.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,15 +21,16 @@ constexpr int64_t kDefaultDepth = 128;
 namespace {
 /// The scales that one thread needs in one step.
 struct Scales {
-  /// One for each row, slab by slab, and one for each column in which the
-  /// thread holds sums. Either list may be empty.
+  /// One scale for each of the thread's accumulator rows, slab by slab, and one
+  /// for each of its columns. Either list may be empty.
   SmallVector<Value> rows, columns;
-  /// The ops of the loop that load those of the next step.
+  /// The ops in the K loop that load the next step's scales.
   SmallVector<Operation *> fetch;
 };
 } // namespace
 
-/// What the offsets of `op` are in the step at `k`.
+/// Recomputes the offsets of `op` for the step of the K loop that starts at
+/// `k`.
 static SmallVector<Value> getOffsets(KernelBuilder &b, StepScaleOp op,
                                      Value k) {
   auto loop = cast<scf::ForOp>(op->getParentOp());
@@ -38,7 +41,8 @@ static SmallVector<Value> getOffsets(KernelBuilder &b, StepScaleOp op,
   });
 }
 
-/// The scale of a row or column of the tile. Past the last one, any will do.
+/// The indices of the scale for row or column `position` of the tile. They are
+/// clamped to the buffer, since scales past its edge never affect the result.
 static SmallVector<Value> locate(KernelBuilder &b, StepScaleOp op,
                                  ArrayRef<Value> offsets, Int position) {
   SmallVector<Value> at(offsets);
@@ -81,9 +85,9 @@ static Scales loadScales(KernelBuilder &b, scf::ForOp loop, AccumulatorType acc,
           scales.rows.push_back(load(first + (row + layout.getRowOffset(i))));
       continue;
     }
-    // A tile starts at a multiple of its width, so runs of columns share a
-    // scale. If the runs are whole blocks of the layout, all lanes share it
-    // too.
+    // A tile starts at a multiple of its width, so each aligned run of `run`
+    // columns has one scale. If a run covers whole blocks of the fragment
+    // layout, all lanes need the same scale, and one load serves the run.
     int64_t width = acc.getColumns() / op.getParts(),
             run = std::gcd(width, op.getBlock());
     if (run % layout.getBlockColumns() == 0)
@@ -123,7 +127,8 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
 
   b.setInsertionPoint(loop);
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
-  // With no k there are no scales to read.
+  // Load the first step's scales only if the loop runs, because with K = 0 the
+  // buffers of scales are empty.
   Value runs = b(loop.getLowerBound()) < loop.getUpperBound();
   auto start =
       scf::IfOp::create(b, SmallVector<Type>(next.size(), zero.getType()), runs,
@@ -192,18 +197,20 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
                                        scales.columns);
     }
   }
-  // The last addition does not need the slot.
+  // Release the slot before the last addition, which reads only registers.
   if (isa<RingReleaseOp>(wait->getNextNode()))
     rewriter.moveOpBefore(wait->getNextNode(), total.getDefiningOp());
   rewriter.replaceOp(wait, total);
   rewriter.eraseOp(mma);
 }
 
-/// Whether `mma` is as matmul_to_mma left it.
+/// Whether `mma` is still in the form that matmul_to_mma built, with an f32
+/// accumulator and both operands in shared memory.
 static bool isWhole(MmaOp mma) {
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
   auto wait = dyn_cast<MmaWaitOp>(mma->getNextNode());
-  // After `pipeline`, one loop goes on from the sums of another.
+  // The accumulator starts at zero, or, after `pipeline` has split the K loop
+  // in two, at the first loop's result.
   return loop && wait && !mma.getPart() &&
          !mma.getA().getDefiningOp<ComputedSource>() &&
          wait.getPending() == 0 && wait.getAcc() == mma &&

@@ -1,7 +1,9 @@
 //===- StageInputs.cpp - An epilogue's inputs arrive through the ring -----===//
 //
-// All blocks end their tiles at about the same time. If they fetched a residual
-// only then, DRAM would be the only part of the chip at work.
+// The producer loads the epilogue's input matrices, such as a residual, into
+// the ring while the last MMAs run. All blocks finish their tiles at about the
+// same time, so loading only in the epilogue would leave the tensor cores idle
+// while the whole chip waits for DRAM.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +16,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The tile through which `input` can come, or null.
+/// The type of the shared tile in which to stage `input`, or null if `input`
+/// cannot be staged.
 static MemRefType getTileType(OpOperand &input) {
   auto window = input.get().getDefiningOp<WindowOp>();
   if (!window || !cast<linalg::GenericOp>(input.getOwner())
@@ -37,7 +40,7 @@ static MemRefType getTileType(OpOperand &input) {
 }
 
 namespace {
-/// The inputs that share one slot.
+/// The epilogue inputs that share one slot of the ring.
 struct Slot {
   void fill(Value ring) const;
 
@@ -60,7 +63,8 @@ void Slot::fill(Value ring) const {
   for (auto [input, tile] : llvm::zip(inputs, full.getTiles()))
     input->set(tile);
 
-  // One lane releases the slot for its warp.
+  // One lane releases the slot for its whole warp. So first fence every lane's
+  // reads against the next asynchronous load, and sync the warp.
   b.setInsertionPointAfter(inputs.back()->getOwner()->getParentOp());
   FenceProxyOp::create(b);
   WarpBarrierOp::create(b);

@@ -10,10 +10,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A thread holds sums in every run of this many columns.
+/// The narrowest staging tile. The accumulator layout repeats every 8 columns,
+/// so a narrower piece would leave some threads without elements.
 constexpr int64_t kLeastWidth = 8;
 
-/// The part of a window operand that goes with `width` columns of the tile.
+/// The part of the window `operand` that matches `width` accumulator columns
+/// from `column` on.
 static Value sliceWindow(KernelBuilder &b, linalg::GenericOp epilogue,
                          OpOperand &operand, int64_t column, int64_t width) {
   AffineMap map = epilogue.getMatchingIndexingMap(&operand);
@@ -62,8 +64,8 @@ static linalg::GenericOp buildPiece(KernelBuilder &b,
   return piece;
 }
 
-/// How many pieces back the staging tile of `piece` was last used. For the
-/// first pieces, that was in the previous work item.
+/// How many pieces earlier the staging buffer of `piece` was last used. For the
+/// first `buffers` pieces, that use was in the previous work item.
 static int64_t getReuseDistance(int64_t piece, int64_t pieces,
                                 int64_t buffers) {
   if (piece >= buffers)
@@ -75,8 +77,9 @@ static bool isTransposed(linalg::GenericOp epilogue, OpOperand &out) {
   return !epilogue.getMatchingIndexingMap(&out).isIdentity();
 }
 
-/// Results of other widths are rare, and keep their direct stores. Only
-/// stmatrix can transpose, and a warpgroup's rows then make whole lines.
+/// Whether `out` can be staged. Only 16- and 32-bit results are, as other
+/// widths are rare. A transposed result needs stmatrix, which takes 16 bits,
+/// and whole warpgroups, whose 64 rows then fill a 128-byte line.
 static bool canStage(linalg::GenericOp epilogue, OpOperand &out) {
   int64_t bytes = getElementBytes(cast<ShapedType>(out.get().getType()));
   if (!epilogue.getMatchingIndexingMap(&out).isPermutation())
@@ -100,7 +103,8 @@ Staging gemm::fitStaging(Staging wanted, int64_t columns,
   return {std::min(wanted.buffers, columns / width), width};
 }
 
-/// The tile for `width` columns of the sums.
+/// The type of the staging tile that holds `width` accumulator columns of
+/// `out`.
 static MemRefType getStagingType(linalg::GenericOp epilogue, OpOperand &out,
                                  int64_t width) {
   auto window = cast<MemRefType>(out.get().getType());
@@ -120,7 +124,8 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
   if (failed(requireFeature(kernel, Feature::Tma, "TMA stores")))
     return failure();
   SmallVector<EpilogueOp> epilogues = KernelStructure(kernel).epilogues;
-  // Where every sum is partial, threads finish them one by one.
+  // If the scheduler splits every tile along K, the epilogue has moved to the
+  // code that adds the partial sums, and there is nothing to stage.
   if (epilogues.empty() && !collect<AccumulatorReadOp>(kernel).empty())
     return success();
   if (epilogues.size() != 1 || !canCut(epilogues[0].getCompute()))
@@ -184,7 +189,7 @@ LogicalResult gemm::stageOutput(RewriterBase &rewriter, KernelOp kernel,
     }
   }
 
-  // The tiles must outlive the last stores.
+  // Wait for the last TMA stores before the block exits and frees their tiles.
   auto role = epilogue->getParentOfType<RoleOp>();
   b.setInsertionPointToEnd(role ? role.getBody() : kernel.getBody());
   AsyncStoreWaitOp::create(b, /*pending=*/0);

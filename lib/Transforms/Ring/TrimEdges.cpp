@@ -5,8 +5,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `load` is the only one of its tile, and the rows that it may lack
-/// are rows or columns of the result.
+/// Whether `load` can skip rows past its buffer's edge, and may meet that edge.
+/// The load must be the only one into its tile, and the tile's rows must run
+/// along m or n: rows along k have to be filled with zeros.
 static bool canTrim(const KernelStructure &structure, AsyncLoadOp load,
                     int64_t clusterSize) {
   auto window = load.getWindow().getDefiningOp<WindowOp>();
@@ -26,7 +27,8 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = structure.expectOperandRing("trim_edges");
   if (!ring)
     return failure();
-  // The boxes of a group start at any row, so there is no one last box.
+  // Trimming uses a second tensor map for the shorter last box. Groups start at
+  // any row, so they have no single height for that box.
   if (structure.hasGroups)
     return success();
   // Threads read every row of a tile that they compute an operand from, so no

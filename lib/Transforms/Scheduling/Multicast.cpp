@@ -1,7 +1,8 @@
 //===- Multicast.cpp - A cluster shares its loads -------------------------===//
 //
-// Ranks run down the cluster first. In a 2x2 cluster, blocks 0 and 1 need the
-// same tile of B, and blocks 0 and 2 the same tile of A.
+// A block's rank in its cluster varies fastest along m. In a 2x2 cluster,
+// blocks 0 and 1 need the same tile of B, and blocks 0 and 2 the same tile of
+// A.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,9 +15,9 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// One direction of the cluster.
+/// One dimension of the cluster, m or n.
 struct Axis {
-  /// The loop counter that tells its blocks apart.
+  /// The tile loop's induction variable along this dimension.
   Value offset;
   int64_t blocks;
   /// The difference in rank between neighbours.
@@ -37,7 +38,8 @@ struct SharedLoad {
 };
 } // namespace
 
-/// Prefers whole panels, which make for fewer and larger boxes.
+/// The dimension along which to cut the tile of `load` into `parts`. Prefers
+/// columns in whole swizzle panels, which gives fewer and larger TMA boxes.
 static std::optional<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
   TileLayout layout(load.getTile().getType());
   layout.rows = load.getWindow().getType().getDimSize(0);

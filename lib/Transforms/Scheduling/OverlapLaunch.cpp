@@ -6,8 +6,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Fetches the first steps of the block's first K loop into L2. In a layer, B
-/// is the weights, which the kernel before has not brought there.
+/// Prefetches the first steps of the block's first K loop into L2. B is always
+/// prefetched: in a model's layer it holds the weights, which the previous
+/// kernel has not brought into L2.
 static void prefetch(KernelBuilder &b, scf::ForOp loop, Prefetching what) {
   KernelOp kernel = b.getKernel();
   IRMapping first;
@@ -33,16 +34,19 @@ static void prefetch(KernelBuilder &b, scf::ForOp loop, Prefetching what) {
   });
 }
 
-/// The last place in `block` at which the role that runs `loop` can wait. It
-/// has found its first tile by then.
+/// The op in `block` before which the producer must wait for the previous
+/// kernel. The wait goes as late as possible, even inside the K loop `loop`, so
+/// that the arithmetic to locate the first tile overlaps the previous kernel.
 static Operation *findFirstAccess(Block &block, scf::ForOp loop) {
   Operation *first =
       &*llvm::find_if_not(block, [](Operation &op) { return isPrologue(&op); });
-  // What follows a loop of no trips would not have waited.
+  // The wait can move into a loop only if nothing after that loop accesses
+  // memory, because a loop with no iterations would skip the wait.
   bool isAllItDoes = llvm::all_of(block, [&](Operation &op) {
     return &op == first || isPrologue(&op) || isa<RingDrainOp>(op);
   });
-  // The indices of a gather will be read ahead of the K loop.
+  // With per-thread loads, wait before the K loop, because the reads of a
+  // gather's indices will be hoisted out of that loop.
   if (first == loop &&
       llvm::any_of(collect<AsyncLoadOp>(loop), [](AsyncLoadOp load) {
         return !load.findLoader().isSingleThreaded();
@@ -60,13 +64,15 @@ static void buildProducerWait(KernelBuilder &b, RoleOp role, scf::ForOp loop) {
   auto wait = [&] { DependencyWaitOp::create(b); };
   if (first->getParentOp() != loop)
     return wait();
-  // ptxas moves a wait ahead of arithmetic, but not of the loop on a barrier.
+  // Wait after the acquire. ptxas would hoist the wait above the address
+  // arithmetic, but cannot hoist it above the acquire's spin loop.
   if (isa<RingAcquireOp>(first))
     b.setInsertionPointAfter(first);
   b.when(b(loop.getInductionVar()) == loop.getLowerBound(), wait);
 }
 
-/// Waits at the builder's place, or in each role if those come next.
+/// Builds the wait for the previous kernel at the insertion point of `b`, or
+/// one wait in each role if the roles start there.
 static void buildWaits(KernelBuilder &b, scf::ForOp loop) {
   auto producer = loop->getParentOfType<RoleOp>();
   if (!producer || !isa<RoleOp>(*b.getInsertionPoint())) {
@@ -100,12 +106,14 @@ LogicalResult gemm::overlapLaunch(RewriterBase &rewriter, KernelOp kernel,
       }))
     return error() << "only TMA can prefetch";
 
-  // The barriers are set up by then, which is the work that overlaps.
+  // Insert after the prologue, so that setting up the barriers overlaps the
+  // previous kernel.
   KernelBuilder b(&*llvm::find_if_not(
       *kernel.getBody(), [](Operation &op) { return isPrologue(&op); }));
   if (signal == LaunchSignal::Start)
     DependencySignalOp::create(b);
-  // Where a group's loads go is not known before the wait.
+  // A grouped kernel cannot prefetch: its addresses depend on the group
+  // offsets, which the previous kernel may still be writing.
   if (prefetching.steps > 0 && !structure.hasGroups)
     b.asLeader([&] { prefetch(b, loops.front(), prefetching); });
   buildWaits(b, loops.front());

@@ -17,7 +17,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Lets the consumer `which` take every other trip of the loop around `loop`.
+/// Makes consumer `which` (0 or 1) compute every other work item, and skip the
+/// other items' slots in `ring`. The consumer holds `turn` during its K loop
+/// `loop`.
 static void takeTurns(RewriterBase &rewriter, scf::ForOp loop, Value ring,
                       Value turn, int64_t which) {
   auto items = cast<scf::ForOp>(loop->getParentOp());
@@ -80,7 +82,8 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
                       "items, must come before overlap_mma, and does not go "
                       "with staged inputs";
 
-  // The default for one consumer gives way to that for two.
+  // If the register split is the default for one consumer, replace it by the
+  // default for two. A split that the schedule chose is kept.
   RegisterSplit split{producers[0].getRegisters(), consumers[0].getRegisters()};
   if (RegisterSplit lone = getDefaultSplit(kernel, kWarpgroupThreads);
       split.producer == lone.producer && split.consumer == lone.consumer)

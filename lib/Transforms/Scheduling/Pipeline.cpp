@@ -6,7 +6,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The MMA of `loop`, if the threads carry it out themselves.
+/// The MMA in `loop` if it is synchronous, like mma.sync, and otherwise null.
 static Operation *findSynchronousMma(scf::ForOp loop) {
   auto mmas = loop.getOps<MmaOp>();
   return mmas.empty() || (*mmas.begin()).getType().getAtom().isAsynchronous()
@@ -51,8 +51,8 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
          loop.getStep(), issueLoads);
 
   if (Operation *first = findSynchronousMma(loop)) {
-    // Loads that no branch guards can be spread among the MMAs. So the last
-    // steps, which have none, get a loop of their own.
+    // Loads can be interleaved with the MMAs only if no branch guards them. So
+    // the last steps, which load nothing, are peeled into a second loop.
     Int end = (lead + loop.getLowerBound()).max(loop.getUpperBound()) - lead;
     Int steps = (end - loop.getLowerBound()).ceilDiv(loop.getStep());
     Value rest = steps * loop.getStep() + loop.getLowerBound();

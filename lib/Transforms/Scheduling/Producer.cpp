@@ -16,7 +16,8 @@ static bool holdsProducer(Operation *op) {
       .wasInterrupted();
 }
 
-/// Such a loop is a scheduler's, and the producer needs its state too.
+/// Whether `loop` carries only integers. Such values are a scheduler's state,
+/// which the producer's copy of the loop must carry too.
 static bool carriesIntegers(scf::ForOp loop) {
   return llvm::all_of(loop.getResultTypes(),
                       [](Type type) { return type.isIntOrIndex(); });
@@ -78,7 +79,8 @@ static void cloneProducerInto(KernelBuilder &b, Block *from, Block *to,
 void gemm::cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
                          IRMapping &mapping) {
   auto mapped = [&](Value value) { return mapping.lookupOrDefault(value); };
-  // Arithmetic that only the consumer needs is cloned too, and is dead.
+  // All arithmetic is cloned. What only the consumer needs is dead in the
+  // clone, and is erased later.
   for (Operation *op : ops) {
     if (isProducerOp(op) || isArithmetic(op)) {
       b.clone(*op, mapping);

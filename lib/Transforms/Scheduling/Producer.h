@@ -23,7 +23,8 @@ LogicalResult checkProducerIsSeparable(Operation *root);
 void cloneProducer(KernelBuilder &b, ArrayRef<Operation *> ops,
                    IRMapping &mapping);
 
-/// Gives the `consumers`, in threads, all that the producer can spare.
+/// The default registers per thread for the producer warpgroup and for
+/// `consumers` consumer threads, which get all that the producer can spare.
 RegisterSplit getDefaultSplit(KernelOp kernel, int64_t consumers);
 
 /// Erases the producer ops in `root`.

@@ -1,4 +1,4 @@
-//===- Schedule.cpp - Work items are dealt out ----------------------------===//
+//===- Schedule.cpp - Assigns work items to clusters ----------------------===//
 
 #include "Transforms/Utils.h"
 
@@ -7,7 +7,8 @@ using namespace mlir::gemm;
 
 constexpr int64_t kMaxBand = 1024;
 
-/// Records what the cost model needs and the scheduled loops will not show.
+/// Records the problem sizes, the work item's size and the epilogue's cost for
+/// the cost model, which cannot recover them from the scheduled loops.
 static WorkAttr describeWork(const KernelStructure &structure,
                              Scheduler scheduler) {
   KernelBuilder host(structure.kernel);
@@ -43,7 +44,7 @@ LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,
       scheduler.getSplitting().kind != Splitting::None)
     return error() << scheduler
                    << " splits K, which batch-invariant mode rules out";
-  // Each role has its own copy of the loop.
+  // After specialize_warps, each role has its own copy of the tile loop.
   KernelStructure structure(kernel);
   ArrayRef<scf::ForallOp> loops = structure.tileLoops;
   if (kernel.getClusters() || loops.empty())

@@ -11,9 +11,12 @@ RegisterSplit gemm::getDefaultSplit(KernelOp kernel, int64_t consumers) {
   const Chip &chip = getChip(kernel);
   int64_t warpgroups = consumers / kWarpgroupThreads;
   int64_t producer = warpgroups <= 2 ? 40 : 32;
-  // It then keeps the addresses of each thread's copies.
+  // With cp.async, every producer thread keeps the addresses of its copies in
+  // registers.
   if (!KernelStructure(kernel).hasOneIssuer() && warpgroups <= 2)
     producer = warpgroups == 1 ? 128 : 72;
+  // All threads launch with the same number of registers. The consumers then
+  // share what the producer gives up.
   int64_t launch = llvm::alignDown(
       chip.getMaxRegisters(consumers + kWarpgroupThreads), kRegisterStep);
   int64_t rest = (launch * (warpgroups + 1) - producer) / warpgroups;

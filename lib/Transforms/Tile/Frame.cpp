@@ -56,7 +56,8 @@ Value gemm::getBuffer(KernelBuilder &b, Value value) {
     return value;
   if (auto wrap = value.getDefiningOp<bufferization::ToTensorOp>())
     return wrap.getBuffer();
-  // Bufferization would copy a slice, to give it the identity layout.
+  // Turn a slice into a subview here, because bufferization would copy the
+  // slice to give it the identity layout.
   if (auto slice = value.getDefiningOp<tensor::ExtractSliceOp>()) {
     Value whole = getBuffer(b, slice.getSource());
     return memref::SubViewOp::create(

@@ -8,55 +8,61 @@
 
 namespace mlir::gemm {
 
-/// The loops of one kernel, by the numbers that an `Indexed` uses.
+/// The size and the current tile of each loop of one kernel. `Indexed::loops`
+/// holds indices into `loops`.
 struct Frame {
   struct Loop {
-    /// Known to the host.
+    /// The loop's full size, as a value in host code.
     Value size;
-    /// Where the current tile starts, and how far it reaches.
+    /// The start of the current tile along this loop, and the tile's size.
     Value offset;
     int64_t extent = 1;
-    /// Where the current group ends, if groups cut the loop up.
+    /// The end of the current group if groups divide this loop, and otherwise
+    /// null.
     Value end = {};
   };
 
-  /// Recovers the loops along which `window` moves, as loops 0, 1 and so on of
-  /// its buffer. Returns the frame and the buffer.
+  /// Reconstructs a frame from `window`, with one loop for each of the window's
+  /// offsets. Returns the frame, and the window's buffer indexed by those
+  /// loops.
   static std::pair<Frame, Indexed> around(WindowOp window);
 
-  /// Gives `loop` its size, or checks when the code runs that it has that one.
+  /// Sets the size of `loop`. If the loop already has a size, builds a run-time
+  /// check that the two agree.
   void setSize(KernelBuilder &host, int loop, Value size);
 
-  /// Turns a tensor into a buffer, and sets its loops' sizes.
+  /// Bufferizes `operand`, and sets or checks the sizes of its loops.
   Indexed bind(KernelBuilder &host, Indexed operand);
 
-  /// Likewise for one with an element for each block.
+  /// Bufferizes block scales and checks their shape.
   void bind(KernelBuilder &host, BlockScales &blocked);
 
   /// Allocates a buffer with the shape of a tensor.
   Indexed allocate(KernelBuilder &host, Indexed tensor) const;
 
-  /// The tile of `buffer` that spans the loops `tile`, in that order. Its rows
-  /// stop at the end of their group if it is `masked`.
+  /// Builds a window on the current tile of `buffer`, whose dimensions are the
+  /// loops `tile` in that order. If `masked`, the window's rows stop at the end
+  /// of the current group.
   WindowOp buildWindow(KernelBuilder &b, const Indexed &buffer,
                        ArrayRef<int> tile, bool masked = false) const;
 
-  /// Views `buffer` with the loops `last` after its others, and gives all their
-  /// loops in that order.
+  /// Returns a view of `buffer` whose innermost dimensions are the loops
+  /// `last`, with the loops of all its dimensions in their new order.
   static Indexed arrange(KernelBuilder &host, const Indexed &buffer,
                          ArrayRef<int> last);
 
   SmallVector<Loop> loops;
 };
 
-/// The buffer of a tensor, and any buffer itself.
+/// Bufferizes `value` for reading if it is a tensor, and returns a buffer as it
+/// is.
 Value getBuffer(KernelBuilder &b, Value value);
 
-/// The virtual buffer for `value`, which a `VirtualSource` gives as a tensor or
-/// already as a buffer.
+/// Like `getBuffer`, for the result of a `VirtualSource`: clones that op onto
+/// buffers, so that the virtual operand is never materialised.
 Value getVirtualBuffer(KernelBuilder &b, Value value);
 
-/// The tensor that a kernel has written to `buffer`.
+/// Wraps `buffer`, which a kernel has written, in a tensor for later ops.
 Value wrapInTensor(KernelBuilder &b, Value buffer);
 
 } // namespace mlir::gemm

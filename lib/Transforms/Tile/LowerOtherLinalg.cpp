@@ -18,7 +18,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Leaves one trip of each parallel loop of `loops`, the one at `point`.
+/// Replaces each of the `parallel` loops in `loops` by its one iteration at
+/// `point`, which is this thread's share.
 static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
                          ArrayRef<unsigned> parallel, ArrayRef<Value> point) {
   for (auto [dimension, index] : llvm::zip(parallel, point)) {
@@ -41,7 +42,8 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
                 getValueOrCreateConstantIndexOp(
                     host, op.getLoc(), ranges[loop.getPosition()].size),
             "the operands' sizes disagree");
-  // Threads must not share an element of a result.
+  // Spread a loop over threads only if it indexes every result, so that no two
+  // threads write the same element.
   SmallVector<unsigned> parallel;
   SmallVector<Value> counts;
   for (auto [loop, kind] : llvm::enumerate(op.getIteratorTypesArray())) {

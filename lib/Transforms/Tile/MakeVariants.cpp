@@ -5,7 +5,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Gives a kernel that still works on windows another tile.
+/// Changes the tile sizes of `kernel`, whose operands must not yet be promoted.
 static void retile(KernelOp kernel, TileSizes tile) {
   KernelStructure structure(kernel);
   scf::ForallOp tiles = structure.tileLoops.front();
@@ -25,7 +25,9 @@ static void retile(KernelOp kernel, TileSizes tile) {
   scf::ForOp loop = structure.kLoops.front();
   SmallVector<Value> counters(ArrayRef(tiles.getInductionVars()).take_back(2));
   steps = {tile.m, width};
-  // Some windows take only a fraction of a step, and those keep their K.
+  // Leave the K loop alone if its step is unchanged. Some windows, such as
+  // those of packed weights, span only a fraction of a step and must keep their
+  // size.
   if (getConstantIntValue(loop.getStep()) != tile.k) {
     loop.setStep(KernelBuilder(loop).index(tile.k));
     counters.push_back(loop.getInductionVar());

@@ -11,8 +11,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Builds the kernel that copies `source` to `copy`, whose rows are longer.
-/// Each thread writes 16 bytes.
+/// Builds the kernel that copies `source` to `copy`, whose rows are padded for
+/// alignment. Each thread writes 16 bytes.
 static void buildCopy(KernelBuilder &host, Value source, Value copy) {
   auto type = cast<MemRefType>(source.getType());
   int64_t width = kTmaAlignment / getElementBytes(type),
@@ -20,7 +20,8 @@ static void buildCopy(KernelBuilder &host, Value source, Value copy) {
   SmallVector<Value> counts = host.dims(source);
   Value columns = counts.back();
   counts.back() = host(columns).ceilDiv(width);
-  // Neighbouring threads must read neighbouring elements.
+  // If `source` is column-major, run the threads down its columns, so that
+  // their reads are coalesced.
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
   bool transposes = strides[last] != 1 && strides[last - 1] == 1;
   if (transposes)
@@ -33,7 +34,8 @@ static void buildCopy(KernelBuilder &host, Value source, Value copy) {
         Int first = b(at.back()) * width;
         SmallVector<Value> elements;
         for (int64_t i = 0; i < width; ++i) {
-          // What lands in the padding is never read.
+          // Fill the padding with the row's last element. The padding is never
+          // read.
           at.back() = (first + i).min(b(columns) - 1);
           elements.push_back(memref::LoadOp::create(b, source, at));
         }
@@ -60,11 +62,13 @@ static Value viewAsRows(KernelBuilder &b, Value buffer, ArrayRef<int64_t> shape,
       b, buffer, OpFoldResult(layout.getOffset()), mixedSizes, strides);
 }
 
-/// Returns `source` if it is `usable` when the code runs, and a copy if not.
+/// Returns `source` if `usable` is true at run time, and otherwise a copy of
+/// `source` with contiguous, aligned rows.
 static Value repack(KernelBuilder &host, Value source, Int usable) {
   auto type = cast<MemRefType>(source.getType());
   SmallVector<Value> sizes = host.dims(source), padded = sizes;
-  // Rows start on cache lines, unless they are shorter than one.
+  // Pad rows to whole cache lines, or to 16 bytes if they are shorter than a
+  // line.
   int64_t line = kLineBytes / getElementBytes(type);
   if (!type.isDynamicDim(type.getRank() - 1) && type.getShape().back() < line)
     line = kTmaAlignment / getElementBytes(type);
@@ -80,7 +84,8 @@ static Value repack(KernelBuilder &host, Value source, Int usable) {
   return usable.select(own, viewAsRows(host, copy, type.getShape(), sizes));
 }
 
-/// `host` builds just before the kernel, which gets a note.
+/// Repacks `source` unless it is `usable`, and notes the `reason` on the kernel
+/// for the report. The insertion point of `host` must be the kernel.
 static Value repackUnless(KernelBuilder &host, Value source, Int usable,
                           StringRef name, StringRef reason) {
   if (!matchPattern(Value(usable), m_One())) {
@@ -156,7 +161,8 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
       continue;
     }
     auto type = cast<MemRefType>(operand.get().getType());
-    // The tensor cores can transpose only 16-bit operands.
+    // The tensor cores can transpose only 16-bit operands, so the copy makes
+    // all other operands k-major.
     bool transposes = !isKMajor && getElementBytes(type) != 2;
     isKMajor |= transposes;
     SmallVector<Value> windows;

@@ -34,7 +34,8 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
   auto type = cast<MemRefType>(sums.getType());
   sums.setType(type.clone({type.getDimSize(1), type.getDimSize(0)}));
 
-  // The epilogue's loops follow the sums, so all else is now read across.
+  // The epilogue's loops follow the transposed accumulator, so the indexing
+  // maps of all other operands are transposed.
   maps = epilogue.getIndexingMapsArray();
   AffineMap swap = AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0},
                                                 kernel.getContext());

@@ -15,7 +15,8 @@ using namespace mlir::gemm;
 constexpr int64_t kMaxTileSide = 4096, kShortestDecode = 32;
 
 namespace {
-/// Builds the kernel of one contraction or of a gate, just before the first.
+/// Builds the kernel of one contraction, or of the two contractions of a gate.
+/// The kernel goes just before the first contraction.
 class KernelWriter {
 public:
   KernelWriter(SmallVector<Contraction, 2> contractions, TileSizes tile)
@@ -45,7 +46,8 @@ private:
   void buildEpilogue(Value sums);
 
   SmallVector<Contraction, 2> all;
-  /// They all have the same loops and the same A.
+  /// The first contraction. All contractions have the same loops and the same
+  /// A.
   Contraction &c;
   KernelBuilder b;
   linalg::FillOp fill;
@@ -66,7 +68,8 @@ void KernelWriter::bind(Source &operand) {
     frame.bind(b, *operand.scales);
 }
 
-/// Returns how many groups the kernel walks.
+/// Bufferizes the groups' offsets and expert ids, checks their sizes, and
+/// returns the number of groups that the kernel loops over.
 Value KernelWriter::bindGroups() {
   Groups &groups = *c.groups;
   groups.offsets = getBuffer(b, groups.offsets);
@@ -83,7 +86,7 @@ Value KernelWriter::bindGroups() {
     b.require(b.dim(groups.experts, 0) == count,
               "there must be as many expert ids as offsets");
   }
-  // The rows past the last offset are one more.
+  // The rows past the last offset form one extra group, which has no expert.
   return count + 1;
 }
 
@@ -114,7 +117,7 @@ void KernelWriter::buildScales(const Source &operand, int side, size_t part) {
                       part, side == c.n ? all.size() : 1);
 }
 
-/// Returns the buffer of the result.
+/// Bufferizes B and the result of `each`, and returns the result's buffer.
 Indexed KernelWriter::bindOperands(Contraction &each) {
   if (!each.decoding) {
     bind(each.b);
@@ -125,7 +128,8 @@ Indexed KernelWriter::bindOperands(Contraction &each) {
   }
   if (isa<MemRefType>(each.out.getType()))
     return frame.bind(b, each.out);
-  // Take sizes from behind the initial value, which may never need to exist.
+  // Take the sizes from the destination behind the initial value, so that a
+  // fused fill or broadcast is left without users.
   Value shape = each.out.value;
   while (auto producer = shape.getDefiningOp<DestinationStyleOpInterface>())
     shape = producer.getTiedOpOperand(cast<OpResult>(shape))->get();
@@ -174,7 +178,9 @@ void KernelWriter::buildStep(Value sums) {
   auto inOrder = [](auto row, auto column, bool transposed) {
     return transposed ? std::array{column, row} : std::array{row, column};
   };
-  // The rows of the next group do no harm, unless they are summed.
+  // A tile may overhang into the next group. Along m the extra results are
+  // dropped, but along k the extra rows would be summed, so they must be
+  // masked.
   bool masked = c.groups && c.groups->alongK;
   auto buildRight = [&](const Contraction &each) {
     return frame.buildWindow(b, each.b, inOrder(c.k, c.n, c.transposeB),
@@ -211,7 +217,8 @@ Value KernelWriter::buildSums() {
   Value zero = arith::ConstantOp::create(b, b.getZeroAttr(type));
   linalg::FillOp::create(b, zero, sums);
 
-  // One loop runs through every reduction, with k in whole tiles innermost.
+  // All reduction loops are flattened into one K loop. k is innermost, and is
+  // padded to whole tiles so that no step spans two outer indices.
   Frame::Loop &k = frame.loops[c.k];
   Int row =
       c.outerK.empty() ? b(k.size) : b(k.size).ceilDiv(k.extent) * k.extent;

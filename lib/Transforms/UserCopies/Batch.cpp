@@ -18,7 +18,8 @@ void gemm::buildBarrierWait(KernelBuilder &b, SlotBarrier barrier, Int phase) {
       b, barrier.barriers, parity, b.index(kSuspendNanoseconds), barrier.slot);
 }
 
-/// The hand-over before the first load publishes the barriers too.
+/// The barriers need no sync of their own: `buildHandOver` syncs the block
+/// before the first load.
 Value Batch::buildBarriers(int64_t count) {
   if (getFirst().getBarrierBytes() == 0)
     return nullptr;
@@ -37,7 +38,8 @@ Value Batch::buildBarriers(int64_t count) {
   return barriers;
 }
 
-/// As a variable it follows any control flow, and LLVM makes it a register.
+/// The counter lives in an alloca, so it need not be threaded through the
+/// user's control flow. LLVM promotes the alloca to a register.
 Value Batch::buildCounter() {
   KernelBuilder b(getLast());
   b.setInsertionPointToStart(&UserKernel(getLast()).getEntry());

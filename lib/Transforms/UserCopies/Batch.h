@@ -7,27 +7,33 @@
 
 namespace mlir::gemm {
 
-/// One store, or loads of one kind that start and end together.
+/// One store, or several loads with the same loader that start together and
+/// share one wait.
 struct Batch {
-  /// All transfers have the same loader, so the first speaks for them all.
+  /// The transfer that builds the fences and waits for the whole batch. Any
+  /// would do, since all have the same loader.
   Transfer &getFirst() const { return *transfers.front(); }
   linalg::CopyOp getLast() const { return transfers.back()->copy; }
 
-  /// Builds the copies and their wait, where the last of them is.
+  /// Starts the copies and waits for them at the position of the last copy,
+  /// with no pipelining.
   void buildInPlace();
 
-  /// Checks that the loads can run `stages - 1` trips of their loop ahead.
+  /// Checks that the loads can run `stages - 1` iterations ahead in their loop.
   LogicalResult checkPipeline(int64_t stages);
   void buildPipeline(int64_t stages);
 
-  /// Sets up `count` barriers as the kernel starts, if the loads need any.
+  /// Creates `count` mbarriers at the start of the kernel. Returns null if the
+  /// loader uses none.
   Value buildBarriers(int64_t count);
-  /// A number that each thread keeps for the whole kernel, starting at 0.
+  /// Allocates a per-thread counter that starts at 0 and lives for the whole
+  /// kernel.
   Value buildCounter();
-  /// Orders what the block's threads have done so far before the copies.
+  /// Builds a fence and a block barrier, which order the threads' earlier
+  /// memory accesses before the copies.
   void buildHandOver(KernelBuilder &b, bool isSharedOnly = false);
-  /// Starts each transfer on its `ends`. Returns whether threads may have
-  /// written data themselves.
+  /// Starts each transfer between its `ends`. Returns whether any transfer may
+  /// fall back at run time to ordinary loads and stores by the threads.
   bool buildStart(KernelBuilder &b, ArrayRef<Ends> ends, SlotBarrier barrier);
 
   SmallVector<std::unique_ptr<Transfer>> transfers;

@@ -59,7 +59,9 @@ static LogicalResult checkBits(linalg::CopyOp copy, EmitError emitError) {
   return success();
 }
 
-/// Null if no loader serves, with the reasons in `problems`.
+/// Plans `copy` with `loader`, or with the first loader that can do it if
+/// `loader` is null. On failure returns null, and appends the reasons to
+/// `problems`.
 static std::unique_ptr<Transfer> plan(linalg::CopyOp copy, Loader loader,
                                       std::string &problems) {
   ScopedDiagnosticHandler listener(copy.getContext(), [&](Diagnostic &report) {

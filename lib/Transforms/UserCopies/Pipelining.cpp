@@ -139,7 +139,7 @@ LogicalResult Batch::checkPipeline(int64_t stages) {
   return success();
 }
 
-/// Repeats the views that lead from a tile to `view`, starting from `tile`.
+/// Clones the chain of views that leads to `view`, on top of the buffer `tile`.
 static Value rebase(KernelBuilder &b, Value view, Value tile) {
   if (view == getOffsetBase(view))
     return tile;
@@ -168,9 +168,11 @@ void Batch::buildPipeline(int64_t stages) {
     return memref::ViewOp::create(b, tiles[i].getType(), rings[i],
                                   slot * getSlotBytes(tiles[i]), ValueRange());
   };
-  // Loads for the trip that comes `distance` after `trip`, if there is one.
+  // Starts the loads for the iteration `distance` after `trip`, if there is
+  // one. `count` is the value of the slot counter at `trip`.
   auto loadAhead = [&](Value trip, Int count, Int distance) {
-    // In a narrow type, a trip past the last might wrap around.
+    // Compute in the index type, because a narrower induction variable might
+    // wrap around past the last iteration.
     auto widen = [&](Value number) {
       return b(number.getType().isIndex()
                    ? number
