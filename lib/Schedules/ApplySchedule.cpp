@@ -31,7 +31,8 @@ struct ApplySchedule : gemm::impl::GemmApplyScheduleBase<ApplySchedule> {
     if (!script || failed(applySchedule(module, *script)))
       return signalPassFailure();
 
-    // Fold and merge the arithmetic, so that the result is fit to read.
+    // Fold constants and eliminate common subexpressions, so that the printed
+    // IR is readable.
     IRRewriter rewriter(&getContext());
     functions.set_union(findFunctionsWithKernels(module));
     for (Operation *function : functions) {

@@ -10,24 +10,27 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Each further variant must shorten the mean call by this much.
+/// Another variant is compiled only if it lowers the mean loss (see `Losses`)
+/// by at least this much.
 constexpr double kVariantGain = 0.0003;
-/// One is enough unless another saves some call this many cycles.
+/// A single variant is compiled, unless another would save at least this many
+/// cycles on some problem.
 constexpr double kVariantSaving = 1500;
-/// A variant must come within this factor of the best one on some problem.
+/// A variant is a candidate only if it comes within this factor of the fastest
+/// variant on some problem.
 constexpr double kContention = 1.04;
-/// Large losses weigh more, or some sizes would be left with nothing that fits.
-/// One of this size counts twice.
+/// Losses have a quadratic term, so that no size is left with only badly
+/// fitting variants. At a slowdown of 0.4% that term doubles the loss.
 constexpr double kDoubledLoss = 0.004;
 
 /// A variant's cycles on each problem.
 using Cycles = std::vector<double>;
-/// How far it is behind the best on each. That is relative, so that a short
-/// call counts as much as a long one.
+/// A variant's slowdown against the fastest variant, on each problem. The
+/// slowdown is relative, so that a short call counts as much as a long one.
 using Losses = std::vector<double>;
 
-/// The problems that calls may pose: the task's own, and others along each of
-/// its dynamic dimensions.
+/// A sample of the sizes that the kernel may be called with: the task's assumed
+/// sizes first, then variations of each dynamic dimension.
 static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   SmallVector<Sizes<Count>> problems{task.sizes};
   auto vary = [&](ArrayRef<int> loops, Count Sizes<Count>::*size,
@@ -43,8 +46,9 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
       }
     }
   };
-  // Powers of two are common, and the sizes between them awkward. The fewer
-  // other sizes vary, the more of those are tried.
+  // Sample powers of two, which are common, and the sizes between them, which
+  // fit tiles badly. If only one dimension is dynamic, sample more densely and
+  // count each power of two `kPowerWeight` more times.
   constexpr size_t kPowerWeight = 4;
   bool variesAlone = llvm::count(task.c.sizes, ShapedType::kDynamic) == 1;
   SmallVector<int64_t> rows{1, 8};
@@ -53,12 +57,13 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
     if (!variesAlone)
       continue;
     rows.append(kPowerWeight, m);
-    // A prime, so that these are no multiples of a tile.
+    // A prime number of steps keeps these sizes off the multiples of a tile.
     int64_t steps = m < 128 ? 11 : 23;
     for (int64_t step = 1; step < steps; ++step)
       rows.push_back(m + m * step / steps);
   }
-  // The pixels of a batch of images are many.
+  // In a convolution m counts the output pixels of a batch, so it is far
+  // larger.
   if (task.c.hasTaps())
     rows = {64,    200,   800,   1600,   3100,  6300,
             12500, 25000, 50000, 100000, 400000};
@@ -72,7 +77,8 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   return problems;
 }
 
-/// The variant that would help `picked` the most, if any helps enough.
+/// The variant whose addition to `picked` lowers the total loss the most, if it
+/// gains at least `kVariantGain` per problem.
 static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
                                         ArrayRef<size_t> picked) {
   Losses least = losses[picked.front()];
@@ -93,7 +99,7 @@ static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
   return helper;
 }
 
-/// Starts with variant 0.
+/// Greedily picks at most `most` variants, always including variant 0.
 static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
   SmallVector<size_t> picked{0};
   while (picked.size() < most) {
@@ -102,7 +108,8 @@ static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
       break;
     picked.push_back(*helper);
   }
-  // The early ones were compromises, which the later ones may have outdone.
+  // Reconsider each pick but the first. Early picks were compromises between
+  // many problems, which later picks may now serve better.
   for (size_t turns = picked.size() - 1; turns > 0; --turns) {
     picked.erase(picked.begin() + 1);
     if (std::optional<size_t> helper = findHelper(losses, picked))
@@ -111,8 +118,8 @@ static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
   return picked;
 }
 
-/// The numbers of at most `most` variants that together serve all problems
-/// well, from `first` on.
+/// The indices of at most `most` variants that together serve all problems
+/// well. `first` is always chosen, and comes first.
 static SmallVector<size_t> cover(ArrayRef<Cycles> cycles, size_t first,
                                  size_t most) {
   Cycles fewest = cycles[first];
@@ -172,7 +179,8 @@ SmallVector<Variant, 0> Task::chooseVariants() const {
       cycles.back().push_back(
           static_cast<double>(model.estimate(problem).total.value));
   }
-  // The task's own sizes are the first problem.
+  // Start from the fastest variant at the task's assumed sizes, which are
+  // problem 0.
   auto best = llvm::min_element(
       cycles, [](const Cycles &x, const Cycles &y) { return x[0] < y[0]; });
   return llvm::map_to_vector<0>(

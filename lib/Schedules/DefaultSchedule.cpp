@@ -11,12 +11,14 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// More sums than this need all the registers that a producer can spare.
+/// A consumer whose data take more than `kManySums` registers per thread needs
+/// all that the producer can spare. The splits are {producer, consumer}.
 constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
-/// Parts of K take a producer more arithmetic.
+/// A producer that splits the last wave along K does more index arithmetic, and
+/// needs more registers.
 constexpr int64_t kBusySplit[] = {56, 224};
-/// Scales are prefetched this many steps early, if K is long enough to repay
-/// it.
+/// Scales are prefetched `kScaleLead` steps early, if K is at least `kLongK`. A
+/// shorter K does not repay the prefetches.
 constexpr int64_t kScaleLead = 8, kLongK = 4096;
 
 static Attribute getScheduler(MLIRContext *context, const Variant &v,
@@ -30,7 +32,8 @@ static Attribute getScheduler(MLIRContext *context, const Variant &v,
   return SplitKAttr::get(context, inCluster ? splitting.parts : 0, inCluster);
 }
 
-/// For a thread's sums, and its partial sums or its decoded weights.
+/// The registers that a consumer thread needs for its accumulator, its partial
+/// sums if they are promoted, and its decoded weights.
 static int64_t countBusyRegisters(const Variant &v) {
   int64_t sums = v.tile.m * v.tile.n / (v.warpgroups * kWarpgroupThreads);
   int64_t columns = v.isSwapped ? v.tile.m : v.tile.n;
@@ -38,6 +41,7 @@ static int64_t countBusyRegisters(const Variant &v) {
          (v.codeBits ? v.tile.k / 2 : 0);
 }
 
+/// Whether the variant `v` uses this step of the default schedule.
 static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
@@ -49,7 +53,8 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Default(true);
 }
 
-/// Sets the numbers of a step that finishes one variant, or drops it.
+/// Sets the attributes of one schedule step for the variant `v`, or erases the
+/// step if `v` does not need it.
 static void specializeStep(Operation *step, const Variant &v,
                            const Task &task) {
   MLIRContext *context = step->getContext();
@@ -64,7 +69,9 @@ static void specializeStep(Operation *step, const Variant &v,
         op.setAtomAttr(getFamily(getChip(task.c.op)).getAtom(task, v));
       })
       .Case([&](HintCacheOp op) {
-        // Each expert's weights come from DRAM, and its rows serve them all.
+        // In a grouped GEMM each expert's weights stream from DRAM, so fetch
+        // them in wide requests. The expert's rows of A are reused for every
+        // tile of its weights, so keep A in L2.
         op.setWide(v.hasUnevenRows);
         if (v.hasUnevenRows && !v.streamsB)
           op.setA(Eviction::Last);
@@ -84,7 +91,8 @@ static void specializeStep(Operation *step, const Variant &v,
         op.setBand(v.getBand());
       })
       .Case([&](SplitAccumulationOp op) {
-        // With few rows, no earlier tile has brought the scales into L2.
+        // With few rows each scale of B is read once, so no earlier tile has
+        // brought the scale into L2.
         const Contraction &c = task.c;
         bool suitsFewRows = v.streamsB || v.isSmall();
         if ((c.a.scales || c.b.scales) && suitsFewRows && !c.groups &&
@@ -124,7 +132,8 @@ static OpT getStep(transform::NamedSequenceOp sequence) {
   return *sequence.getOps<OpT>().begin();
 }
 
-/// Fits a copy of the sequence to `task`, whose op it then stands for.
+/// Specialises `sequence`, a copy of the chip's default schedule, for `task`.
+/// The steps take the contraction's location, so errors point at the user's op.
 static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
   Operation *payload = task.c.op;
   SmallVector<Variant, 0> variants = task.chooseVariants();
@@ -156,7 +165,8 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
     step->erase();
 }
 
-/// Applies each sequence to its group of `contractions`.
+/// Builds a transform.include that applies each of `sequences` to the
+/// contractions of the matching task.
 static void includeEach(ImplicitLocOpBuilder &b, Value root,
                         ArrayRef<Operation *> contractions,
                         ArrayRef<Task> tasks,

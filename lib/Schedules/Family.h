@@ -15,19 +15,22 @@ public:
 
   /// The text of a transform sequence with every step that a kernel may need.
   virtual StringRef getSchedule() const = 0;
-  /// Whether that schedule gives the loads a warp role of their own.
+  /// Whether the schedule uses warp specialisation, with a producer role for
+  /// the loads.
   virtual bool hasLoadRole() const = 0;
   virtual MmaAtom getAtom(const Task &task, const Variant &variant) const = 0;
 
-  /// The tiles that compile for `task`, each with no cluster and a whole K.
+  /// The tiles that compile for `task`, each without a cluster or a split of K.
   virtual SmallVector<Variant, 0> listTiles(const Task &task) const = 0;
-  /// The most variants of one contraction. It keeps a first call under 3 s.
+  /// The most variants to compile for one contraction. The limit keeps
+  /// compilation on a first call under 3 s.
   virtual size_t getMaxVariants() const = 0;
 
   /// The rows of operand tiles that one step reads from shared memory, counted
   /// as often as they are read.
   virtual int64_t countSharedRows(const KernelShape &shape) const = 0;
-  /// Adds what is particular to the family to the `cycles` of a step.
+  /// The `cycles` of one step of K, corrected for effects peculiar to this
+  /// family.
   virtual int64_t adjustStepCycles(const KernelShape &shape,
                                    int64_t cycles) const {
     return cycles;
@@ -42,7 +45,7 @@ const Family &getHopperFamily();
 Variant makeTile(const Task &task, int64_t m, int64_t n, int64_t warpgroups,
                  bool isSwapped = false);
 
-/// Whether the kernel of `task` may compute its tiles transposed.
+/// Whether the kernel of `task` may use swap_operands.
 bool canSwap(const Task &task);
 
 } // namespace mlir::gemm

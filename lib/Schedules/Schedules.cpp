@@ -13,8 +13,8 @@ using namespace mlir::gemm;
 using transform::NamedSequenceOp;
 using transform::TransformDialect;
 
-/// Moves the script in `source` to a module of its own. It may lie in `source`
-/// itself or in a module nested in it.
+/// Moves the transform script out of `source` into a new module. The script's
+/// sequences may lie directly in `source` or in a nested module.
 static OwningOpRef<ModuleOp> extractScript(ModuleOp source) {
   OwningOpRef<ModuleOp> script = ModuleOp::create(source.getLoc());
   StringRef marker = TransformDialect::kWithNamedSequenceAttrName;

@@ -8,17 +8,20 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Up to this m or n, a repacked operand would be used too little to pay.
+/// If m or n is at most this size, misaligned operands are read in place with
+/// cp.async. They are reused too little to repay repacking them for TMA.
 constexpr int64_t kCpAsyncSize = 256;
-/// The products that split_operands makes of each.
+/// The bf16 products that split_operands makes of each f32 product.
 constexpr int64_t kSplitProducts = 6;
 constexpr int64_t kAssumedSize = 8192, kAssumedGroups = 16;
 
-/// Whether `loader` is known to reach `operand`, with `inner` as its last loop.
+/// Whether `loader` is known to be able to load `operand` in place, with
+/// `inner` as the operand's contiguous loop.
 static bool reaches(Loader loader, const Contraction &c, const Indexed &operand,
                     int inner) {
   MemRefType buffer = getBufferType(operand.value);
-  // A view in another order no longer shows that the buffer is dense.
+  // If the outer dimensions are not the batch loops in order, the kernel reads
+  // a rearranged view. That view has a strided layout, so check the same type.
   if (ArrayRef<int> loops = operand.loops;
       loops.size() > 2 && !llvm::equal(loops.drop_back(2), c.batch)) {
     auto [strides, offset] = buffer.getStridesAndOffset();
@@ -53,13 +56,15 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   const Contraction &c = task.c;
   task.allowsTf32 = hasInheritedAttr(c.op, kTf32AttrName);
   task.isBatchInvariant = hasInheritedAttr(c.op, kBatchInvariantAttrName);
-  // Splitting an operand gives it one more dimension.
+  // Whether no TMA mode can address `operand`. Splitting into bf16 terms adds
+  // one dimension to the operand.
   auto needsThreadLoads = [&](Source operand, bool splits) {
     return operand.virtualSource
                ? !operand.virtualSource.getBulkLoader()
                : operand.loops.size() + splits > kMaxTMATensorDimension;
   };
-  // wgmma keeps every NaN only in operands that TMA has rounded to tf32.
+  // tf32 on wgmma needs TMA, which rounds the operands as it loads them. wgmma
+  // itself truncates, which would turn some NaNs into infinities.
   bool needsTma = getChip(c.op).has(Feature::Wgmma) &&
                   c.a.getType().getElementType().isF32();
   task.splits =
@@ -69,7 +74,8 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
         (needsThreadLoads(c.a, false) || needsThreadLoads(c.b, false))) ||
        c.a.getType().getElementType() != c.b.getType().getElementType());
   task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
-  // Other operands are transposed when they are repacked.
+  // The tensor cores transpose only 16-bit operands, so repack_operands makes
+  // all other operands k-major.
   task.common.isAKMajor = !c.transposeA || task.common.operandBytes != 2;
   task.common.isBKMajor = c.transposeB || task.common.operandBytes != 2;
 
@@ -115,9 +121,9 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   return task;
 }
 
-/// Finds out what the epilogue of `task` will be, by building its kernel from
-/// `copies` of its ops. An op that cannot be tiled gets its error later, from
-/// the real schedule.
+/// Records in `task` what its epilogue will contain, by tiling and fusing
+/// `copies`, which are clones of its ops. Errors are suppressed here, because
+/// the real schedule reports them later.
 static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
   MLIRContext *context = task.c.op->getContext();
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
@@ -125,7 +131,7 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
   if (task.splits)
     copies[0] = splitOperands(rewriter, copies[0], /*isScaled=*/true)
                     .value_or(copies[0]);
-  // What fuses does not depend on the tile.
+  // Any tile size will do, because fusion does not depend on it.
   FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
     return;
@@ -146,8 +152,9 @@ FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
       return failure();
     tasks.push_back(std::move(*task));
   }
-  // All kernels are built in one copy and in the schedule's order, because an
-  // earlier kernel may take an op that a later one could have fused.
+  // Rehearse all tasks in one clone of the module and in the schedule's order,
+  // because an earlier kernel may fuse an op that a later kernel could also
+  // fuse.
   IRMapping mapping;
   OwningOpRef<Operation *> copy = payload->clone(mapping);
   for (Task &task : tasks)

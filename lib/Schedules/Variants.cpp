@@ -5,7 +5,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A step of the K loop takes one 128-byte swizzle or a few, whatever the type.
+/// The default bytes of k in a step of the K loop, whatever the element type:
+/// the width of the 128-byte swizzle.
 constexpr int64_t kStepBytes = 128;
 
 const Family &gemm::getFamily(const Chip &chip) {
@@ -21,7 +22,8 @@ const Family &gemm::getFamily(const Chip &chip) {
 static int64_t getStepBytes(const Task &task) {
   const Contraction &c = task.c;
   int64_t most = c.decoding ? 2 * kStepBytes : kStepBytes;
-  // Each tap of a filter, or group of weights, takes a step at least.
+  // Each filter tap, or group of quantised weights, takes at least one step. If
+  // k is short, shorten the step so that less of it is padding.
   auto depth = static_cast<uint64_t>(c.sizes[c.k]);
   if ((!c.hasTaps() && !c.decoding) || depth >= kStepBytes)
     return most;
@@ -48,15 +50,17 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
                                               const Variant &v) {
   const Contraction &c = task.c;
   std::optional<int64_t> limit = getMaxSms(c.op->getParentOp());
-  // In a cluster, uneven groups lose more to waiting than they save in loads.
+  // Groups of uneven size get no clusters, because their blocks would lose more
+  // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
       task.usesCpAsync || c.decoding)
     return {{1, 1}};
-  // Large ones leave some multiprocessors idle, but where rows straddle the
-  // cache's lines, loads cost more than that.
+  // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
+  // They can still win if rows straddle cache lines, which makes loads costly.
   bool mayBeLarge = !limit && !v.isPingPong && !c.hasVirtualOperand() &&
                     !c.groups && !task.usesThreadLoads() && !v.isPromoted;
-  // Patches are the costly loads, and waiting to share the filters slows them.
+  // In a convolution the patches are the costly loads. Multicasting the filter
+  // would only make them wait, so its clusters have m = 1.
   bool hasPatches = c.hasTaps();
   int64_t most = mayBeLarge ? getChip(c.op).blocksPerCluster
                             : std::min<int64_t>(2, limit.value_or(2));
@@ -74,7 +78,9 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
       });
 }
 
-/// Only TMA's plain loads can, and only if their place is known at once.
+/// Whether the kernel can prefetch into L2 while the previous kernel ends. Only
+/// TMA's tiled loads can be prefetched, and only if their addresses are cheap
+/// to compute and need no data from memory.
 static bool canPrefetch(const Task &task, const Variant &v) {
   const Contraction &c = task.c;
   const Chip &chip = getChip(c.op);
@@ -91,7 +97,8 @@ SmallVector<Variant, 0> Task::listVariants() const {
   for (Variant v : getFamily(chip).listTiles(*this)) {
     bool canStream = chip.has(Feature::Tma) && !usesCpAsync && !v.isPingPong &&
                      (v.isSwapped || (!c.groups && !c.hasVirtualOperand()));
-    // Weights that meet few rows are read once.
+    // With few rows of A each weight is read only once, so B should always be
+    // evicted from L2 first.
     bool mustStream =
         canStream && v.isSwapped && (v.tile.m <= 64 || c.decoding);
     auto add = [&](ClusterShape cluster, Splitting splitting) {

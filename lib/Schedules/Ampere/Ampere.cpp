@@ -9,8 +9,8 @@ constexpr StringLiteral kSchedule =
 #include "ampere.mlir.inc"
     ;
 
-/// Dequantised weights must be the MMA's first operand, so these tiles are all
-/// swapped. With few rows there is little else to do, so more warps decode.
+/// The tiles for quantised weights. Dequantised weights must be the MMA's first
+/// operand, so all these tiles are swapped.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   for (int64_t m = 16; m <= 128; m *= 2)
@@ -25,8 +25,9 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
   SmallVector<Variant, 0> all{
       makeTile(task, 128, 128, 2), makeTile(task, 128, 64, 2),
       makeTile(task, 64, 128, 1), makeTile(task, 64, 64, 1)};
-  // The largest leaves no registers for anything but plain addresses. It may
-  // also need a K of its own, which several reductions rule out.
+  // The 256x128 tile leaves registers only for simple addressing and a simple
+  // epilogue. Its K may also be halved below, which make_variants refuses if
+  // there are several reduction loops.
   const Contraction &c = task.c;
   if (!c.hasVirtualOperand() && !task.usesCpAsync && c.outerK.empty() &&
       !c.groups && !task.common.isPromoted && task.hasSimpleEpilogue)
@@ -35,7 +36,7 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
     for (int64_t m : {16, 32})
       all.append(
           {makeTile(task, m, 64, 1, true), makeTile(task, m, 128, 2, true)});
-  // Three stages must fit.
+  // Halve a tile's K if three stages would not fit in shared memory.
   for (Variant &v : all)
     if (3 * (v.tile.m + v.tile.n) * v.tile.k * v.operandBytes >=
         getChip(task.c.op).sharedBytes)
@@ -57,7 +58,8 @@ class Ampere : public Family {
   SmallVector<Variant, 0> listTiles(const Task &task) const override {
     return task.c.decoding ? listDecodingTiles(task) : listDenseTiles(task);
   }
-  /// A loop of mma.sync is far longer code than one of wgmma.
+  /// Fewer than on Hopper, because a K loop of mma.sync is far more code to
+  /// compile than a K loop of wgmma.
   size_t getMaxVariants() const override { return 5; }
 
   /// Each warp reads all of the MMA's second operand, and cp.async passes both
@@ -66,7 +68,8 @@ class Ampere : public Family {
     auto [rows, columns] = shape.getMmaSizes();
     return 2 * rows + columns * (4 * shape.warpgroups + 1);
   }
-  /// One warp cannot keep a warp scheduler busy.
+  /// One warpgroup gives each warp scheduler a single warp, which cannot keep
+  /// it busy, so a step takes 25% longer.
   int64_t adjustStepCycles(const KernelShape &shape,
                            int64_t cycles) const override {
     return shape.warpgroups == 1 ? cycles + cycles / 4 : cycles;

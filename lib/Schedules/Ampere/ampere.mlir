@@ -1,5 +1,5 @@
-// The default schedule for Ampere and Ada, which the cost model fits to each
-// contraction as it does that for Hopper.
+// The default schedule for Ampere and Ada. For each contraction, the cost model
+// sets the tile sizes and attributes, and drops the steps that are not needed.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @ampere(%matmul: !transform.any_op {transform.consumed}) {
     %split = transform.gemm.split_operands %matmul scaled : !transform.any_op

@@ -9,8 +9,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Two things that overlap. If they are equally long, `drag` percent of one
-/// shows, and that fades quickly as they differ.
+/// The time of two overlapping activities that take `x` and `y` alone. If they
+/// are equally long, `drag` percent of one is not hidden. That penalty falls
+/// with the square of their ratio as they differ.
 template <typename Number>
 static Number overlap(Number x, Number y, int64_t drag) {
   constexpr int64_t kOne = 1024;
@@ -22,7 +23,7 @@ static Number overlap(Number x, Number y, int64_t drag) {
 // One step of K
 //===----------------------------------------------------------------------===//
 
-/// On the tensor cores.
+/// The cycles that the tensor cores need for one step.
 static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
   auto [m, n, k] = shape.tile;
   return m * n * k * shape.operandBytes / 2 / chip.macsPerCycle;
@@ -31,13 +32,13 @@ static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
 /// The cycles for which the MMAs of one step read shared memory.
 static int64_t countReadCycles(const KernelShape &shape, const Chip &chip,
                                const CostParameters &p) {
-  // A computed operand reaches the MMA in registers.
+  // A computed operand reaches the MMA in registers, so its rows do not count.
   int64_t computedRows = shape.codeBits ? shape.getMmaSizes().first : 0;
   return (getFamily(chip).countSharedRows(shape) - computedRows) *
          shape.getStepBytes() / p.sharedBytesPerCycle;
 }
 
-/// If the operands are there.
+/// The cycles of one step, if its operands are already in shared memory.
 static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
                                const CostParameters &p) {
   auto [m, n, k] = shape.tile;
@@ -48,7 +49,8 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
       p.stepLatency + p.panelLatency * rowBytes / kLineBytes +
       p.peerLatency * llvm::Log2_64_Ceil(shape.cluster.m * shape.cluster.n);
   int64_t perStep = std::max({multiply, read, latency});
-  // A warpgroup multiplies and adds in turn, and several wait for each other.
+  // With promotion, each warpgroup alternates between MMAs and adding its
+  // partial sums (`alone`), and warpgroups also wait for each other (`waits`).
   if (shape.isPromoted) {
     int64_t adds = m * n * rowBytes / kLineBytes / p.promotionsPerCycle;
     int64_t alone = (std::max(multiply, read) + adds) / shape.warpgroups +
@@ -60,7 +62,8 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
     perStep =
         std::max(perStep + multiply * p.promotionDrag / 10000 + waits, alone);
   }
-  // Warps decode at the same time, so little of that hides under their MMAs.
+  // All warps decode at about the same time, so little of the decoding hides
+  // under another warp's MMAs.
   if (int64_t decode = n * k / p.decodesPerCycle; shape.codeBits)
     perStep =
         std::max(perStep, std::max(decode, multiply) +
@@ -69,14 +72,15 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
   return getFamily(chip).adjustStepCycles(shape, perStep);
 }
 
-/// The lines that a block takes in for a step, in hundredths.
+/// The cache lines in one step of `ofA` rows of A and `ofB` columns of B, in
+/// hundredths of a line.
 template <typename Number>
 static Number countLines(const KernelShape &shape, Number ofA, int64_t ofB) {
   return (ofA * (8 * shape.operandBytes) + ofB * shape.getBitsOfB()) *
          (100 * shape.tile.k) / (8 * kLineBytes);
 }
 
-/// What it costs TMA to ask for a line, in percent.
+/// TMA's cost to request a cache line, in percent of the cost for aligned rows.
 template <typename Number>
 static Number weighRequest(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
@@ -85,7 +89,8 @@ static Number weighRequest(const Launch<Number> &launch) {
          100;
 }
 
-/// A block asks for its share of the tiles, and takes in all of them.
+/// The cycles to load one step. With multicast, a block requests only its share
+/// of each tile but receives whole tiles, and the slower of the two counts.
 template <typename Number>
 static Number estimateLoad(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
@@ -105,7 +110,7 @@ static Number estimateLoad(const Launch<Number> &launch) {
 // One tile
 //===----------------------------------------------------------------------===//
 
-/// Storing 16-bit results.
+/// The cycles to store one tile, if its results have 16 bits.
 template <typename Number>
 static Number estimateStore(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
@@ -115,11 +120,13 @@ static Number estimateStore(const Launch<Number> &launch) {
       (shape.isSwapped && shape.resultBytes != 2))
     return launch.filled * (n * p.directStore) / 1000 +
            std::min(m, p.mostDirectRows) * p.directRowLatency;
-  // A lone staging tile must be waited for.
+  // A single staging buffer doubles the waits, because each piece must wait for
+  // the previous piece's store.
   Staging staging = launch.staging;
   int64_t waits = shape.getMmaSizes().second / staging.width *
                   (staging.buffers == 1 ? 2 : 1);
-  // Each piece splits a sector at its ends, so narrow ones split more.
+  // If result rows end inside a sector, each staged piece splits a sector at
+  // its ends, so the penalty grows as pieces get narrower.
   int64_t again =
       p.splitSectorStore * 64 / (shape.isSwapped ? 64 : staging.width);
   return (launch.filled * n *
@@ -129,7 +136,8 @@ static Number estimateStore(const Launch<Number> &launch) {
          waits * (shape.isSwapped ? p.transposedPieceLatency : p.pieceLatency);
 }
 
-/// What an epilogue adds to that.
+/// The cycles that a tile's epilogue adds to `estimateStore`: its arithmetic,
+/// and its traffic beyond a 16-bit result.
 static int64_t countEpilogueCycles(const KernelShape &shape,
                                    const CostParameters &p) {
   int64_t area = shape.tile.m * shape.tile.n;
@@ -138,7 +146,7 @@ static int64_t countEpilogueCycles(const KernelShape &shape,
              p.epilogueBytesPerCycle;
 }
 
-/// The pause in a block's MMAs between two of its tiles.
+/// The cycles for which a block's MMAs pause between two tiles.
 template <typename Number>
 static Number estimatePause(const Launch<Number> &launch, Number store) {
   const CostParameters &p = launch.p;
@@ -159,7 +167,7 @@ static Number estimatePause(const Launch<Number> &launch, Number store) {
 // One launch
 //===----------------------------------------------------------------------===//
 
-/// From the last MMA on.
+/// The cycles from the last MMA to the end of the launch.
 template <typename Number>
 static Number estimateEnd(const Launch<Number> &launch, Number store) {
   const CostParameters &p = launch.p;
@@ -179,7 +187,8 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
          (p.splitLatency + epilogue);
 }
 
-/// Setting up, and filling and draining the ring.
+/// The cycles to launch and set up the kernel and to fill and drain the ring,
+/// less what overlaps the previous kernel.
 template <typename Number>
 static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
   const CostParameters &p = launch.p;
@@ -209,8 +218,8 @@ static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
   return cycles + steps * cost / 100 - saving.min(p.mostPrefetchGain);
 }
 
-/// The work of the mean multiprocessor. Hidden or not, it draws power, and so
-/// lowers the clock.
+/// The power limit, as cycles of work on the average SM. Work that is hidden
+/// behind other work still draws power, and so lowers the clock.
 template <typename Number>
 static Number estimateDraw(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;

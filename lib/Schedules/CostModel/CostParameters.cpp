@@ -7,7 +7,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 namespace json = llvm::json;
 
-/// An object with the table of each card. CMake builds it from Tables/.
+/// A JSON object with each card's table, which CMake builds from Tables/.
 constexpr StringLiteral kTables =
 #include "Tables.inc"
     ;

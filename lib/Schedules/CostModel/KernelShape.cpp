@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 int64_t KernelShape::countPrefetchedSteps() const {
-  // More would keep TMA from the first loads.
+  // Prefetching more than 64 KiB would delay TMA's first real loads.
   constexpr int64_t kPrefetchedBytes = 64 << 10;
   int64_t bytes = tile.n * tile.k * getBitsOfB() / 8 +
                   (streamsB ? 0 : tile.m * getStepBytes());
@@ -24,7 +24,8 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
     other = tile.m * tile.n * 4;
   else if (skipsStaging())
     other = 0;
-  // Dequantised weights bring a scale and a zero point.
+  // With quantised weights, a stage also holds a tile of scales and a tile of
+  // zero points.
   int64_t stage = tile.k * (tile.m * operandBytes + tile.n * getBitsOfB() / 8) +
                   (codeBits ? 2 * TileLayout::kAlignment : 0) +
                   kStageBarrierBytes;

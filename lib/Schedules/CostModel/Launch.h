@@ -1,7 +1,9 @@
-//===- Launch.h - How a kernel's work is dealt out --------------*- C++ -*-===//
+//===- Launch.h - How a kernel's work is spread over SMs --------*- C++ -*-===//
 //
-// `Number` is a `Count` at compile time, and an `Int` in host code. The latter
-// is unsigned, and a size may be 0. A flag is a `Number` that is 0 or 1.
+// `Number` is a `Count` when the cost model runs at compile time, and an `Int`
+// when it is built into host code. An `Int` is unsigned, and any size may be 0.
+// The formulas cannot branch on a `Number`, so they multiply by flags:
+// `Number`s that are 0 or 1.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,17 +15,18 @@
 
 namespace mlir::gemm {
 
-/// Flags whether `x` is larger than `y`.
+/// 1 if `x` is larger than `y`, and otherwise 0.
 template <typename Number, typename Other>
 Number exceeds(Number x, Other y) {
   return (x - x.min(y)).min(1);
 }
 
-/// Where an operand's rows start within the lines of the caches.
+/// The alignment of an operand's rows to cache lines and sectors.
 template <typename Number>
 struct Rows {
-  /// Flags whether some start off a multiple of `alignment`. Rows that TMA
-  /// cannot reach have been repacked onto whole lines.
+  /// 1 if some rows do not start at a multiple of `alignment` bytes. Rows that
+  /// are not 16-byte aligned give 0, because they get repacked onto whole
+  /// lines.
   Number areOff(int64_t alignment) const {
     return (pitch % alignment).min(1) - (pitch % kTmaAlignment).min(1);
   }
@@ -33,18 +36,18 @@ struct Rows {
            areOff(kSectorBytes) * p.offSectorWork;
   }
 
-  /// In bytes.
+  /// The bytes from one row to the next.
   Number pitch;
   const CostParameters &p;
 };
 
 template <typename Number>
 struct Launch {
-  /// `resident` clusters fit on the chip at once.
+  /// `resident` is the number of clusters that fit on the chip at once.
   Launch(const KernelShape &shape, const Chip &chip, const CostParameters &p,
          int64_t resident, Sizes<Number> sizes)
       : shape(shape), chip(chip), p(p), resident(resident), sizes(sizes) {
-    // On average, half of a group's last item is empty.
+    // On average, half of the rows in a group's last work item are empty.
     if (int64_t itemM = shape.tile.m * shape.cluster.m; shape.hasUnevenRows) {
       items = (sizes.batch * (sizes.m + itemM / 2) / itemM).max(sizes.batch) *
               columns;
@@ -60,19 +63,20 @@ struct Launch {
     busy = busy.min(resident) * shape.countBlocks();
   }
 
-  /// The percentage of the multiprocessors that get no work.
+  /// The percentage of the SMs that get no work.
   Number getIdle() const {
     return (zero + chip.multiprocessors - busy) * 100 / chip.multiprocessors;
   }
-  /// Flags whether rows of an operand start inside a sector.
+  /// 1 if some rows of A or B start inside a 32-byte sector.
   Number splitsSectors() const {
     return a.areOff(kSectorBytes).max(b.areOff(kSectorBytes));
   }
-  /// The same for the result.
+  /// 1 if some rows of the result start inside a 32-byte sector.
   Number splitsResultSectors() const {
     return (sizes.n * shape.resultBytes % kSectorBytes).min(1);
   }
-  /// Flags whether the next kernel can start on multiprocessors of its own.
+  /// 1 if the kernel fills at most half of the SMs, so that with dependent
+  /// launch the next kernel can start on the other half.
   Number leavesHalf() const {
     int64_t half = chip.has(Feature::DependentLaunch)
                        ? resident * shape.countBlocks() / 2
@@ -95,16 +99,19 @@ struct Launch {
          columns = sizes.n.ceilDiv(shape.tile.n * shape.cluster.n).max(1),
          items = sizes.batch * rows * columns,
          steps = sizes.k.ceilDiv(shape.tile.k);
-  /// The part of that grid which runs at one time.
+  /// The part of the grid of work items that runs in one wave.
   Number height = rows.min(shape.getBand()),
          width = columns.min(((zero + resident) / height).max(1));
-  /// The rows of a tile that exist.
+  /// The rows of a tile that lie inside the result; fewer than the tile's if m
+  /// is small.
   Number filled = sizes.m.min(shape.tile.m);
-  /// What the busiest block does, and the blocks that do anything.
+  /// The tiles and the steps of K that the busiest block runs, and the number
+  /// of blocks that have any work.
   Number tiles = zero, allSteps = zero, busy = zero;
   /// The clusters that have work in the last wave.
   Number inLastWave = zero;
-  /// The partial sums that go through the workspace: all, and of one item.
+  /// The partial tiles that pass through the workspace, in all and for one work
+  /// item, and a flag that is 1 if every work item is split.
   Number parts = zero, partsOfItem = zero, isAllSplit = zero;
 
 private:

@@ -7,8 +7,9 @@
 
 namespace mlir::gemm {
 
-/// What the L2 cache spends on a tile that `receivers` blocks of a cluster get.
-/// A lone one is spared the percentage `shared`.
+/// The L2 cost of a tile that goes to `receivers` blocks of a cluster, in
+/// percent of an aligned load by one block. Without multicast, `shared` percent
+/// is saved because nearby SMs request the same lines.
 template <typename Number>
 Number weighTile(Rows<Number> rows, int64_t receivers, Number shared) {
   const CostParameters &p = rows.p;
@@ -18,22 +19,24 @@ Number weighTile(Rows<Number> rows, int64_t receivers, Number shared) {
   return (rows.getExtraWork() + 100) * (shared * 0 + 100 - shared) / 100;
 }
 
-/// Nearby multiprocessors that ask for one line share up to `most` of its cost.
-/// The `sharers` are spread over `places`.
+/// The percentage of a line's cost that is saved when `sharers` SMs request it.
+/// The SMs are spread over `places` parts of the chip, and every request after
+/// the first in each part saves `most` percent.
 template <typename Number>
 Number share(Number sharers, int64_t places, int64_t most) {
   Number all = sharers.max(places);
   return (all - places) * most / all;
 }
 
+/// The cycles that the L2 cache needs to deliver all operand tiles.
 template <typename Number>
 Number estimateL2(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
   const KernelShape &shape = launch.shape;
   auto [batch, m, n, k] = launch.sizes;
-  // Clusters are dealt to the GPCs in turn, whereas neighbouring blocks without
-  // clusters are neighbours on the chip too, and share B. If all work items are
-  // split, neighbours have different parts of K instead.
+  // Clusters go to the GPCs round-robin. Without clusters, consecutive blocks
+  // run on neighbouring SMs and share B. If every work item is split,
+  // neighbours work on different parts of K, so they share no lines of B.
   Number hasWhole = launch.zero + 1 - launch.isAllSplit;
   Number sharedA =
       share(launch.width, p.gpcs, p.sharingInGpc) * hasWhole +
@@ -51,7 +54,8 @@ Number estimateL2(const Launch<Number> &launch) {
          (launch.getIdle() * p.l2IdleLoss + 10000) / 10000;
 }
 
-/// The time of DRAM's transfers, in hundredths of a percent of the least.
+/// The time of DRAM's transfers relative to their time at full bandwidth, which
+/// counts as 10000.
 template <typename Number>
 Number weighTransfers(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
@@ -69,6 +73,7 @@ Number weighTransfers(const Launch<Number> &launch) {
              launch.allSteps.max(launch.stages);
 }
 
+/// The cycles that DRAM needs to read the operands and write the result.
 template <typename Number>
 Number estimateDram(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;

@@ -9,8 +9,9 @@ constexpr StringLiteral kSchedule =
 #include "hopper.mlir.inc"
     ;
 
-/// Dequantised weights must be the MMA's first operand, so these tiles are all
-/// swapped. With few rows there is little else to do, so more warps decode.
+/// The tiles for quantised weights. Dequantised weights must be the MMA's first
+/// operand, so all these tiles are swapped. With m up to 64 decoding dominates,
+/// so a tile may have as many as four warpgroups to share that work.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   for (int64_t m = 16; m <= 256; m *= 2)
@@ -21,14 +22,16 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   return all;
 }
 
-/// Sums that fill more than half the registers leave room for little else,
-/// and a producer that does more than count needs its share too.
+/// Whether `task` can afford an accumulator that fills more than half of the
+/// registers. Complex epilogues and promotion need registers in the consumers,
+/// and groups and per-thread loads need them in the producer.
 static bool isPlain(const Task &task) {
   return task.hasSimpleEpilogue && !task.common.isPromoted && !task.c.groups &&
          !task.usesThreadLoads();
 }
 
-/// The most sums that a thread of a plain kernel can hold.
+/// The most accumulator elements that one thread has room for, in a task that
+/// passes `allowsLargeAccumulator`.
 static int64_t getMostSums(const Task &task) {
   const Contraction &c = task.c;
   bool isSimple = c.batch.empty() && !c.hasVirtualOperand() &&
@@ -36,8 +39,9 @@ static int64_t getMostSums(const Task &task) {
   return task.common.resultBytes > 2 ? 128 : isSimple ? 192 : 160;
 }
 
-/// Tiles in fine steps, which fill the last wave. Only an MMA's N can be fine,
-/// so a fine m takes swapped operands.
+/// Adds tiles whose sizes rise in small steps, so that one of them fills the
+/// last wave well. Only a wgmma's N has a granularity of 8, so fine steps of m
+/// need swapped operands.
 static void addFineTiles(SmallVectorImpl<Variant> &all, const Task &task,
                          bool maySwap) {
   int64_t mostSums = std::min<int64_t>(getMostSums(task), 176);
@@ -74,7 +78,8 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
     return all.emplace_back(makeTile(task, m, n, warpgroups));
   };
   bool isScaled = c.a.scales || c.b.scales;
-  // A thread holds the scales of its columns twice over.
+  // A thread holds its columns' scales for both this step and the next, so
+  // fine-grained scales of B limit the tile to 64 columns.
   bool hasManyScales = c.b.scales && c.b.scales->getBlock(c.n) < 32;
   for (int64_t n = hasManyScales                                        ? 64
                    : isScaled || (isPromoted && task.usesThreadLoads()) ? 128
@@ -91,7 +96,8 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
       add(128, n, 1).isPingPong = true;
     if (n >= 96 && n <= 192 && isPlain(task))
       add(192, n, 3);
-    // Where n cannot be larger, m can.
+    // Promotion limits a tile's n, and a convolution often has few output
+    // features, so offer these tasks a taller tile instead.
     if ((n == 64 || n == 128) && !task.usesThreadLoads() &&
         (isPromoted || c.hasVirtualOperand()) && !isScaled)
       add(256, n, 2);
@@ -101,11 +107,13 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
   }
   bool maySwap = !task.isBatchInvariant && canSwap(task);
   if (maySwap)
-    // Swapped, a thread waits in each step for the scales of many rows.
+    // With swapped operands, a thread loads the scales of many rows of A in
+    // each step, so scales on A limit m to 32.
     for (int64_t m = 16; m <= (c.a.scales ? 32 : 64); m += 16)
       for (int64_t warpgroups : {1, 2})
         add(m, 64 * warpgroups, warpgroups).isSwapped = true;
-  // If n is unknown too, the few variants must each suit many shapes.
+  // Fine tiles need a static n. With a dynamic n, each of the few variants must
+  // suit many shapes.
   if (isPlain(task) && task.products == 1 && task.common.operandBytes == 2 &&
       task.common.resultBytes == 2 && !c.hasVirtualOperand() &&
       !task.usesCpAsync && !task.splits && ShapedType::isStatic(c.sizes[c.n]))
@@ -113,8 +121,8 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
   return all;
 }
 
-/// Adds copies of the small tiles with two and four times the K. They spend
-/// less of their time at barriers.
+/// Adds copies of the small tiles with twice the K, and of the smallest with
+/// four times the K. Longer steps spend less of their time at barriers.
 static void addLongSteps(SmallVectorImpl<Variant> &tiles, const Task &task) {
   const Contraction &c = task.c;
   if (!c.outerK.empty() || task.splits || task.usesCpAsync || c.a.scales ||

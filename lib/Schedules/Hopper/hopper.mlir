@@ -1,6 +1,6 @@
-// The default schedule for Hopper. For each contraction, the cost model sets the
-// numbers and the attributes, and drops the steps that it does not need. With
-// dynamic sizes it repeats the steps from swap_operands on, for each variant.
+// The default schedule for Hopper. For each contraction, the cost model sets
+// the tile sizes and attributes, and drops the steps that are not needed. With
+// dynamic sizes, the steps from swap_operands on are repeated for each variant.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @hopper(%matmul: !transform.any_op {transform.consumed}) {
     %split = transform.gemm.split_operands %matmul scaled : !transform.any_op
