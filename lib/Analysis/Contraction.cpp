@@ -79,7 +79,7 @@ SmallVector<Operation *> gemm::findContractions(Operation *root) {
 }
 
 /// Whether the operands of `user` are `x` and `y`, perhaps widened.
-static bool takes(Operation *user, Value x, Value y) {
+static bool hasOperandPair(Operation *user, Value x, Value y) {
   Value left = skipWidening(user->getOperand(0));
   Value right = skipWidening(user->getOperand(1));
   return (left == x && right == y) || (left == y && right == x);
@@ -87,7 +87,7 @@ static bool takes(Operation *user, Value x, Value y) {
 
 /// The product that `body` adds to its accumulator, or null if the body has
 /// another form or has side effects.
-static Operation *findTerm(Block &body) {
+static Operation *findAccumulatedProduct(Block &body) {
   Operation *sum = body.getTerminator()->getOperand(0).getDefiningOp();
   if (!isa_and_present<arith::AddFOp, arith::AddIOp>(sum) ||
       !llvm::all_of(body.without_terminator(),
@@ -99,15 +99,15 @@ static Operation *findTerm(Block &body) {
     if ((isa<arith::MulFOp>(term) ||
          (isa<arith::MulIOp>(term) &&
           term.getResult(0).getType() == sum->getResult(0).getType())) &&
-        takes(sum, body.getArgument(2), term.getResult(0)))
+        hasOperandPair(sum, body.getArgument(2), term.getResult(0)))
       return &term;
   return nullptr;
 }
 
 bool gemm::isSumOfProducts(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
-  Operation *term = findTerm(body);
-  return term && takes(term, body.getArgument(0), body.getArgument(1));
+  Operation *term = findAccumulatedProduct(body);
+  return term && hasOperandPair(term, body.getArgument(0), body.getArgument(1));
 }
 
 /// Matches a body `out + a * b * factor` on bf16 operands, as `split_operands`
@@ -115,10 +115,11 @@ bool gemm::isSumOfProducts(linalg::LinalgOp op) {
 /// no loop but the first. Returns null for any other body.
 static Value matchFactor(linalg::LinalgOp op) {
   Block &body = *op.getBlock();
-  Operation *term = findTerm(body);
+  Operation *term = findAccumulatedProduct(body);
   auto product =
       term ? term->getOperand(0).getDefiningOp<arith::MulFOp>() : nullptr;
-  if (!product || !takes(product, body.getArgument(0), body.getArgument(1)) ||
+  if (!product ||
+      !hasOperandPair(product, body.getArgument(0), body.getArgument(1)) ||
       !product.getType().isF32() || !body.getArgument(0).getType().isBF16() ||
       !body.getArgument(1).getType().isBF16())
     return nullptr;
@@ -280,7 +281,7 @@ static LogicalResult matchOperands(Contraction &c) {
 }
 
 /// Whether two views are known to have the same first element.
-static bool startTogether(Value x, Value y) {
+static bool haveSameStart(Value x, Value y) {
   auto getStart = [](Value view) {
     while (auto cast = view.getDefiningOp<memref::CastOp>())
       view = cast.getSource();
@@ -322,8 +323,8 @@ FailureOr<Contraction> Contraction::match(Operation *op) {
     if (size > kMaxDimension)
       return emitError(loc) << "a dimension of " << size
                             << " is over the limit of " << kMaxDimension;
-  if (c.op.hasPureBufferSemantics() && (startTogether(c.out.value, c.a.value) ||
-                                        startTogether(c.out.value, c.b.value)))
+  if (c.op.hasPureBufferSemantics() && (haveSameStart(c.out.value, c.a.value) ||
+                                        haveSameStart(c.out.value, c.b.value)))
     return emitError(loc) << "the result must not overwrite an operand";
   return c;
 }

@@ -79,13 +79,13 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
 
 /// The variant whose addition to `picked` lowers the total loss the most, if it
 /// gains at least `kVariantGain` per problem.
-static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
-                                        ArrayRef<size_t> picked) {
+static std::optional<size_t> findBestAddition(ArrayRef<Losses> losses,
+                                              ArrayRef<size_t> picked) {
   Losses least = losses[picked.front()];
   for (size_t i : picked)
     for (auto [best, own] : llvm::zip(least, losses[i]))
       best = std::min(best, own);
-  std::optional<size_t> helper;
+  std::optional<size_t> addition;
   double bestGain = kVariantGain * static_cast<double>(least.size());
   for (auto [i, row] : llvm::enumerate(losses)) {
     double gain = 0;
@@ -93,27 +93,27 @@ static std::optional<size_t> findHelper(ArrayRef<Losses> losses,
       gain += std::max(best - own, 0.0);
     if (gain > bestGain) {
       bestGain = gain;
-      helper = i;
+      addition = i;
     }
   }
-  return helper;
+  return addition;
 }
 
 /// Greedily picks at most `most` variants, always including variant 0.
-static SmallVector<size_t> pickFew(ArrayRef<Losses> losses, size_t most) {
+static SmallVector<size_t> pickGreedily(ArrayRef<Losses> losses, size_t most) {
   SmallVector<size_t> picked{0};
   while (picked.size() < most) {
-    std::optional<size_t> helper = findHelper(losses, picked);
-    if (!helper)
+    std::optional<size_t> addition = findBestAddition(losses, picked);
+    if (!addition)
       break;
-    picked.push_back(*helper);
+    picked.push_back(*addition);
   }
   // Reconsider each pick but the first. Early picks were compromises between
   // many problems, which later picks may now serve better.
   for (size_t turns = picked.size() - 1; turns > 0; --turns) {
     picked.erase(picked.begin() + 1);
-    if (std::optional<size_t> helper = findHelper(losses, picked))
-      picked.push_back(*helper);
+    if (std::optional<size_t> addition = findBestAddition(losses, picked))
+      picked.push_back(*addition);
   }
   return picked;
 }
@@ -144,7 +144,7 @@ static SmallVector<size_t> cover(ArrayRef<Cycles> cycles, size_t first,
       row.push_back(loss + loss * loss / kDoubledLoss);
     }
   }
-  return llvm::map_to_vector(pickFew(losses, most),
+  return llvm::map_to_vector(pickGreedily(losses, most),
                              [&](size_t i) { return contenders[i]; });
 }
 

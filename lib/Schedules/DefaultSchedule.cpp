@@ -11,12 +11,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A consumer whose data take more than `kManySums` registers per thread needs
-/// all that the producer can spare. The splits are {producer, consumer}.
-constexpr int64_t kManySums = 160, kLeanSplit[] = {24, 240};
+/// A consumer with more than `kLargeAccumulator` data registers per thread
+/// needs all that the producer can spare. A split is {producer, consumer}.
+constexpr int64_t kLargeAccumulator = 160, kSmallProducerSplit[] = {24, 240};
 /// A producer that splits the last wave along K does more index arithmetic, and
 /// needs more registers.
-constexpr int64_t kBusySplit[] = {56, 224};
+constexpr int64_t kLargeProducerSplit[] = {56, 224};
 /// Scales are prefetched `kScaleLead` steps early, if K is at least `kLongK`. A
 /// shorter K does not repay the prefetches.
 constexpr int64_t kScaleLead = 8, kLongK = 4096;
@@ -34,7 +34,7 @@ static Attribute getScheduler(MLIRContext *context, const Variant &v,
 
 /// The registers that a consumer thread needs for its accumulator, its partial
 /// sums if they are promoted, and its decoded weights.
-static int64_t countBusyRegisters(const Variant &v) {
+static int64_t countDataRegisters(const Variant &v) {
   int64_t sums = v.tile.m * v.tile.n / (v.warpgroups * kWarpgroupThreads);
   int64_t columns = v.isSwapped ? v.tile.m : v.tile.n;
   return sums + (v.isPromoted ? columns / 2 : 0) +
@@ -106,10 +106,10 @@ static void specializeStep(Operation *step, const Variant &v,
         }
       })
       .Case([&](SpecializeWarpsOp op) {
-        if (countBusyRegisters(v) > kManySums && !task.c.groups)
-          op.setRegisters(kLeanSplit);
+        if (countDataRegisters(v) > kLargeAccumulator && !task.c.groups)
+          op.setRegisters(kSmallProducerSplit);
         else if (v.splitting.kind == Splitting::LastWave && v.warpgroups <= 2)
-          op.setRegisters(kBusySplit);
+          op.setRegisters(kLargeProducerSplit);
       });
 }
 

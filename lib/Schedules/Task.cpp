@@ -17,8 +17,8 @@ constexpr int64_t kAssumedSize = 8192, kAssumedGroups = 16;
 
 /// Whether `loader` is known to be able to load `operand` in place, with
 /// `inner` as the operand's contiguous loop.
-static bool reaches(Loader loader, const Contraction &c, const Indexed &operand,
-                    int inner) {
+static bool canLoadInPlace(Loader loader, const Contraction &c,
+                           const Indexed &operand, int inner) {
   MemRefType buffer = getBufferType(operand.value);
   // If the outer dimensions are not the batch loops in order, the kernel reads
   // a rearranged view. That view has a strided layout, so check the same type.
@@ -35,17 +35,17 @@ static bool reaches(Loader loader, const Contraction &c, const Indexed &operand,
 }
 
 static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
-  auto reachesBoth = [&](Loader loader) {
-    return reaches(loader, c, c.a, c.transposeA ? c.m : c.k) &&
-           reaches(loader, c, c.b, c.transposeB ? c.k : c.n);
+  auto canLoadBoth = [&](Loader loader) {
+    return canLoadInPlace(loader, c, c.a, c.transposeA ? c.m : c.k) &&
+           canLoadInPlace(loader, c, c.b, c.transposeB ? c.k : c.n);
   };
   MLIRContext *context = c.op->getContext();
   return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.hasVirtualOperand() &&
          !c.groups && !c.decoding &&
          (getElementBytes(c.a.getType()) == 2 ||
           (!c.transposeA && c.transposeB)) &&
-         !reachesBoth(getDenseLoaders(context).front()) &&
-         reachesBoth(getThreadLoader(context));
+         !canLoadBoth(getDenseLoaders(context).front()) &&
+         canLoadBoth(getThreadLoader(context));
 }
 
 static FailureOr<Task> analyse(ArrayRef<Operation *> group) {

@@ -57,13 +57,14 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.
-  bool mayBeLarge = !limit && !v.isPingPong && !c.hasVirtualOperand() &&
-                    !c.groups && !task.usesThreadLoads() && !v.isPromoted;
+  bool allowsLargeClusters = !limit && !v.isPingPong &&
+                             !c.hasVirtualOperand() && !c.groups &&
+                             !task.usesThreadLoads() && !v.isPromoted;
   // In a convolution the patches are the costly loads. Multicasting the filter
   // would only make them wait, so its clusters have m = 1.
   bool hasPatches = c.hasTaps();
-  int64_t most = mayBeLarge ? getChip(c.op).blocksPerCluster
-                            : std::min<int64_t>(2, limit.value_or(2));
+  int64_t most = allowsLargeClusters ? getChip(c.op).blocksPerCluster
+                                     : std::min<int64_t>(2, limit.value_or(2));
   return llvm::filter_to_vector(
       ArrayRef<ClusterShape>{
           {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},

@@ -12,7 +12,7 @@ using namespace mlir::gemm;
 constexpr int64_t kNarrowestCopy = 4;
 /// The most copies per thread that are unrolled. Each unrolled copy keeps its
 /// address in registers across the K loop.
-constexpr int64_t kMostUnrolled = 16;
+constexpr int64_t kMaxUnrolledCopies = 16;
 
 /// The widest copy, in bytes, that is known to be aligned in every row of
 /// `buffer`; 0 if the rows are not contiguous.
@@ -106,10 +106,10 @@ static void buildThreadCopies(KernelBuilder &b, AsyncLoadOp load) {
   // The producer role has too few registers to keep the image positions of many
   // pixels, so its copies of convolution patches are not unrolled.
   auto source = window.getBuffer().getDefiningOp<VirtualSource>();
-  bool isCramped =
+  bool lacksRegisters =
       source && source.hasTaps() && load->getParentOfType<RoleOp>();
-  if (isCramped || threads % perRow != 0 || rows * perRow % threads != 0 ||
-      rows * perRow > threads * kMostUnrolled) {
+  if (lacksRegisters || threads % perRow != 0 || rows * perRow % threads != 0 ||
+      rows * perRow > threads * kMaxUnrolledCopies) {
     Value copies = b.index(rows * perRow);
     return b.loop(thread, copies, b.index(threads), [&](Int number) {
       Int row = number / perRow;

@@ -34,7 +34,7 @@ MemRefType TmaBox::getType() const {
 }
 
 /// Whether `op` creates a tensor map of `type` that `kernel` already uses.
-static bool serves(Operation *op, KernelOp kernel, Type type) {
+static bool isReusableMap(Operation *op, KernelOp kernel, Type type) {
   return op->getResult(0).getType() == type &&
          llvm::any_of(op->getUsers(), [&](Operation *user) {
            return kernel->isAncestor(user);
@@ -58,7 +58,7 @@ Value TmaBox::findOrCreateMap(
        isa_and_present<TensorMapOp, Im2colMapOp>(user);
        user = user->getPrevNode()) {
 
-    if (user->getOperand(0) == buffer && serves(user, kernel, type) &&
+    if (user->getOperand(0) == buffer && isReusableMap(user, kernel, type) &&
         user->hasAttr(kRoundsToTf32AttrName) == roundsToTf32 && matches(user))
       return user->getResult(0);
   }

@@ -158,8 +158,8 @@ Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
 /// Folds the subtraction of a zero point into the one that `convert` ends with:
 /// `(x - base) - point` becomes `x - (base + point)`. Returns null unless
 /// `step` is such a subtraction and allows reassociation.
-static Value centre(KernelBuilder &b, Operation &step,
-                    ArrayRef<Value> operands) {
+static Value foldZeroPoint(KernelBuilder &b, Operation &step,
+                           ArrayRef<Value> operands) {
   auto difference = dyn_cast<arith::SubFOp>(step);
   auto real = operands[0].getDefiningOp<arith::SubFOp>();
   if (!difference || !real ||
@@ -202,8 +202,8 @@ Value Decoder::buildPair(int64_t row, int64_t k) {
     } else {
       SmallVector<Value> operands =
           llvm::map_to_vector(step.getOperands(), getPair);
-      if (Value centred = centre(b, step, operands)) {
-        pairs.map(result, centred);
+      if (Value folded = foldZeroPoint(b, step, operands)) {
+        pairs.map(result, folded);
         continue;
       }
       Operation *copy = b.clone(step, pairs);

@@ -221,7 +221,7 @@ static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
 /// The power limit, as cycles of work on the average SM. Work that is hidden
 /// behind other work still draws power, and so lowers the clock.
 template <typename Number>
-static Number estimateDraw(const Launch<Number> &launch) {
+static Number estimatePowerLimit(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
   const KernelShape &shape = launch.shape;
   const Chip &chip = launch.chip;
@@ -258,7 +258,7 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
     own = overlap(own, trips / launch.stages, p.ringDrag);
   }
   own = own + (launch.tiles.max(1) - 1) * estimatePause(launch, store);
-  own = overlap(own, estimateDraw(launch), p.powerDrag);
+  own = overlap(own, estimatePowerLimit(launch), p.powerDrag);
 
   Number all = overlap(overlap(own, l2, p.l2Drag), dram, p.dramDrag);
   return {own, l2, dram,

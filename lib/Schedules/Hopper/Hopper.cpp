@@ -25,14 +25,14 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
 /// Whether `task` can afford an accumulator that fills more than half of the
 /// registers. Complex epilogues and promotion need registers in the consumers,
 /// and groups and per-thread loads need them in the producer.
-static bool isPlain(const Task &task) {
+static bool allowsLargeAccumulator(const Task &task) {
   return task.hasSimpleEpilogue && !task.common.isPromoted && !task.c.groups &&
          !task.usesThreadLoads();
 }
 
 /// The most accumulator elements that one thread has room for, in a task that
 /// passes `allowsLargeAccumulator`.
-static int64_t getMostSums(const Task &task) {
+static int64_t getMaxAccumulatorSize(const Task &task) {
   const Contraction &c = task.c;
   bool isSimple = c.batch.empty() && !c.hasVirtualOperand() &&
                   ShapedType::isStatic(c.sizes[c.n]);
@@ -44,13 +44,13 @@ static int64_t getMostSums(const Task &task) {
 /// need swapped operands.
 static void addFineTiles(SmallVectorImpl<Variant> &all, const Task &task,
                          bool maySwap) {
-  int64_t mostSums = std::min<int64_t>(getMostSums(task), 176);
+  int64_t maxAccumulator = std::min<int64_t>(getMaxAccumulatorSize(task), 176);
   if (task.common.isBKMajor) {
     for (int64_t n : {16, 24, 48, 80})
       all.push_back(makeTile(task, 64, n, 1));
     for (int64_t n = 80; n < 256; n += 32)
       all.push_back(makeTile(task, 128, n, 2));
-    for (int64_t n = 96; n <= mostSums; n += 16)
+    for (int64_t n = 96; n <= maxAccumulator; n += 16)
       all.push_back(makeTile(task, 256, n, 2));
   }
   for (int64_t m = 80; maySwap && m <= 256; m += 8) {
@@ -63,9 +63,9 @@ static void addFineTiles(SmallVectorImpl<Variant> &all, const Task &task,
       add(64, 1);
     if (m <= 192)
       add(192, 3);
-    if (m <= mostSums)
+    if (m <= maxAccumulator)
       add(256, 2);
-    if (m > 128 && m <= mostSums)
+    if (m > 128 && m <= maxAccumulator)
       add(128, 1).isPingPong = true;
   }
 }
@@ -92,9 +92,9 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
     if (n != 224)
       add(64, n, 1);
     if ((n >= 128 || (n == 64 && c.hasVirtualOperand())) &&
-        n <= getMostSums(task) && isPlain(task))
+        n <= getMaxAccumulatorSize(task) && allowsLargeAccumulator(task))
       add(128, n, 1).isPingPong = true;
-    if (n >= 96 && n <= 192 && isPlain(task))
+    if (n >= 96 && n <= 192 && allowsLargeAccumulator(task))
       add(192, n, 3);
     // Promotion limits a tile's n, and a convolution often has few output
     // features, so offer these tasks a taller tile instead.
@@ -114,9 +114,10 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
         add(m, 64 * warpgroups, warpgroups).isSwapped = true;
   // Fine tiles need a static n. With a dynamic n, each of the few variants must
   // suit many shapes.
-  if (isPlain(task) && task.products == 1 && task.common.operandBytes == 2 &&
-      task.common.resultBytes == 2 && !c.hasVirtualOperand() &&
-      !task.usesCpAsync && !task.splits && ShapedType::isStatic(c.sizes[c.n]))
+  if (allowsLargeAccumulator(task) && task.products == 1 &&
+      task.common.operandBytes == 2 && task.common.resultBytes == 2 &&
+      !c.hasVirtualOperand() && !task.usesCpAsync && !task.splits &&
+      ShapedType::isStatic(c.sizes[c.n]))
     addFineTiles(all, task, maySwap);
   return all;
 }

@@ -97,7 +97,7 @@ Value EpilogueBuilder::load(const Indexed &operand) {
 }
 
 /// Whether `buffer` is the bufferized form of `tensor`, or both are null.
-static bool holds(Value buffer, Value tensor) {
+static bool isBufferOfTensor(Value buffer, Value tensor) {
   if (!buffer || !tensor)
     return !buffer && !tensor;
   auto unwrap = buffer.getDefiningOp<bufferization::ToBufferOp>();
@@ -111,8 +111,8 @@ Value EpilogueBuilder::readOwnExpert(const Indexed &operand) {
   auto group = frame.loops[m].end ? frame.loops[m].end.getDefiningOp<GroupOp>()
                                   : nullptr;
   if (!each || !group || operand.loops[0] != m ||
-      !holds(group.getOffsets(), each.getOffsets()) ||
-      !holds(group.getExperts(), each.getExperts()))
+      !isBufferOfTensor(group.getOffsets(), each.getOffsets()) ||
+      !isBufferOfTensor(group.getExperts(), each.getExperts()))
     return nullptr;
   Indexed source{each.getSource(), operand.loops};
   source.loops[0] = static_cast<int>(frame.loops.size());

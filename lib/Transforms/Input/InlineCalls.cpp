@@ -125,20 +125,20 @@ LogicalResult gemm::inlineCalls(ModuleOp module,
   };
   // Find the functions whose every use will be inlined. They are erased at the
   // end, so nothing needs to be inlined into them.
-  SetVector<Operation *> doomed;
+  SetVector<Operation *> fullyInlined;
   for (func::FuncOp function : collect<func::FuncOp>(module))
     if ((function.isPrivate() || isProgram || getUserKernel(function)) &&
         !users.useEmpty(function) &&
         llvm::all_of(users.getUsers(function), isInlinedCall))
-      doomed.insert(function);
-  functions.set_subtract(doomed);
+      fullyInlined.insert(function);
+  functions.set_subtract(fullyInlined);
 
   for (Operation *function : functions)
     if (failed(inliner.checkSize(function)))
       return failure();
   for (Operation *function : functions)
     inliner.inlineInto(function);
-  for (Operation *function : doomed)
+  for (Operation *function : fullyInlined)
     function->erase();
   return success();
 }

@@ -50,7 +50,7 @@ static void protectTensors(Operation *function) {
 /// Whether upstream mishandles the named op `op`, but not its generic form.
 /// Upstream assumes that a `linalg.map` never reads its `outs`, and folds a
 /// fill into a `linalg.copy` without applying the copy's cast.
-static bool isMisread(linalg::LinalgOp op) {
+static bool isMishandledUpstream(linalg::LinalgOp op) {
   if (isa<linalg::MapOp>(op))
     return op.getBlock()->getNumArguments() > op.getNumDpsInputs() &&
            !op.getBlock()->getArguments().back().use_empty();
@@ -81,7 +81,7 @@ LogicalResult gemm::shieldFromUpstream(Operation *function) {
   protectTensors(function);
   IRRewriter rewriter(function->getContext());
   for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function)) {
-    if (isMisread(op)) {
+    if (isMishandledUpstream(op)) {
       rewriter.setInsertionPoint(op);
       FailureOr<linalg::GenericOp> generic =
           linalg::generalizeNamedOp(rewriter, op);

@@ -206,7 +206,7 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
 
 /// Whether `mma` is still in the form that matmul_to_mma built, with an f32
 /// accumulator and both operands in shared memory.
-static bool isWhole(MmaOp mma) {
+static bool isUnsplitMma(MmaOp mma) {
   auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
   auto wait = dyn_cast<MmaWaitOp>(mma->getNextNode());
   // The accumulator starts at zero, or, after `pipeline` has split the K loop
@@ -226,7 +226,8 @@ LogicalResult gemm::splitAccumulation(RewriterBase &rewriter, KernelOp kernel,
                                       int64_t prefetch) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   SmallVector<MmaOp> mmas = KernelStructure(kernel).mmas;
-  if (!kernel.getClusters() || mmas.empty() || !llvm::all_of(mmas, isWhole))
+  if (!kernel.getClusters() || mmas.empty() ||
+      !llvm::all_of(mmas, isUnsplitMma))
     return error() << "split_accumulation must follow matmul_to_mma on floats "
                       "and schedule, and does not go with overlap_mma";
   MmaOp mma = mmas.front();

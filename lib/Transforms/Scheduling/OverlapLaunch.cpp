@@ -42,7 +42,7 @@ static Operation *findFirstAccess(Block &block, scf::ForOp loop) {
       &*llvm::find_if_not(block, [](Operation &op) { return isPrologue(&op); });
   // The wait can move into a loop only if nothing after that loop accesses
   // memory, because a loop with no iterations would skip the wait.
-  bool isAllItDoes = llvm::all_of(block, [&](Operation &op) {
+  bool isOnlyAccess = llvm::all_of(block, [&](Operation &op) {
     return &op == first || isPrologue(&op) || isa<RingDrainOp>(op);
   });
   // With per-thread loads, wait before the K loop, because the reads of a
@@ -53,7 +53,7 @@ static Operation *findFirstAccess(Block &block, scf::ForOp loop) {
       }))
     return first;
   if (auto outer = dyn_cast<scf::ForOp>(first);
-      outer && outer->isAncestor(loop) && isAllItDoes)
+      outer && outer->isAncestor(loop) && isOnlyAccess)
     return findFirstAccess(*outer.getBody(), loop);
   return first;
 }
