@@ -12,7 +12,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Spills start at about 25 inputs.
+/// The most operands of a fused epilogue. Registers start to spill at about 25
+/// inputs.
 constexpr unsigned kMaxOperands = 16;
 
 EpilogueBuilder::EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m,
@@ -95,8 +96,8 @@ Value EpilogueBuilder::load(const Indexed &operand) {
   return op.getBody()->getArgument(op.getNumDpsInputs() - 1);
 }
 
-/// Whether `buffer` is what `getBuffer` made of `tensor`, or neither exists.
-static bool holds(Value buffer, Value tensor) {
+/// Whether `buffer` is the bufferized form of `tensor`, or both are null.
+static bool isBufferOfTensor(Value buffer, Value tensor) {
   if (!buffer || !tensor)
     return !buffer && !tensor;
   auto unwrap = buffer.getDefiningOp<bufferization::ToBufferOp>();
@@ -110,8 +111,8 @@ Value EpilogueBuilder::readOwnExpert(const Indexed &operand) {
   auto group = frame.loops[m].end ? frame.loops[m].end.getDefiningOp<GroupOp>()
                                   : nullptr;
   if (!each || !group || operand.loops[0] != m ||
-      !holds(group.getOffsets(), each.getOffsets()) ||
-      !holds(group.getExperts(), each.getExperts()))
+      !isBufferOfTensor(group.getOffsets(), each.getOffsets()) ||
+      !isBufferOfTensor(group.getExperts(), each.getExperts()))
     return nullptr;
   Indexed source{each.getSource(), operand.loops};
   source.loops[0] = static_cast<int>(frame.loops.size());
