@@ -15,7 +15,8 @@ static void optimize(llvm::Module &code, llvm::TargetMachine &machine) {
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;
   llvm::ModuleAnalysisManager modules;
-  // The schedule has shaped the loops. More copies of them only cost time.
+  // The schedule has already shaped the loops, so unrolling or vectorising them
+  // would only add compile time.
   llvm::PipelineTuningOptions tuning;
   tuning.LoopUnrolling = false;
   tuning.LoopVectorization = false;

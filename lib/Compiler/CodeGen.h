@@ -15,10 +15,10 @@ FailureOr<std::string> generateCode(llvm::Module &code, StringRef triple,
                                     StringRef cpu, StringRef features,
                                     llvm::CodeGenFileType type, Location loc);
 
-/// How many kernels to compile at the same time.
-/// Defines the functions of libdevice that the kernels in `code` call.
+/// Links into `code` the libdevice functions that its kernels call.
 LogicalResult linkLibdevice(llvm::Module &code, StringRef path, Location loc);
 
+/// How many kernels to compile at the same time.
 unsigned countCompilerThreads();
 
 } // namespace mlir::gemm

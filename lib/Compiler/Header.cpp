@@ -33,8 +33,8 @@ static bool isListed(StringRef names, StringRef name) {
   return llvm::is_contained(llvm::split(names, ' '), name);
 }
 
-/// The keywords of C, the types of the header, and what the runtime itself
-/// needs of the C library.
+/// Whether no entry point can be called `name`: it is a C keyword, a type that
+/// the header uses, or a C library function that the runtime calls.
 static bool isTaken(StringRef name) {
   return name.starts_with("pthread_") || name.starts_with("sem_") ||
          isListed(
@@ -63,7 +63,8 @@ static bool isReservedElsewhere(StringRef name) {
       name);
 }
 
-/// Whether only C++ reserves `name`, so that C may still use it.
+/// Given a name for which `isReservedElsewhere` holds, whether only C++
+/// reserves it, so that C code may still use it.
 static bool isFreeInC(StringRef name) {
   return !isListed("alignas alignof asm bool constexpr false linux nullptr "
                    "static_assert thread_local true typeof typeof_unqual unix",
@@ -106,7 +107,8 @@ static void printPrototype(const EntryPoint &entry, const Twine &name,
   os << ")";
 }
 
-/// Declares a function with a reserved name under that name and an underscore.
+/// Declares an entry point whose name is reserved as `name_`, with an asm label
+/// that binds it to the real symbol.
 static void printAlias(const EntryPoint &entry, ArrayRef<EntryPoint> entries,
                        raw_ostream &os) {
   std::string alias = entry.name + "_";

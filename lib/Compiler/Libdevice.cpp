@@ -29,7 +29,8 @@ LogicalResult gemm::linkLibdevice(llvm::Module &code, StringRef path,
   library->setTargetTriple(code.getTargetTriple());
   library->setDataLayout(code.getDataLayout());
 
-  // A call that stayed would make ptxas serialise the kernel's MMAs.
+  // Inline every libdevice function: any remaining call would make ptxas
+  // serialise the kernel's MMAs.
   auto makeLocal = [](llvm::Module &all, const llvm::StringSet<> &linked) {
     for (llvm::Function &function : all) {
       if (function.isDeclaration() ||
@@ -48,8 +49,8 @@ LogicalResult gemm::linkLibdevice(llvm::Module &code, StringRef path,
   if (auto missing = llvm::find_if(code, isMissing); missing != code.end())
     return emitError(loc) << path << " lacks " << missing->getName().str();
 
-  // The PTX of all kernels is joined, so each needs its own names for the
-  // tables.
+  // Kernels are compiled separately and their PTX is concatenated, so prefix
+  // libdevice's tables with the kernel's name to keep them unique.
   StringRef kernel =
       llvm::find_if(code, [](const llvm::Function &function) {
         return function.getCallingConv() == llvm::CallingConv::PTX_Kernel;

@@ -31,7 +31,7 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
   auto reach = [&](StringRef level, function_ref<void(OpPassManager &)> add) {
     PassManager pm(context);
     add(pm);
-    // The last level has many passes and large IR, so it is verified once.
+    // Lowering to NVVM runs many passes on large IR, so verify only its result.
     bool isLast = level == "nvvm";
     pm.enableVerifier(!isLast);
     LogicalResult outcome = pm.run(module);

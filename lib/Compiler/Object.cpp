@@ -31,7 +31,8 @@ static void embedImage(llvm::Module &code, StringRef cubin) {
   image->setAlignment(llvm::Align(16));
 }
 
-/// Only the entry points stay visible. Null on an error.
+/// Translates the host code to LLVM IR, in which only the entry points keep
+/// external linkage. Returns null on an error.
 static std::unique_ptr<llvm::Module>
 translateHostCode(ModuleOp module, llvm::LLVMContext &context) {
   initializeTargets();
@@ -47,8 +48,8 @@ translateHostCode(ModuleOp module, llvm::LLVMContext &context) {
 }
 
 static FailureOr<std::string> generateObject(llvm::Module &code, Location loc) {
-  // Register allocation takes time quadratic in the length of a function, and a
-  // long one spends its own time in the driver.
+  // Do not optimise very long functions. Register allocation takes time
+  // quadratic in their length, and their run time goes to driver calls anyway.
   constexpr unsigned kLongFunction = 50000;
   for (llvm::Function &function : code) {
     if (function.getInstructionCount() < kLongFunction)
@@ -75,7 +76,8 @@ FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
 }
 
 std::future<FailureOr<std::string>> gemm::startJitObject(ModuleOp module) {
-  // The context owns the code. The other thread must not touch MLIR's.
+  // The LLVMContext owns `code`. Translate on this thread, because the code
+  // generation thread must not use the MLIRContext.
   auto context = std::make_unique<llvm::LLVMContext>();
   llvm::Module *code = translateHostCode(module, *context).release();
   if (code)
@@ -110,7 +112,7 @@ FailureOr<std::string> gemm::linkShared(MLIRContext *context, StringRef object,
     return emitToolError(context)
            << "the runtime library is missing from " << runtimeArchive;
 
-  // Linkers replace their output, so it must be a file in a real folder.
+  // Linkers delete and recreate their output, so it cannot be a MemoryFile.
   SmallString<128> output;
   if (std::error_code code =
           sys::fs::createTemporaryFile("gemm-opt", "so", output))

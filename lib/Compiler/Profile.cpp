@@ -13,7 +13,7 @@ using namespace mlir::gemm;
 using namespace mlir::gemm::track;
 
 namespace {
-/// Writes the track of one role, from its first thread.
+/// Instruments one role, so that its first thread records a track (Track.h).
 class Recorder {
 public:
   Recorder(Value records, Block &body, int64_t role);
@@ -32,7 +32,8 @@ private:
   void finish(KernelBuilder &b);
 
   Value records;
-  /// Variables: where the track starts, and the number of its marks.
+  /// Stack variables: the index in `records` at which the track starts, and the
+  /// number of marks so far.
   Value track, length;
 };
 } // namespace
@@ -50,7 +51,8 @@ void Recorder::start(KernelBuilder &b, int64_t role) {
   Value zero = b.index(0);
   Int number = b(memref::AtomicRMWOp::create(
       b, arith::AtomicRMWKind::addi, b.constant(i64, 1), records, zero));
-  // Roles that come too late all write to the last track, which is not read.
+  // Once the tracks run out, all later roles share the last one, which the
+  // trace ignores.
   Int own = number.to(b.getIndexType()).min(kTracks - 1);
   memref::StoreOp::create(b, own * kTrackWords + 1, track);
   memref::StoreOp::create(b, zero, length);
@@ -92,7 +94,8 @@ void Recorder::finish(KernelBuilder &b) {
 Recorder::Recorder(Value records, Block &body, int64_t role)
     : records(records) {
   SmallVector<Operation *> ops = collect<Operation *>(body.getParentOp());
-  // A dependent kernel may not write before its wait.
+  // With dependent launch, a kernel must not write global memory before its
+  // griddepcontrol.wait, so start recording after the wait.
   auto waits = body.getOps<DependencyWaitOp>();
   KernelBuilder b(waits.empty() ? &body.front()
                                 : (*waits.begin())->getNextNode());

@@ -35,8 +35,9 @@ static Value buildAssembly(Operation *before, Type result, ValueRange operands,
       .getRes();
 }
 
-/// LLVM has this form only with a scope, which Ampere lacks.
-static void spellOut(NVVM::MBarrierTestWaitOp op) {
+/// Writes mbarrier.test_wait.parity as inline assembly. LLVM's intrinsic for it
+/// always adds a scope, which Ampere does not support.
+static void rewriteAsAssembly(NVVM::MBarrierTestWaitOp op) {
   if (!op.getStateOrPhase().getType().isInteger(32))
     return;
   op.replaceAllUsesWith(buildAssembly(
@@ -45,11 +46,12 @@ static void spellOut(NVVM::MBarrierTestWaitOp op) {
   op.erase();
 }
 
-/// If part of the shared address is uniform, ptxas gives the cache policy an
-/// odd uniform register, which is an illegal instruction. The `min` hides the
-/// uniform part. Every release from 12.0 to 13.5 picks an odd register for
+/// Writes a cp.async with a cache hint as inline assembly, to avoid a ptxas
+/// bug. If part of the shared address is uniform, ptxas gives the cache policy
+/// an odd uniform register, which is an illegal instruction. The `min` hides
+/// the uniform part. Every release from 12.0 to 13.5 picks an odd register for
 /// sm_90, also from Ampere's PTX, so no version or chip can do without this.
-static void spellOut(NVVM::CpAsyncOp op) {
+static void rewriteAsAssembly(NVVM::CpAsyncOp op) {
   auto policy = op->getAttrOfType<IntegerAttr>(kPolicyMarker);
   if (!policy || !op.getCpSize())
     return;
@@ -66,11 +68,12 @@ static void spellOut(NVVM::CpAsyncOp op) {
   op.erase();
 }
 
-static void spellOut(NVVM::WgmmaMmaAsyncOp op) {
+static void rewriteAsAssembly(NVVM::WgmmaMmaAsyncOp op) {
   auto marker = op.getDescriptorA().getDefiningOp<LLVM::CallOp>();
   if (!marker || marker.getCallee() != kRegistersMarker)
     return;
-  // An empty statement keeps each register's arithmetic ahead of the fence.
+  // Pass each register of A through an empty asm statement, so that LLVM cannot
+  // sink the arithmetic that computes it below the wgmma.fence.
   SmallVector<Value> registers;
   for (Value word : marker.getArgOperands())
     registers.push_back(
@@ -106,19 +109,22 @@ static void spellOut(NVVM::WgmmaMmaAsyncOp op) {
 }
 
 template <typename... OpTs>
-static void spellOutAll(ModuleOp kernels) {
-  (llvm::for_each(collect<OpTs>(kernels), [](OpTs op) { spellOut(op); }), ...);
+static void rewriteAllAsAssembly(ModuleOp kernels) {
+  (llvm::for_each(collect<OpTs>(kernels),
+                  [](OpTs op) { rewriteAsAssembly(op); }),
+   ...);
 }
 
 static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
-  spellOutAll<NVVM::MBarrierTestWaitOp, NVVM::CpAsyncOp, NVVM::WgmmaMmaAsyncOp>(
-      kernels);
+  rewriteAllAsAssembly<NVVM::MBarrierTestWaitOp, NVVM::CpAsyncOp,
+                       NVVM::WgmmaMmaAsyncOp>(kernels);
   PassManager pm(kernels.getContext());
   pm.addPass(createConvertNVVMToLLVMPass());
   if (failed(pm.run(kernels)))
     return failure();
-  // Upstream leaves out the clobber, which lets LLVM move loads and stores
-  // across an instruction that reads or guards shared memory.
+  // Upstream's inline assembly has no memory clobber, so LLVM could move loads
+  // and stores across an instruction that reads or guards shared memory. Add
+  // one.
   kernels.walk([](LLVM::InlineAsmOp op) {
     StringRef constraints = op.getConstraints();
     if (op.getHasSideEffects() && !constraints.contains("~{memory}"))
@@ -128,7 +134,8 @@ static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
   return success();
 }
 
-/// Replaces each `opcode d, operands;`, which `spelling` sees as \1 and \2.
+/// Replaces each PTX instruction `opcode d, operands;` with `spelling`, in
+/// which \1 stands for d and \2 for the operands.
 static void respell(std::string &ptx, const Twine &opcode,
                     const Twine &spelling) {
   llvm::Regex instruction("^[^,]*[[:blank:]]([^,]+),(.*);$");
@@ -149,14 +156,15 @@ static void respell(std::string &ptx, const Twine &opcode,
 /// Avoids the instructions that ptxas mishandles. Every release from 12.0
 /// to 13.5 has both faults, so the rewrites do not depend on the version.
 static void avoidPtxasFaults(std::string &ptx) {
-  // It folds a 64-bit subtraction into mul.hi and loses the borrow, so that
-  // `x / 3 - y` comes out negative where y is 0.
+  // ptxas folds a 64-bit subtraction into mul.hi and loses the borrow, so that
+  // `x / 3 - y` comes out negative where y is 0. Use mul.wide instead.
   for (StringRef type : {"s32", "u32"})
     respell(ptx, "mul.hi." + type,
             ".reg .b64 wide; .reg .b32 low; mul.wide." + type +
                 R"( wide,\2; mov.b64 {low, \1}, wide;)");
-  // It merges lone roundings in pairs, at times ahead of the wait for the sums,
-  // and then serialises the MMAs. It leaves the high half of a pair alone.
+  // ptxas pairs up scalar conversions to 16 bits, can place the paired
+  // conversion ahead of the wgmma wait, and then serialises the MMAs. Convert
+  // into the high half of a pair instead, which ptxas leaves alone.
   for (StringRef type : {"f16", "bf16"})
     respell(ptx, "cvt.rn." + type + ".f32",
             ".reg .b32 pair; cvt.rn." + type +
@@ -164,7 +172,7 @@ static void avoidPtxasFaults(std::string &ptx) {
 }
 
 namespace {
-/// Some kernels, which one thread compiles.
+/// An LLVM module of one or more kernels, which one thread compiles to PTX.
 struct Unit {
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> code;
@@ -172,8 +180,8 @@ struct Unit {
 };
 } // namespace
 
-/// Moves each kernel to a module of its own, unless they may share a
-/// definition.
+/// Moves each kernel to a module of its own, to be compiled in parallel. Keeps
+/// them together if `all` defines a function or global that they might share.
 static SmallVector<OwningOpRef<ModuleOp>>
 splitKernels(OwningOpRef<ModuleOp> all) {
   SmallVector<OwningOpRef<ModuleOp>> modules;
@@ -199,7 +207,7 @@ splitKernels(OwningOpRef<ModuleOp> all) {
   return modules;
 }
 
-/// Empty if no kernel calls libdevice.
+/// Returns the path of libdevice, or "" if no kernel calls it.
 static FailureOr<std::string> findLibdeviceFor(ModuleOp kernels,
                                                const Toolkit &toolkit) {
   for (LLVM::CallOp call : collect<LLVM::CallOp>(kernels))
@@ -208,7 +216,8 @@ static FailureOr<std::string> findLibdeviceFor(ModuleOp kernels,
   return std::string();
 }
 
-/// PTX 8.1 raises the limit on a kernel's parameters from 4352 bytes.
+/// The chip's usual PTX version, or at least 8.1 if a kernel has over 4096
+/// bytes of parameters. PTX 8.1 raises their limit from 4352 to 32764 bytes.
 static FailureOr<int> choosePtxVersion(ModuleOp kernels) {
   constexpr int64_t kUsualBytes = 4096, kMostBytes = 32764;
   int version = getChip(kernels).ptxVersion;
@@ -264,7 +273,8 @@ FailureOr<std::string> gemm::emitPtx(ModuleOp kernels, const Toolkit &toolkit) {
     });
   threads.wait();
 
-  // Declarations may be repeated, but the header may not.
+  // Concatenate the units' PTX. Declarations may repeat, but the header up to
+  // .address_size must appear only once.
   std::string ptx;
   for (const Unit &unit : units) {
     if (failed(unit.ptx))

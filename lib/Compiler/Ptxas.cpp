@@ -1,7 +1,7 @@
 //===- Ptxas.cpp - From PTX to a cubin ------------------------------------===//
 //
-// MLIR's own serialiser runs ptxas too, but hides the messages that tell a fast
-// kernel from a slow one.
+// MLIR's own serialiser runs ptxas too, but hides its messages about register
+// spills and serialised MMAs, which are what reveal a slow kernel.
 //
 //===----------------------------------------------------------------------===//
 
@@ -18,7 +18,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Every driver that the runtime serves loads the cubins of CUDA 12.
+/// Every supported driver loads cubins from CUDA 12. From CUDA 13 on, the image
+/// also carries PTX, for drivers that are too old for the cubin.
 constexpr int kFirstUnportableVersion = 13000;
 
 static std::optional<int64_t> matchNumber(StringRef pattern, StringRef line) {
@@ -56,7 +57,7 @@ static LogicalResult checkUsage(LLVM::LLVMFuncOp kernel, KernelUsage usage) {
         << "the kernel spills " << usage.spillBytes
         << " bytes of registers, which is slow; a schedule with a smaller tile "
            "or more warpgroups avoids that";
-  // With fewer, a role that asks for its registers would wait for ever.
+  // With fewer registers at launch, a role's setmaxnreg would block for ever.
   auto needed = kernel->getAttrOfType<IntegerAttr>(
       NVVM::NVVMDialect::getMaxnregAttrName());
   if (needed && needed.getInt() != usage.registers)
@@ -79,7 +80,7 @@ FailureOr<Cubin> gemm::assemble(ModuleOp kernels, StringRef ptx,
                                  output.getPath(), "--gpu-name",      chip.name,
                                  "--verbose",      "--split-compile", threads};
   SubprocessResult result = runProgram(command);
-  // Older releases cannot assemble kernels side by side.
+  // Older releases of ptxas lack --split-compile, so retry without it.
   if (!result.succeeded)
     result = runProgram(ArrayRef(command).drop_back(2));
   if (!result.succeeded || output.read().empty()) {

@@ -7,7 +7,8 @@
 
 namespace mlir::gemm {
 
-/// Notes on `kernel` what the report needs and lowering would lose.
+/// Records the tile, stages, loader and roles of `kernel` as notes on the op,
+/// since `--report` needs them after lowering has erased that structure.
 void summarize(KernelOp kernel);
 
 } // namespace mlir::gemm

@@ -7,8 +7,8 @@
 
 namespace mlir::gemm {
 
-/// A file with no name on any disk, which a child process can open. It is gone
-/// with this process, however that ends.
+/// An in-memory file (memfd) that a child process can open by path. Nothing is
+/// left on disk, however this process ends.
 class MemoryFile {
 public:
   explicit MemoryFile(StringRef contents = {});
@@ -16,7 +16,7 @@ public:
   MemoryFile &operator=(const MemoryFile &) = delete;
   ~MemoryFile();
 
-  /// If the file could not be made, nothing can open this path.
+  /// Empty if the file could not be created.
   StringRef getPath() const { return path; }
   std::string read() const;
 

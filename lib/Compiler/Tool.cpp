@@ -16,7 +16,7 @@ cl::OptionCategory &gemm::getToolFlags() {
   return category;
 }
 
-/// Prints a diagnostic that has no place under the tool's name.
+/// Prints an error that has no source location, prefixed with the tool's name.
 static LogicalResult printUnplaced(Diagnostic &report, StringRef tool) {
   if (!isa<UnknownLoc>(report.getLocation()) ||
       report.getSeverity() != DiagnosticSeverity::Error)

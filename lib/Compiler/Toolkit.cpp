@@ -13,7 +13,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 namespace sys = llvm::sys;
 
-/// The paths in `chosen`, or else in the environment variable `name`.
+/// The path that the user chose, in `chosen` or else in the environment
+/// variable `name`, as a list of one. The list is empty if neither is set.
 static SmallVector<std::string> listChosen(StringRef chosen, StringRef name) {
   std::string path =
       chosen.empty() ? sys::Process::GetEnv(name).value_or("") : chosen.str();
@@ -53,13 +54,14 @@ FailureOr<Ptxas> gemm::findPtxas(MLIRContext *context, const Chip &chip,
   for (const std::string &path : paths) {
     if (!sys::fs::can_execute(path))
       continue;
-    // A driver loads the cubins of its own major release and earlier ones.
+    // A driver loads only cubins from its own major CUDA release or earlier.
     Ptxas ptxas{path, askVersion(path)};
     if (driver == 0 || ptxas.version / 1000 <= driver / 1000)
       return ptxas;
     first = first.value_or(ptxas);
   }
-  // The driver will then compile the PTX itself.
+  // Every ptxas found is newer than the driver. Use the first anyway: at run
+  // time the driver will compile the image's PTX instead of loading the cubin.
   if (first)
     return *first;
   InFlightDiagnostic error = emitToolError(context);
@@ -71,7 +73,8 @@ FailureOr<Ptxas> gemm::findPtxas(MLIRContext *context, const Chip &chip,
   return error;
 }
 
-/// Toolkits and NVIDIA's wheels keep it at one place beside ptxas.
+/// Candidate paths of libdevice. CUDA toolkits and NVIDIA's wheels both keep it
+/// in nvvm/libdevice, beside the bin folder that holds ptxas.
 static SmallVector<std::string> listInstalledLibdevice(const Toolkit &toolkit) {
   SmallVector<std::string> assemblers = listChosen(toolkit.ptxas, "GEMM_PTXAS");
   assemblers.append(listInstalledPtxas());
@@ -81,7 +84,7 @@ static SmallVector<std::string> listInstalledLibdevice(const Toolkit &toolkit) {
       paths.push_back((sys::path::parent_path(sys::path::parent_path(real)) +
                        "/nvvm/libdevice/libdevice.10.bc")
                           .str());
-  // That is where Debian and Ubuntu put it.
+  // Debian's and Ubuntu's packages install libdevice here.
   paths.emplace_back("/usr/lib/cuda/nvvm/libdevice/libdevice.10.bc");
   return paths;
 }

@@ -14,11 +14,13 @@ struct Ptxas {
   int version;
 };
 
-/// Prefers a ptxas whose cubins the installed driver can load.
+/// Finds ptxas, preferring a release whose cubins the installed driver can
+/// load.
 FailureOr<Ptxas> findPtxas(MLIRContext *context, const Chip &chip,
                            const Toolkit &toolkit);
 
-/// Reports an error at `user`, which needs the library, if there is none.
+/// Returns the path of libdevice. If it is missing, reports an error at `user`,
+/// the op that needs it.
 FailureOr<std::string> findLibdevice(Location user, const Toolkit &toolkit);
 
 } // namespace mlir::gemm

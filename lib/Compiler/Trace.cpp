@@ -26,7 +26,9 @@ static void emitTrack(llvm::json::OStream &json, ArrayRef<int64_t> track,
   emitName("process_name", "block " + std::to_string(track[BlockId]));
   emitName("thread_name", role.str());
 
-  // The cycle counter is fine, but only the timer is common to all blocks.
+  // The cycle counter is precise but differs between SMs, and the global timer
+  // is coarse but shared. So map cycles linearly onto the track's timer
+  // readings.
   ArrayRef<int64_t> marks =
       track.drop_front(FirstMark).take_front(track[Length]);
   int64_t firstCycle = marks.front() >> kStateBits;
@@ -39,7 +41,8 @@ static void emitTrack(llvm::json::OStream &json, ArrayRef<int64_t> track,
            1000;
   };
   auto getState = [&](size_t i) { return marks[i] % (1 << kStateBits); };
-  // The last word of a full track has been overwritten, so its end is lost.
+  // Once a track is full, each new mark overwrites its last word. Drop that
+  // word, and show the rest of the track's time as "not recorded".
   bool isFull = static_cast<int64_t>(marks.size()) < track[Length];
   marks = marks.drop_back(isFull);
   for (size_t i = 0, next = 0; i < marks.size(); i = next) {

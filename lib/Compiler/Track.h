@@ -1,7 +1,9 @@
 //===- Track.h - The records of a profiled launch ---------------*- C++ -*-===//
 //
-// The first word counts the roles that have started. Each takes a track, and
-// marks in it the cycle at which it turns to something else.
+// A profiled kernel writes to one buffer of 64-bit words. Word 0 counts the
+// roles that have started, and `kTracks` tracks follow. Each role of each block
+// claims a track, and appends a mark whenever its state changes. A mark is the
+// cycle counter shifted left by `kStateBits`, plus the new State.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +16,7 @@ namespace mlir::gemm::track {
 
 constexpr int64_t kTracks = 1024, kTrackWords = 4096, kStateBits = 3;
 
-/// The words that start a track. Its marks follow.
+/// The header words of a track. The marks start at `FirstMark`.
 enum Field : uint8_t {
   Role,
   BlockId,

@@ -12,7 +12,7 @@
 
 namespace mlir::gemm {
 
-/// On an allocation in an outlined kernel: its place in shared memory.
+/// On a shared-memory allocation in an outlined kernel: its byte offset.
 constexpr StringLiteral kSharedOffsetAttrName = "gemm.offset";
 /// The kernel module's one array of dynamic shared memory.
 constexpr StringLiteral kSharedSymbol = "gemm_shared";
@@ -52,13 +52,14 @@ public:
     return MemRefDescriptor(descriptor).bufferPtr(*this, getLoc(), types, type);
   }
 
-  /// The address of a byte of the buffer `original`, given its descriptor.
+  /// The address `offset` bytes into the memref `original`, whose converted
+  /// value is `descriptor`.
   Value getByte(Value original, Value descriptor, Value offset) {
     return advance(getData(descriptor, cast<MemRefType>(original.getType())),
                    getI8Type(), offset);
   }
 
-  /// Of a vector of 16-bit elements.
+  /// Packs a vector of 16-bit elements into i32 registers, two in each.
   SmallVector<Value> toRegisters(Value values) {
     int64_t count = cast<VectorType>(values.getType()).getNumElements() / 2;
     Value words = LLVM::BitcastOp::create(
@@ -82,7 +83,8 @@ Value getBarrier(LLVMBuilder &b, Adaptor adaptor) {
 }
 
 /// Adds a pattern that replaces each `OpT` with what `build(b, op, adaptor)`
-/// returns: nothing, or its results. It takes precedence over upstream's.
+/// returns, or erases the op if `build` returns void. The pattern has benefit
+/// 2, so it overrides upstream's.
 template <typename OpT, typename Build>
 void addLowering(RewritePatternSet &patterns, const LLVMTypeConverter &types,
                  Build build) {
@@ -114,7 +116,8 @@ void populateMmaPatterns(RewritePatternSet &patterns,
                          const LLVMTypeConverter &types);
 void populateDeviceMathPatterns(RewritePatternSet &patterns,
                                 const LLVMTypeConverter &types);
-/// Whether LLVM has no exact PTX for the op, which then becomes a call.
+/// Whether the op must become a libdevice call, because LLVM has no exact PTX
+/// for it.
 bool needsLibdevice(OperationName name);
 void populateUserOpPatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
@@ -127,7 +130,8 @@ public:
   /// Calls the runtime function `name`, and returns its result if it has one.
   Value call(LLVMBuilder &b, StringRef name, ValueRange arguments,
              Type result = {});
-  /// Fails the current call with `message` unless `condition` holds.
+  /// Builds a run-time check that fails the entry point's call with `message`
+  /// unless `condition` holds.
   void require(LLVMBuilder &b, Value condition, const Twine &message);
   Value getString(LLVMBuilder &b, StringRef text);
   /// The address of the GemmrtModule.
@@ -142,30 +146,35 @@ void populateHostPatterns(RewritePatternSet &patterns,
                           const LLVMTypeConverter &types,
                           RuntimeCalls &runtime);
 
-/// For functions in which every buffer lives on the GPU.
+/// Lowers `memref.alloc`, `dealloc` and `get_global` to device memory. These
+/// patterns are not for host programs, in which those ops mean host memory.
 void populateDeviceMemoryPatterns(RewritePatternSet &patterns,
                                   const LLVMTypeConverter &types,
                                   RuntimeCalls &runtime);
 void populateGpuHostPatterns(RewritePatternSet &patterns,
                              const LLVMTypeConverter &types,
                              RuntimeCalls &runtime);
-/// Refuses the forms of the GPU dialect's host ops that those patterns lack.
+/// Reports an error if `op` is a host op of the GPU or NVGPU dialect in a form
+/// that `populateGpuHostPatterns` does not support.
 LogicalResult checkGpuHostOp(Operation *op);
 
 void populateTensorMapPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types,
                                RuntimeCalls &runtime);
 
-/// Reserves stack space once for each call, even inside a loop.
+/// Allocates `count` values of `type` on the stack. The alloca goes in the
+/// function's entry block, so that a loop does not grow the stack.
 Value reserve(LLVMBuilder &b, Type type, int64_t count, unsigned alignment = 0);
 
-/// Puts `values`, which have one type, on the stack.
+/// Stores `values`, all of `type`, in a stack array, and returns its address.
 Value spill(LLVMBuilder &b, ArrayRef<Value> values, Type type);
 
-/// Puts the runtime's view of a buffer on the stack, and returns its address.
+/// Builds on the stack the array that describes a buffer to the runtime (see
+/// GEMMRT_VIEW_ADDRESS), and returns its address.
 Value buildView(LLVMBuilder &b, Value descriptor, MemRefType type);
 
-/// The prefix with which a message at run time names `loc`.
+/// Returns "file:line:column: " to prefix a run-time error message, or "" if
+/// `loc` names no file.
 std::string describePlace(Location loc);
 
 /// Encodes a tensor map on the stack, and returns its address.
@@ -187,7 +196,8 @@ Value buildDescriptor(LLVMBuilder &b, MemRefType type, Value base,
 /// Describes the entry point of `function`, or reports why it can have none.
 FailureOr<EntryPoint> describeEntryPoint(func::FuncOp function);
 
-/// Builds `entry`, once its function has been converted.
+/// Builds the C entry point `entry`. Call this after converting the function
+/// that it wraps.
 void buildEntryPoint(LLVMBuilder &b, const EntryPoint &entry,
                      RuntimeCalls &runtime);
 

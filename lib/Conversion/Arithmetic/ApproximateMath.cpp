@@ -1,11 +1,11 @@
-//===- ApproximateMath.cpp - Faster forms where rounding hides their error ===//
+//===- ApproximateMath.cpp - Fast approximations of math ops --------------===//
 //-===//
 //
-// libdevice's functions are good to a few ulp of f32, and take 10 to 30
-// instructions. The forms here take one special-function instruction or two,
-// and are good to 2^-15, or 2^-11 for a lone tanh. One is used only where every
-// path from it rounds to a 16-bit type before anything could magnify that
-// error.
+// libdevice's functions are accurate to a few ulp of f32, and take 10 to 30
+// instructions. The approximations here take one or two special-function
+// instructions, with a relative error of 2^-15, or 2^-11 for a lone tanh. An op
+// is approximated only if it has the `afn` flag, or if every use of its result
+// is rounded to a 16-bit type before any op could magnify the error.
 //
 //===----------------------------------------------------------------------===//
 
@@ -25,15 +25,15 @@ using namespace mlir::gemm;
 
 using llvm::numbers::log2e;
 
-/// log2(erfc(x)) for x >= 0 is x times this polynomial, lowest power first. It
-/// is a minimax fit, with an error in erfc of at most 2^-15 * erfc(x) + 2^-25.
-/// The second term is the rounding of erf(x) to f32. It falls for ever, so
-/// large arguments need no clamp.
+/// For x >= 0, log2(erfc(x)) is about x times this polynomial, lowest power
+/// first. The coefficients are a minimax fit, with an error in erfc of at most
+/// 2^-15 * erfc(x) + 2^-25, where 2^-25 is the error of rounding erf(x) to f32.
+/// The product keeps falling as x grows, so large arguments need no clamp.
 constexpr double kLogErfc[] = {-1.62717474, -0.922084093, -0.143167973,
                                0.0262996033, -0.00227436377};
 
 //===----------------------------------------------------------------------===//
-// Where an error vanishes
+// Error analysis
 //===----------------------------------------------------------------------===//
 
 static unsigned getBits(Value value) {
@@ -58,8 +58,9 @@ static bool keepsRelativeError(Operation *op) {
              arith::MinNumFOp, math::AbsFOp, math::SqrtOp, math::RsqrtOp>(op);
 }
 
-/// The most significand bits that any use keeps of `value`, before something
-/// could magnify its relative error.
+/// Follows the uses of `value` through ops that do not magnify a relative
+/// error, and returns the widest significand, in bits, at which a path ends. A
+/// path ends at a type of at most 16 bits, or at any other kind of op.
 static unsigned countVisibleBits(Value value) {
   SetVector<Value> reached;
   reached.insert(value);
@@ -84,8 +85,10 @@ static unsigned countVisibleBits(Value value) {
 /// The significand bits of f16 and bf16.
 constexpr unsigned kF16Bits = 11, kBF16Bits = 8;
 
-/// Whether `value` may have the relative error that a type of `bits` hides.
-static bool isHidden(Value value, unsigned bits) {
+/// Whether `value` may be approximated with an error that rounding to `bits`
+/// significand bits would hide: either all its uses do round that far, or its
+/// op has the `afn` flag.
+static bool mayApproximate(Value value, unsigned bits) {
   auto vector = dyn_cast<VectorType>(value.getType());
   if (getBits(value) > 32 || isFloat8(getElementTypeOrSelf(value)) ||
       (vector && (vector.getRank() != 1 || vector.isScalable())))
@@ -98,7 +101,7 @@ static bool isHidden(Value value, unsigned bits) {
 }
 
 //===----------------------------------------------------------------------===//
-// The forms
+// Approximations
 //===----------------------------------------------------------------------===//
 
 static Value approximate(RealBuilder &b, Approximation kind,
@@ -106,7 +109,8 @@ static Value approximate(RealBuilder &b, Approximation kind,
   return ApproximateOp::create(b, arguments[0].getType(), kind, arguments);
 }
 
-/// The operand of the binary op `op` other than one for which `matches` holds.
+/// If one of the first two operands of `op` satisfies `matches`, returns the
+/// other operand. Otherwise returns null.
 static Value findOther(Operation *op, function_ref<bool(Value)> matches) {
   for (unsigned i : {0, 1})
     if (matches(op->getOperand(i)))
@@ -114,7 +118,8 @@ static Value findOther(Operation *op, function_ref<bool(Value)> matches) {
   return nullptr;
 }
 
-/// Splits `value` into a constant factor of moderate size, and the rest.
+/// Returns {x, factor} such that `value` is x * factor, for a constant factor
+/// whose magnitude is between 2^-8 and 2^8. Falls back to {value, 1}.
 static std::pair<Value, double> splitFactor(Value value) {
   Operation *op = value.getDefiningOp();
   if (isa_and_present<arith::NegFOp>(op))
@@ -128,8 +133,8 @@ static std::pair<Value, double> splitFactor(Value value) {
   return {op->getOperand(0), isa<arith::MulFOp>(op) ? factor : 1 / factor};
 }
 
-/// 1 + sign * step, where `step` is a tanh or an erf. Both forms are more
-/// accurate than the sum as written, which cancels where the step nears -1.
+/// Builds 1 + sign * step, where `step` is a tanh or an erf. The result is more
+/// accurate than the sum as written, which cancels where sign * step nears -1.
 static Value buildOnePlus(RealBuilder &b, Operation *step, double sign) {
   auto [x, factor] = splitFactor(step->getOperand(0));
   factor *= sign;
@@ -153,20 +158,22 @@ static Value buildOnePlus(RealBuilder &b, Operation *step, double sign) {
   return isLow.select(tail, b.sub(b.real(x, 2), tail));
 }
 
-static bool isStep(Value value) {
+static bool isTanhOrErf(Value value) {
   return isa_and_present<math::TanhOp, math::ErfOp>(value.getDefiningOp()) &&
          getBits(value) == 32;
 }
 
-/// Rewrites 1 + step, 1 - step and x + x * step, the heart of both GELUs.
+/// Rewrites 1 + s, 1 - s and x + x * s, where s is a tanh or an erf: the core
+/// of both forms of GELU. Returns null for any other sum.
 static Value approximateSum(RealBuilder &b, Operation *op) {
   auto isOne = [](Value value) { return matchReal(value) == 1.0; };
   if (isa<arith::SubFOp>(op))
-    return isOne(op->getOperand(0)) && isStep(op->getOperand(1))
+    return isOne(op->getOperand(0)) && isTanhOrErf(op->getOperand(1))
                ? buildOnePlus(b, op->getOperand(1).getDefiningOp(), -1)
                : nullptr;
   if (Value step = isa<arith::AddFOp>(op) ? findOther(op, isOne) : nullptr)
-    return isStep(step) ? buildOnePlus(b, step.getDefiningOp(), 1) : nullptr;
+    return isTanhOrErf(step) ? buildOnePlus(b, step.getDefiningOp(), 1)
+                             : nullptr;
 
   for (Value x : op->getOperands().take_back(isa<math::FmaOp>(op) ? 1 : 2)) {
     auto isX = [&](Value value) { return value == x; };
@@ -174,7 +181,7 @@ static Value approximateSum(RealBuilder &b, Operation *op) {
     if (isa<arith::AddFOp>(op))
       product = findOther(op, isX).getDefiningOp<arith::MulFOp>();
     if (Value step = product ? findOther(product, isX) : nullptr;
-        step && isStep(step))
+        step && isTanhOrErf(step))
       return b.mul(x, buildOnePlus(b, step.getDefiningOp(), 1));
   }
   return nullptr;
@@ -192,12 +199,14 @@ static Value approximateExp(RealBuilder &b, math::ExpOp op) {
                   : math::Exp2Op::create(b, exponent);
 }
 
-/// The faster form of `op` in f32, or null.
+/// Builds an f32 approximation of `op`. Returns null if there is none, or if
+/// its error would be visible.
 static Value approximateAny(Operation *op) {
   if (!isa<arith::AddFOp, arith::SubFOp, arith::DivFOp, math::FmaOp,
            math::ExpOp, math::TanhOp>(op) ||
       op->use_empty() ||
-      !isHidden(op->getResult(0), isa<math::TanhOp>(op) ? kBF16Bits : kF16Bits))
+      !mayApproximate(op->getResult(0),
+                      isa<math::TanhOp>(op) ? kBF16Bits : kF16Bits))
     return nullptr;
   RealBuilder b(op);
   if (auto exp = dyn_cast<math::ExpOp>(op))
@@ -212,8 +221,8 @@ static Value approximateAny(Operation *op) {
 }
 
 static void approximateKernel(Operation *kernel) {
-  // All forms are chosen before any is used, as the analysis reads the ops that
-  // they replace.
+  // Build all approximations before replacing any op, because the error
+  // analysis follows the uses of the original ops.
   SmallVector<std::pair<Operation *, Value>> forms;
   for (Operation *op : collect<Operation *>(kernel))
     if (Value form = approximateAny(op))

@@ -1,8 +1,9 @@
-//===- ExpandDivisions.cpp - The host divides, and kernels multiply -------===//
+//===- ExpandDivisions.cpp - Division by host-computed reciprocals --------===//
 //
-// A GPU has no integer divider, and its stand-in takes hundreds of cycles. A
-// kernel pays that before its first load and after its last MMA, to find its
-// tile.
+// A GPU has no integer divider, and the software division takes hundreds of
+// cycles. A kernel divides to find its tile, so it pays that latency before its
+// first load and after its last MMA. Where the host knows the divisor, this
+// pass has the host compute a reciprocal and the kernel multiply by it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -19,7 +20,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `value` comes from the host's values by arithmetic that cannot trap.
+/// Whether the host can compute `value`: it derives from values defined outside
+/// `kernel`, by integer arithmetic that cannot trap.
 static bool isKnownToHost(Value value, KernelOp kernel) {
   SetVector<Value> inputs;
   inputs.insert(value);
@@ -36,8 +38,9 @@ static bool isKnownToHost(Value value, KernelOp kernel) {
   return true;
 }
 
-/// (2^64 - 1) / `divisor`, as an index. Null unless the host knows
-/// the divisor, or the two that it is selected from.
+/// Builds (2^64 - 1) / `divisor` on the host, as an index. Returns null unless
+/// the host can compute the divisor, or both sides of the select that yields
+/// it.
 static Value buildReciprocal(KernelBuilder &b, Value divisor) {
   KernelOp kernel = b.getKernel();
   KernelBuilder host(kernel);
@@ -45,7 +48,8 @@ static Value buildReciprocal(KernelBuilder &b, Value divisor) {
     Int wide = host(host.recompute(known, kernel));
     if (!known.getType().isIndex())
       wide = wide.to(host.getIndexType());
-    // The kernel may never reach a division by 0, but the host would.
+    // Avoid dividing by 0: the host always runs this division, even when the
+    // kernel would branch around the original one.
     return host.index(-1) / wide.max(1);
   };
   if (isKnownToHost(divisor, kernel))
@@ -64,7 +68,9 @@ static Value buildQuotient(KernelBuilder &b, Int dividend, Value divisor,
   auto scale = [&](Value value) {
     return b(arith::MulUIExtendedOp::create(b, value, reciprocal).getHigh());
   };
-  // The product falls short of x / d by more than 0 and at most x / 2^64.
+  // x * reciprocal / 2^64 falls short of x / d by more than 0 and at most x /
+  // 2^64. So scaling x + 1 gives the exact quotient of a 32-bit x, and the
+  // quotient of a 64-bit x may be one too small.
   if (!divisor.getType().isIndex())
     return scale(dividend.to(b.getIndexType()) + 1).to(divisor.getType());
   Int guess = scale(dividend);
@@ -75,7 +81,7 @@ static void expandDivision(Operation *op) {
   KernelBuilder b(op);
   Int dividend = b(op->getOperand(0));
   Value divisor = op->getOperand(1);
-  // LLVM does better with constants.
+  // LLVM has shorter sequences for constant divisors.
   if (!(divisor.getType().isIndex() || divisor.getType().isInteger(32)) ||
       matchPattern(divisor, m_Constant()))
     return;

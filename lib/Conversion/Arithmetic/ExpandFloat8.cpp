@@ -1,4 +1,4 @@
-//===- ExpandFloat8.cpp - Conversions that LLVM has no type for -----------===//
+//===- ExpandFloat8.cpp - fp8 conversions as integer arithmetic -----------===//
 
 #include "Reals.h"
 #include "gemm/IR/KernelBuilder.h"
@@ -37,7 +37,7 @@ struct Float8 {
   }
 
   Value widen(Value narrow);
-  /// Returns the bits.
+  /// Rounds an f32 to the nearest fp8, saturating, and returns its bits as i8.
   Value round(Value wide);
 
   RealBuilder b;
@@ -46,7 +46,9 @@ struct Float8 {
 };
 } // namespace
 
-/// e5m2 is the top of an f16. e4m3 is one too, once its exponent is widened.
+/// Converts fp8 to f32 by way of f16. An e5m2 is the high byte of an f16. An
+/// e4m3 fits once its exponent is widened to 5 bits, and multiplying by 256
+/// then corrects the bias from 15 to 7.
 Value Float8::widen(Value narrow) {
   Int bits = b(arith::ExtUIOp::create(b, like(b.getI32Type()),
                                       bitcast(narrow, b.getI8Type())));
@@ -77,8 +79,8 @@ Value Float8::round(Value wide) {
   Int normal =
       (size + odd + number((1 << (dropped - 1)) - 1 - ((127 - bias) << 23))) >>
       number(dropped);
-  // Beside this number, the last bit of an f32 is the smallest step of the
-  // type.
+  // Round subnormals with a floating-point addition: one ulp of `large` is the
+  // smallest fp8 subnormal, so the low bits of the sum are the fp8 code.
   float large = std::ldexp(1.0F, 1 - bias + dropped);
   Value sum =
       arith::AddFOp::create(b, bitcast(size, b.getF32Type()), real(large));
@@ -90,8 +92,8 @@ Value Float8::round(Value wide) {
   return arith::TruncIOp::create(b, like(b.getI8Type()), code);
 }
 
-/// Rounds an f64 to the neighbouring f32 whose last bit is set, unless it is
-/// one already. A second rounding then gives what a single one would.
+/// Converts an f64 to f32, rounding an inexact value to the neighbour whose
+/// last bit is set. Rounding that f32 to fp8 then has no double-rounding error.
 static Value roundToOdd(Operation *op, Value x) {
   RealBuilder b(op);
   Value nearest = b.resize(x, b.getF32Type());

@@ -1,4 +1,4 @@
-//===- ExpandMath.cpp - Math ops that libdevice does not serve ------------===//
+//===- ExpandMath.cpp - Math ops that libdevice lacks or does poorly ------===//
 
 #include "Reals.h"
 #include "gemm/Passes.h"
@@ -15,7 +15,8 @@ using namespace mlir::gemm;
 
 using Predicate = arith::CmpFPredicate;
 
-/// Front ends write a square or a cube as a power. Null for any other exponent.
+/// Builds `base` to the power 1, 2 or 3 by multiplication, as front ends write
+/// squares and cubes as powers. Returns null for any other exponent.
 static Value buildSmallPower(RealBuilder &b, Value base, double exponent) {
   if (exponent != 1 && exponent != 2 && exponent != 3)
     return nullptr;
@@ -32,16 +33,16 @@ static Value expand(RealBuilder &b, math::PowFOp op) {
   return buildSmallPower(b, op.getLhs(), matchReal(op.getRhs()).value_or(0));
 }
 
-/// libdevice's `powi` multiplies repeatedly, so its error grows with the
-/// exponent.
+/// Uses an f64 `pow` instead of libdevice's `powi`, which multiplies repeatedly
+/// and so has an error that grows with the exponent.
 static Value expand(RealBuilder &b, math::FPowIOp op) {
   Value exponent = op.getRhs();
   if (APInt known; matchPattern(exponent, m_ConstantInt(&known)))
     if (Value power =
             buildSmallPower(b, op.getLhs(), known.signedRoundToDouble()))
       return power;
-  // An f64 holds any 32-bit exponent. A wider one may lose its last bit, so the
-  // sign is worked out apart.
+  // An f64 holds any 32-bit exponent exactly, but a wider exponent may lose its
+  // parity. So the result's sign comes from the integer exponent.
   Value base = b.resize(op.getLhs(), b.getF64Type());
   Value size = math::AbsFOp::create(b, base);
   size = math::PowFOp::create(

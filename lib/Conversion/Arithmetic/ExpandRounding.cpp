@@ -1,8 +1,8 @@
 //===- ExpandRounding.cpp - Rounding in a given direction -----------------===//
 //
 // LLVM's PTX back end ignores the rounding mode of a conversion. The result in
-// any mode is the nearest number or one of its two neighbours, so this file
-// rounds to the nearest and then corrects that by a step.
+// any mode is the nearest float or one of its two neighbours, so this pass
+// rounds to nearest and then moves by one ulp where the mode requires.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,7 +30,8 @@ static Value round(RealBuilder &b, Value x, FloatType narrow,
   Value back = b.resize(nearest, wide), size = math::AbsFOp::create(b, x);
   Value roundedSize = math::AbsFOp::create(b, back);
   Int shrank = b.compare(roundedSize, Predicate::OLT, size);
-  // Conversions to fp8 saturate.
+  // Conversions to fp8 saturate, so never step up from the largest finite
+  // value.
   if (isFloat8(narrow))
     shrank = shrank &
              b.compare(roundedSize, Predicate::OLT,

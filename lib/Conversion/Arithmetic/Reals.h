@@ -10,7 +10,8 @@
 
 namespace mlir::gemm {
 
-/// `shaped` with its elements, or itself if it is a scalar, as `element`.
+/// Returns `element` if `shaped` is a scalar type, and otherwise a vector of
+/// `element` with the same shape.
 inline Type withElement(Type shaped, Type element) {
   auto vector = dyn_cast<VectorType>(shaped);
   return vector ? vector.clone(element) : element;
@@ -27,7 +28,7 @@ inline std::optional<double> matchReal(Value value) {
   return number.convertToDouble();
 }
 
-/// Builds arithmetic before an op.
+/// Builds floating-point arithmetic, on scalars or vectors, in front of an op.
 class RealBuilder : public KernelBuilder {
 public:
   using KernelBuilder::KernelBuilder;

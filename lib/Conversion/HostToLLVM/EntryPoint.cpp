@@ -97,7 +97,9 @@ SmallVector<EntryPoint> gemm::getEntryPoints(ModuleOp module) {
   return entries;
 }
 
-/// Takes a buffer's parameters, checks them, and returns its descriptor.
+/// Appends the C parameters of a buffer to the entry point (address, dynamic
+/// sizes and dynamic strides), checks the address, and returns a memref
+/// descriptor.
 static Value receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
                            const EntryArgument &argument, size_t position) {
   auto type = cast<MemRefType>(argument.type);
@@ -129,7 +131,8 @@ static Value receiveBuffer(LLVMBuilder &b, RuntimeCalls &runtime,
         b.advance(data, b.getI8Type(), b.i64(-offset * getElementBytes(type)));
     address = LLVM::PtrToIntOp::create(b, b.getI64Type(), data);
   }
-  // With a dynamic offset, the code has made no assumption.
+  // Kernels assume `kBufferAlignment` only for a buffer with a static offset.
+  // With a dynamic offset, alignment to one element is enough.
   int64_t alignment =
       ShapedType::isStatic(offset) ? kBufferAlignment : getElementBytes(type);
   runtime.require(b, isZero(LLVM::URemOp::create(b, address, b.i64(alignment))),

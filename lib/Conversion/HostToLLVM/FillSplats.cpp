@@ -1,4 +1,4 @@
-//===- FillSplats.cpp - Large constants of one value become fills ---------===//
+//===- FillSplats.cpp - Large splat constants become fills ----------------===//
 
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
@@ -16,7 +16,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A smaller constant costs less to store than its fill would to launch.
+/// A splat with fewer elements stays a constant, since storing it costs less
+/// than launching a fill kernel.
 constexpr int64_t kLargeElements = 1 << 16;
 
 static void replaceByFill(memref::GetGlobalOp op,
@@ -43,7 +44,8 @@ namespace {
 struct FillSplats : gemm::impl::GemmFillSplatsBase<FillSplats> {
   void runOnOperation() override {
     SymbolTableCollection symbols;
-    // In a host program, a constant is the CPU's to read.
+    // Skip functions that manage memory themselves: their constants are read by
+    // the CPU, so a GPU kernel cannot fill them.
     for (auto function : getOperation().getOps<FunctionOpInterface>())
       if (!isHostProgram(function))
         for (auto op : collect<memref::GetGlobalOp>(function))

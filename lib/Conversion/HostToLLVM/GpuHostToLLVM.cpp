@@ -6,7 +6,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Tokens carry nothing, as all work goes to one stream.
+/// Appends a dummy async token to `results` if `op` returns one. All work goes
+/// to one stream, which already orders it.
 static SmallVector<Value> addToken(LLVMBuilder &b, gpu::AsyncOpInterface op,
                                    SmallVector<Value> results = {}) {
   if (op.getAsyncToken())
@@ -34,7 +35,8 @@ static Value countBytes(LLVMBuilder &b, Value buffer, MemRefType type) {
   return LLVM::MulOp::create(b, count, b.i64(getElementBytes(type)));
 }
 
-/// What an unranked memref points to, given its rank.
+/// Loads the ranked descriptor behind the unranked descriptor `unranked`, and
+/// returns it with a fully dynamic memref type of rank `rank`.
 static std::pair<Value, MemRefType> getRanked(LLVMBuilder &b, Value original,
                                               Value unranked, int64_t rank) {
   SmallVector<int64_t> unknown(rank, ShapedType::kDynamic);

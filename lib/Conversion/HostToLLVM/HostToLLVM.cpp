@@ -126,7 +126,8 @@ Value gemm::buildView(LLVMBuilder &b, Value descriptor, MemRefType type) {
   return spill(b, words, b.getI64Type());
 }
 
-/// The array of addresses from which the driver takes a kernel's arguments.
+/// Builds the `kernelParams` array of a launch, which holds the address of each
+/// argument. A memref is unpacked into the fields of its descriptor.
 static Value packArguments(LLVMBuilder &b, TypeRange types,
                            ValueRange arguments) {
   SmallVector<Value> addresses;

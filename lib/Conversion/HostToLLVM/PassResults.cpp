@@ -1,4 +1,4 @@
-//===- PassResults.cpp - The caller provides the results ------------------===//
+//===- PassResults.cpp - Function results become trailing arguments -------===//
 
 #include "gemm/Analysis/Placement.h"
 #include "gemm/Conversion/EntryPoint.h"
@@ -17,7 +17,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The allocation that `result` is all of, in the same order, if there is one.
+/// Returns the `memref.alloc` that `result` is a cast or reshape of, or null.
+/// The allocation must have the identity layout.
 static memref::AllocOp findStorage(Value result) {
   while (isa_and_present<memref::CastOp, memref::ExpandShapeOp,
                          memref::CollapseShapeOp>(result.getDefiningOp()))
@@ -36,7 +37,8 @@ static Value getSize(KernelBuilder &b, Value buffer, int64_t dimension) {
   return b.dim(buffer, dimension);
 }
 
-/// The argument and the dimension that `size` is the size of, or -1 twice.
+/// Returns {argument number, dimension} if `size` is a `memref.dim` of an
+/// argument, and {-1, -1} otherwise.
 static std::array<int64_t, 2> findSource(Value size) {
   auto dim = size.getDefiningOp<memref::DimOp>();
   auto argument = dim ? dyn_cast<BlockArgument>(dim.getSource()) : nullptr;
@@ -45,7 +47,9 @@ static std::array<int64_t, 2> findSource(Value size) {
   return {-1, -1};
 }
 
-/// Lets `buffer` take the place of `storage`, whose shape may be another.
+/// Replaces the allocation `storage` with the caller's `buffer`. If their
+/// shapes may differ, checks the element count at run time and reinterprets
+/// `buffer`.
 static void replaceStorage(memref::AllocOp storage, Value buffer) {
   KernelBuilder b(storage);
   if (storage.getType() != buffer.getType() ||

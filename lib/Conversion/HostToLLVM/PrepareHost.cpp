@@ -1,4 +1,4 @@
-//===- PrepareHost.cpp - Every buffer gets an owner -----------------------===//
+//===- PrepareHost.cpp - Checks host code and frees its temporaries -------===//
 
 #include "gemm/Analysis/Placement.h"
 #include "gemm/Conversion/EntryPoint.h"
@@ -27,7 +27,8 @@ static bool isForTheGpu(Operation *op) {
       op->getDialect());
 }
 
-/// Shared memory may be named ahead of the launch that uses it.
+/// Whether `op` takes the address of a shared-memory global. Host code may do
+/// so ahead of the `gpu.launch` that uses the global.
 static bool namesSharedMemory(Operation *op) {
   return isa<memref::GetGlobalOp>(op) &&
          isInSharedMemory(op->getResultTypes()[0]);
@@ -73,7 +74,8 @@ static LogicalResult checkHostOp(Operation *op) {
   return error;
 }
 
-/// In a host program the CPU may do anything but touch the GPU's memory.
+/// Checks an op of a host program, which is a function that manages memory
+/// itself. Any op is allowed there, unless it has the CPU access device memory.
 static LogicalResult checkProgramOp(Operation *op) {
   if (isForTheGpu(op) || op->getNumRegions() != 0 || isMemoryEffectFree(op))
     return success();
@@ -108,7 +110,8 @@ checkHostOps(func::FuncOp function,
   return failure(result.wasInterrupted());
 }
 
-/// Moves the checks that need only the arguments ahead of every launch.
+/// Moves assertions that depend only on the arguments ahead of the first side
+/// effect, so that a call with bad arguments fails before it launches anything.
 static void hoistChecks(func::FuncOp function) {
   Block &body = function.front();
   auto firstEffect = llvm::find_if(body, [](Operation &op) {
@@ -148,7 +151,7 @@ static void markWrittenArguments(Operation *op) {
   }
 }
 
-/// All that is `buffer` under another name.
+/// Returns `buffer` and every memref or tensor map derived from it.
 static SetVector<Value> getAliases(Value buffer) {
   SetVector<Value> aliases;
   aliases.insert(buffer);
@@ -161,8 +164,8 @@ static SetVector<Value> getAliases(Value buffer) {
   return aliases;
 }
 
-/// The last op in the block of `alloc` that uses it or anything made from it.
-/// Null if one of them frees it.
+/// Returns the last op in the block of `alloc` that uses the buffer or an alias
+/// of it. Returns null if the program already deallocates the buffer.
 static Operation *findLastUse(memref::AllocOp alloc) {
   Operation *last = alloc;
   for (Value alias : getAliases(alloc)) {
@@ -177,7 +180,7 @@ static Operation *findLastUse(memref::AllocOp alloc) {
   return last;
 }
 
-static bool reachesOurKernels(Value buffer) {
+static bool isUsedByGeneratedKernel(Value buffer) {
   return llvm::any_of(getAliases(buffer), [](Value alias) {
     return llvm::any_of(alias.getUsers(), [](Operation *user) {
       return user->getParentOfType<KernelOp>();
@@ -185,10 +188,12 @@ static bool reachesOurKernels(Value buffer) {
   });
 }
 
-/// Our kernels take a buffer with a static offset to have an aligned base.
+/// Checks at run time that each `memref.view` used by a generated kernel starts
+/// at a multiple of 16 bytes, as kernels assume of buffers with a static
+/// offset.
 static void requireAlignedViews(func::FuncOp function) {
   for (memref::ViewOp view : collect<memref::ViewOp>(function)) {
-    if (view->getParentOfType<KernelOp>() || !reachesOurKernels(view))
+    if (view->getParentOfType<KernelOp>() || !isUsedByGeneratedKernel(view))
       continue;
     KernelBuilder b(view);
     b.require(b(view.getByteShift()) % kBufferAlignment == 0,
@@ -199,9 +204,11 @@ static void requireAlignedViews(func::FuncOp function) {
 static void freeTemporaries(func::FuncOp function, bool isProgram) {
   SmallVector<std::pair<memref::AllocOp, Operation *>> ends;
   for (memref::AllocOp alloc : collect<memref::AllocOp>(function)) {
-    // In a host program, only our own workspaces ever reach our kernels.
+    // In a host program `memref.alloc` is host memory, which the user manages.
+    // The exceptions are the compiler's own workspaces, which are the only
+    // allocations there that a generated kernel uses.
     if (alloc->getParentOfType<KernelOp>() || getUserKernel(alloc) ||
-        (isProgram && !reachesOurKernels(alloc)))
+        (isProgram && !isUsedByGeneratedKernel(alloc)))
       continue;
     if (Operation *last = findLastUse(alloc))
       ends.emplace_back(alloc, last);
@@ -222,7 +229,8 @@ static void freeTemporaries(func::FuncOp function, bool isProgram) {
   }
 }
 
-/// The CPU may look at what a kernel has done as soon as its launch returns.
+/// Adds a `gpu.wait` after each launch that has no async token, because a host
+/// program may read a kernel's results as soon as the launch returns.
 static void waitForKernels(func::FuncOp function) {
   function.walk([](Operation *op) {
     auto launch = dyn_cast<gpu::AsyncOpInterface>(op);

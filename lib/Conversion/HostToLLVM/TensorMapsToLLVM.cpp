@@ -8,7 +8,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// A buffer as a tensor map sees it, outermost dimension first.
+/// The base, sizes and strides of a tensor map, outermost dimension first.
 struct Extent {
   Extent(LLVMBuilder &b, MemRefType type, MemRefDescriptor buffer)
       : base(b.getData(buffer, type)), elementBytes(getElementBytes(type)) {
@@ -18,8 +18,9 @@ struct Extent {
     }
   }
 
-  /// Calls the runtime's `function`. Each list of `more` follows the sizes and
-  /// the strides, and is reversed as they are.
+  /// Encodes a tensor map on the stack by calling the runtime's `function`, and
+  /// returns its address. The runtime takes one array of the sizes, the strides
+  /// and then each list in `more`, all reversed to put the innermost first.
   Value encode(LLVMBuilder &b, RuntimeCalls &runtime, StringRef function,
                nvgpu::TensorMapDescriptorType type,
                ArrayRef<ArrayRef<Value>> more) const {
@@ -69,7 +70,8 @@ static Value lowerTiledMap(LLVMBuilder &b, RuntimeCalls &runtime,
         b, LLVM::URemOp::create(b, lastRow, box.end()[-2]), one);
   }
   if (op.getRagged()) {
-    // The stride of a single row may be anything, and is now used.
+    // A buffer with one row may have any row stride, but a ragged map adds rows
+    // and so needs a stride that TMA accepts.
     Value &rows = extent.sizes.end()[-2], &stride = extent.strides.end()[-2],
           height = box.end()[-2];
     stride = LLVM::SelectOp::create(b, isEqual(b, rows, one),

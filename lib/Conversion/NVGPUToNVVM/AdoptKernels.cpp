@@ -1,4 +1,4 @@
-//===- AdoptKernels.cpp - The user's kernels join ours --------------------===//
+//===- AdoptKernels.cpp - Moves user kernels into the kernel module -------===//
 
 #include "Adoption.h"
 #include "Conversion/ToLLVM.h"
@@ -55,7 +55,7 @@ static void expandCompoundOps(Operation *function) {
 namespace {
 struct Adopted {
   SymbolRefAttr name;
-  /// The shared memory that comes before the dynamic part.
+  /// Bytes of static shared memory, which precede the kernel's dynamic part.
   int64_t staticBytes;
 };
 
@@ -143,7 +143,8 @@ static void replaceLaunch(LaunchT launch, const Adopted &kernel,
   shape.push_back((dynamic ? toIndex(dynamic) : b.index(0)) +
                   kernel.staticBytes);
   LaunchGridOp::create(b, kernel.name, shape, arguments);
-  // One stream keeps every order that tokens can ask for.
+  // All work goes to one stream, which already orders it, so the launch's async
+  // token can be a dummy.
   if (Value token = launch.getAsyncToken())
     token.replaceAllUsesWith(
         gpu::WaitOp::create(b, token.getType(), ValueRange()).getAsyncToken());

@@ -7,15 +7,17 @@
 
 namespace mlir::gemm {
 
-/// Gives all the shared memory of `kernel` a place in one array, and returns
-/// where its dynamic part starts. Globals are looked up in `symbols`.
+/// Assigns every shared-memory buffer and mbarrier of `kernel` an offset in one
+/// array, and returns the bytes that precede the kernel's dynamic shared
+/// memory. Globals are looked up in `symbols`.
 FailureOr<int64_t> layOutUserMemory(gpu::GPUFuncOp kernel, Operation *symbols);
 
-/// Upstream's expansion of `gpu.all_reduce`, less its races.
+/// Expands `gpu.all_reduce` with upstream's patterns, and removes the
+/// shared-memory races that those patterns leave.
 void expandAllReduces(gpu::GPUFuncOp kernel);
 
-/// Adds the barriers that kernels written for upstream's lowering commonly
-/// leave to luck.
+/// Adds the barriers that hand-written kernels commonly omit: after
+/// initialising mbarriers, and after storing an accumulator to shared memory.
 void addSafeguards(gpu::GPUFuncOp kernel);
 
 } // namespace mlir::gemm

@@ -1,4 +1,4 @@
-//===- ConvertToNVVM.cpp - Kernels and host code reach LLVM ---------------===//
+//===- ConvertToNVVM.cpp - Converts kernels and host code to LLVM ---------===//
 
 #include "Conversion/ToLLVM.h"
 #include "gemm/Analysis/Placement.h"
@@ -51,7 +51,8 @@ static void addTypeConversions(LLVMTypeConverter &types) {
       return IntegerType::get(context, 64);
     return std::nullopt;
   });
-  // One fragment for each 64 rows, as upstream's patterns expect.
+  // An accumulator is a struct with one fragment for each 64 rows, as
+  // upstream's patterns expect.
   types.addConversion([=, &types](nvgpu::WarpgroupAccumulatorType type) {
     VectorType sums = type.getFragmented();
     int64_t perRegister = 32 / sums.getElementTypeBitWidth();
@@ -60,7 +61,8 @@ static void addTypeConversions(LLVMTypeConverter &types) {
     return LLVM::LLVMStructType::getLiteral(
         context, SmallVector<Type>(sums.getDimSize(0) / kWgmmaSizeM, fragment));
   });
-  // Global memory is generic memory to us, so that the host can name it.
+  // Map global memory (space 1) to the generic address space, so that host code
+  // and kernels use the same pointer type.
   types.addTypeAttributeConversion([](BaseMemRefType, IntegerAttr space) {
     return space.getInt() == 1 ? IntegerAttr::get(space.getType(), 0) : space;
   });
@@ -75,7 +77,8 @@ static void addTypeConversions(LLVMTypeConverter &types) {
   });
 }
 
-/// Converts all of `ops`, by `patterns` and upstream's for the common dialects.
+/// Converts `ops` fully, with `patterns` plus upstream's patterns for arith,
+/// math, memref, vector and the other common dialects.
 static LogicalResult convert(ArrayRef<Operation *> ops,
                              LLVMTypeConverter &types,
                              RewritePatternSet patterns,
@@ -101,7 +104,8 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
   ub::populateUBToLLVMConversionPatterns(types, patterns);
   LLVMConversionTarget target(types.getContext());
   target.addLegalDialect<NVVM::NVVMDialect>();
-  // Waits and predicates become these, and a later pass flattens them.
+  // Our patterns build barrier wait loops and predicated instructions from
+  // these scf ops, and a later pass lowers them to branches.
   target.addDynamicallyLegalOp<scf::WhileOp, scf::IfOp, scf::ConditionOp,
                                scf::YieldOp>(
       [&](Operation *op) { return types.isLegal(op); });
@@ -118,8 +122,8 @@ static LogicalResult convertGlobals(Operation *module,
                                    RewritePatternSet(module->getContext()))));
 }
 
-/// The feature that the instruction `op` needs, if not every chip has it. This
-/// catches what users' kernels ask for, before LLVM would abort on it.
+/// The chip feature that `op` needs, or none if every chip has the instruction.
+/// Checking this gives a user's kernel a diagnostic where LLVM would abort.
 static std::optional<Feature> getRequiredFeature(Operation *op) {
   if (isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp, nvgpu::TmaPrefetchOp,
           nvgpu::MBarrierArriveExpectTxOp, Im2colLoadOp, TmaPrefetchOp,
@@ -171,7 +175,8 @@ static LogicalResult convertKernel(func::FuncOp kernel,
                      /*isKernel=*/true)))
     return failure();
 
-  // Tensor maps come by value, and TMA reads them where they arrive.
+  // Pass tensor maps by value as grid constants, so that TMA reads them
+  // straight from the kernel's parameters.
   auto function =
       cast<LLVM::LLVMFuncOp>(SymbolTable::lookupSymbolIn(parent, name));
   Builder b(function.getContext());
@@ -193,7 +198,8 @@ static LogicalResult convertKernels(gpu::GPUModuleOp module,
                                     LLVMTypeConverter &types) {
   auto b =
       ImplicitLocOpBuilder::atBlockBegin(module.getLoc(), module.getBody());
-  // gpu.dynamic_shared_memory would become a static array of one byte.
+  // Declare dynamic shared memory as an external array of size 0. Upstream
+  // would lower gpu.dynamic_shared_memory to a static array of one byte.
   if (!module.lookupSymbol(kSharedSymbol))
     LLVM::GlobalOp::create(b, LLVM::LLVMArrayType::get(b.getI8Type(), 0),
                            /*isConstant=*/false, LLVM::Linkage::External,

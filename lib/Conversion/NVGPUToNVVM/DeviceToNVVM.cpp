@@ -1,8 +1,8 @@
 //===- DeviceToNVVM.cpp - NVGPU-level instructions become NVVM ops --------===//
 //
-// The nvgpu ops have patterns here because upstream's are unsafe for us. They
-// use NVVM ops that become inline assembly with no memory clobber, so LLVM may
-// move a load from shared memory ahead of the wait that guards it.
+// This file overrides upstream's patterns for several nvgpu ops. Upstream's use
+// NVVM ops that become inline assembly with no memory clobber, so LLVM may move
+// a load from shared memory ahead of the wait that guards it.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,7 +23,8 @@ using namespace mlir::gemm;
 constexpr unsigned kGlobalSpace = 1, kClusterSpace = 7;
 constexpr int64_t kAllLanes = -1;
 
-/// Runs `body`, under `predicate` if there is one.
+/// Calls `body` to build ops, inside an `scf.if` on `predicate` unless that is
+/// null.
 static void buildPredicated(LLVMBuilder &b, Value predicate,
                             function_ref<void()> body) {
   if (predicate)
@@ -45,8 +46,9 @@ static Value lowerIndex(LLVMBuilder &b, OpT op, AdaptorOf<OpT>) {
   return LLVM::ZExtOp::create(b, b.getI64Type(), index);
 }
 
-/// The shuffle tells ptxas that the number is the same in the whole warp, so
-/// that what follows from it can stay in uniform registers.
+/// Broadcasts the warp index from lane 0. The shuffle tells ptxas that the
+/// index is warp-uniform, so values derived from it can stay in uniform
+/// registers.
 static Value lowerWarpId(LLVMBuilder &b, gpu::SubgroupIdOp,
                          AdaptorOf<gpu::SubgroupIdOp>) {
   Value thread = NVVM::ThreadIdXOp::create(b, b.getI32Type());
@@ -78,7 +80,8 @@ static void addThreadPatterns(RewritePatternSet &patterns,
       patterns, types,
       lowerIndex<gpu::GridDimOp, GridDimXOp, GridDimYOp, GridDimZOp>);
   addLowering<gpu::SubgroupIdOp>(patterns, types, lowerWarpId);
-  // A call that printed the message would make ptxas serialise the MMAs.
+  // A failed assertion only traps. Printing its message would need a call, and
+  // any call makes ptxas serialise the kernel's MMAs.
   addLowering<cf::AssertOp>(
       patterns, types, [](LLVMBuilder &b, auto, auto adaptor) {
         Value fails = LLVM::XOrOp::create(b, adaptor.getArg(),
@@ -116,7 +119,7 @@ static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp op,
   scf::WhileOp::create(
       b, TypeRange(), ValueRange(),
       [&](OpBuilder &test, Location loc, ValueRange) {
-        // A thread that cannot sleep on a barrier polls it.
+        // Chips without mbarrier.try_wait poll with mbarrier.test_wait instead.
         Value done =
             getChip(op).has(Feature::SleepingWait)
                 ? Value(NVVM::MBarrierTryWaitOp::create(
@@ -131,8 +134,9 @@ static void lowerWait(LLVMBuilder &b, nvgpu::MBarrierTryWaitParityOp op,
       });
 }
 
-/// The arrival keeps the default scope. A release has no writes to publish,
-/// and the cluster scope's fence would cost a quarter of the kernel's speed.
+/// Arrives on an mbarrier of another block in the cluster, with the default CTA
+/// scope. Releasing a ring slot has no writes to publish, and the fence that
+/// cluster scope implies would cost a quarter of the kernel's speed.
 static void lowerRemoteArrive(LLVMBuilder &b, RemoteArriveOp,
                               AdaptorOf<RemoteArriveOp> adaptor) {
   Value local =
@@ -184,7 +188,7 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
   addLowering<WarpBarrierOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::SyncWarpOp::create(b, b.i32(kAllLanes));
   });
-  // Barrier 0 is the block's.
+  // Warpgroup i uses named barrier i + 1, as barrier 0 is the whole block's.
   addLowering<WarpgroupBarrierOp>(
       patterns, types, [](LLVMBuilder &b, auto, auto) {
         Value thread = NVVM::ThreadIdXOp::create(b, b.getI32Type());
@@ -230,7 +234,9 @@ static SmallVector<Value> narrowAll(LLVMBuilder &b, ValueRange indices) {
                              [&](Value index) { return b.narrow(index); });
 }
 
-/// What `createpolicy.fractional` gives for all of an access.
+/// The 64-bit L2 cache policy for the eviction hint of `op`, or null if there
+/// is no hint. The constants are what `createpolicy.fractional` returns for
+/// evict_first and evict_last with a fraction of 1.
 static IntegerAttr getCachePolicy(Operation *op) {
   auto hint = op->getAttrOfType<EvictionAttr>(kEvictionAttrName);
   if (!hint)
@@ -239,7 +245,7 @@ static IntegerAttr getCachePolicy(Operation *op) {
       int64_t(hint.getValue() == Eviction::First ? 0x12f : 0x14f) << 52);
 }
 
-/// As upstream's pattern, but it keeps a cache hint.
+/// Lowers to cp.async like upstream's pattern, but keeps the op's cache hint.
 static Value lowerCpAsync(LLVMBuilder &b, nvgpu::DeviceAsyncCopyOp op,
                           AdaptorOf<nvgpu::DeviceAsyncCopyOp> adaptor) {
   constexpr unsigned kGlobalSpace = 1;
@@ -267,12 +273,14 @@ static Value lowerCpAsync(LLVMBuilder &b, nvgpu::DeviceAsyncCopyOp op,
   return b.i32(0);
 }
 
-/// `Adaptor` is that of a load in either mode.
+/// Builds a tiled TMA load, or an im2col load if there are `offsets`. `Adaptor`
+/// is the adaptor of either op.
 template <typename Adaptor>
 static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
                          Value to, Value map, ValueRange offsets, Value mask) {
-  // A block's own address is valid in the cluster's space. A cast would go
-  // through a generic address, which reads a special register each time.
+  // A shared::cta address is also a valid shared::cluster address, so convert
+  // through an integer. An addrspacecast would go through a generic address,
+  // which reads a special register each time.
   Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), to);
   Value tile =
       LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
@@ -325,7 +333,8 @@ static void lowerStMatrix(LLVMBuilder &b, StMatrixOp op,
       NVVM::LdStMatrixEltType::B16);
 }
 
-/// It is only a hint, so it is dropped where LLVM has no instruction for it.
+/// Prefetches an element of global memory into L2. A prefetch is only a hint,
+/// so it is dropped on chips for which LLVM has no such instruction.
 static void lowerElementPrefetch(LLVMBuilder &b, memref::PrefetchOp op,
                                  AdaptorOf<memref::PrefetchOp> adaptor) {
   if (!getChip(op).has(Feature::ElementPrefetch) ||

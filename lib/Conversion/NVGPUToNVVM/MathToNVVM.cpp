@@ -48,7 +48,7 @@ static bool isAnyOf(OperationName name) {
 }
 
 bool gemm::needsLibdevice(OperationName name) {
-  // LLVM computes a remainder from a rounded quotient, which is not exact.
+  // LLVM expands frem using a rounded quotient, which is not exact.
   return isAnyOf<arith::RemFOp>(name) ||
          (isa_and_present<math::MathDialect>(name.getDialect()) &&
           !isAnyOf<math::AbsFOp, math::AbsIOp, math::CeilOp, math::CopySignOp,

@@ -10,7 +10,8 @@ using namespace mlir::gemm;
 
 static Value lowerWgmmaDescriptor(LLVMBuilder &b, WgmmaDescriptorOp op,
                                   AdaptorOf<WgmmaDescriptorOp> adaptor) {
-  // Addresses and offsets are kept as 14 bits, in units of 16 bytes.
+  // The descriptor holds the address and both offsets as 14-bit fields, in
+  // units of 16 bytes.
   uint64_t swizzle = op.getSpan() == 16 ? 0 : 8 - llvm::Log2_64(op.getSpan());
   uint64_t fields =
       swizzle << 62 | op.getStride() / 16 << 32 | op.getLeading() / 16 << 16;
@@ -38,7 +39,8 @@ static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
                         AdaptorOf<WgmmaOp> adaptor) {
   using namespace NVVM;
   Value sums = adaptor.getAcc();
-  // The instruction can ignore its input, which saves clearing the registers.
+  // With scale-d = 0, wgmma ignores the old accumulator, so the registers need
+  // not be cleared.
   bool startsAtZero = op.getAcc().getDefiningOp<FragmentZeroOp>() != nullptr;
   if (startsAtZero)
     sums = LLVM::UndefOp::create(b, sums.getType());
@@ -69,7 +71,7 @@ static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
 }
 
 namespace {
-/// Upstream's pattern knows every type but this one.
+/// Lowers `nvgpu.mma.sync` on bf16, which upstream's pattern does not support.
 struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 

@@ -20,7 +20,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Gives each allocation its offset. Tiles go first, as they need alignment.
+/// Assigns each shared-memory allocation its offset, and returns the total
+/// bytes. Tiles precede mbarriers because tiles need the larger alignment.
 static int64_t layOutSharedMemory(KernelOp kernel) {
   Builder b(kernel.getContext());
   int64_t bytes = 0;
@@ -34,8 +35,8 @@ static int64_t layOutSharedMemory(KernelOp kernel) {
   return bytes;
 }
 
-/// Walks the kernel and not the values' uses, of which a long function has
-/// many.
+/// Applies `replacements` to the operands in `body`. Walking the body is faster
+/// than walking the values' use lists, which are long in a large host function.
 static void replaceInside(Region &body, const IRMapping &replacements) {
   body.walk([&](Operation *op) {
     for (OpOperand &operand : op->getOpOperands())
@@ -44,8 +45,8 @@ static void replaceInside(Region &body, const IRMapping &replacements) {
   });
 }
 
-/// The host values that `kernel` uses, tensor maps first. Constants are cloned
-/// into it instead.
+/// Returns the host values that `kernel` uses, tensor maps first. Constants are
+/// cloned into the kernel instead of being returned.
 static SmallVector<Value> captureValues(KernelOp kernel) {
   SetVector<Value> used;
   getUsedValuesDefinedAbove(kernel.getRegion(), used);
@@ -80,12 +81,13 @@ std::string gemm::getKernelName(FunctionOpInterface host) {
 }
 
 namespace {
-/// The GPU module, which holds each different kernel once.
+/// Adds kernels to the GPU module, merging those whose IR is identical.
 class KernelLibrary {
 public:
   explicit KernelLibrary(gpu::GPUModuleOp module) : symbols(module) {}
 
-  /// Takes `function`, and returns the name of it or of its twin.
+  /// Takes ownership of `function` and returns its symbol. If an identical
+  /// kernel exists, erases `function` and returns that kernel's symbol.
   SymbolRefAttr add(func::FuncOp function) {
     std::string text;
     llvm::raw_string_ostream os(text);
@@ -123,11 +125,13 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
   function->setAttr(NVVMDialect::getReqntidAttrName(),
                     b.getDenseI32ArrayAttr({threads, 1, 1}));
   function->setAttr(kSharedBytesAttrName, b.getI64IntegerAttr(sharedBytes));
-  // Otherwise ptxas may spill, to make room for blocks that could not fit.
+  // Shared memory allows only one block per SM, so tell ptxas. Otherwise it may
+  // spill registers to make room for a second block.
   if (2 * sharedBytes > getChip(kernel).sharedBytes)
     function->setAttr(NVVMDialect::getMinctasmAttrName(),
                       b.getI32IntegerAttr(1));
-  // The roles' budgets add up only if the launch has exactly this many.
+  // The roles' setmaxnreg budgets add up only if the kernel launches with
+  // exactly the register count that they were computed from.
   kernel.walk([&](SetRegistersOp op) {
     function->setAttr(NVVMDialect::getMaxnregAttrName(), op.getFromAttr());
   });

@@ -1,9 +1,9 @@
 //===- Safeguards.cpp - Barriers that hand-written kernels omit -----------===//
 //
-// MLIR's own sm90 tests let every thread initialise the same mbarrier, use it
-// with no barrier between, and read a stored accumulator across warps at once.
-// Each is a race that the hardware usually forgives, and that a barrier removes
-// at no cost.
+// MLIR's own sm90 tests let every thread initialise the same mbarrier, use the
+// mbarrier with no block barrier after that, and read an accumulator that other
+// warps have just stored. Each is a race that usually goes unnoticed on
+// hardware, and that a barrier removes at no cost.
 //
 //===----------------------------------------------------------------------===//
 
@@ -83,8 +83,9 @@ void gemm::expandAllReduces(gpu::GPUFuncOp kernel) {
   SmallVector<gpu::AllReduceOp> reductions = collect<gpu::AllReduceOp>(kernel);
   if (reductions.empty())
     return;
-  // The expansion adds blocks, and uses its buffer again on each trip of a
-  // loop.
+  // Upstream's expansion reuses its shared buffer on each trip of a loop, so
+  // add a barrier after each reduction. The expansion also adds basic blocks,
+  // which scf regions cannot hold, so lower structured control flow first.
   for (gpu::AllReduceOp reduction : reductions) {
     KernelBuilder b(reduction->getNextNode());
     gpu::BarrierOp::create(b);
@@ -104,7 +105,8 @@ void gemm::expandAllReduces(gpu::GPUFuncOp kernel) {
   std::ignore =
       applyOpPatternsGreedily(kernel.getOperation(), std::move(patterns));
 
-  // Several lanes store the total, where one will do.
+  // The expansion has several lanes store the total to the same address. Let
+  // only thread 0 store it.
   for (Value buffer : kernel.getWorkgroupAttributions().drop_front(known)) {
     for (Operation *user : llvm::to_vector(buffer.getUsers())) {
       auto store = dyn_cast<memref::StoreOp>(user);

@@ -12,13 +12,15 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Enough for TMA. A tile large enough to be swizzled gets that period instead.
+/// The alignment that TMA needs. A buffer of more than this many bytes may be
+/// swizzled, and is aligned to the swizzle's period instead.
 constexpr int64_t kSmallAlignment = 128;
 
 namespace {
 class SharedLayout {
 public:
-  /// The offset of the allocation that `key` stands for.
+  /// Returns the offset of the allocation identified by `key`, reserving `size`
+  /// bytes when the key is first seen.
   int64_t place(const void *key, int64_t size, int64_t alignment) {
     auto [entry, isNew] =
         offsets.try_emplace(key, llvm::alignTo(bytes, alignment));
@@ -57,7 +59,7 @@ static void replaceWithPlace(Value buffer, int64_t offset, KernelBuilder b) {
   buffer.replaceAllUsesWith(Value(b.createOrFold<memref::CastOp>(type, place)));
 }
 
-/// Turns the attributions of `kernel` into the ops that they stand for.
+/// Replaces the workgroup and private attributions of `kernel` with allocas.
 static void spellOutAttributions(gpu::GPUFuncOp kernel) {
   Block &entry = kernel.getBody().front();
   KernelBuilder b(&entry.front());
@@ -73,7 +75,8 @@ FailureOr<int64_t> gemm::layOutUserMemory(gpu::GPUFuncOp kernel,
                                           Operation *symbols) {
   spellOutAttributions(kernel);
   SharedLayout layout;
-  // Those that still have uses at the end name the dynamic part.
+  // Ops to erase at the end. Static buffers lose their uses in this loop, so an
+  // op that still has uses afterwards refers to dynamic shared memory.
   SmallVector<Operation *> replaced;
   for (Operation *op : collect<Operation *>(kernel)) {
     if (isa<memref::DeallocOp>(op) &&

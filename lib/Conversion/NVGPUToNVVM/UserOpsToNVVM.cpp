@@ -8,7 +8,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Upstream puts each 64 rows in the right place only if there are 128 columns.
+/// Stores a wgmma accumulator element by element. Upstream's pattern places
+/// each group of 64 rows correctly only if the accumulator has 128 columns.
 static void lowerAccumulatorStore(LLVMBuilder &b, nvgpu::WarpgroupMmaStoreOp op,
                                   nvgpu::WarpgroupMmaStoreOp::Adaptor adaptor) {
   KernelBuilder at(b.getLoc(), b);
@@ -38,7 +39,8 @@ static void lowerAccumulatorStore(LLVMBuilder &b, nvgpu::WarpgroupMmaStoreOp op,
 
 void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
                                   const LLVMTypeConverter &types) {
-  // These include the calls to libdevice, for ops that have no other pattern.
+  // Upstream's patterns include the calls to libdevice. With benefit 0, they
+  // apply only to ops that have no other pattern.
   populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
 
   addLowering<nvgpu::MBarrierGetOp>(
@@ -62,7 +64,8 @@ void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
   addLowering<gpu::SubgroupSizeOp>(
       patterns, types,
       [](LLVMBuilder &b, auto, auto) { return b.i64(kWarpThreads); });
-  // A map that comes by value needs no fence.
+  // Tensor maps are passed by value as kernel parameters, so they need no
+  // fence.
   addLowering<nvgpu::TmaFenceOp>(patterns, types,
                                  [](LLVMBuilder &, auto, auto) {});
   addLowering<nvgpu::WarpgroupMmaInitAccumulatorOp>(

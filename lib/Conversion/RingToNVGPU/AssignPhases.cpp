@@ -1,9 +1,10 @@
-//===- AssignPhases.cpp - Ring ops learn their slot and phase -------------===//
+//===- AssignPhases.cpp - Gives each ring op its slot and phase -----------===//
 //
-// A barrier flips its phase each time that it completes, and a wait names the
-// parity of the phase that it waits to see end. So each side of a ring flips a
-// bit when it wraps around. The producer starts at parity 1, which a new
-// barrier counts as over: its first pass finds every slot free.
+// An mbarrier flips its phase each time it completes, and a wait names the
+// parity of the phase whose end it waits for. So the producer and the consumer
+// each keep a phase bit, and flip it when their slot index wraps around. The
+// producer starts at parity 1, which a new mbarrier treats as complete, so its
+// first pass over the ring finds every slot free.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,7 +22,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// Releases may lag behind waits, so they count on their own.
+/// The state of a ring: the producer's slot and phase, the consumer's slot and
+/// phase, and the next slot to release, which may lag behind the consumer's.
 enum Counter : uint8_t {
   FillSlot,
   FillPhase,
@@ -32,7 +34,8 @@ enum Counter : uint8_t {
 };
 using Position = std::array<Value, NumCounters>;
 
-/// Threads the position of one ring through the ops that use it.
+/// Threads the counters of one ring, as SSA values, through loops and branches
+/// to the ops that use the ring.
 class PhaseAssigner {
 public:
   explicit PhaseAssigner(RingCreateOp ring) : ring(ring) {}
@@ -57,7 +60,7 @@ static SmallVector<Value> select(const Position &position,
                              [&](Counter which) { return position[which]; });
 }
 
-/// Sets `counters` to the last of `values`.
+/// Sets the given `counters` of `position` from the trailing `values`.
 static void assign(Position &position, ArrayRef<Counter> counters,
                    ValueRange values) {
   for (auto [which, value] :

@@ -1,4 +1,4 @@
-//===- CleanUp.cpp - Simplifying what we have built -----------------------===//
+//===- CleanUp.cpp - Canonicalises the functions that hold kernels --------===//
 
 #include "KernelPass.h"
 #include "gemm/Analysis/Placement.h"

@@ -1,4 +1,4 @@
-//===- KernelPass.cpp - What the passes over kernels share ----------------===//
+//===- KernelPass.cpp - Helpers shared by the kernel passes ---------------===//
 
 #include "KernelPass.h"
 #include "gemm/IR/TileLayout.h"

@@ -1,4 +1,4 @@
-//===- LowerBlockCopies.cpp - The default for the user's copies -----------===//
+//===- LowerBlockCopies.cpp - Default lowering of copies in user kernels --===//
 
 #include "KernelPass.h"
 #include "gemm/Passes.h"

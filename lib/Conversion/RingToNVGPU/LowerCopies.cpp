@@ -37,8 +37,8 @@ static void lowerRead(ReadOp op) {
   op.erase();
 }
 
-/// The whole block copies, an element a thread. It is slow, but needs no
-/// alignment.
+/// Copies a window to a shared tile with all threads of the block, one element
+/// per thread at a time. This is slow, but needs no alignment.
 static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
   TileLayout layout(tile.getType());
   WindowOp window = part.window;
@@ -80,8 +80,9 @@ static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
   return success();
 }
 
-/// Holds a run of copies back until the tiles' readers are done, and the next
-/// readers until the copies are.
+/// Puts block barriers around a run of consecutive copies. The first lets
+/// earlier reads of the tiles finish, and the second makes later reads wait for
+/// the copies.
 static void addBarriers(linalg::CopyOp copy) {
   KernelBuilder b(copy);
   if (!isa_and_present<linalg::CopyOp>(copy->getPrevNode()))

@@ -1,4 +1,4 @@
-//===- LowerEpilogues.cpp - Epilogues spread over threads -----------------===//
+//===- LowerEpilogues.cpp - Epilogues become per-thread code --------------===//
 
 #include "KernelPass.h"
 #include "gemm/Parts/Epilogue.h"
@@ -13,7 +13,7 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// What an epilogue needs for addresses and arithmetic.
+/// Registers per thread to leave for an epilogue's addresses and arithmetic.
 constexpr int64_t kWorkingRegisters = 40;
 
 static bool canLower(linalg::GenericOp op) {
@@ -42,7 +42,8 @@ static bool canLower(linalg::GenericOp op) {
          });
 }
 
-/// Moves `op` and what it needs before `place`, unless that has an effect.
+/// Moves `op`, and the ops that compute its operands, before `place`. Returns
+/// false if one of the latter has a region or a memory effect.
 static bool tryHoisting(Operation *op, Operation *place) {
   for (Value operand : op->getOperands()) {
     Operation *source = operand.getDefiningOp();
@@ -57,10 +58,11 @@ static bool tryHoisting(Operation *op, Operation *place) {
   return true;
 }
 
-/// Starts as many of `loads` as there are spare registers for while the last
-/// MMA still runs. Otherwise each part of a staged epilogue would wait for its
-/// own.
-static void startEarly(ArrayRef<vector::LoadOp> loads, AccumulatorType sums) {
+/// Hoists as many of the epilogue's `loads` as fit in spare registers to just
+/// after the K loop, where they overlap the last MMA. Otherwise each part of a
+/// staged epilogue would stall on its own loads.
+static void hoistEpilogueLoads(ArrayRef<vector::LoadOp> loads,
+                               AccumulatorType sums) {
   auto role = loads.front()->getParentOfType<RoleOp>();
   Operation *loop = loads.front();
   while (loop && !(isa<scf::ForOp>(loop) &&
@@ -79,8 +81,8 @@ static void startEarly(ArrayRef<vector::LoadOp> loads, AccumulatorType sums) {
   }
 }
 
-/// Builds `epilogue` for all the sums that this thread holds in `sums`, and
-/// adds the loads of matrices to `loads`.
+/// Builds `epilogue` for every element of the accumulator view `sums` that this
+/// thread holds, and appends the loads of its matrix inputs to `loads`.
 static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
                            SmallVectorImpl<vector::LoadOp> &loads) {
   KernelBuilder b(epilogue);
@@ -119,7 +121,7 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
   }
   for (auto &[sums, loads] : loadsBySums)
     if (!loads.empty())
-      startEarly(loads, cast<AccumulatorType>(sums.getType()));
+      hoistEpilogueLoads(loads, cast<AccumulatorType>(sums.getType()));
   for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
     if (view->use_empty())
       view.erase();

@@ -14,7 +14,9 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Promoted sums are ordinary vectors. Any others live where the atom says.
+/// The type that holds one slab of `acc`. A promoted accumulator, to which
+/// threads add partial sums in full precision, is an ordinary vector. For any
+/// other accumulator the MMA atom chooses the type.
 static Type getSlabStorage(AccumulatorType acc) {
   return acc.getPromoted()
              ? acc.getFragmentType()
@@ -28,7 +30,8 @@ static Value readSlab(KernelBuilder &b, AccumulatorType acc, VectorType type,
 }
 
 namespace {
-/// Replaces an op with the values that `build` makes from its fragments.
+/// A 1:N pattern that replaces an op with the values that `build` returns. Each
+/// accumulator operand arrives as one value per slab.
 template <typename OpT>
 struct FragmentPattern : OpConversionPattern<OpT> {
   using Adaptor = typename OpConversionPattern<OpT>::OneToNOpAdaptor;

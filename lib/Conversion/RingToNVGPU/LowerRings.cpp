@@ -29,7 +29,8 @@ public:
   LogicalResult run();
 
 private:
-  /// A team of the ring's ops of type `OpT`. Those that take turns are alike.
+  /// The team of threads that runs the ring's ops of type `OpT`. If several
+  /// roles take turns at those ops, their teams must be of the same size.
   template <typename OpT>
   FailureOr<Team> getTeamOf();
   LogicalResult countBytes(RingCommitOp commit);
@@ -44,15 +45,16 @@ private:
   Loader loader;
   /// The atom whose MMAs read the slots, or null.
   MmaAtom atom;
-  /// Whether the threads also read the slots, to compute an operand.
+  /// Whether threads also read the slots directly, to compute an MMA operand.
   bool threadsRead;
-  /// The loader of the loads that one thread issues, and of those that all
-  /// threads issue. Either may be null.
-  Loader byOne, byAll;
-  /// The blocks whose consumers must release a slot.
+  /// The ring's single-threaded loader (such as TMA), and its loader that all
+  /// producer threads run (such as cp.async). Either may be null.
+  Loader singleThreadLoader, allThreadLoader;
+  /// Number of blocks whose consumers must release a slot: the cluster size
+  /// with multicast, and otherwise 1.
   int64_t peers;
   Value bytes, full, empty;
-  /// For each commit.
+  /// For each commit op, the bytes that its full barrier must expect.
   DenseMap<Operation *, Value> loadedBytes;
 };
 } // namespace
@@ -78,7 +80,9 @@ FailureOr<Team> RingLowering::getTeamOf() {
   return *team;
 }
 
-/// The rows of `tile` whose bytes its barrier counts.
+/// The number of rows of `tile` that count towards the full barrier's expected
+/// bytes. Only single-threaded loaders count bytes, and a trimmed load omits
+/// the rows past the buffer's edge.
 static Int countRows(KernelBuilder &b, Value tile) {
   Int rows = b.index(cast<MemRefType>(tile.getType()).getDimSize(0));
   if (llvm::none_of(tile.getUsers(), [](Operation *user) {
@@ -123,10 +127,13 @@ void RingLowering::setUp(Team producers, Team consumers) {
   full = nvgpu::MBarrierCreateOp::create(b, type);
   empty = nvgpu::MBarrierCreateOp::create(b, type);
 
-  // One thread expects the bytes of all loaders that count them.
+  // Arrivals on a full barrier: one for all single-threaded loads together,
+  // plus one per producer thread if all threads load. A ring with no loader
+  // gets one per producer warp.
   Value fillers =
       b.index(!loader ? producers.getWarps()
-                      : (byOne ? 1 : 0) + (byAll ? producers.threads : 0));
+                      : (singleThreadLoader ? 1 : 0) +
+                            (allThreadLoader ? producers.threads : 0));
   Value readers = b.index(
       (atom ? atom.countReleaseArrivals(consumers) : consumers.getWarps()) *
       peers);
@@ -135,7 +142,8 @@ void RingLowering::setUp(Team producers, Team consumers) {
       nvgpu::MBarrierInitOp::create(b, full, fillers, b.index(slot), Value());
       nvgpu::MBarrierInitOp::create(b, empty, readers, b.index(slot), Value());
     }
-    if ((byOne && byOne.usesAsyncProxy()) || peers > 1)
+    if ((singleThreadLoader && singleThreadLoader.usesAsyncProxy()) ||
+        peers > 1)
       FenceInitOp::create(b);
   });
   if (peers > 1)
@@ -164,7 +172,8 @@ void RingLowering::replaceTiles(KernelBuilder &b, Operation *op, Int slot) {
 
 void RingLowering::drain(KernelBuilder &b, Int slot, Int phase) {
   Value first = b.index(0), count = b.index(ring.getStages());
-  // The slots before the current one are a phase ahead.
+  // Wait until every slot is free. The producer has already filled the slots
+  // before `slot` in this pass, so their phase is flipped.
   b.loop(first, count, b.index(1),
          [&](Int each) { await(b, empty, each, phase ^ (each < slot)); });
 }
@@ -175,7 +184,7 @@ void RingLowering::lower(Operation *user) {
   llvm::TypeSwitch<Operation *>(user)
       .Case([&](RingAcquireOp op) {
         Int slot = slotOf(op);
-        asIssuer(b, byAll ? byAll : byOne,
+        asIssuer(b, allThreadLoader ? allThreadLoader : singleThreadLoader,
                  [&] { await(b, empty, slot, op.getPhase()); });
         replaceTiles(b, op, slot);
       })
@@ -184,11 +193,11 @@ void RingLowering::lower(Operation *user) {
                  [&] { op.findLoader().buildLoad(b, op, full, slotOf(op)); });
       })
       .Case([&](RingCommitOp op) {
-        // Every lane must be past its wait before one arrives, or it could miss
-        // that phase of the barrier.
+        // Sync the warp before one lane arrives. Otherwise a lane still waiting
+        // in the acquire could miss that phase of the empty barrier.
         if (!loader)
           return buildWarpArrivals(b, {full, slotOf(op)}, /*syncsWarp=*/true);
-        for (Loader each : {byOne, byAll})
+        for (Loader each : {singleThreadLoader, allThreadLoader})
           if (each)
             asIssuer(b, each, [&] {
               each.buildCommit(b, loadedBytes.lookup(op), full, slotOf(op));
@@ -197,7 +206,7 @@ void RingLowering::lower(Operation *user) {
       .Case([&](RingWaitOp op) {
         Int slot = slotOf(op);
         await(b, full, slot, op.getPhase());
-        if (byAll && !byAll.usesAsyncProxy() &&
+        if (allThreadLoader && !allThreadLoader.usesAsyncProxy() &&
             (!atom || atom.isAsynchronous()))
           FenceProxyOp::create(b);
         replaceTiles(b, op, slot);
@@ -225,7 +234,8 @@ LogicalResult RingLowering::run() {
     return failure();
   for (Operation *user : users) {
     if (auto load = dyn_cast<AsyncLoadOp>(user))
-      (load.findLoader().isSingleThreaded() ? byOne : byAll) =
+      (load.findLoader().isSingleThreaded() ? singleThreadLoader
+                                            : allThreadLoader) =
           load.findLoader();
     if (auto commit = dyn_cast<RingCommitOp>(user);
         commit && loader && failed(countBytes(commit)))
@@ -233,7 +243,7 @@ LogicalResult RingLowering::run() {
   }
   setUp(*producers, *consumers);
 
-  // Loads go last, when their tiles have a place.
+  // Lower the loads last, once the acquires have placed their tiles.
   llvm::partition(users, [](Operation *op) { return !isa<AsyncLoadOp>(op); });
   for (Operation *user : users) {
     auto load = dyn_cast<AsyncLoadOp>(user);
@@ -245,8 +255,8 @@ LogicalResult RingLowering::run() {
   return success();
 }
 
-/// Moves the arithmetic of `loop` that stays the same out of it. LLVM does not
-/// dare that with a division or a load.
+/// Hoists loop-invariant ops with no memory effect out of `loop`, even if they
+/// are not speculatable. LLVM will not hoist a division or a load itself.
 static void hoistInvariants(scf::ForOp loop) {
   moveLoopInvariantCode(
       {&loop.getRegion()},
@@ -259,16 +269,16 @@ static void hoistInvariants(scf::ForOp loop) {
 
 static LogicalResult lowerRings(KernelOp kernel) {
   KernelStructure structure(kernel);
-  SetVector<scf::ForOp> followers;
+  SetVector<scf::ForOp> virtualLoadLoops;
   for (AsyncLoadOp load : structure.loads)
     if (auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
         loop &&
         isVirtual(load.getWindow().getDefiningOp<WindowOp>().getBuffer()))
-      followers.insert(loop);
+      virtualLoadLoops.insert(loop);
   for (RingCreateOp ring : collect<RingCreateOp>(kernel))
     if (failed(RingLowering(ring, structure).run()))
       return failure();
-  llvm::for_each(followers, hoistInvariants);
+  llvm::for_each(virtualLoadLoops, hoistInvariants);
   return success();
 }
 

@@ -17,8 +17,8 @@ static int64_t getEndWarp(RoleOp role) {
   return (team.firstThread + team.threads) / kWarpThreads;
 }
 
-/// Builds a chain of branches that sends each warp to the first of `roles` that
-/// ends after it, and calls `build` in each branch.
+/// Builds an if/else chain on the warp index that sends each warp to its role,
+/// and calls `build` in each branch. `roles` must be in warp order.
 static void branchByWarp(KernelBuilder &b, Int warp, ArrayRef<RoleOp> roles,
                          function_ref<void(RoleOp)> build) {
   if (roles.size() == 1)
@@ -53,8 +53,8 @@ static LogicalResult lowerRoles(KernelOp kernel) {
       getLaunchRegisters(getChip(kernel), getRoleBudgets(kernel));
 
   // All warps of a warpgroup must run the same setmaxnreg instruction. So the
-  // outer branches part only at whole warpgroups, and roles that share a
-  // warpgroup part after that instruction.
+  // outer branches split only at warpgroup boundaries, and roles that share a
+  // warpgroup split after the setmaxnreg.
   SmallVector<RoleOp> lastRoles =
       llvm::filter_to_vector(roles, [](RoleOp role) {
         return getEndWarp(role) * kWarpThreads % kWarpgroupThreads == 0;

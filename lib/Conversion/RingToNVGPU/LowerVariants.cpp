@@ -1,4 +1,4 @@
-//===- LowerVariants.cpp - Each call picks its kernel ---------------------===//
+//===- LowerVariants.cpp - Chooses among kernel variants at run time ------===//
 
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
@@ -13,7 +13,8 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Builds the cycles that `variant` should take. Null if it is not understood.
+/// Builds host code that evaluates the cost model for `variant`, in cycles.
+/// Returns null if the region has no kernel that the cost model can describe.
 static Value buildCycles(KernelBuilder &b, VariantsOp op, Region &variant) {
   for (KernelOp kernel : variant.getOps<KernelOp>())
     if (std::optional<KernelShape> shape = describeKernel(kernel))

@@ -1,4 +1,4 @@
-//===- PrepareKernels.cpp - What a schedule left open ---------------------===//
+//===- PrepareKernels.cpp - Checks and completes scheduled kernels --------===//
 
 #include "KernelPass.h"
 #include "gemm/Analysis/Resources.h"
@@ -49,8 +49,9 @@ static void lowerArrange(ArrangeOp op) {
   op.erase();
 }
 
-/// Has TMA round the f32 operands of MMAs to tf32. Inputs of the epilogue may
-/// come through the same ring, and must keep all their bits.
+/// Marks the loads of f32 MMA operands, so that TMA rounds them to tf32.
+/// Epilogue inputs may come through the same ring, and must keep all their
+/// bits.
 static void markTf32Loads(KernelOp kernel) {
   for (AsyncLoadOp load : KernelStructure(kernel).loads)
     if (load.getCarries() && load.getTile().getType().getElementType().isF32())

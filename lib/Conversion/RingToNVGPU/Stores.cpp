@@ -1,4 +1,4 @@
-//===- Stores.cpp - Shared tiles leave for global memory ------------------===//
+//===- Stores.cpp - Stores of shared tiles to global memory ---------------===//
 
 #include "Stores.h"
 #include "KernelPass.h"
@@ -13,21 +13,24 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Loads from shared memory that a thread has in flight while it stores.
+/// When threads store a tile, each loads up to this many rows from shared
+/// memory before storing any, so that the loads overlap.
 constexpr int64_t kRowsAtOnce = 8;
 constexpr int64_t kWarpgroupWarps = kWarpgroupThreads / kWarpThreads;
 
 namespace {
-/// The columns of a buffer that TMA stores: none if it cannot reach the rows.
-/// It also writes the whole of any 16-byte chunk that it touches, even past the
-/// end of a row, so it must stop at the last whole chunk.
+/// The leading columns of a result buffer that TMA stores; threads store the
+/// rest. TMA writes the whole of any 16-byte chunk that it touches, even past
+/// the end of a row, so its part ends at the last whole chunk. The part is
+/// empty if no tensor map can describe the buffer.
 struct TmaPart {
   TmaPart(KernelOp kernel, Value buffer);
 
   Value columns;
-  /// Null if there are never any.
+  /// The buffer cut to `columns`, or null if `columns` is the constant 0.
   Value view;
-  /// The cache hint, or null, and whether this call's buffer is to have it.
+  /// The L2 eviction hint, or null. `isHinted` says at run time whether the
+  /// hint applies, which it does if the buffer is larger than the L2 cache.
   Attribute hint;
   Value isHinted;
 };
@@ -59,7 +62,8 @@ TmaPart::TmaPart(KernelOp kernel, Value buffer)
   }
 }
 
-/// What this warp, or for a transposed store its warpgroup, has written.
+/// The rectangles of the tile that this warp has written, one per slab. For a
+/// transposed store, they are the rectangles of the whole warpgroup.
 static SmallVector<Patch> findOwnPatches(KernelBuilder &b, TileLayout layout,
                                          int64_t warpRows, bool isTransposed) {
   SmallVector<Patch> patches;
@@ -76,7 +80,8 @@ static SmallVector<Patch> findOwnPatches(KernelBuilder &b, TileLayout layout,
   return patches;
 }
 
-/// The warp's threads store `patch`, from the buffer's column `first` on.
+/// Stores `patch` with ordinary stores from the warp's threads, skipping the
+/// buffer's columns before `first`, which TMA stores.
 static void storeByThreads(KernelBuilder &b, TileViewOp tile, WindowOp window,
                            Patch patch, Int first) {
   TileLayout layout(tile.getType());
@@ -115,7 +120,7 @@ static void storeByTma(KernelBuilder &b, TileViewOp tile, WindowOp window,
   }
 }
 
-static void meetWriters(KernelBuilder &b, bool isTransposed) {
+static void syncWriters(KernelBuilder &b, bool isTransposed) {
   if (isTransposed)
     WarpgroupBarrierOp::create(b);
   else
@@ -144,10 +149,11 @@ static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {
 
   if (part.view)
     FenceProxyOp::create(b);
-  meetWriters(b, isTransposed);
+  syncWriters(b, isTransposed);
   SmallVector<Patch> patches =
       findOwnPatches(b, layout, warpRows, isTransposed);
-  // The warp's number among those that share a patch.
+  // `sharer` is the warp's index among the warps that share a patch. Only the
+  // first of them issues the TMA stores.
   int64_t sharers = isTransposed ? kWarpgroupWarps : 1;
   Int sharer = b.warp() % sharers, issues = sharer == 0;
   if (part.view != window.getBuffer()) {
@@ -193,9 +199,10 @@ LogicalResult gemm::lowerStores(KernelOp kernel) {
   for (AsyncStoreWaitOp wait : collect<AsyncStoreWaitOp>(kernel)) {
     KernelBuilder b(wait);
     b.asElected([&] { TmaWaitOp::create(b, wait.getPending()); });
-    // The other threads need to know only if they may write again.
+    // Only the elected lane has waited. Sync the other threads with it, unless
+    // the wait ends its block, in which case no write to the tile follows.
     if (wait->getNextNode())
-      meetWriters(b, isAnyTransposed);
+      syncWriters(b, isAnyTransposed);
     wait.erase();
   }
   return success();

@@ -1,4 +1,4 @@
-//===- Stores.h - Shared tiles leave for global memory ----------*- C++ -*-===//
+//===- Stores.h - Stores of shared tiles to global memory -------*- C++ -*-===//
 
 #ifndef GEMM_LIB_CONVERSION_RINGTONVGPU_STORES_H
 #define GEMM_LIB_CONVERSION_RINGTONVGPU_STORES_H
