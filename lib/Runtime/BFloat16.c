@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdint.h>
 
-/// libgcc has this only from GCC 13 on. The result travels in the low bits of a
-/// floating-point register.
+/// libgcc has this function only from GCC 13 on. The ABI returns a bf16 in the
+/// low bits of a floating-point register, hence the float result.
 // NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
 __attribute__((weak)) float __truncsfbf2(float value) {
   union {

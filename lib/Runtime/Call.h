@@ -15,7 +15,7 @@ int gemmrtHasFailed(void);
 
 int gemmrtIsDryRun(void);
 
-/// As gemmrtLaunchGrid, for a kernel that is loaded.
+/// Like gemmrtLaunchGrid, but takes a function that is already loaded.
 void gemmrtLaunchFunction(CUfunction function, const int64_t *shape,
                           void **arguments);
 

@@ -2,8 +2,8 @@
 
 #include "Records.h"
 
-/// Only the libraries that gemm-compile links ask for this symbol, so no other
-/// program runs it.
+/// Only the shared libraries that gemm-compile links pull in this symbol (with
+/// -u gemmrtClose), so no other program runs the destructor.
 __attribute__((destructor, visibility("hidden"))) void gemmrtClose(void) {
   gemmrtUnloadAll();
 }

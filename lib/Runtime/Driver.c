@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 static const struct GemmrtDriver *libcuda;
-/// The one that this thread uses.
+/// The driver table that this thread uses: libcuda's or the simulator's.
 static _Thread_local const struct GemmrtDriver *driver;
 static char loadError[256];
 static pthread_once_t loadOnce = PTHREAD_ONCE_INIT;
@@ -82,8 +82,9 @@ int gemmrtCheck(CUresult result, const char *action) {
   return result == CUDA_SUCCESS;
 }
 
-/// A thread that has never used CUDA takes the context of its stream, or else
-/// the one that the CUDA runtime would give it.
+/// Makes a context current if this thread has none: the context of the call's
+/// stream, or for a default stream the primary context of device 0, as the CUDA
+/// runtime would.
 static int ensureContext(void) {
   CUcontext context = NULL;
   if (!gemmrtCheck(driver->cuCtxGetCurrent(&context), "finding the context"))

@@ -2,7 +2,8 @@
 
 #include "Call.h"
 
-/// The CPU may go on to use what these ops produce, so they cannot be skipped.
+/// Returns the driver, but fails in a dry run. The CPU may use the results of
+/// the ops in this file, so a dry run cannot skip them as it skips launches.
 static const struct GemmrtDriver *getDriver(void) {
   gemmrtRequire(!gemmrtIsDryRun(),
                 "a function that manages memory itself has no workspace");
@@ -58,7 +59,8 @@ void gemmrtFill(void *to, int64_t bits, int32_t elementBytes, int64_t count) {
 
 void gemmrtPin(int64_t rank, const int64_t *descriptor, int64_t elementBytes,
                int32_t opens) {
-  // Two pointers and the offset come before the sizes and the strides.
+  // A memref descriptor holds two pointers, the offset, the sizes and the
+  // strides.
   const int64_t *sizes = descriptor + 3, *strides = sizes + rank;
   char *first = (char *)descriptor[1] + descriptor[2] * elementBytes;
   int64_t span = 1;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/// Jetson Orin takes no cubin for another chip, though the major version is 8.
+/// Jetson Orin (sm_87) cannot load cubins built for other sm_8x chips.
 enum { ORIN = 87 };
 
 static int loadModule(const struct GemmrtDriver *driver, const void *how,
@@ -20,7 +20,8 @@ static int loadModule(const struct GemmrtDriver *driver, const void *how,
   if (strncmp(image, "\177ELF", 4) != 0) {
     const char *cubin = image + (strlen(image) / GEMMRT_IMAGE_ALIGNMENT + 1) *
                                     GEMMRT_IMAGE_ALIGNMENT;
-    // A driver refuses a cubin from a later major release of CUDA.
+    // Try the cubin first, and fall back to the PTX. The driver refuses a cubin
+    // from a later major release of CUDA than its own.
     if (found / 10 == module->architecture / 10 && found != ORIN &&
         driver->cuModuleLoadData(handle, cubin) == CUDA_SUCCESS)
       return 1;
@@ -67,8 +68,9 @@ static int findKernel(const struct GemmrtDriver *driver, const void *how,
                        function, request->loaded.module.handle, request->name),
                    action))
     return 0;
-  // With fewer registers than its PTX asks for, a kernel would wait for ever in
-  // setmaxnreg. The compiler has checked its own cubin, but not the driver's.
+  // With fewer registers than its PTX asks for, a kernel would block for ever
+  // in setmaxnreg. The compiler checked its own cubin, but code that the driver
+  // compiled from PTX must be checked here.
   long needed =
       ptx && strstr(ptx, "setmaxnreg") ? findRegisters(ptx, request->name) : 0;
   int given = 0;
@@ -84,7 +86,9 @@ static int findKernel(const struct GemmrtDriver *driver, const void *how,
   return !gemmrtHasFailed();
 }
 
-/// GPUs with no clusters cannot be asked about them.
+/// Sets `clusters` to the number of clusters that the GPU can run at once. For
+/// clusters of one block it uses the per-SM query, since GPUs before Hopper do
+/// not support the cluster query.
 static int countResident(const struct GemmrtDriver *driver, CUfunction function,
                          const CUlaunchConfig *config, int *clusters) {
   const char *action = "counting resident blocks";
@@ -122,17 +126,20 @@ static int prepareKernel(const struct GemmrtDriver *driver, const void *how,
   return !gemmrtHasFailed();
 }
 
-/// The fewest clusters that need no more waves than `resident` would. The
-/// multiprocessors that stay idle leave their power to the others.
+/// The fewest clusters that finish `items` in as few waves as `resident`
+/// clusters would. The SMs left idle leave more of the power budget to the busy
+/// ones.
 static int64_t trimGrid(int64_t items, int64_t resident) {
   int64_t waves = (items + resident - 1) / resident;
   return (items + waves - 1) / waves;
 }
 
-/// Whether the next kernel can run whole beside this one. A series of such
-/// launches takes turns on two sets of multiprocessors. Lone blocks can then
-/// get stuck on both halves of few TPCs, which takes up to 45% longer. Clusters
-/// do not, even those of one block, but cost about 0.1 us more.
+/// Whether a persistent, dependent launch uses at most half of the GPU, so that
+/// the next kernel can run entirely beside it. A series of such launches
+/// alternates between two sets of SMs. Blocks launched without clusters can
+/// then end up packed onto both SMs of a few TPCs, which takes up to 45%
+/// longer. A cluster launch avoids that, even with clusters of one block, but
+/// costs about 0.1 us more.
 static int leavesHalf(int64_t clusters, int32_t flags, int64_t resident) {
   return (flags & GEMMRT_PERSISTENT) && (flags & GEMMRT_DEPENDENT) &&
          2 * clusters <= resident;

@@ -6,8 +6,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-/// The default pool gives all its memory back at every synchronisation, and
-/// mapping it again takes longer than most GEMMs. Ours keeps this much.
+/// CUDA's default pool releases all its memory at every synchronisation, and
+/// mapping it again takes longer than most GEMMs. Our pool keeps this many
+/// bytes.
 enum { KEPT_BYTES = 512 << 20 };
 
 static int createPool(const struct GemmrtDriver *driver, const void *how,
@@ -31,7 +32,8 @@ static void destroyPool(const struct GemmrtDriver *driver,
 }
 
 static const struct ResourceKind poolKind = {createPool, destroyPool};
-/// Owns the pool of each context, which all modules share.
+/// A dummy module that owns each context's memory pool, which all real modules
+/// share.
 static struct GemmrtModule pools;
 
 void gemmrtTrimPool(const struct GemmrtDriver *driver) {
@@ -74,7 +76,8 @@ struct Constant {
   int64_t bytes;
 };
 
-/// Waits for a stream of its own, so that every stream may use the copy.
+/// Copies a constant to the device on a private stream and waits for the copy,
+/// so that any stream may then read it.
 static int upload(const struct GemmrtDriver *driver, const void *how,
                   union Resource *resource) {
   const struct Constant *constant = how;
@@ -112,7 +115,7 @@ void *gemmrtGetConstant(struct GemmrtModule *module, const void *data,
 }
 
 void gemmrtFree(void *pointer) {
-  // This must happen even if the call has failed since the allocation.
+  // Free the buffer even if the call has failed since it was allocated.
   if (pointer && allocator)
     allocator->free(allocator->context, pointer);
   else if (pointer)

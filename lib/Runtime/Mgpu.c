@@ -40,12 +40,14 @@ EXPORT CUmodule mgpuModuleLoad(const void *image, size_t size) {
   return module;
 }
 
-/// The driver recognises PTX, and compiles it at its highest level.
+/// The driver recognises PTX by itself. `level` is ignored, so the driver uses
+/// its highest optimisation level.
 EXPORT CUmodule mgpuModuleLoadJIT(const void *ptx, int32_t level) {
   return mgpuModuleLoad(ptx, 0);
 }
 
-/// This runs as the process exits, when the driver may be gone already.
+/// Runs at process exit, when the driver may have shut down, so errors are
+/// ignored.
 EXPORT void mgpuModuleUnload(CUmodule module) {
   if (!module || !gemmrtGetLoadedDriver())
     return;

@@ -7,7 +7,8 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/// Ends the call. The callers expect no status, so an error can only be shown.
+/// Ends the runtime call and prints its error, if any, since the mgpu functions
+/// cannot return a status.
 void mgpuReport(const char *function);
 
 /// Frees the tensor maps of the buffer that was allocated at `allocation`, or

@@ -1,8 +1,9 @@
 //===- MgpuTensorMaps.c - Tensor maps for upstream's lowering -------------===//
 //
-// Upstream's kernels take a map by its address in device memory, and its host
-// code never frees one. So equal maps share one copy, which is freed with the
-// buffer that it describes, or else with the last module.
+// Upstream's kernels take a tensor map by its address in device memory, and
+// upstream's host code never frees the map. So equal maps share one device
+// copy, which is freed with the buffer that it describes, or else when the last
+// module is unloaded.
 //
 //===----------------------------------------------------------------------===//
 

@@ -1,9 +1,9 @@
 //===- Overlap.c - Whether strided buffers share memory -------------------===//
 //
-// Two views overlap if a bounded linear equation in their indices has a
-// solution. A search by falling stride decides that in a few steps for any
-// usual layout, such as the left and right halves of a matrix or its even and
-// odd rows.
+// Two views overlap if a linear equation in their bounded indices has a
+// solution. Searching the indices in order of decreasing stride decides that in
+// a few steps for any usual layout, such as the left and right halves of a
+// matrix or its even and odd rows.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +14,7 @@
 
 enum { MAX_STEPS = 1 << 20 };
 
-/// Sums of addresses and spans need more than 64 bits only for absurd sizes.
+/// Wide enough that adding strides times sizes to an address cannot overflow.
 typedef __int128 Wide;
 
 /// Stands for `stride * x`, where x is any integer from 0 to `last`.
@@ -49,7 +49,8 @@ static struct Span getSpan(const int64_t *view) {
   return span;
 }
 
-/// Adds `term` to the `count` terms, which are sorted by falling stride.
+/// Inserts `term` into the `count` terms, keeping them sorted by decreasing
+/// stride, and returns the new count.
 static int insertTerm(struct Term *terms, int count, struct Term term) {
   if (term.stride == 0 || term.last == 0)
     return count;
@@ -64,7 +65,9 @@ static struct Term getTerm(const int64_t *view, int64_t i) {
   return (struct Term){llabs(getStrideBytes(view, i)), getSize(view, i) - 1};
 }
 
-/// Folds each term into the next one if that one fills all its gaps.
+/// Merges a term into the one with the next smaller stride if together they
+/// reach every multiple of that stride, as the rows and columns of a dense
+/// matrix do. Returns the new count.
 static int mergeTerms(struct Term *terms, int count) {
   int kept = 0;
   for (int i = 0; i < count; ++i) {
@@ -81,7 +84,8 @@ static int mergeTerms(struct Term *terms, int count) {
 
 static int64_t gcd(int64_t x, int64_t y) { return y ? gcd(y, x % y) : x; }
 
-/// Whether some sum of the terms lies from `low` to `high`.
+/// Whether the terms can sum to a value from `low` to `high`. Also returns
+/// true, the safe answer, once the budget `steps` runs out.
 static int canReach(const struct Term *terms, int count, int64_t low,
                     int64_t high, int64_t *steps) {
   if (count == 0 || high < 0 || --*steps < 0)
@@ -106,8 +110,9 @@ static int solve(struct Term *terms, int count, int64_t low, int64_t high) {
   return canReach(terms, mergeTerms(terms, count), low, high, &steps);
 }
 
-/// No memory is this large, and the search could overflow on such a view.
-static int isAbsurd(struct Span span) {
+/// Whether `span` exceeds 2^60 bytes. No real buffer does, and the search could
+/// overflow on such a view.
+static int isTooLarge(struct Span span) {
   return span.high - span.low > (Wide)1 << 60;
 }
 
@@ -129,7 +134,7 @@ int32_t gemmrtOverlaps(const int64_t *x, const int64_t *y,
   if (first.isEmpty || second.isEmpty || first.high + xBytes <= second.low ||
       second.high + yBytes <= first.low || (mayCoincide && coincide(x, y)))
     return 0;
-  if (isAbsurd(first) || isAbsurd(second))
+  if (isTooLarge(first) || isTooLarge(second))
     return 1;
 
   // Count x upwards from its lowest element and y downwards from its highest,
@@ -146,10 +151,11 @@ int32_t gemmrtOverlaps(const int64_t *x, const int64_t *y,
 
 int32_t gemmrtOverlapsItself(const int64_t *view) {
   struct Span span = getSpan(view);
-  if (span.isEmpty || isAbsurd(span))
+  if (span.isEmpty || isTooLarge(span))
     return 0;
-  // Try each dimension as the first in which the two indices differ. They may
-  // differ in either direction in the later ones.
+  // Look for two different indices with the same address. Try each dimension as
+  // the first in which they differ; in later dimensions the difference may have
+  // either sign.
   for (int64_t first = 0; first < getRank(view); ++first) {
     struct Term terms[getRank(view)], own = getTerm(view, first);
     if (own.last-- == 0)

@@ -1,4 +1,4 @@
-//===- Records.c - What has been set up in each context -------------------===//
+//===- Records.c - Per-context cache of modules, kernels and memory -------===//
 
 #include "Records.h"
 
@@ -10,24 +10,27 @@ struct Record {
   struct Record *next;
   const struct GemmrtDriver *driver;
   CUcontext context;
-  /// Unlike its address, the number of a context is never used again.
+  /// A new context may reuse the address of a destroyed one, but never its ID.
   unsigned long long contextId;
   const void *key;
   const struct ResourceKind *kind;
   union Resource resource;
 };
 
-/// What `GemmrtModule::loaded` points to. It can outlive the module.
+/// The runtime's state for one module, which `GemmrtModule::loaded` points to.
+/// The state outlives the module while a CUDA graph still uses its kernels.
 struct Loaded {
   struct Loaded *next;
   const void *image;
   struct Record *records;
   int isDropped;
-  /// How many graphs have captured the module, and the latest capture.
+  /// How many graphs have captured the module, and the ID of the latest
+  /// capture.
   int graphs;
   cuuint64_t captureId;
-  /// Counts the graphs that are gone. The driver posts it by calling the C
-  /// library directly, as this code may have been unloaded by then.
+  /// Counts the capturing graphs that have been destroyed. A semaphore lets the
+  /// driver call libc's sem_post directly, which matters because this library
+  /// may have been unloaded by then.
   sem_t destroyedGraphs;
 };
 
@@ -51,8 +54,10 @@ static int isInGraph(struct Loaded *loaded) {
   return destroyed < loaded->graphs;
 }
 
-/// The driver waits for the context's queued work before it unloads a module or
-/// frees memory. In relaxed mode, that leaves any capture under way intact.
+/// Frees a list of records and their resources. No sync is needed, since the
+/// driver waits for the context's queued work before it unloads a module or
+/// frees memory. Relaxed capture mode keeps those calls from invalidating a
+/// stream capture that is under way.
 static void releaseRecords(struct Record *record) {
   while (record) {
     const struct GemmrtDriver *driver = record->driver;
@@ -173,7 +178,8 @@ static struct Record *addRecord(struct GemmrtModule *module,
   struct Loaded *loaded = getLoaded(module);
   struct Record *copy = loaded ? allocateZeroed(sizeof *copy) : NULL;
   const struct GemmrtDriver *driver = record.driver;
-  // Setting up is no part of a graph that this thread may be capturing.
+  // Use relaxed capture mode, so that the resource can be created while this
+  // thread is capturing a graph.
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   driver->cuThreadExchangeStreamCaptureMode(&mode);
   driver->cuCtxGetCurrent(&record.context);
@@ -211,7 +217,8 @@ int gemmrtGetResource(struct GemmrtModule *module, const void *key,
   if (gemmrtFindResource(driver, module, key, resource))
     return 1;
 
-  // Make room first, by freeing the dropped modules whose graphs are gone.
+  // Before creating a resource, free the modules whose unloading was deferred
+  // for graphs that have since been destroyed.
   gemmrtUnload(NULL);
   struct Record wanted = {.driver = driver, .key = key, .kind = kind};
   if (!gemmrtCheck(driver->cuCtxGetId(NULL, &wanted.contextId),

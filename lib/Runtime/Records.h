@@ -1,4 +1,4 @@
-//===- Records.h - What has been set up in each context -----------*- C -*-===//
+//===- Records.h - Per-context cache of driver resources ----------*- C -*-===//
 
 #ifndef GEMM_LIB_RUNTIME_RECORDS_H
 #define GEMM_LIB_RUNTIME_RECORDS_H
@@ -8,7 +8,7 @@
 union Resource {
   struct {
     CUmodule handle;
-    /// The PTX, if the driver compiled the module from that.
+    /// The PTX if the driver compiled the module from PTX, and otherwise null.
     const char *ptx;
   } module;
   struct {
@@ -23,12 +23,13 @@ struct ResourceKind {
   /// Makes a resource from `how`, and returns whether that worked.
   int (*create)(const struct GemmrtDriver *driver, const void *how,
                 union Resource *resource);
-  /// Frees it, with its context current. Null if there is nothing to free.
+  /// Frees a resource, whose context is current. Null if nothing needs freeing.
   void (*release)(const struct GemmrtDriver *driver, union Resource resource);
 };
 
-/// Copies to `resource` what `module` holds under `key` in the current context.
-/// The first call creates it from `how`. Returns 0 if the call has failed.
+/// Copies to `resource` what `module` has cached under `key` for the current
+/// context. On first use, `kind->create` makes the resource from `how`. Returns
+/// 0 on failure.
 int gemmrtGetResource(struct GemmrtModule *module, const void *key,
                       const struct ResourceKind *kind, const void *how,
                       union Resource *resource);

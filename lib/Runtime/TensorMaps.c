@@ -8,7 +8,8 @@
 
 enum { MAX_RANK = 5, TMA_ALIGNMENT = 16 };
 
-/// Unless it rounds to tf32, TMA only moves bits, so only the width matters.
+/// TMA only moves bits, except when it rounds to tf32, so the element's width
+/// is enough to choose the type.
 static CUtensorMapDataType getDataType(int32_t elementBytes) {
   switch (elementBytes) {
   case GEMMRT_TF32:
@@ -29,8 +30,9 @@ struct Extent {
   cuuint32_t steps[MAX_RANK];
 };
 
-/// Returns whether there is a map to encode. The driver refuses an empty
-/// tensor, but no kernel will read its map.
+/// Validates `layout` and fills `extent`. Returns 0 if there is nothing to
+/// encode: on failure, in a dry run, or for an empty tensor, which the driver
+/// would refuse and whose map no kernel reads.
 static int readExtent(struct Extent *extent, void *map, void *base,
                       int32_t elementBytes, int32_t rank,
                       const int64_t *layout) {
@@ -91,8 +93,9 @@ void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
   for (int i = 0; i < spatial; ++i) {
     if (outputs[i] == 0)
       return;
-    // The corners say where the first and the last filter start, from the
-    // image's first and last pixel.
+    // The lower corner is where the first filter window starts, relative to the
+    // image's first pixel. The upper corner is where the last window starts,
+    // relative to the last pixel.
     int64_t last = (outputs[i] - 1) * steps[i] - pads[i] - (layout[i + 1] - 1);
     gemmrtRequire(last >= -(1 << (16 / spatial - 1)),
                   "the result leaves more of the image unread than TMA allows");

@@ -79,7 +79,8 @@ static void waitAtCluster(Machine &machine, Thread &thread) {
   thread.clock.join(cluster.barrierReleased);
 }
 
-/// Either kind of fence shows this thread's new mbarriers to the async proxy.
+/// Models fence.proxy.async or fence.mbarrier_init. Either one makes the
+/// mbarriers that this thread has initialised visible to the async proxy.
 static Handler fence(bool isProxyFence) {
   return [=](Machine &, Thread &thread) {
     for (auto &[offset, barrier] : thread.block->mbarriers)

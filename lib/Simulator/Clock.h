@@ -1,10 +1,11 @@
-//===- Clock.h - What happened before what ----------------------*- C++ -*-===//
+//===- Clock.h - Vector clocks for race detection ---------------*- C++ -*-===//
 //
-// An actor is anything that accesses shared memory in an order of its own: a
-// thread, a warpgroup's wgmmas, a thread's TMA stores, or the TMA loads that
-// signal one mbarrier. A clock holds the latest time of each actor that is
-// known to be over. Synchronisation passes clocks on. Two accesses race if the
-// later one's clock does not cover the earlier, however the run was timed.
+// An actor is a sequence of shared-memory accesses with its own logical time: a
+// thread, a warpgroup's wgmmas, a thread's TMA stores or cp.async copies, or
+// the TMA loads that signal one mbarrier. A vector clock holds, for each actor,
+// the latest time known to have completed, and synchronisation merges clocks.
+// Two conflicting accesses race if the clock of the later one does not cover
+// the earlier one, whatever order the simulator happened to run them in.
 //
 //===----------------------------------------------------------------------===//
 
@@ -41,12 +42,12 @@ public:
     for (Entry &entry : entries)
       entry.fenced = entry.over;
   }
-  /// Keeps what either clock knows.
+  /// Takes the later time for each actor: what either clock covers.
   void join(const Clock &other) {
     grow(other.entries.size());
     combine(other, [](int32_t x, int32_t y) { return std::max(x, y); });
   }
-  /// Keeps what both clocks know.
+  /// Takes the earlier time for each actor: what both clocks cover.
   void meet(const Clock &other) {
     entries.resize(other.entries.size());
     combine(other, [](int32_t x, int32_t y) { return std::min(x, y); });

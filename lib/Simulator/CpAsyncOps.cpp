@@ -1,7 +1,8 @@
 //===- CpAsyncOps.cpp - A thread's asynchronous copies --------------------===//
 //
-// The data moves at once, but the write stays open to races until a wait, or an
-// arrival on an mbarrier, has covered it.
+// The simulator copies the data at once. The race detector still treats the
+// write as in flight until a cp.async.wait_group or an mbarrier arrival covers
+// it.
 //
 //===----------------------------------------------------------------------===//
 

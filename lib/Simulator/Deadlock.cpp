@@ -1,4 +1,4 @@
-//===- Deadlock.cpp - Who waits on what -----------------------------------===//
+//===- Deadlock.cpp - Explains why no thread can run ----------------------===//
 
 #include "Machine.h"
 #include <set>
@@ -10,11 +10,13 @@ using llvm::formatv;
 
 constexpr size_t kMaxNotes = 24;
 
-/// A barrier that has all its arrivals, but will never get its bytes.
+/// Looks for an mbarrier that has all its arrivals, but still expects bytes
+/// that no load will bring.
 static std::optional<Fault> findMissingBytes(const Cluster &cluster) {
   for (const sim::Block &block : cluster.blocks)
     for (const auto &[offset, barrier] : block.mbarriers)
-      // In a cluster the bytes may be a peer's to send, so all must lack them.
+      // A peer block that has yet to arrive might still multicast the bytes, so
+      // this mbarrier must have all its arrivals in every block of the cluster.
       if (barrier.pending == 0 && barrier.pendingBytes > 0 &&
           !barrier.waiters.empty() &&
           llvm::all_of(cluster.blocks, [&,
@@ -30,7 +32,7 @@ static std::optional<Fault> findMissingBytes(const Cluster &cluster) {
 }
 
 Fault gemm::sim::describeDeadlock(const std::list<Cluster> &clusters) {
-  // Clusters do not depend on each other, so one tells the whole story.
+  // Clusters are independent and all are stuck, so describe only the first.
   const Cluster &cluster = clusters.front();
   std::optional<Fault> fault = findMissingBytes(cluster);
   for (const sim::Block &block : cluster.blocks) {

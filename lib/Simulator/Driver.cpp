@@ -1,6 +1,7 @@
 //===- Driver.cpp - A stand-in for the CUDA driver ------------------------===//
 //
-// It refuses what the real driver's documentation says that it refuses.
+// The stand-in rejects the arguments that the real driver is documented to
+// reject.
 //
 //===----------------------------------------------------------------------===//
 
@@ -92,7 +93,8 @@ static Shape getCluster(const CUlaunchConfig *config) {
   return {1, 1, 1};
 }
 
-/// The points of `shape`, or some number over 2^31.
+/// The product of the three sizes, or some number of at least 2^31 if the
+/// product is that large.
 static int64_t count(Shape shape) {
   return std::min(int64_t(shape[0]) * shape[1], int64_t(1) << 31) * shape[2];
 }
@@ -184,7 +186,8 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
 
 Device::Device(const Options &options)
     : options(options), random(options.seed) {
-  // There is one of everything, and all work is done when its call returns.
+  // The simulator has one context, module, stream and pool, so any non-null
+  // handle will do. All work completes before its driver call returns.
   auto giveHandle = [](auto *handle, auto...) {
     *handle = reinterpret_cast<std::remove_pointer_t<decltype(handle)>>(device);
     return CUDA_SUCCESS;

@@ -26,7 +26,8 @@ struct Origin {
   int32_t thread = 0;
 };
 
-/// Thrown by the model, and caught before it can reach compiled code.
+/// An error in the simulated kernel. Instruction handlers throw it, and Machine
+/// catches it before it can unwind into JIT-compiled code.
 struct Fault : std::exception {
   Fault(Origin origin, StringRef kind, const Twine &detail)
       : loc(origin.site->loc),

@@ -9,7 +9,8 @@
 
 namespace mlir::gemm::sim {
 
-/// Runs a function again and again, as a coroutine.
+/// A coroutine that runs `body`. Resuming it after the body has returned runs
+/// the body again, so one fiber can serve many GPU threads in turn.
 class Fiber {
 public:
   explicit Fiber(llvm::function_ref<void()> body) : stack(new Stack) {
@@ -30,8 +31,9 @@ public:
           }
         });
   }
-  /// Boost would unwind a suspended fiber with an exception, which compiled
-  /// kernels cannot pass on. So the stack is dropped as it is.
+  /// Does not destroy `self`. Boost would unwind a suspended fiber by throwing
+  /// an exception, which cannot pass through JIT-compiled frames, so the stack
+  /// is freed without unwinding.
   ~Fiber() {} // NOLINT(modernize-use-equals-default): `self` is in a union.
 
   /// Runs until the body suspends or returns, and says whether it returned.
@@ -39,7 +41,7 @@ public:
     self = std::move(self).resume();
     return finished;
   }
-  /// Whether `address` lies on its stack.
+  /// Whether `address` lies on this fiber's stack.
   bool holds(uint64_t address) const {
     return address - reinterpret_cast<uint64_t>(stack.get()) < sizeof(Stack);
   }

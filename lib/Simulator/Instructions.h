@@ -12,12 +12,13 @@
 
 namespace mlir::gemm::sim {
 
-/// Runs an op in one thread. `thread.operands` holds the op's operands, each
-/// widened to 64 bits, and takes its results.
+/// Simulates one op in one thread. `thread.operands` holds the op's operands,
+/// each widened to 64 bits, and the handler overwrites them with the results.
 using Handler = std::function<void(Machine &, Thread &)>;
 
-/// Each gives the handler of an op of its family, or null for any other op and
-/// for a form that it does not model.
+/// Each decoder returns the handler for an op of its family. It returns null
+/// for any other op, and for a form of the op that the simulator does not
+/// model.
 Handler decodeRegisterRead(Operation *op);
 Handler decodeThreadOp(Operation *op);
 Handler decodeBarrierOp(Operation *op);
@@ -28,21 +29,23 @@ Handler decodeWgmmaOp(Operation *op);
 Handler decodeMmaSyncOp(Operation *op);
 Handler decodeMathCall(Operation *op);
 
-/// A call that stands for an A in registers.
+/// Handles a call to `kRegistersMarker`: saves the thread's four registers of a
+/// wgmma's A operand, and returns a pseudo-descriptor that refers to them.
 void holdRegisters(Machine &machine, Thread &thread);
 
 enum class AccessKind : uint8_t { Load, LoadToPrint, Store, Atomic };
 
-/// Checks an access, and turns its address into the host's. If the second
-/// operand is false it gives that of some scratch memory instead.
+/// Returns a handler that checks a load or store, and translates the address in
+/// its first operand to a host address. If the second operand is false, the
+/// access is masked off, and the handler returns a scratch address.
 Handler decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
                      AccessKind kind);
 
-/// A call to vprintf.
+/// Handles a call to vprintf.
 void print(Machine &machine, Thread &thread);
 
-/// An accumulator is a handle to sums that the warpgroup keeps. These two need
-/// no storage.
+/// A wgmma accumulator is simulated as a 64-bit handle to storage in the
+/// Warpgroup. These two special handles have no storage.
 constexpr uint64_t kZeroAccumulator = 0, kUndefinedAccumulator = 1;
 /// Reads register `index` of the accumulator in the first operand.
 Handler decodeAccumulatorRead(int index);
@@ -50,7 +53,8 @@ Handler decodeAccumulatorRead(int index);
 /// An address in the shared memory of any block of the cluster.
 struct SharedAddress {
   static SharedAddress decode(Thread &thread, uint64_t address);
-  /// What mapa makes of `address`.
+  /// The shared::cluster address that mapa returns for `address` in block
+  /// `rank`.
   static uint64_t encode(uint64_t address, uint64_t rank);
 
   Block *block;
@@ -59,15 +63,16 @@ struct SharedAddress {
 
 void checkAlignment(Origin origin, uint64_t address, uint64_t alignment);
 
-/// Checks that `access` may use the shared memory of `block` from outside its
-/// threads, and holds the block to waiting for it.
+/// Records an access to the shared memory of `block` by another block or by an
+/// asynchronous operation. The access faults if the block has exited, or later
+/// exits without having waited for it.
 void visit(Block &block, const Access &access);
 
-/// Arrives on the mbarrier in the first operand at some later time, which
-/// publishes the end of `moment`.
+/// Schedules a deferred arrival on the mbarrier in the first operand. Threads
+/// that wait for that phase then know that `moment` has completed.
 void arriveLater(Machine &machine, Thread &thread, Moment moment);
 
-/// The bytes of a TMA load on their way to an mbarrier.
+/// The bytes of one TMA load, which an mbarrier counts when the load completes.
 class Transaction {
 public:
   Transaction(Thread &issuer, SharedAddress barrier, int64_t bytes);

@@ -15,7 +15,8 @@ static std::string getName(uint32_t offset) {
   return formatv("the mbarrier at shared byte {0}", offset);
 }
 
-/// The barrier at `place`, whose initialisation `thread` must have seen.
+/// Returns the mbarrier at `place`. Faults unless its initialisation happens
+/// before this point in `thread`, followed by a fence if `needsFence`.
 static MBarrier &find(Thread &thread, SharedAddress place, bool needsFence) {
   uint32_t offset = place.address - kSharedBase;
   auto found = place.block->mbarriers.find(offset);
@@ -67,7 +68,9 @@ static void initialise(Machine &, Thread &thread) {
   auto count = static_cast<int64_t>(thread.operands[1]);
   checkCount(thread, count, 1);
   checkAlignment(thread.getOrigin(), address, 8);
-  // As a write that nothing ever follows, it races with any use as data.
+  // Record the initialisation as a write by a new actor that no clock ever
+  // covers, so that any later use of these 8 bytes as data is reported as a
+  // race.
   Cluster &cluster = *thread.block->cluster;
   thread.block->shared.access(
       address, 8, {thread.getOrigin(), {cluster.addActor(), 1}, true, false},
@@ -116,7 +119,8 @@ void sim::arriveLater(Machine &machine, Thread &thread, Moment moment) {
   });
 }
 
-/// The instruction may block for a time, so here it blocks until it succeeds.
+/// Models try_wait and test_wait as blocking until the phase completes, so they
+/// always return true.
 static void waitForParity(Machine &machine, Thread &thread) {
   auto address = static_cast<uint32_t>(thread.operands[0]);
   MBarrier &barrier =
@@ -177,7 +181,8 @@ Handler sim::decodeMBarrierOp(Operation *op) {
           arrive(machine, thread, static_cast<int64_t>(thread.operands[1]), 0);
         };
       })
-      // The state that an arrival returns is the number of its phase.
+      // An arrival returns its phase number as the state token, so waiting on a
+      // token is waiting on that number's parity.
       .Case<MBarrierTryWaitOp, MBarrierTestWaitOp>(
           [](auto op) { return op.getRelaxed() ? nullptr : waitForParity; })
       .Case([](MBarrierTryWaitParityOp) { return waitForParity; })

@@ -7,8 +7,8 @@ using namespace mlir;
 using namespace mlir::gemm::sim;
 using llvm::formatv;
 
-/// Asynchronous work completes when no thread can run, and otherwise once in
-/// this many turns.
+/// An asynchronous operation completes when no thread can run, and otherwise at
+/// random, on average once in this many scheduling turns.
 constexpr uint64_t kTurnsPerEarlyEvent = 512;
 constexpr auto kProgressInterval = std::chrono::seconds(3);
 
@@ -164,7 +164,8 @@ void Machine::retire(Thread &thread) {
                           block.index));
   ++finishedBlocks;
 
-  // A load that is still in flight faults when it lands.
+  // When the whole cluster has exited, complete its pending operations, so that
+  // a load still in flight reports its fault.
   Cluster *cluster = block.cluster;
   if (cluster->countLiveThreads() > 0)
     return;

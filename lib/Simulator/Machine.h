@@ -25,40 +25,43 @@ struct Thread {
   Access getAccess(bool writes) const {
     return {getOrigin(), now, writes, false};
   }
-  /// Adds what this thread knows to `clock`, and moves on in time.
+  /// Merges this thread's clock into `to`, then advances the thread's time.
   void publish(Clock &to);
 
   Block *block = nullptr;
   int32_t index = 0;
   Fiber *fiber = nullptr;
 
-  /// The instruction that it is at. Results overwrite the operands.
+  /// The current instruction and its operands, which its results overwrite.
   const Site *site = nullptr;
   uint64_t *operands = nullptr;
-  /// Says what it waits for, while it does.
+  /// While the thread is blocked, describes what it waits for.
   function_ref<std::string()> waitsFor;
 
   Moment now;
   Clock clock;
-  /// The time of its latest fence.mbarrier_init.
+  /// The time of the thread's latest fence.mbarrier_init.
   int32_t initFence = 0;
-  /// The cluster barriers that it has waited for.
+  /// How many cluster barrier waits the thread has completed.
   int32_t clusterWaits = 0;
-  /// Whether it has waited for the kernel before this one.
+  /// Whether the thread has run griddepcontrol.wait.
   bool hasWaited = false;
-  /// The group of TMA stores that is open, once it has used any.
+  /// The uncommitted group of TMA stores. Empty until the thread first uses
+  /// one.
   std::optional<Moment> storeGroup;
-  /// Likewise, its open group of cp.async copies.
+  /// The uncommitted group of cp.async copies. Empty until first used.
   std::optional<Moment> copyGroup;
-  /// The time of each group that it has committed.
+  /// The times of the committed cp.async groups that no wait has covered yet.
   std::vector<int32_t> committedCopies;
-  /// Its share of each A that is in registers, by the instruction that made it.
+  /// The thread's fragment of each wgmma A operand that is held in registers,
+  /// keyed by the `kRegistersMarker` call that supplied it.
   std::vector<std::pair<const Site *, std::array<uint32_t, 4>>> heldRegisters;
 };
 
 using WaitList = std::vector<Thread *>;
 
-/// Threads that meet at one instruction.
+/// The threads that have reached a warp-wide or warpgroup-wide instruction, and
+/// wait there for the others.
 struct Meeting {
   WaitList present;
 };
@@ -66,14 +69,14 @@ struct Meeting {
 struct MBarrier {
   Origin initOrigin;
   Moment init;
-  /// When the initialising thread next ran a fence, or 0.
+  /// The time of the initialising thread's first fence after `init`, or 0.
   int32_t fenceTime = 0;
-  /// The actor of the TMA loads that signal it.
+  /// The actor for the TMA loads that signal this mbarrier.
   int32_t loadActor = 0;
 
   int64_t expected = 0, pending = 0, pendingBytes = 0;
   int32_t completedPhases = 0;
-  /// The bytes of loads that have started and not landed.
+  /// The bytes of loads that have been issued but have not completed.
   int64_t bytesInFlight = 0;
   Clock arrived, released;
   WaitList waiters;
@@ -86,10 +89,10 @@ struct NamedBarrier {
 };
 
 struct Accumulator {
-  /// 64 rows of `columns`.
+  /// A row-major matrix of 64 x `columns` elements.
   std::vector<float> sums;
   int columns = 0;
-  /// How many wgmmas have written it, and the latest of them.
+  /// How many wgmmas have written the accumulator, and the latest such write.
   uint32_t version = 0;
   Access writer;
 };
@@ -97,11 +100,13 @@ struct Accumulator {
 struct Warpgroup {
   Meeting meeting;
   int registers = 0;
-  /// The group of wgmmas that is open.
+  /// The uncommitted group of wgmmas.
   Moment group;
-  /// Whether a wgmma.fence has followed the latest use of its registers.
+  /// Whether a wgmma.fence has run since the threads last accessed accumulator
+  /// or A registers.
   bool fenced = false;
-  /// One for each wgmma that starts a sum, in order of first use.
+  /// One accumulator for each wgmma instruction that starts from zero, in order
+  /// of first use.
   std::deque<std::pair<const Site *, Accumulator>> accumulators;
 };
 
@@ -120,8 +125,8 @@ struct Block {
   SharedMemory shared;
   std::map<uint32_t, MBarrier> mbarriers;
   std::map<uint32_t, NamedBarrier> namedBarriers;
-  /// What must be over before the block exits: the latest access of each actor
-  /// that is not one of its threads.
+  /// The latest access to this block's shared memory by each actor other than
+  /// its own threads. All must have completed before the block exits.
   std::map<int32_t, Access> visitors;
   Clock atExit;
 };
@@ -144,12 +149,12 @@ using Shape = std::array<int32_t, 3>;
 struct Launch {
   function_ref<void()> kernel;
   Shape grid, block, cluster;
-  /// The products of those three.
+  /// The products of the sizes in `grid`, `block` and `cluster`, in that order.
   int32_t blocks, threads, clusterSize;
   uint32_t sharedBytes;
-  /// Per thread at launch, or 0 if the kernel does not say.
+  /// Registers per thread at launch, or 0 if the kernel has no `maxnreg`.
   int registers;
-  /// Whether the kernel before it may still be running.
+  /// Whether this is a dependent launch, so the previous kernel may still run.
   bool isDependent;
 };
 
@@ -163,16 +168,16 @@ public:
   /// Runs every block, or until the first fault.
   std::optional<Fault> run();
 
-  /// Runs `instruction` in the current thread, which is called from its kernel.
+  /// Runs `instruction` in the current thread. JIT-compiled kernels call this
+  /// for every op that the simulator models.
   static void execute(const Site &site, uint64_t *operands,
                       function_ref<void(Machine &, Thread &)> instruction);
 
   /// Suspends `thread` until `list` is woken.
   void wait(Thread &thread, WaitList &list, function_ref<std::string()> reason);
   void wake(WaitList &list);
-  /// Waits until `count` threads from `first` on are at this instruction. The
-  /// last of
-  /// them runs `action` on all, in the order of their numbers.
+  /// Blocks until the `count` threads from index `first` on have all reached
+  /// this instruction. The last to arrive runs `action` on all of them.
   void meet(Thread &thread, Meeting &meeting, int first, int count,
             function_ref<void(MutableArrayRef<Thread>)> action);
   void meetWarp(Thread &thread,
@@ -212,7 +217,8 @@ private:
 /// Ends the phase of the cluster barrier, if every live thread has arrived.
 void releaseClusterBarrier(Machine &machine, Cluster &cluster);
 
-/// Checks that `thread` may use global memory yet.
+/// Faults if `thread`, which is about to access global memory, belongs to a
+/// dependent launch and has not run griddepcontrol.wait.
 void checkDependency(Machine &machine, Thread &thread);
 
 /// Explains why none of `clusters` can go on.

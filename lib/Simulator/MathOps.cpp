@@ -18,7 +18,8 @@ using namespace mlir::gemm::sim;
 
 using Function = double (*)(double, double);
 
-/// `name` is that of the function in f64, without libdevice's prefix.
+/// The host's version of a libdevice function, or null. `name` is the f64
+/// function's name without libdevice's prefix.
 static Function findInLibm(StringRef name) {
 #define UNARY(f) Case(#f, [](double x, double) { return std::f(x); })
 #define BINARY(f) Case(#f, [](double x, double y) { return std::f(x, y); })

@@ -30,7 +30,8 @@ void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
         !clock.coversFenced(earlier.moment))
       throw Fault(access.origin, "missing proxy fence", describe())
           .note(earlier.origin, "wrote it, with no fence.proxy.async between");
-    // Whatever is ordered after this access is then ordered after that one.
+    // Forget the earlier access to these bytes if this one supersedes it:
+    // whatever is ordered after this access is also ordered after the earlier.
     if (access.writes ||
         (!earlier.writes && earlier.moment.actor == access.moment.actor))
       record.mask &= ~mask;
@@ -74,7 +75,8 @@ char *GlobalMemory::allocate(size_t size) {
       std::aligned_alloc(kAlignment, llvm::alignTo(size, kAlignment)));
   if (!bytes)
     return nullptr;
-  // NaN in every floating-point type, so that reading it shows.
+  // 0xff bytes are NaN in every floating-point type, which exposes reads of
+  // uninitialised memory.
   std::memset(bytes, 0xff, size);
   allocations.emplace(reinterpret_cast<uint64_t>(bytes),
                       Allocation{{bytes, &std::free}, size});

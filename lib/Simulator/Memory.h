@@ -9,8 +9,8 @@
 
 namespace mlir::gemm::sim {
 
-/// The address of a block's dynamic shared memory. The hardware reserves the
-/// first kilobyte too.
+/// The address at which a block's dynamic shared memory starts. As on real
+/// hardware, the first kilobyte is reserved.
 constexpr uint32_t kSharedBase = 1024;
 
 struct Access {
@@ -19,7 +19,7 @@ struct Access {
   bool writes = false;
   /// Whether it goes through the async proxy, as TMA and wgmma do.
   bool async = false;
-  /// Whether a read may find what nothing has written.
+  /// Whether this read may see uninitialised bytes without a fault.
   bool takesAnything = false;
   bool isAtomic = false;
 };
@@ -29,8 +29,8 @@ class SharedMemory {
 public:
   explicit SharedMemory(uint32_t size);
 
-  /// Checks and records `access` by one who knows `clock`, and returns the
-  /// bytes.
+  /// Checks `access` for races against the accessor's `clock`, records it, and
+  /// returns the host address of the bytes.
   char *access(uint64_t address, uint32_t size, const Access &access,
                const Clock &clock);
   void checkBounds(uint64_t address, uint32_t size, Origin origin) const;
@@ -57,10 +57,11 @@ private:
 
 class GlobalMemory {
 public:
-  /// Null if the host has no room.
+  /// Returns null if the host is out of memory.
   char *allocate(size_t size);
   bool free(uint64_t address);
-  /// Opens some of the host's memory to kernels, and closes it again.
+  /// `lend` lets kernels access a range of host memory, and `takeBack` ends
+  /// that.
   void lend(uint64_t address, size_t size) { lent.emplace_back(address, size); }
   bool takeBack(uint64_t address);
   bool contains(uint64_t address, uint64_t size) const;
@@ -73,7 +74,7 @@ private:
     size_t size;
   };
   std::map<uint64_t, Allocation> allocations;
-  /// These may overlap.
+  /// The address and size of each lent range. Ranges may overlap.
   std::vector<std::pair<uint64_t, size_t>> lent;
 };
 

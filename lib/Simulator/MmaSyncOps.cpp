@@ -20,8 +20,8 @@ static float decode(MMATypes type, uint64_t word, size_t i) {
   return (type == MMATypes::f16 ? decodeF16 : decodeBF16)(word >> 16 * i);
 }
 
-/// Operands: four registers of A, two of B and four sums. Lane l holds word
-/// l % 4 of row l / 4 in each block of 8 rows and 16 bytes.
+/// Operands: four registers of A, two of B and four of the accumulator. In each
+/// block of 8 rows by 16 bytes, lane l holds word l % 4 of row l / 4.
 static void multiply(MMATypes type, size_t perWord,
                      MutableArrayRef<Thread> lanes) {
   size_t depth = 8 * perWord;

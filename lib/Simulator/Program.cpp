@@ -81,7 +81,8 @@ LogicalResult Translator::call(Operation *op, Handler handler,
   if (!handler || operands.size() > kMaxOperands)
     return refuse(op);
   for (auto [index, operand] : llvm::enumerate(operands)) {
-    // The host is little-endian, so a narrow store into zeros widens.
+    // Zero-extend the operand by storing it over zeros, as the host is
+    // little-endian.
     Value slot = getSlot(index);
     LLVM::StoreOp::create(b, constant(0), slot);
     LLVM::StoreOp::create(b, operand, slot);
@@ -126,7 +127,8 @@ static bool isPrintf(Operation *op) {
   return call && call.getCallee() == "vprintf";
 }
 
-/// Programs print a tile before they fill it, to show that it changes.
+/// Whether the value that `op` loads goes only to printf. Such a load may read
+/// uninitialised memory, since programs often print a tile before filling it.
 static bool isOnlyPrinted(Operation *op) {
   return !op->use_empty() && llvm::all_of(op->getUsers(), [](Operation *user) {
     if (auto store = dyn_cast<LLVM::StoreOp>(user))
@@ -157,7 +159,8 @@ LogicalResult Translator::checkAccess(OpOperand &address, Type type,
   return success();
 }
 
-/// `values` are what a store writes, or what a load gives in inactive lanes.
+/// Splits a masked load or store into checked scalar accesses. `values` is the
+/// vector that a store writes, or the pass-through vector of a load.
 LogicalResult Translator::splitMaskedAccess(Operation *op, Value address,
                                             Value mask, Value values) {
   auto type = cast<VectorType>(values.getType());
@@ -255,7 +258,8 @@ LogicalResult Translator::translate(Operation *op) {
         LLVM::IntToPtrOp::create(b, address.getType(), constant(kSharedBase)));
   }
 
-  // A structure of accumulators becomes one of handles.
+  // Accumulators become handles. Extracting a whole accumulator from a struct
+  // needs no change, but extracting one register calls the simulator.
   if (auto read = dyn_cast<LLVM::ExtractValueOp>(op);
       read && holdsHandles(read.getContainer().getType())) {
     if (holdsHandles(read.getType()))
@@ -302,7 +306,8 @@ LogicalResult Translator::run() {
     if (failed(translate(op)))
       return failure();
 
-  // Only now, as the types told which values are accumulators.
+  // Retype accumulators as handles last, because `translate` recognises them by
+  // their original types.
   auto retype = [&](ValueRange values) {
     for (Value value : values)
       value.setType(withHandles(value.getType()));

@@ -15,7 +15,8 @@ struct Instruction {
 
 struct Kernel {
   Jit::Function function = nullptr;
-  /// What the kernel's attributes demand, or 0 where they are silent.
+  /// The required block size and the registers per thread, from the kernel's
+  /// `reqntid` and `maxnreg` attributes. Each is 0 if its attribute is absent.
   int threads = 0, registers = 0;
   /// The dynamic shared memory that a launch may ask for.
   unsigned sharedLimit = 48 << 10;
@@ -23,8 +24,8 @@ struct Kernel {
 };
 
 struct Program {
-  /// Turns each hardware op of `kernels` into a call to its model, and compiles
-  /// the rest as it is.
+  /// Replaces each GPU instruction in `kernels` with a call to its handler, and
+  /// JIT-compiles the result for the host.
   LogicalResult compile(ModuleOp kernels);
 
   std::deque<Instruction> instructions;

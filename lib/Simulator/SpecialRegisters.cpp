@@ -35,7 +35,8 @@ Handler sim::decodeRegisterRead(Operation *op) {
   StringRef name = op->getName().getStringRef();
   if (!name.consume_front("nvvm.read.ptx.sreg."))
     return nullptr;
-  // There is no time here, but events have an order.
+  // The simulator does not model time, so both clocks count their own readings,
+  // which at least preserves the order of events.
   if (name == "clock64" || name == "globaltimer")
     return [](Machine &, Thread &thread) {
       static std::atomic<uint64_t> readings;

@@ -23,7 +23,9 @@ static uint8_t getElementBytes(CUtensorMapDataType type) {
   }
 }
 
-/// Fills in what both modes have, given the elements in a row of the box.
+/// Validates and fills the fields that tiled and im2col maps share. `width` is
+/// the number of elements in a row of the box. Returns an error message or
+/// null.
 static const char *describe(TensorMap &map, const CUtensorMap *out,
                             CUtensorMapDataType type, cuuint32_t rank,
                             void *base, const cuuint64_t *sizes,

@@ -21,16 +21,17 @@ struct TensorMap {
   bool roundsToTf32;
   uint64_t base;
   std::array<int64_t, kMaxRank> sizes, strideBytes;
-  /// In im2col mode: the channels and the pixels.
+  /// The box's sizes. In im2col mode these are the channels and the pixels.
   std::array<uint16_t, kMaxRank> box;
   bool isIm2col;
-  /// For the spatial dimensions, in that mode.
+  /// In im2col mode: the stride and both corners of each spatial dimension.
   std::array<uint8_t, 3> steps;
   std::array<int16_t, 3> lower, upper;
 };
 static_assert(sizeof(TensorMap) <= 128);
 
-/// The driver's two encoders. Each returns why it refuses, or null.
+/// Stand-ins for cuTensorMapEncodeTiled and cuTensorMapEncodeIm2col. Each
+/// returns an error message, or null on success.
 const char *encodeTiled(CUtensorMap *out, CUtensorMapDataType type,
                         cuuint32_t rank, void *base, const cuuint64_t *sizes,
                         const cuuint64_t *strides, const cuuint32_t *box,

@@ -14,7 +14,8 @@ using llvm::formatv;
 // Addresses
 //===----------------------------------------------------------------------===//
 
-/// Above this bit an address holds its block's rank plus one, or 0 for its own.
+/// From this bit up, a shared::cluster address holds the rank of its block plus
+/// one, or 0 for the executing thread's own block.
 constexpr unsigned kRankShift = 24;
 
 uint64_t SharedAddress::encode(uint64_t address, uint64_t rank) {
@@ -135,7 +136,8 @@ static Handler vote(NVVM::VoteSyncKind kind) {
 
 static void elect(Machine &machine, Thread &thread) {
   machine.meetWarp(thread, [](MutableArrayRef<Thread>) {});
-  // Any lane may win. One other than 0 shows up code that assumes lane 0.
+  // Hardware may elect any lane. Elect lane 5 to expose code that assumes lane
+  // 0.
   int lanes = machine.launch.threads - thread.index / kLanes * kLanes;
   thread.operands[0] = thread.index % kLanes == std::min(5, lanes - 1);
 }
@@ -154,8 +156,9 @@ static void syncWarp(Machine &machine, Thread &thread) {
       thread.operands[0]);
 }
 
-/// Lane 8i + r addresses row r of matrix i. Lane l holds elements 2(l % 4) and
-/// the next of row l / 4, or of that column if the matrix is transposed.
+/// Models ldmatrix and stmatrix. Lane 8i + r supplies the address of row r of
+/// matrix i. Lane l holds elements 2(l % 4) and 2(l % 4) + 1 of row l / 4, or
+/// of column l / 4 if the matrix is transposed.
 static Handler moveMatrices(size_t count, bool transposed, bool stores) {
   return [=](Machine &machine, Thread &thread) {
     machine.meetWarp(thread, [&](MutableArrayRef<Thread> lanes) {

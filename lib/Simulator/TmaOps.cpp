@@ -17,7 +17,7 @@ public:
   Box(Origin origin, uint64_t mapAddress, ArrayRef<uint64_t> coordinates,
       uint32_t sharedAddress, ArrayRef<uint64_t> taps = {});
   int64_t getBytes() const { return countRows() * getRowBytes(); }
-  /// Copies the box, in the direction that `access` gives.
+  /// Copies the box into shared memory if `access` writes, and otherwise out.
   void copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
             const Clock &clock) const;
 
@@ -26,12 +26,13 @@ private:
   int64_t countRows() const;
   /// The global address of a row's element 0, if the row is inside the tensor.
   std::optional<uint64_t> findRow(int64_t row) const;
-  /// Its index along dimension `i`. `rest` keeps what the later ones need.
+  /// A row's index in dimension `i` of the tensor. `rest` starts as the row's
+  /// number in the box, and is updated for the next outer dimension.
   int64_t locate(unsigned i, int64_t &rest) const;
 
   TensorMap map{};
   std::array<int64_t, TensorMap::kMaxRank> corner{};
-  /// In im2col mode, for the spatial dimensions.
+  /// In im2col mode: the filter tap's offset in each spatial dimension.
   std::array<int64_t, 3> offsets{};
   uint32_t sharedAddress;
 };
@@ -75,7 +76,8 @@ int64_t Box::locate(unsigned i, int64_t &rest) const {
     return corner[i] + std::exchange(rest, rest / map.box[i]) % map.box[i];
   if (i + 1 == map.rank)
     return corner[i] + rest;
-  // The filter's start moves on by steps, and wraps around to the lower corner.
+  // The filter window advances by the stride, and wraps around to the lower
+  // corner when it passes the upper one.
   int64_t step = map.steps[i - 1], lower = map.lower[i - 1],
           end = map.sizes[i] + map.upper[i - 1];
   int64_t first = llvm::divideCeilSigned(end - corner[i], step),
@@ -97,7 +99,8 @@ std::optional<uint64_t> Box::findRow(int64_t row) const {
   return address;
 }
 
-/// Rounds four f32 to the nearest tf32, with ties to even. A NaN stays one.
+/// Rounds four f32 values to the nearest tf32, with ties to even. NaNs stay
+/// NaN.
 static void roundToTf32(char *chunk) {
   std::array<uint32_t, 4> words{};
   std::memcpy(words.data(), chunk, sizeof words);
@@ -124,7 +127,8 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
           std::min<int64_t>(16, map.sizes[0] * map.elementBytes - start);
       if (!rowAddress || start < 0 || inside <= 0)
         continue;
-      // The manual is silent on this, but an H100 stores the whole chunk.
+      // An H100 stores the whole 16-byte chunk even past the end of a row,
+      // although the PTX manual does not say so.
       if (!access.writes)
         inside = 16;
       char *outside = global.access(*rowAddress + start, inside, access.origin);
@@ -178,7 +182,8 @@ static Moment &getStoreGroup(Thread &thread) {
   return *thread.storeGroup;
 }
 
-/// The data moves at once, but its reads stay open to races until a wait.
+/// Models a TMA store. The data is copied at once, but the race detector treats
+/// the reads of shared memory as in flight until a wait covers their group.
 static Handler store(size_t rank) {
   return [=](Machine &machine, Thread &thread) {
     checkDependency(machine, thread);

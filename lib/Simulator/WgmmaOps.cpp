@@ -1,7 +1,8 @@
 //===- WgmmaOps.cpp - Warpgroup MMAs --------------------------------------===//
 //
-// A wgmma computes at once. It still counts as in flight until a wait covers
-// its group: writing its tiles or reading its sums before that is a fault.
+// The simulator computes a wgmma at once, but treats it as in flight until a
+// wait covers its group. Writing its operand tiles or reading its accumulator
+// before then is a fault.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,15 +21,16 @@ using llvm::formatv;
 constexpr size_t kM = 64, kKBytes = 32, kMaxN = 256;
 
 namespace {
-/// A matrix descriptor, as "Matrix Descriptor Format" has it.
+/// A shared-memory descriptor: "Matrix Descriptor Format" in the PTX manual.
 struct Descriptor {
   explicit Descriptor(uint64_t bits)
       : start((bits & 0x3fff) << 4), leading((bits >> 16 & 0x3fff) << 4),
         stride((bits >> 32 & 0x3fff) << 4), baseOffset(bits >> 49 & 7),
         span(std::array{16, 128, 64, 32}[bits >> 62]) {}
 
-  /// The address of the 16 bytes from (mn, k) on, by the manual's table of
-  /// canonical layouts. k counts pairs of bytes, whatever the type.
+  /// The address of the 16 bytes that start at (mn, k), following the PTX
+  /// manual's table of canonical layouts. k is in units of 2 bytes for any
+  /// type.
   uint32_t locate(uint32_t mn, uint32_t k, bool kMajor) const {
     uint32_t offset = 0;
     if (kMajor)
@@ -60,7 +62,8 @@ static Warpgroup &getWarpgroup(Thread &thread) {
   return thread.block->warpgroups[thread.index / kWarpgroupLanes];
 }
 
-/// A handle holds the accumulator's number plus one, above its version.
+/// Returns the accumulator that `handle` names. The high 32 bits of a handle
+/// are the accumulator's index plus one, and the low 32 bits are its version.
 static Accumulator &resolve(Thread &thread, uint64_t handle) {
   Accumulator &sums =
       getWarpgroup(thread).accumulators[(handle >> 32) - 1].second;
@@ -71,8 +74,9 @@ static Accumulator &resolve(Thread &thread, uint64_t handle) {
   return sums;
 }
 
-/// The handle of the accumulator in which this instruction starts its sums.
-static uint64_t startSums(Thread &thread, size_t columns) {
+/// Zeroes the accumulator that belongs to the current wgmma instruction,
+/// creating it on first use, and returns its handle.
+static uint64_t zeroAccumulator(Thread &thread, size_t columns) {
   auto &all = getWarpgroup(thread).accumulators;
   auto own = llvm::find_if(
       all, [&](auto &entry) { return entry.first == thread.site; });
@@ -107,8 +111,8 @@ static float decode(NVVM::WGMMATypes type, const char *element) {
                                ~0x1fffU);
 }
 
-/// Integer sums are kept as their bits. One instruction's share is exact in
-/// f32.
+/// Accumulates an s8 product. `sums` holds the bits of i32 values in floats.
+/// The product of one instruction is small enough to be exact in f32.
 static void multiplyAddIntegers(const float *a, const float *b,
                                 std::vector<float> &sums, size_t n) {
   std::vector<float> share(sums.size());
@@ -118,7 +122,8 @@ static void multiplyAddIntegers(const float *a, const float *b,
                                 static_cast<int32_t>(part));
 }
 
-/// No real descriptor has this bit. Those above it number the registers.
+/// Marks a pseudo-descriptor for an A operand in registers; real descriptors
+/// never set this bit. The higher bits index `Thread::heldRegisters`.
 constexpr uint64_t kInRegisters = 1 << 15;
 
 void sim::holdRegisters(Machine &, Thread &thread) {
@@ -132,7 +137,8 @@ void sim::holdRegisters(Machine &, Thread &thread) {
   thread.operands[0] = uint64_t(own - all.begin()) << 16 | kInRegisters;
 }
 
-/// "WGMMA .m64nNk16 register fragment layout for the input matrix A".
+/// Assembles A from the threads' registers, following the PTX manual's "WGMMA
+/// .m64nNk16 register fragment layout for the input matrix A".
 static void gatherRegisters(ArrayRef<Thread> threads, NVVM::WGMMATypes type,
                             float *a) {
   for (auto [t, thread] : llvm::enumerate(threads)) {
@@ -160,15 +166,17 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
       throw Fault(origin, "undefined accumulator",
                   "adds to registers that hold nothing");
     if (!accumulates || handle == kZeroAccumulator)
-      handle = startSums(thread, n);
+      handle = zeroAccumulator(thread, n);
     Accumulator &sums = resolve(thread, handle);
 
-    // Every warp reads the tiles, so every warp must know them to be ready.
+    // Every warp reads the operand tiles, so check the reads against only what
+    // the clocks of all four warps cover.
     Clock clock = threads.front().clock;
     for (size_t first = kLanes; first < threads.size(); first += kLanes)
       clock.meet(threads[first].clock);
     Access access{origin, warpgroup.group, /*writes=*/false, /*async=*/true};
-    // Rows whose products are dropped may hold anything, and read as NaN.
+    // Allow uninitialised bytes, which read as NaN: a tile may have rows that
+    // were never loaded, and whose products the kernel discards.
     access.takesAnything = true;
     visit(*thread.block, access);
     size_t bytes = getBytes(), depth = kKBytes / bytes, perChunk = 16 / bytes;
@@ -188,7 +196,7 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
         }
       }
     };
-    // Static, to keep them off the stack of every fiber.
+    // These buffers are static to keep 40 KB off the stack of every fiber.
     static std::array<float, kM * kKBytes> a;
     static std::array<float, kKBytes * kMaxN> b;
     if (thread.operands[1] & kInRegisters)
@@ -223,7 +231,8 @@ Handler sim::decodeAccumulatorRead(int index) {
                   formatv("reads register {0}", index))
           .note(sums.writer.origin, "writes it, and no wait covers that");
     getWarpgroup(thread).fenced = false;
-    // "WGMMA .m64nNk16 register fragment layout for accumulator matrix D".
+    // This follows the PTX manual's "WGMMA .m64nNk16 register fragment layout
+    // for accumulator matrix D".
     int warp = thread.index % kWarpgroupLanes / kLanes,
         lane = thread.index % kLanes;
     int row = 16 * warp + lane / 4 + (index & 2) * 4;
