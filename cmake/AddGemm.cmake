@@ -13,7 +13,8 @@ function(gemm_set_options target)
     $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/lib)
   target_compile_options(${target} PRIVATE ${GEMM_WARNINGS})
-  # Without NDEBUG, MLIR's headers call functions that such an MLIR lacks.
+  # If MLIR was built without assertions, its headers need NDEBUG, or they call
+  # functions that its libraries lack.
   if(NOT LLVM_ENABLE_ASSERTIONS)
     target_compile_definitions(${target} PRIVATE NDEBUG)
   endif()
@@ -47,8 +48,8 @@ function(gemm_configure_target name)
   endif()
 endfunction()
 
-# Installs a target, and gives it the same name for find_package and for
-# add_subdirectory.
+# Installs a target, and names it GemmOpt::<name> for users of both find_package
+# and add_subdirectory.
 function(gemm_export target name)
   get_target_property(type ${target} TYPE)
   if(type STREQUAL EXECUTABLE)

@@ -11,5 +11,5 @@ if(NOT GEMM_CUDA_INCLUDE_DIR)
     "toolkit, or run scripts/build, which fetches NVIDIA's wheels.")
 endif()
 
-# Only a last resort: the tools look for ptxas again when they run.
+# This ptxas is only a fallback: the tools search for ptxas again when they run.
 find_program(GEMM_PTXAS ptxas HINTS ${roots} PATH_SUFFIXES bin)

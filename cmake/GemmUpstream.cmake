@@ -27,8 +27,8 @@ endif()
 
 set(GEMM_IS_LLVM_STATIC ON)
 
-# Name the archives as files. In a distribution's build their CMake targets
-# depend on libLLVM.so, which is the very thing to avoid.
+# Link the static archives by file name. In a distribution's build, their CMake
+# targets depend on libLLVM.so, which a static link must avoid.
 file(GLOB archives
   ${LLVM_LIBRARY_DIR}/libMLIR*.a ${LLVM_LIBRARY_DIR}/libLLVM*.a)
 target_link_libraries(GemmUpstream INTERFACE

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 import gemm_opt
 
-# Of the difference between the layers, as a part of the norm. bf16 has 8 bits.
+# The largest difference allowed between the two layers, relative to the norm. bf16 has 8 bits.
 TOLERANCE = 0.02
 
 
@@ -27,7 +27,7 @@ class Inputs(NamedTuple):
 
 
 def route(chosen: Tensor, experts: int) -> tuple[Tensor, Tensor]:
-    """The choices in the order of their experts, and where each expert's end."""
+    """Returns the order that sorts the choices by expert, and each expert's end offset."""
     sorted_experts, order = chosen.flatten().sort()
     each = torch.arange(experts, device=chosen.device)
     return order, torch.searchsorted(sorted_experts, each, right=True, out_int32=True)
@@ -77,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["gpu", "sim"], default="gpu")
     device = parser.parse_args().device
-    # A layer of Qwen3 30B, or a toy.
+    # The sizes of a Qwen3 30B layer on the GPU, and tiny sizes on the simulator.
     sizes = (4096, 2048, 768, 128, 8) if device == "gpu" else (12, 32, 32, 4, 2)
     tokens, hidden, inner, experts, choices = sizes
     place = "cuda" if device == "gpu" else "cpu"

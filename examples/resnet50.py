@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 import gemm_opt
 
-# The blocks of each stage, the stem's features and the image's side. The second is for simulating.
+# For each device: the bottleneck blocks per stage, the stem's output channels and the image size.
 SIZES = {"gpu": ((3, 4, 6, 3), 64, 224), "sim": ((1, 1), 8, 16)}
 
 
@@ -25,7 +25,7 @@ def conv2d_of_pytorch(
 
 
 class Convolution(nn.Module):
-    """With a batch norm folded into it."""
+    """A convolution with a batch norm folded into its weight and bias."""
 
     def __init__(self, channels: int, features: int, taps: int, stride: int, relu: bool) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ def make_resnet(stages: tuple[int, ...], stem: int) -> nn.Module:
 
 
 def capture(model: nn.Module, images: Tensor) -> torch.cuda.CUDAGraph:
-    """The model must have run once, which compiles or chooses its kernels."""
+    """Captures a CUDA graph. Run the model once first, to compile or choose its kernels."""
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         model(images)
@@ -79,7 +79,7 @@ def capture(model: nn.Module, images: Tensor) -> torch.cuda.CUDAGraph:
 
 
 def time_graph(graph: torch.cuda.CUDAGraph) -> float:
-    """In milliseconds."""
+    """Returns the time of one replay, in milliseconds."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     graph.replay()
     start.record()

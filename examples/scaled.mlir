@@ -1,5 +1,5 @@
-// A linear layer in fp8, as DeepSeek-V3 has it: a scale for each 128 of a row of x,
-// and for each 128 x 128 of the weight. The f32 operands never exist.
+// An fp8 linear layer as in DeepSeek-V3, with a scale for each 1 x 128 block of x and
+// each 128 x 128 block of the weight. The f32 operands are never materialised.
 !x = tensor<128x512xf32>
 !w = tensor<256x512xf32>
 !y = tensor<128x256xf32>

@@ -35,7 +35,7 @@ need_packages() {
     apt-get install -y -qq "${missing[@]}" >/dev/null
 }
 
-# Takes requirements of the form name==version.
+# Installs missing Python packages into .deps/venv. Arguments are name==version.
 need_wheels() {
   local wheel missing=()
   for wheel in "$@"; do

@@ -6,8 +6,8 @@ gemm_add_objects(GemmRunTool
   gemm-run/gemm-run.cpp
   LINK_LIBS GemmTuning)
 
-# The C API as a shared library. It hides an LLVM that it holds, which then
-# cannot meet another in the same process.
+# The C API as a shared library. If LLVM is linked statically, its symbols are
+# hidden, so that they cannot clash with another LLVM in the same process.
 file(CONFIGURE OUTPUT Empty.cpp CONTENT "")
 add_library(gemm_opt SHARED ${CMAKE_CURRENT_BINARY_DIR}/Empty.cpp)
 target_link_libraries(gemm_opt PRIVATE GemmCAPI)

@@ -1,6 +1,7 @@
 //===- main.c - The start of each tool ------------------------------------===//
 //
-// The rest of a tool may lie in a library that all three share.
+// Each tool is this main plus a function GEMM_TOOL_MAIN, which may live in a
+// shared library that all three tools use.
 //
 //===----------------------------------------------------------------------===//
 

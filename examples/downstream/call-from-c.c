@@ -21,7 +21,8 @@ int main(void) {
   memset(a, 2, sizeof a);
   memset(b, 3, sizeof b);
 
-  // With device memory, gemmLaunch takes the same words and a stream.
+  // Each buffer's address is followed by its dynamic sizes. gemmLaunch takes
+  // the same array, with device addresses, and a stream.
   int64_t words[] = {(int64_t)a, M, (int64_t)b, (int64_t)c, M};
   GemmModule *module = gemmCompile(source, strlen(source), NULL);
   GemmFunction *function = module ? gemmModuleGetFunction(module, "f") : NULL;

@@ -1,4 +1,4 @@
-// A producer warpgroup takes over the loads.
+// Warp specialisation: a producer warpgroup takes over the loads.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

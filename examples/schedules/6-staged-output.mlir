@@ -1,4 +1,4 @@
-// The result leaves through stmatrix and TMA stores.
+// The epilogue stages the result in shared memory with stmatrix, and TMA stores it.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

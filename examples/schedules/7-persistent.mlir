@@ -1,4 +1,4 @@
-// Blocks stay resident, so the next loads overlap the epilogue.
+// Persistent blocks loop over tiles, so the next tile's loads overlap the epilogue.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

@@ -1,4 +1,4 @@
-// Tiles are taken in bands, to share operands in the L2 cache.
+// Tiles are visited in bands, so that concurrent blocks share operands in the L2 cache.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

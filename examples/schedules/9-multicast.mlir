@@ -1,4 +1,4 @@
-// Pairs of blocks share their loads of B.
+// Clusters of two blocks share their loads of B by TMA multicast.
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
     %matmul = transform.gemm.match_contractions %root : !transform.any_op

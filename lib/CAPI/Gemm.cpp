@@ -11,7 +11,7 @@ using namespace mlir::gemm;
 using namespace mlir::gemm::capi;
 namespace json = llvm::json;
 
-/// The format of the text that `gemmModuleLoad` reads.
+/// The version of the saved-module format that `gemmModuleLoad` reads.
 constexpr int64_t kSavedVersion = 1;
 
 static thread_local std::string lastError;
@@ -25,7 +25,8 @@ const char *gemmVersion() { return GEMM_VERSION; }
 
 const char *gemmLastError() { return lastError.c_str(); }
 
-/// Makes the functions of `module` callable.
+/// Loads the module's object code into a JIT and looks up its entry points.
+/// Returns null on failure.
 static GemmModule *link(std::unique_ptr<GemmModule> module) {
   if (!module->object.empty()) {
     Jit::Symbols symbols = getRuntimeSymbols();

@@ -1,4 +1,4 @@
-//===- Lowered.cpp - A source, lowered and simulated ----------------------===//
+//===- Lowered.cpp - Lowers source text, and simulates the result ---------===//
 
 #include "Module.h"
 #include "gemm/IR/Gemm.h"
@@ -74,7 +74,8 @@ std::string capi::describeFunctions(ArrayRef<EntryPoint> entries) {
   return llvm::formatv("{0}", json::Value(std::move(functions)));
 }
 
-/// The address and the length of each buffer among `words`.
+/// The lowest address and the byte length of each non-empty buffer in the
+/// launch arguments `words`.
 static SmallVector<std::pair<char *, int64_t>>
 findBuffers(const EntryPoint &entry, const int64_t *words) {
   SmallVector<std::pair<char *, int64_t>> buffers;

@@ -18,7 +18,7 @@ using Texts = std::map<std::string, std::string>;
 
 /// Whether `gemmCompile` takes this option.
 bool isValidOption(StringRef key, StringRef value);
-/// What valid `options` ask of the compiler.
+/// Converts `options`, which must be valid, to the compiler's own options.
 CompileOptions getCompileOptions(Texts options);
 Toolkit getToolkit(Texts options);
 
@@ -33,17 +33,17 @@ struct Session {
   SourceMgrDiagnosticHandler handler{sources, &context, os};
 };
 
-/// A source, lowered to the NVVM level.
+/// Source text that has been parsed and lowered to the NVVM level.
 struct Lowered : Session {
-  /// Also prints the IR at `level`, and the schedule. On an error there is no
-  /// `module`.
+  /// Also prints the IR at `level` into `ir`, and the schedule into `schedule`.
+  /// On an error, `module` is null.
   Lowered(StringRef source, Texts options, StringRef level = {});
 
   OwningOpRef<ModuleOp> module;
   std::string ir, schedule;
 };
 
-/// A module's host code on the simulator.
+/// Runs a module's host code in this process, and its kernels on the simulator.
 class Simulation {
 public:
   Simulation(StringRef source, const Texts &options)
@@ -55,14 +55,15 @@ private:
   std::mutex mutex;
   Lowered lowered;
   std::unique_ptr<sim::Simulator> simulator;
-  /// The runtime knows a module by the address of its image.
+  /// An empty image: only its address matters, as the runtime's key for the
+  /// module.
   std::string image;
   std::unique_ptr<Jit> jit;
 };
 
-/// The words of `gemmLaunch` that `argument` takes.
+/// How many 64-bit words `argument` takes in the arguments of `gemmLaunch`.
 size_t countWords(const EntryArgument &argument);
-/// The text of the kind "functions".
+/// The JSON that `gemmModuleGetText` returns for the kind "functions".
 std::string describeFunctions(ArrayRef<EntryPoint> entries);
 
 int32_t callPacked(Jit::Function function, void *stream,
@@ -82,7 +83,8 @@ struct GemmFunction {
   mlir::gemm::Jit::Function packed;
 };
 
-/// The IR is not kept: it is large, seldom wanted, and quickly made again.
+/// A compiled module. The IR is not kept: it is large, seldom wanted, and quick
+/// to regenerate from `source`.
 struct GemmModule {
 
   std::string source, object, image;

@@ -17,7 +17,8 @@ struct GemmTuner {
   std::string text;
 };
 
-/// Puts one option into `tuning`, or into `others` if `gemmCompile` has it too.
+/// Parses one "key=value" option into `tuning`, or into `others` if it is an
+/// option of `gemmCompile`. Returns false if the option is invalid.
 static bool takeOption(StringRef option, TuningOptions &tuning, Texts &others) {
   auto [key, value] = option.split('=');
   if (key == "seconds")

@@ -1,11 +1,11 @@
-//===- Workspace.cpp - Temporaries in one block of the caller's -----------===//
+//===- Workspace.cpp - Temporaries in a workspace from the caller ---------===//
 
 #include "Module.h"
 #include "gemm-c/Gemm.h"
 #include "gemm/Runtime/Runtime.h"
 
 namespace {
-/// Gives each temporary the first gap that it fits in.
+/// A first-fit allocator over one range of device memory.
 class Arena {
 public:
   Arena(uintptr_t base, int64_t capacity) : base(base), capacity(capacity) {}
@@ -45,7 +45,7 @@ private:
 
   uintptr_t base;
   int64_t capacity, peak = 0;
-  /// The start and the end of each temporary, in order.
+  /// The start and end offsets of each live allocation, sorted by start.
   llvm::SmallVector<std::pair<int64_t, int64_t>, 8> live;
 };
 } // namespace
@@ -55,7 +55,8 @@ int32_t gemmMeasureWorkspace(GemmFunction *function, const int64_t *arguments,
   *bytes = 0;
   if (!function->mayAllocate)
     return GEMMRT_SUCCESS;
-  // No real buffer lies this high, so none can seem to overlap a temporary.
+  // The dry run allocates from a fake base address of 2^60, so that the overlap
+  // checks never find a real buffer overlapping a temporary.
   constexpr int64_t kNowhere = int64_t(1) << 60;
   Arena arena(kNowhere, kNowhere);
   GemmAllocator allocator = arena.getAllocator();

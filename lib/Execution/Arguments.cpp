@@ -31,7 +31,8 @@ private:
   const EntryPoint &entry;
   RandomData data;
   std::vector<Array> arrays;
-  /// A quarter of the machine's memory, as each array is copied a few times.
+  /// The arguments may take a quarter of the machine's memory, since each array
+  /// is copied a few times.
   int64_t bytesLeft = sysconf(_SC_PHYS_PAGES) / 4 * sysconf(_SC_PAGE_SIZE);
 };
 } // namespace
@@ -147,7 +148,7 @@ FailureOr<std::vector<Array>> gemm::makeArguments(const EntryPoint &entry,
 }
 
 bool gemm::hasOnlySmallIntegers(ArrayRef<std::string> inputs, RandomData data) {
-  // A dot is part of a file's name or of a fraction.
+  // An input with a dot is a .npy file or a fraction, so may not be an integer.
   return data == RandomData::Integers &&
          llvm::none_of(inputs,
                        [](StringRef input) { return input.contains('.'); });

@@ -58,7 +58,7 @@ double Codec::load(const char *from) const {
              : static_cast<double>(bits);
 }
 
-/// Saturates.
+/// Rounds `value` to the fp8 `type`, saturating at the largest finite value.
 static uint8_t encodeFloat8(double value, const llvm::fltSemantics &type) {
   double largest = APFloat::getLargest(type).convertToDouble();
   APFloat number(std::clamp(value, -largest, largest));

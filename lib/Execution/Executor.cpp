@@ -11,7 +11,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-// The method of docs/performance.md.
+// Timing takes the median of `kBursts` bursts of calls, with a rest before
+// each. The calls rotate through copies of the arguments that together fill the
+// L2 cache `kCachesCovered` times, so that no call finds its operands cached.
 constexpr double kBurstSeconds = 5e-3;
 constexpr auto kRest = std::chrono::milliseconds(30);
 constexpr int kBursts = 9;

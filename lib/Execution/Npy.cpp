@@ -20,7 +20,7 @@ static std::optional<StringRef> findField(StringRef header, StringRef pattern) {
   return std::nullopt;
 }
 
-/// The type for a code such as "f4".
+/// The element type for a NumPy type code such as "f4", or null if unsupported.
 static Type parseType(StringRef code, Builder b) {
   unsigned bytes = 0;
   if (code.size() != 2 || code.drop_front().getAsInteger(10, bytes) ||

@@ -18,7 +18,8 @@ struct Half {
   friend std::ostream &operator<<(std::ostream &os, Half number) {
     return os << Decode(number.bits);
   }
-  /// Such a number arrives in the low bits of a floating-point register.
+  /// The ABI passes a 16-bit float in the low bits of a floating-point
+  /// register.
   static void print(float carrier) {
     std::printf("%g", Decode(llvm::bit_cast<uint32_t>(carrier)));
   }

@@ -1,4 +1,5 @@
-# A plugin must share the MLIR of the tool that loads it, however ours is linked.
+# A plugin must use the shared MLIR of the tool that loads it, even when our own
+# tools link MLIR statically.
 if(NOT TARGET MLIR OR NOT TARGET LLVM)
   return()
 endif()

@@ -1,4 +1,4 @@
-//===- Check.cpp - Judging what a call wrote ------------------------------===//
+//===- Check.cpp - Checks a call's results against a reference ------------===//
 
 #include "gemm/Reference/Check.h"
 #include "gemm/Analysis/Contraction.h"
@@ -12,14 +12,16 @@ using namespace mlir;
 using namespace mlir::gemm;
 using llvm::formatv;
 
-/// The error that f32 sums in another order may have, relative to a typical
-/// one.
+/// The tolerance for summing in f32 in a different order from the reference, as
+/// a fraction of the result's root mean square.
 constexpr double kSummationNoise = 5e-4;
-/// Likewise, with operands that are cut to tf32, or the 14-bit sums of fp8.
+/// The tolerance, in the same units, when operands are rounded to tf32, or when
+/// the tensor cores accumulate fp8 products with only about 14 bits.
 constexpr double kTf32Noise = 1e-2;
 
-/// A value that was rounded on the way may be one step off, and may be several
-/// times as large as a typical one.
+/// Each intermediate rounding raises the tolerance to 4 ulp of its type: the
+/// rounded value may be 1 ulp off, and several times as large as a typical
+/// result.
 double gemm::estimateNoise(ModuleOp source, const EntryPoint &entry,
                            bool hasSmallIntegers, bool tf32) {
   SmallVector<linalg::LinalgOp> ops = llvm::filter_to_vector(
@@ -83,11 +85,13 @@ static bool hasUserKernels(ModuleOp source) {
          !collect<gpu::LaunchFuncOp>(source).empty();
 }
 
-/// The user's kernels need a GPU to mean anything. So their reference is the
-/// simulator, with each copy done element by element.
-static LogicalResult runPlainly(ModuleOp source, CompileOptions options,
-                                const EntryPoint &entry,
-                                MutableArrayRef<Array> arrays) {
+/// Computes the reference for a program with user kernels, which the CPU
+/// reference cannot run: simulates the program, with every copy lowered element
+/// by element.
+static LogicalResult simulateWithPlainCopies(ModuleOp source,
+                                             CompileOptions options,
+                                             const EntryPoint &entry,
+                                             MutableArrayRef<Array> arrays) {
   options.plainCopies = true;
   options.printSchedule = nullptr;
   if (failed(lowerToNVVM(source, options)))
@@ -101,8 +105,9 @@ LogicalResult gemm::checkResults(ModuleOp source, const CompileOptions &options,
                                  const EntryPoint &entry,
                                  std::vector<Array> inputs,
                                  ArrayRef<Array> results, double noise) {
-  if (failed(hasUserKernels(source) ? runPlainly(source, options, entry, inputs)
-                                    : runReference(source, entry, inputs)))
+  if (failed(hasUserKernels(source)
+                 ? simulateWithPlainCopies(source, options, entry, inputs)
+                 : runReference(source, entry, inputs)))
     return failure();
   for (size_t i : getWritten(entry))
     if (failed(reportCheck(entry.getLabel(i), results[i], inputs[i], noise,

@@ -23,8 +23,9 @@ Comparison gemm::compare(const Array &actual, const Array &expected,
     wanted.push_back(value);
     squares += std::isfinite(value) ? value * value : 0;
   });
-  // An element may be one step off, and carries its terms' noise even where
-  // they cancel. A typical element tells how large they were.
+  // Allow each element 1 ulp of error, plus `noise` times the root mean square
+  // of all elements. The second part is absolute because an element whose terms
+  // cancel is small, but keeps the rounding error of those terms.
   double typical = std::sqrt(
       squares / static_cast<double>(std::max<size_t>(wanted.size(), 1)));
   double step = noise > 0 ? expected.codec.getEpsilon() : 0;

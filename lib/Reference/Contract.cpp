@@ -7,7 +7,8 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Sums are taken in f32 within a block, and in f64 across blocks.
+/// The block size along M, N and K. Products accumulate in f32 within a block
+/// of K, and in f64 across blocks.
 constexpr size_t kBlock = 256;
 
 Strided Strided::fromDescriptor(const int64_t *descriptor, size_t rank,
@@ -20,7 +21,7 @@ Strided Strided::fromDescriptor(const int64_t *descriptor, size_t rank,
 }
 
 namespace {
-/// For each point of some loops, its byte offset in each operand.
+/// For each iteration of a group of loops, the byte offsets in A, B and C.
 using Points = std::vector<std::array<int64_t, 3>>;
 
 struct Loops {

@@ -51,7 +51,9 @@ static void callContract(const ContractionSite *site, int64_t rankA,
                         Strided::fromDescriptor(c, rankC, site->codecs[2])});
 }
 
-/// The reference of a grouped contraction has weights for every row.
+/// The reference's malloc, which exits with a message instead of exhausting
+/// memory. Temporaries can be huge: the reference of a grouped contraction
+/// copies an expert's weights for every row.
 static void *allocate(size_t bytes) {
   auto memory =
       static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE));
@@ -116,8 +118,8 @@ static double callRound(double value, const llvm::fltSemantics *type,
   return number.convertToDouble();
 }
 
-/// Has APFloat carry out each rounding that names its mode, which leaves the op
-/// an exact conversion.
+/// Routes each `arith.truncf` that has a rounding mode through a call to
+/// APFloat. The op then only converts a value that is already representable.
 static void replaceRoundings(ModuleOp module, Jit::Symbols &symbols) {
   constexpr StringLiteral kName = "__gemm_round";
   auto b = ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
@@ -159,8 +161,8 @@ static LogicalResult bufferize(ModuleOp module) {
   pm.addPass(createGemmLowerInputOps());
   if (failed(pm.run(module)))
     return failure();
-  // Every op works on a copy of its `outs`, whether or not it seems to need
-  // them.
+  // Give every op its own copy of its `outs` operands, even if the op does not
+  // seem to read them.
   for (linalg::LinalgOp op : collect<linalg::LinalgOp>(module))
     if (op.hasPureTensorSemantics())
       runOnBuffers(op);
@@ -168,7 +170,7 @@ static LogicalResult bufferize(ModuleOp module) {
   pm.addPass(bufferization::createOneShotBufferizePass(options));
   if (failed(pm.run(module)))
     return failure();
-  // The compiler reads an empty tensor as zeros.
+  // Zero every allocation, because the compiler treats `tensor.empty` as zeros.
   for (memref::AllocOp alloc : collect<memref::AllocOp>(module)) {
     ImplicitLocOpBuilder b(alloc.getLoc(), alloc->getNextNode());
     Value zero = arith::ConstantOp::create(

@@ -14,9 +14,9 @@ using namespace mlir;
 using namespace mlir::gemm;
 using llvm::formatv;
 
-/// A smaller gain may be noise.
+/// A candidate must be 0.5% faster to replace the best; less may be noise.
 constexpr double kLeastGain = 0.005;
-/// How far down the cost model's ranking the search goes.
+/// How many of the cost model's best candidates to try for each contraction.
 constexpr int64_t kRanks = 64;
 constexpr int64_t kBarWidth = 20;
 
@@ -50,7 +50,8 @@ int64_t Tuner::countTrials() const {
   return kRanks * static_cast<int64_t>(bestRanks.size());
 }
 
-/// Null if the candidate is nothing new, or does not compile without a warning:
+/// Compiles the candidate `ranks`. Returns null if its schedule was already
+/// tried, or if compiling gives an error or a warning, which happens because
 /// the cost model does not foresee every limit.
 std::unique_ptr<Executor> Tuner::build(const Ranks &ranks,
                                        std::string &schedule) {
@@ -83,10 +84,11 @@ std::unique_ptr<Executor> Tuner::build(const Ranks &ranks,
 LogicalResult Tuner::check(ArrayRef<Array> arrays, StringRef schedule) const {
   for (auto [argument, actual, wanted] :
        llvm::zip(entry->arguments, arrays, expected)) {
-    // Most candidates add in the same order, and this is far quicker to see.
+    // Most candidates sum in the same order as the default schedule, so try the
+    // much faster bitwise comparison first.
     if (!argument.written || actual.bytes == wanted.bytes)
       continue;
-    // Either of the two may be off by the noise.
+    // Both results may be off by `noise`, so allow twice that.
     std::string mismatch = actual.areGuardsIntact()
                                ? compare(actual, wanted, 2 * noise).mismatch
                                : "the bytes around a result";
@@ -156,7 +158,7 @@ std::unique_ptr<Tuner> Tuner::create(ModuleOp source, TuningOptions options) {
 }
 
 bool Tuner::isDone() const {
-  // However slow the machine, the default meets at least one rival.
+  // Time at least one candidate besides the default, even past the time limit.
   return trials == countTrials() ||
          (checked > 1 && getElapsed() >= options.seconds);
 }

@@ -78,7 +78,8 @@ static LogicalResult writeHostCode(ModuleOp module, const Cubin &cubin,
 static LogicalResult compile(ModuleOp module, const CompileOptions &options,
                              const Flags &flags) {
   MLIRContext *context = module.getContext();
-  // With no -o, PTX goes to standard output, unless something else does.
+  // Without -o, PTX goes to standard output, unless --report or
+  // --print-schedule prints there.
   StringRef output = flags.output;
   Format format = flags.getFormat();
   if (output.empty() && !flags.report && !options.printSchedule) {

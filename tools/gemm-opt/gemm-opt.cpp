@@ -15,8 +15,8 @@
 
 using namespace mlir;
 
-/// As upstream's driver, but damaged bytecode and an output that cannot be
-/// written give errors, and a failure leaves the output file as it was.
+/// Like upstream's mlir-opt driver, but damaged bytecode and an unwritable
+/// output give errors, and a failure leaves the output file unchanged.
 static LogicalResult run(StringRef inputPath, StringRef outputPath,
                          DialectRegistry &registry) {
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();

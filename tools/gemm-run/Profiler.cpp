@@ -24,7 +24,8 @@ LogicalResult gemm::profile(ModuleOp source, CompileOptions options,
   const EntryPoint &profiled = *llvm::find_if(
       entries, [&](const EntryPoint &each) { return each.name == entry.name; });
 
-  // The results follow all the arguments.
+  // The profile buffer goes after the function's own arguments, and before the
+  // arguments that stand for results.
   auto position =
       llvm::count_if(entry.arguments, [](const EntryArgument &argument) {
         return !argument.sizeSources;
@@ -34,7 +35,8 @@ LogicalResult gemm::profile(ModuleOp source, CompileOptions options,
       *arrays.emplace(arrays.begin() + position, type, type.getShape());
   records.generate([] { return 0; });
 
-  // The first call loads the kernels, and the second is the one that is kept.
+  // On a GPU, call twice and keep the second trace, since the first call also
+  // loads the kernels.
   std::unique_ptr<Executor> executor =
       Executor::create(*module, profiled, device);
   if (!executor || failed(executor->run(arrays, device.simulated ? 1 : 2)))

@@ -83,7 +83,7 @@ static std::string getGpuName() {
   return name.data();
 }
 
-/// Says where the kernels will run.
+/// Chooses the GPU or the simulator, and prints the choice.
 static FailureOr<Device> chooseDevice(ModuleOp module, const Flags &flags) {
   MLIRContext *context = module.getContext();
   if (flags.device != DeviceKind::Sim) {
@@ -107,14 +107,15 @@ static FailureOr<Device> chooseDevice(ModuleOp module, const Flags &flags) {
                              &llvm::errs()}};
 }
 
-/// The contractions that run when `entry` is called, as the input spells them.
+/// The contraction ops in the function of `source` that `entry` names.
 static SmallVector<Operation *> getContractions(ModuleOp source,
                                                 const EntryPoint &entry) {
   Operation *function = source.lookupSymbol(entry.name);
   return function ? findContractions(function) : SmallVector<Operation *>();
 }
 
-/// Empty if a size is known only inside the function.
+/// The floating-point operations of one call. Empty if there is no contraction,
+/// or if one is nested in control flow or has a size that no argument gives.
 static std::optional<double> countFlops(ArrayRef<Operation *> contractions,
                                         ArrayRef<Array> arrays) {
   double flops = 0;
