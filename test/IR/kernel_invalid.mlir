@@ -67,5 +67,21 @@ func.func @f(%x: memref<8x8xf16>, %i: index) {
 
 // -----
 
+func.func @f(%scales: memref<2x4xf32>, %i: index) {
+  // expected-error @below {{needs an offset for each dimension}}
+  gemm.step_scale %scales[%i] block 128 depth 128 part 0 of 1 : memref<2x4xf32>
+  return
+}
+
+// -----
+
+func.func @f(%i: index) {
+  // expected-error @below {{its shape has ten numbers}}
+  gemm.launch_grid @kernels::@scale [%i, %i, %i]
+  return
+}
+
+// -----
+
 // expected-error @below {{unsupported chip 'sm_70'; the choices are: sm_90a}}
 module attributes {gemm.chip = "sm_70"} {}

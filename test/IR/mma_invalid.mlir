@@ -25,3 +25,12 @@ func.func @f(%fragment: !gemm.fragment<8, f32>) {
   gemm.fragment.extract %fragment[4] : !gemm.fragment<8, f32> to vector<8xf32>
   return
 }
+
+// -----
+
+!acc = !gemm.accumulator<64, 8, f32, #gemm.wgmma<warpgroups = 1>>
+func.func @total_is_not_promoted(%acc: !acc) {
+  // expected-error @below {{must add one slab to promoted f32 sums}}
+  gemm.accumulator.add %acc to %acc slab 0 : !acc, !acc
+  return
+}

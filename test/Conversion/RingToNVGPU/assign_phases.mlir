@@ -29,3 +29,18 @@ func.func @f(%i: index, %j: index, %fills: i1) {
   }
   return
 }
+
+// Skipping steps moves the slot on, modulo the 3 stages.
+// CHECK-LABEL: func @skips(
+// CHECK-NOT:     gemm.ring.skip
+// CHECK:         %[[SLOT:.*]] = arith.remui %{{.*}}, %c3_i32
+// CHECK:         gemm.ring.wait %ring at(%[[SLOT]],
+func.func @skips(%steps: index) {
+  gemm.kernel threads(128) {
+    %ring = gemm.ring.create #gemm.tma stages(3) [!tile]
+    gemm.ring.skip %ring, %steps
+    gemm.ring.wait %ring : !tile
+    gemm.ring.release %ring
+  }
+  return
+}

@@ -1,5 +1,6 @@
-// RUN: gemm-opt %s --gemm-prepare-kernels --gemm-lower-copies --cse | FileCheck %s
+// RUN: gemm-opt %s --gemm-lower-copies --cse | FileCheck %s
 
+!bytes = memref<8192xi8, 3>
 !tile = memref<64x64xf16, #gemm.shared<128>>
 !window = memref<64x64xf16, #gemm.clipped>
 
@@ -12,7 +13,8 @@
 // CHECK-NEXT: gpu.barrier
 func.func @plain(%x: memref<9x9xf16>, %i: index) {
   gemm.kernel threads(128) clusters(%i) {
-    %tile = memref.alloc() : !tile
+    %bytes = memref.alloc() : !bytes
+    %tile = gemm.tile_view %bytes[%i] : !bytes to !tile
     %window = gemm.window %x[%i, %i] : memref<9x9xf16> to !window
     linalg.copy ins(%window : !window) outs(%tile : !tile)
   }
@@ -33,7 +35,8 @@ func.func @plain(%x: memref<9x9xf16>, %i: index) {
 !rows = memref<64x60xf16, strided<[64, 1]>>
 func.func @ragged_store(%x: !rows, %i: index) {
   gemm.kernel threads(128) clusters(%i) {
-    %tile = memref.alloc() : !tile
+    %bytes = memref.alloc() : !bytes
+    %tile = gemm.tile_view %bytes[%i] : !bytes to !tile
     %window = gemm.window %x[%i, %i] : !rows to !window
     gemm.async_store %tile to %window warp_rows 16 : !tile to !window
     gemm.async_store.wait pending 0
@@ -55,12 +58,38 @@ func.func @ragged_store(%x: !rows, %i: index) {
 !thinWindow = memref<40x64xf16, #gemm.clipped>
 func.func @transposed_store(%x: memref<40x64xf16>, %i: index) {
   gemm.kernel threads(128) clusters(%i) {
-    %tile = memref.alloc() : !thinTile
+    %bytes = memref.alloc() : !bytes
+    %tile = gemm.tile_view %bytes[%i] : !bytes to !thinTile
     %window = gemm.window %x[%i, %i] : memref<40x64xf16> to !thinWindow
     gemm.async_store %tile to %window warp_rows 16 transposed : !thinTile to !thinWindow
     gemm.async_store.wait pending 0
     gemm.async_store %tile to %window warp_rows 16 transposed : !thinTile to !thinWindow
     gemm.async_store.wait pending 0
+  }
+  return
+}
+
+// A box is 64 columns wide, so a span of 128 columns takes two prefetches.
+// CHECK-LABEL: func @prefetch
+// CHECK:         %[[MAP:.*]] = gemm.tensor_map %arg0
+// CHECK-COUNT-2: gemm.tma.prefetch %[[MAP]][
+// CHECK-NOT:     prefetch
+func.func @prefetch(%x: memref<64x256xf16>, %i: index) {
+  gemm.kernel threads(128) clusters(%i) {
+    %window = gemm.window %x[%i, %i] : memref<64x256xf16> to memref<64x128xf16, #gemm.clipped>
+    gemm.prefetch %window span 128 : memref<64x128xf16, #gemm.clipped>
+  }
+  return
+}
+
+// The position is clamped to the last of the 8 elements.
+// CHECK-LABEL: func @read
+// CHECK:      %[[CLAMPED:.*]] = arith.minui %arg1, %c7
+// CHECK-NEXT: memref.load %arg0[%[[CLAMPED]]]
+func.func @read(%offsets: memref<8xi32>, %i: index) {
+  gemm.kernel threads(128) clusters(%i) {
+    %end = gemm.read %offsets[%i] : memref<8xi32>
+    gpu.printf "%d", %end : i32
   }
   return
 }

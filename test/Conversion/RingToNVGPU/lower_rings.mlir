@@ -33,3 +33,6 @@ func.func @f(%x: memref<64x128xf16>, %i: index, %slot: i32, %phase: i1) {
   }
   return
 }
+
+// RUN: not gemm-opt %inputs/ring.mlir --gemm-lower-rings 2>&1 | FileCheck %s --check-prefix NO-PHASES
+// NO-PHASES: ring.mlir:{{.*}} error: {{.*}}--gemm-assign-phases

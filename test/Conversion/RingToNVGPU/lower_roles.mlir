@@ -34,3 +34,17 @@ gemm.kernel threads(256) {
   gemm.role scheduling threads(96) registers(40) { gemm.warp_barrier }
   gemm.role epilogue threads(128) registers(232) { gemm.wgmma.commit }
 }
+
+// The MMA role starts at thread 128 of the block, and counts its threads from there.
+// CHECK:      gemm.kernel threads(256)
+// CHECK:      %[[THREAD:.*]] = gpu.thread_id x
+// CHECK:      gemm.set_registers 160 to 160
+// CHECK:      %[[IN_ROLE:.*]] = arith.subi %[[THREAD]], %c128
+// CHECK-NEXT: gpu.printf "%lu", %[[IN_ROLE]]
+gemm.kernel threads(256) {
+  gemm.role load threads(128) registers(40) { gemm.tma.commit }
+  gemm.role mma threads(128) registers(160) {
+    %thread = gemm.team_thread
+    gpu.printf "%lu", %thread : index
+  }
+}

@@ -18,3 +18,12 @@ module attributes {transform.with_named_sequence} {
     transform.yield
   }
 }
+
+// Registers are budgeted for whole warpgroups, so an atom of 2 warps cannot be a
+// role by itself. The same atom with 4 warps can.
+// DEFINE: %{schedule} = sh %inputs/schedule.sh 64,64,64 promote_operands tma
+// DEFINE: %{apply} = gemm-opt %examples/matmul_memref.mlir --gemm-apply-schedule=schedule=-
+// RUN: %{schedule} 'matmul_to_mma atom(#gemm.mma_sync<warps = 2>)' specialize_warps | not %{apply} 2>&1 | FileCheck %s --check-prefix TWO
+// TWO: matmul_memref.mlir:3:3: error: specialize_warps needs an atom of whole warpgroups, not 64 threads
+// RUN: %{schedule} 'matmul_to_mma atom(#gemm.mma_sync<warps = 4>)' specialize_warps | %{apply} | FileCheck %s --check-prefix FOUR
+// FOUR: gemm.role mma threads(128)
