@@ -1,7 +1,8 @@
 // RUN: gemm-compile %s --emit=ptx -o - | FileCheck %s --implicit-check-not mul.hi.u32
 // RUN: gemm-run %s | FileCheck %s --check-prefix RESULT
 
-// ptxas 13.0 gets this difference wrong if the quotient comes from a mul.hi.
+// ptxas folds a 64-bit subtraction into mul.hi and loses the borrow, which breaks `x /
+// 3 - y`. The compiler therefore emits mul.wide in place of mul.hi.
 
 // CHECK: mul.wide.u32 wide, %r{{[0-9]+}}, 1431655766; mov.b64 {low, %r{{[0-9]+}}}, wide;
 // RESULT-DAG: block 0: 1

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %s --allow-unregistered-dialect --gemm-to-nvgpu | FileCheck %s
 
-// A function with nothing for us stays exactly as it is, dead code and all.
+// A function with no contraction and no copy to lower stays exactly as it is, including
+// its dead code.
 // CHECK-LABEL: func @theirs(%arg0: tensor<4xf32>) -> (tensor<4xf32>, i32)
 // CHECK-NEXT:    arith.constant 1
 // CHECK-NEXT:    arith.addi
@@ -23,7 +24,7 @@ func.func private @helper() {
   return
 }
 
-// Around a kernel, the signature and the other ops stay.
+// A function that gets a kernel keeps its signature and its ops of other dialects.
 // CHECK-LABEL: func @mixed({{.*}}) -> tensor<64x64xf32>
 // CHECK:         "other.before"
 // CHECK:         gemm.kernel

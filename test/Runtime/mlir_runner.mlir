@@ -1,4 +1,5 @@
-// Our copies, lowered by stock MLIR and run by mlir-runner on our runtime.
+// gemm-opt lowers only the copies. Stock mlir-opt lowers the rest, and mlir-runner runs
+// the program with this project's CUDA runtime library.
 // RUN: gemm-opt %s --gemm-to-nvgpu \
 // RUN:   | mlir-opt --gpu-lower-to-nvvm-pipeline='cubin-chip=sm_90a cubin-features=+ptx80 cubin-format=isa' -o %t
 // RUN: mlir-runner %t --shared-libs=%libs/libgemm_cuda_runtime.so --shared-libs=%llvm_libs/libmlir_c_runner_utils.so \

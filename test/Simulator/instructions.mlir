@@ -1,5 +1,5 @@
-// Ops that the compiler does not emit, in a kernel written by hand. One warp
-// writes an 8x8 matrix, and another reads it back transposed.
+// The simulator also runs NVVM ops that the compiler does not emit. In this kernel one
+// warp writes an 8x8 matrix, and another reads it back transposed.
 
 // RUN: gemm-run %s --device=sim --output=%t.npy
 // RUN: od -A n -t u2 -j 128 -w16 -v %t.npy | FileCheck %s

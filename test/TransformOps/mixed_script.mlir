@@ -2,7 +2,8 @@
 // RUN: gemm-opt %s --transform-interpreter | FileCheck %s --check-prefix IR
 // CHECK: check passed
 
-// Upstream's op tiles the batches, and ours make a kernel of what is left.
+// Upstream's tile_using_for loops over the batch, and the transform.gemm ops turn the
+// matmul in that loop into a kernel.
 // IR: scf.for
 // IR:   gemm.kernel
 !x = memref<2x64x64xf16>

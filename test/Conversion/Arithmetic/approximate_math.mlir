@@ -30,7 +30,7 @@ func.func @gelu_in_f16(%x: f32, %out: memref<f16>) {
   return
 }
 
-// The subtraction would magnify the error of a fast exp.
+// exp(x) - 1 cancels near x = 0, which would magnify the error of a fast exp.
 // CHECK-LABEL: func @cancels
 // CHECK:         math.exp %
 func.func @cancels(%x: f32, %out: memref<bf16>) {

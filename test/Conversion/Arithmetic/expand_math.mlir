@@ -10,7 +10,7 @@ func.func @square(%x: f32) -> f32 {
   return %y : f32
 }
 
-// A square root would differ at -0 and at -infinity.
+// powf(x, 0.5) stays, because sqrt(x) gives other results at -0 and at -infinity.
 // CHECK-LABEL: func @half_power(
 // CHECK:         math.powf
 func.func @half_power(%x: f32) -> f32 {

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %s --gemm-assign-phases --cse | FileCheck %s
 
-// The position runs on through the loop and the branch.
+// The ring's slot and phase become values that the loop and the branch carry. The phase
+// flips when the slot wraps around after 3 stages.
 // CHECK:      %[[END:.*]]:2 = scf.for {{.*}} iter_args(%[[SLOT:.*]] = %c0_i32, %[[PHASE:.*]] = %true)
 // CHECK:        %[[AFTER:.*]]:2 = scf.if
 // CHECK:          gemm.ring.acquire %ring at(%[[SLOT]], %[[PHASE]])

@@ -21,7 +21,8 @@ func.func @plain(%x: memref<9x9xf16>, %i: index) {
   return
 }
 
-// TMA gets the 56 columns that make whole chunks, and threads store the rest.
+// A row of 60 f16 does not end on a 16-byte boundary. TMA stores the first 56 columns,
+// and threads store the last 4.
 // CHECK-LABEL: func @ragged_store
 // CHECK:      %[[TRIMMED:.*]] = memref.subview %{{.*}}[0, 0] [64, 56] [1, 1]
 // CHECK:      gemm.tensor_map %[[TRIMMED]]
@@ -44,8 +45,9 @@ func.func @ragged_store(%x: !rows, %i: index) {
   return
 }
 
-// The four warps of a warpgroup share 64 columns, so they meet before one of
-// them stores those, and again before any writes to the tile.
+// In a transposed store, all four warps of a warpgroup write into one box of 64
+// columns. The warpgroup syncs before one thread stores the box, and again before the
+// tile is overwritten.
 // CHECK-LABEL: func @transposed_store
 // CHECK:      gemm.fence_proxy
 // CHECK-NEXT: gemm.warpgroup_barrier

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %s --gemm-lower-mma --canonicalize | FileCheck %s
 
-// One warpgroup covers 128 rows in two slabs, and 32 of k in two steps.
+// One wgmma covers 64 rows (a slab) and 16 of K. A 128x32 tile of A therefore takes two
+// slabs and two K steps, each reached by adding an offset to the descriptor.
 // CHECK:      %[[A:.*]] = gemm.wgmma.descriptor {{.*}} span 64 leading 8192 stride 512
 // CHECK:      %[[B:.*]] = gemm.wgmma.descriptor {{.*}} span 16 leading 128 stride 512
 // CHECK:      %[[LOWER:.*]] = arith.addi %[[A]], %c256_i64

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %s --gemm-lower-rings --cse --canonicalize | FileCheck %s
 
-// Eight warps in each of two blocks release a slot, and a slot is two boxes.
+// The empty barrier expects 16 arrivals: 8 MMA warps in each of the cluster's 2 blocks.
+// The 64x128 tile is loaded as two 64x64 TMA boxes, 16384 bytes in all.
 // CHECK:      memref.alloc() {alignment = 1024 : i64} : memref<32768xi8, 3>
 // CHECK:      %[[FULL:.*]] = nvgpu.mbarrier.create
 // CHECK:      %[[EMPTY:.*]] = nvgpu.mbarrier.create

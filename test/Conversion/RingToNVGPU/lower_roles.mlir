@@ -15,7 +15,8 @@ gemm.kernel threads(384) {
   gemm.role mma threads(256) registers(232) { gemm.wgmma.commit }
 }
 
-// Roles that share a warpgroup part only after its one set_registers.
+// All warps of a warpgroup must run the same set_registers. Two roles that share a
+// warpgroup therefore branch apart only after that op.
 // CHECK:      gemm.kernel threads(256)
 // CHECK:      %[[WARP:.*]] = gpu.subgroup_id
 // CHECK:      %[[SHARED:.*]] = arith.cmpi ult, %[[WARP]], %c4

@@ -3,10 +3,11 @@
 // RUN: gemm-opt %s --gemm-to-nvvm='chip=sm_80 schedule=%t' | FileCheck %s --check-prefix NVVM --implicit-check-not wgmma --implicit-check-not bulk
 
 // CHECK: gemm.kernel threads(128)
-// The first stages are filled ahead.
+// The pipeline's prologue fills the first stages before the K loop.
 // CHECK: nvgpu.device_async_copy %arg0
 // CHECK: nvgpu.device_async_copy %arg1
-// Both steps along k have their fragments before the first MMA. B is k x n.
+// The fragments of both K steps are loaded before the first MMA. B is stored k x n, so
+// its ldmatrix transposes.
 // CHECK: nvgpu.ldmatrix {{.*}} transpose = false
 // CHECK: nvgpu.ldmatrix {{.*}} transpose = true
 // CHECK: nvgpu.ldmatrix {{.*}} transpose = false
@@ -15,7 +16,7 @@
 // CHECK: nvgpu.mma.sync{{.*}} {mmaShape = [16, 8, 16]}
 // CHECK: nvgpu.device_async_copy
 // CHECK: nvgpu.mma.sync
-// The last stages drain with no copies.
+// A last loop multiplies the remaining stages, and starts no copies.
 // CHECK:     scf.for
 // CHECK-NOT: nvgpu.device_async_copy
 // CHECK:     nvgpu.mma.sync

@@ -1,7 +1,8 @@
 // DEFINE: %{schedule} = sh %inputs/schedule.sh
 // DEFINE: %{apply} = gemm-opt %s --gemm-normalize --gemm-apply-schedule=schedule=-
 
-// The codes and the sides travel in the ring, and are decoded on their way out.
+// The 4-bit weights, their scales and their zero points are loaded through the ring.
+// gemm.decode dequantises them from shared memory into registers, just before the MMA.
 // RUN: %{schedule} 16,64,128 swap_operands promote_operands tma wgmma1 | %{apply} | FileCheck %s --implicit-check-not gemm.unpack --implicit-check-not 200x384
 // CHECK:      gemm.ring.create #gemm.tma stages(1) [memref<64x64xi8, {{[^ ]*}}>, memref<1x64xbf16, {{[^ ]*}}>, memref<1x64xbf16, {{[^ ]*}}>, memref<16x128xbf16,
 // CHECK:      %[[CODES:.*]], %[[SCALES:.*]], %[[POINTS:.*]], %[[A:.*]] = gemm.ring.wait

@@ -22,7 +22,8 @@ func.func @plain_producer(%x: tensor<4xf32>, %y: tensor<4xf32>, %z: tensor<4x8xf
   return %r : tensor<4x8xf32>
 }
 
-// Fused, it would add to %y once for each column.
+// The producer adds to its `outs`. Fused into the broadcast, it would add to %y once
+// for each column, so the two ops stay apart.
 // CHECK-LABEL: func @producer_reads_outs
 // CHECK-COUNT-2: linalg.generic
 func.func @producer_reads_outs(%x: tensor<4xf32>, %y: tensor<4xf32>, %z: tensor<4x8xf32>) -> tensor<4x8xf32> {

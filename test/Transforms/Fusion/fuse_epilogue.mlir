@@ -3,7 +3,8 @@
 !h = tensor<64x64xf16>
 !f = tensor<64x64xf32>
 
-// The bias becomes a window of one dimension, and the product is never stored.
+// The epilogue reads the bias through a 1-D window. Only the final result is allocated,
+// as the matmul's own result never reaches memory.
 // CHECK-LABEL: func @bias
 // CHECK:      memref.alloc() : memref<64x64xf32>
 // CHECK-NOT:  memref.alloc()
@@ -18,7 +19,7 @@ func.func @bias(%a: !h, %c: !f, %bias: tensor<64xf32>) -> !f {
   return %z : !f
 }
 
-// An element of y + y^T needs two different tiles.
+// An element of y + y^T depends on two different tiles of y, so the op is not fused.
 // CHECK-LABEL: func @stops_at_another_order
 // CHECK:      bufferization.to_tensor
 // CHECK:      linalg.generic
@@ -33,7 +34,8 @@ func.func @stops_at_another_order(%a: !h, %c: !f) -> !f {
   return %z : !f
 }
 
-// Other tiles still read the operand that the consumer overwrites.
+// linalg.abs overwrites %a, which other tiles of the matmul still read, so it is not
+// fused.
 // CHECK-LABEL: func @stops_at_a_hazard
 // CHECK:      gemm.kernel
 // CHECK:      linalg.abs

@@ -2,7 +2,8 @@
 // RUN: gemm-opt %s --gemm-to-nvgpu | FileCheck %s --check-prefix NVGPU
 // RUN: gemm-opt %s --gemm-to-nvvm | FileCheck %s --check-prefix NVVM
 
-// The patches have a row for each tap and output pixel, and take over the pad.
+// The convolution becomes a contraction over gemm.patches, which has a row for each of
+// the 3x2 filter taps and 100 output pixels. The tensor.pad folds into that op.
 // CHECK-LABEL: func @uneven_pad
 // CHECK:      %[[PATCHES:.*]] = gemm.patches %arg0 outputs(%c5, %c10)
 // CHECK-SAME:   strides [2, 1] dilations [1, 2] low [0, 1] high [2, 0]
@@ -30,7 +31,8 @@ func.func @uneven_pad(%image: tensor<2x9x11x64xf16>, %filter: tensor<32x3x2x64xf
   return %y : tensor<2x5x10x32xf32>
 }
 
-// The transpose undoes the op's channels-first order, so the image is read in place.
+// The convolution wants channels first, and the image is transposed to get there.
+// Patches need channels last, so they read the original image with no transpose.
 // CHECK-LABEL: func @transposed
 // CHECK:      gemm.patches %arg0 {{.*}} : tensor<2x20x64xf16> to tensor<3x36x64xf16>
 func.func @transposed(%image: tensor<2x20x64xf16>, %filter: tensor<32x64x3xf16>,

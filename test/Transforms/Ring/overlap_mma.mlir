@@ -1,6 +1,7 @@
 // RUN: gemm-opt %inputs/ring.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
 
-// The size is dynamic, so the first step is guarded.
+// The first MMA is peeled, so that each trip waits for the previous MMA and releases
+// that MMA's slot. K is dynamic and may be 0, so a branch guards the peeled step.
 // CHECK:      scf.if
 // CHECK:        %[[FIRST:.*]] = gemm.mma
 // CHECK-NEXT:   %[[SUMS:.*]] = scf.for %{{.*}} = %c64 {{.*}} = %[[FIRST]])

@@ -1,7 +1,8 @@
 // RUN: gemm-opt %inputs/epilogue.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
 
-// Three pieces share two tiles. So the first piece follows a store from its own
-// tile, the last of the previous work item, and must wait for all stores.
+// The 96 columns are stored as three pieces, through two staging tiles. The last piece
+// of one work item and the first piece of the next use the same tile, so the first
+// piece waits for all pending stores.
 // CHECK:      %[[EVEN:.*]] = memref.alloc() : memref<64x32xf16, #gemm.shared<64>>
 // CHECK:      %[[ODD:.*]] = memref.alloc() : memref<64x32xf16, #gemm.shared<64>>
 // CHECK:      gemm.async_store.wait pending 0

@@ -2,7 +2,8 @@
 // RUN: gemm-opt %s --gemm-apply-schedule=schedule=%t | FileCheck %s
 // RUN: gemm-opt %s --gemm-to-nvgpu=schedule=%t | FileCheck %s --check-prefix MAPS
 
-// The rows of B run along k, where the zeros past the edge count.
+// Only A's load is trimmed. The rows of B run along K, so the zeros that TMA writes
+// past B's edge are part of every sum.
 // CHECK: gemm.async_load {{.*}} trimmed
 // CHECK: gemm.async_load
 // CHECK-NOT: trimmed

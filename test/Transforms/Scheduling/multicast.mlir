@@ -1,6 +1,7 @@
 // RUN: gemm-opt %inputs/ring.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
 
-// The two blocks differ in m. Each loads its own tile of A, and half of B's.
+// The cluster's two blocks have different rows and the same columns. Each loads its own
+// tile of A, and multicasts half of the shared tile of B.
 // CHECK-LABEL: func @f(
 // CHECK-SAME: %[[A:.*]]: memref<256x?xf16>, %[[B:.*]]: memref<?x384xf16>
 // CHECK:      gemm.kernel threads(128) cluster_size(2)

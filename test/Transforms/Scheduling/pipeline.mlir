@@ -1,6 +1,6 @@
 // RUN: gemm-opt %inputs/ring.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
 
-// Three stages give the loads a lead of two steps of 64.
+// With 3 stages the loads run 2 K steps ahead of the MMAs, which is 128 elements of K.
 // CHECK:      %[[END:.*]] = arith.minui %{{.*}}, %c128
 // CHECK:      scf.for %{{.*}} = %c0 to %[[END]]
 // CHECK:        gemm.ring.acquire

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %inputs/ring.mlir --gemm-apply-schedule=schedule=%s | FileCheck %s
 
-// 4 x 6 tiles, in bands of 2 rows and so of 12 items.
+// The result has 4 x 6 tiles, so 24 work items. A band of 2 rows of tiles holds 12
+// items.
 // CHECK:      gemm.kernel threads(128) clusters(%c24) persistent
 // CHECK-NOT:    scf.forall
 // CHECK:        scf.for %[[ITEM:.*]] = %block_id_x to %c24 step %grid_dim_x

@@ -1,6 +1,7 @@
 // RUN: gemm-opt %s --transform-interpreter --canonicalize --cse | FileCheck %s
 
-// A's rows are 132 bytes apart. B's are aligned, and it stays where it is.
+// A's rows are 132 bytes apart, not a multiple of 16, so A is copied to a padded
+// buffer. B's rows are aligned, so B is read in place.
 // CHECK-LABEL: func @misaligned
 // CHECK-SAME: %[[B:[^ ]*]]: memref<66x64xf16>
 // CHECK:      %[[COPY:.*]] = memref.alloc() : memref<64x128xf16>

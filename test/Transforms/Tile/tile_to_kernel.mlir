@@ -35,7 +35,8 @@ func.func @folds_fill(%a: tensor<64x64xf16>, %c: tensor<64x64xf32>) -> tensor<64
   return %d : tensor<64x64xf32>
 }
 
-// The store changes what the fill wrote.
+// The store overwrites one of the fill's zeros, so the fill stays and the kernel adds
+// to C.
 // CHECK-LABEL: func @keeps_overwritten_fill
 // CHECK:      linalg.fill
 // CHECK:      gemm.kernel

@@ -4,7 +4,8 @@
 !row = memref<32xf32, strided<[1], offset: ?>>
 !tile = memref<32xf32, 3>
 
-// Loops and branches may carry what differs by thread beside what does not.
+// A loop may carry per-thread values beside its uniform counter. All threads still
+// reach each copy together, so the copies can use TMA.
 // CHECK-LABEL: func @carried
 // CHECK-COUNT-2: nvgpu.tma.async.load
 func.func @carried(%in: memref<4x32xf32>, %out: memref<40xf32>) {

@@ -14,7 +14,7 @@ func.func @f(%a: !buffer, %b: !buffer, %out: !buffer) {
   %c32 = arith.constant 32 : index
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
              threads(%tx, %ty, %tz) in (%sx = %c32, %sy = %c1, %sz = %c1) {
-    // Two loads share a barrier.
+    // Two adjacent loads share one mbarrier, which expects the bytes of both.
     // CHECK:     nvgpu.mbarrier.arrive.expect_tx %[[SHARED:.*]][%c0], %c2048
     // CHECK:     nvgpu.tma.async.load {{.*}}, %[[SHARED]][
     // CHECK:     nvgpu.tma.async.load {{.*}}, %[[SHARED]][
@@ -24,7 +24,7 @@ func.func @f(%a: !buffer, %b: !buffer, %out: !buffer) {
     %second = memref.get_global @second : !tile
     linalg.copy ins(%b : !buffer) outs(%second : !tile)
 
-    // A load stays behind a store to its source.
+    // A load must not move ahead of a store to its source, and needs a proxy fence.
     // CHECK:     memref.store %{{.*}}, %arg0
     // CHECK:     nvvm.fence.proxy {kind = #nvvm.proxy_kind<async>}
     // CHECK:     nvgpu.tma.async.load
@@ -32,7 +32,7 @@ func.func @f(%a: !buffer, %b: !buffer, %out: !buffer) {
     memref.store %v, %a[%c1, %tx] : !buffer
     linalg.copy ins(%a : !buffer) outs(%first : !tile)
 
-    // Every other column is beyond TMA.
+    // TMA cannot read every second column, so this copy uses cp.async.
     // CHECK:     nvgpu.device_async_copy {{.*}}, 1 :
     %third = memref.get_global @third : memref<8x16xf32, 3>
     %columns = memref.subview %b[0, 0] [8, 16] [1, 2] : !buffer to !columns
