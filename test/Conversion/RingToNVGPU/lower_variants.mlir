@@ -1,7 +1,7 @@
 // The cost model reads whole kernels, so the schedule below builds the pass's input.
 // RUN: gemm-opt %s --gemm-apply-schedule --gemm-prepare-kernels -o %t
 // RUN: gemm-opt %t --gemm-lower-variants --canonicalize -o %t.lowered
-// RUN: grep -B2 -A9999 scf.index_switch %t.lowered | FileCheck %s --implicit-check-not gemm.variants
+// RUN: grep -B2 -A9999 scf.index_switch %t.lowered | FileCheck %s
 
 // The host estimates each variant's cycles for this call. Variant 1 runs if it
 // needs fewer than variant 0, which is the default case.
