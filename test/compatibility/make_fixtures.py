@@ -40,6 +40,15 @@ PRINTED = {
     ],
     "sm_80": ["linear_bias_relu_dynamic", "matmul_memref", "matmul_thin"],
 }
+# Documented steps and options that no printed schedule has, as arguments of the release's own
+# test class `Schedule`.
+SMALL_TILE = {"tile": (64, 128, 64), "warpgroups": 1, "cluster": None}
+WRITTEN = {
+    "grid": {"scheduler": "grid", "order": "columns", "swizzle": 64, "whole": True},
+    "in_cluster": SMALL_TILE | {"scheduler": "split_k<parts = 2, in_cluster = true>"},
+    "ping_pong": SMALL_TILE | {"ping_pong": True},
+    "stream_k": {"scheduler": "stream_k", "order": "hilbert", "registers": (40, 232)},
+}
 
 
 def store_programs(checkout, folder):
@@ -73,6 +82,18 @@ def store_tool_output(build, folder):
     run("gemm-compile", matmul, "--emit=object", "-o", "matmul.o")
 
 
+def store_written_schedules(checkout, build, folder):
+    sys.path.insert(0, str(checkout / "test/execution"))
+    from harness import Schedule
+
+    (folder / "written").mkdir()
+    for name, options in WRITTEN.items():
+        path = folder / f"written/{name}.mlir"
+        path.write_text(Schedule(**options).mlir() + "\n")
+        check = [build / "bin/gemm-run", "--device=sim", "--check", f"--schedule={path}"]
+        subprocess.run([*check, folder / "programs/matmul_memref.mlir"], check=True)
+
+
 def store_python_output(checkout, build, folder):
     os.environ["GEMM_OPT_HOME"] = str(build)
     sys.path.insert(0, str(checkout / "python"))
@@ -98,6 +119,7 @@ def main():
     store_programs(checkout, folder / "programs")
     shutil.copytree(checkout / "examples/schedules", folder / "ladder")
     store_tool_output(build, folder)
+    store_written_schedules(checkout, build, folder)
     store_python_output(checkout, build, folder)
 
 

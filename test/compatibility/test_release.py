@@ -84,9 +84,8 @@ CASES = {
 }
 
 
-def each_file(folder):
-    paths = sorted((RELEASE / folder).glob("*.mlir"))
-    assert paths
+def each_file(*folders):
+    paths = sorted(path for folder in folders for path in (RELEASE / folder).iterdir())
     return pytest.mark.parametrize("path", paths, ids=lambda path: path.stem)
 
 
@@ -107,7 +106,7 @@ def test_printed_program(tools, device, path):
     expect_numpy_result(tools, device, "matmul_memref", source=path)
 
 
-@each_file("ladder")
+@each_file("ladder", "written")
 def test_documented_schedule(tools, device, path):
     expect_numpy_result(tools, device, "matmul_memref", f"--schedule={path}")
 
