@@ -162,34 +162,39 @@ def test_random_front_end(tools, device, case_seed):
     assert "remark" not in result.stderr
 
 
-def shuffle_steps(draw, schedule):
-    """The script of `schedule`, with the steps after `tile_to_kernel` in a random order."""
+MAX_ORDERS = 30
+
+
+def run_shuffled(tools, draw, source, schedule, *flags):
+    """Runs the steps after `tile_to_kernel` in a random order, and returns gemm-run's output.
+
+    Nearly every full shuffle is refused, which alone would test little. So a refused step moves to
+    a random other place, until the compiler accepts the order. After too many tries, the result is
+    None. Every refusal must be a located error.
+    """
     lines = schedule.mlir().splitlines()
     places = [i for i, line in enumerate(lines) if re.match(r"transform\.gemm\.\w+ %kernel", line)]
+    head, tail = lines[: places[0]], lines[places[-1] + 1 :]
     steps = [lines[i] for i in places]
-    # Nearly every full shuffle is refused at its first steps, so most cases move only a few steps.
-    if draw.random() < 0.1:
-        draw.shuffle(steps)
-    for _ in range(draw.randint(1, 3)):
-        source = draw.randrange(len(steps))
-        distance = draw.choice([-1, 1]) * draw.choice([1, 1, 2, 3, draw.randrange(len(steps))])
-        steps.insert(max(source + distance, 0), steps.pop(source))
-    for place, step in zip(places, steps, strict=True):
-        lines[place] = step
-    return "\n".join(lines)
+    # Each step moves by a random distance, which in some cases spans the whole schedule.
+    spread = draw.choice([1, 2, 4, 20])
+    steps.sort(key={step: draw.gauss(i, spread) for i, step in enumerate(steps)}.get)
 
-
-def run_unless_refused(tools, source, script, *flags):
-    """The output of gemm-run, or None if the compiler refuses `script` with a located error."""
-    print(source.read_text(), script, flags, sep="\n")
-    schedule = f"--schedule={tools.write(script)}"
-    result = tools.attempt("gemm-run", source, schedule, *flags)
-    if result.returncode == 0:
-        return result.stdout
-    # The simulator reports a race or a deadlock as an error too, but that is no refusal.
-    compiled = tools.attempt("gemm-opt", source, f"--gemm-to-nvvm={schedule[2:]}")
-    assert (result.returncode, compiled.returncode) == (1, 1), result.stdout + result.stderr
-    assert re.search(r"\.mlir:\d+:\d+: error: ", result.stderr), result.stderr
+    for _ in range(MAX_ORDERS):
+        script = tools.write("\n".join([*head, *steps, *tail]))
+        print(f"schedule: {script}")
+        lowered = tools.attempt("gemm-opt", source, f"--gemm-to-nvvm=schedule={script}")
+        if lowered.returncode == 0:
+            print(source.read_text(), script.read_text(), flags, sep="\n")
+            return tools.call("gemm-run", source, f"--schedule={script}", *flags).stdout
+        assert lowered.returncode == 1, script.read_text() + lowered.stderr
+        assert re.search(r"\.mlir:\d+:\d+: error: ", lowered.stderr), lowered.stderr
+        mention = re.search(rf"{re.escape(str(script))}:(\d+):", lowered.stderr)
+        refused = int(mention[1]) - 1 - len(head) if mention else -1
+        if refused not in range(len(steps)):
+            break
+        step = steps.pop(refused)
+        steps.insert(draw.randint(0, len(steps)), step)
     return None
 
 
@@ -197,19 +202,18 @@ def test_shuffled_steps(tools, device, case_seed):
     """Steps in any order are either refused or give the right result."""
     draw = random.Random(f"shuffled {case_seed}")
     problem = draw_problem(draw)
-    script = shuffle_steps(draw, draw_schedule(draw, problem.padded and not problem.dynamic))
+    schedule = draw_schedule(draw, problem.padded and not problem.dynamic)
     inputs, expected = problem.make_data()
     output = tools.new_path(".npy")
     flags = [f"--device={device}", f"--seed={case_seed}", f"--sim-blocks={draw.randint(1, 8)}"]
     flags += [*tools.input_flags(inputs), f"--output={output}"]
-    if run_unless_refused(tools, tools.write(problem.mlir()), script, *flags) is not None:
+    if run_shuffled(tools, draw, tools.write(problem.mlir()), schedule, *flags) is not None:
         np.testing.assert_array_equal(np.load(output), expected)
 
 
 def test_shuffled_steps_with_an_epilogue(tools, device, case_seed):
     draw = random.Random(f"shuffled epilogue {case_seed}")
     source, shapes = draw_front_end(draw)
-    script = shuffle_steps(draw, draw_schedule(draw, False))
     flags = [f"--device={device}", f"--seed={case_seed}", "--data=integers", "--check", *shapes]
-    printed = run_unless_refused(tools, tools.write(source), script, *flags)
+    printed = run_shuffled(tools, draw, tools.write(source), draw_schedule(draw, False), *flags)
     assert printed is None or "largest error 0.0e+00" in printed
