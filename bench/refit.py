@@ -74,10 +74,10 @@ def draw_problems(count: int) -> list[Dense]:
     return problems
 
 
-def list_kernels(tool: Path, chip: str, case: Dense) -> tuple[str, list[Kernel]]:
+def list_kernels(command: list[str], case: Dense) -> tuple[str, list[Kernel]]:
     """Returns the header of the file of samples, and the kernels to time on `case`."""
     listing = subprocess.check_output(
-        [tool, "--list", f"--chip={chip}", "-"], input=write_program(case), text=True
+        [*command, "--list", "-"], input=write_program(case), text=True
     )
     header, *rows = listing.splitlines()
     ranks = list(range(min(len(rows), LAST_RANK)))
@@ -125,10 +125,14 @@ def measure(chip: str, kernels: list[Kernel]) -> list[str]:
     return rows
 
 
+def get_command(options: argparse.Namespace) -> list[str]:
+    return [str(options.tool), f"--chip={options.chip}", f"--card={options.card}"]
+
+
 def collect_samples(options: argparse.Namespace) -> str:
     """Returns the text of a file of samples."""
     listings = [
-        list_kernels(options.tool, options.chip, case) for case in draw_problems(options.problems)
+        list_kernels(get_command(options), case) for case in draw_problems(options.problems)
     ]
     lines = [listings[0][0]]
     problems = [kernels for _, kernels in listings]
@@ -166,7 +170,7 @@ def main() -> None:
             raise SystemExit(f"measuring needs an {options.card}; see --card and --no-measure")
         samples.write_text(collect_samples(options))
     if not options.no_fit:
-        command = [options.tool, samples, f"--chip={options.chip}", "-o", table]
+        command = [*get_command(options), str(samples), "-o", str(table)]
         if subprocess.run(command, check=False).returncode:
             raise SystemExit("the fit failed")
         print(f"wrote {table}; build again to use it")

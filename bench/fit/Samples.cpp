@@ -1,7 +1,6 @@
 //===- Samples.cpp - Measured kernels, as rows of CSV ---------------------===//
 
 #include "Samples.h"
-#include "gemm/Support/Source.h"
 #include "llvm/Support/LineIterator.h"
 #include "llvm/Support/MemoryBuffer.h"
 
@@ -68,6 +67,9 @@ static std::optional<Sample> parseSample(StringRef line) {
                            shape.cluster.m, shape.cluster.n, shape.warpgroups,
                            shape.operandBytes, shape.splitting.parts},
                           0);
+  auto [batch, m, n, k] = sample.sizes;
+  isValid &= !llvm::is_contained({batch.value, m.value, n.value, k.value}, 0) &&
+             shape.splitting.kind <= Splitting::Stream;
   if (!isValid || line.trim().getAsDouble(sample.microseconds) ||
       !(sample.microseconds > 0))
     return std::nullopt;
@@ -86,8 +88,8 @@ FailureOr<std::vector<std::vector<Sample>>>
 gemm::readSamples(StringRef path, MLIRContext *context) {
   auto file = llvm::MemoryBuffer::getFile(path);
   if (!file)
-    return emitToolError(context)
-           << "cannot read " << path << ": " << file.getError().message();
+    return emitError(FileLineColLoc::get(context, path, 0, 0))
+           << "cannot read the file: " << file.getError().message();
   llvm::line_iterator line(**file);
   auto error = [&] {
     return emitError(FileLineColLoc::get(context, path, line.line_number(), 1));

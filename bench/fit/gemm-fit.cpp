@@ -17,11 +17,11 @@ namespace cl = llvm::cl;
 /// One problem in this many is left out of a first fit, to test that fit on.
 constexpr size_t kHeldOut = 5;
 
-static LogicalResult listVariants(StringRef path, StringRef chipName,
-                                  MLIRContext &context) {
-  OwningOpRef<ModuleOp> module = parseFile(path, &context);
-  if (!module || failed(setChip(*module, chipName)))
+static LogicalResult listVariants(StringRef path, ModuleOp target) {
+  OwningOpRef<ModuleOp> module = parseFile(path, target.getContext());
+  if (!module)
     return failure();
+  (*module)->setAttrs(target->getAttrs());
   FailureOr<std::vector<Task>> tasks = Task::analyseAll(*module);
   if (failed(tasks))
     return failure();
@@ -54,8 +54,9 @@ static LogicalResult refit(StringRef path, const Chip &chip, StringRef output,
   if (failed(problems))
     return failure();
   if (problems->size() < kHeldOut)
-    return emitToolError(&context) << "a fit needs at least " << kHeldOut
-                                   << " problems, not " << problems->size();
+    return emitError(FileLineColLoc::get(&context, path, 1, 1))
+           << "a fit needs at least " << kHeldOut << " problems, not "
+           << problems->size();
   std::vector<Problem> seen, unseen;
   for (auto [i, problem] : llvm::enumerate(*problems))
     (i % kHeldOut == 0 ? unseen : seen).push_back(problem);
@@ -76,6 +77,8 @@ int main(int argc, char **argv) {
                              cl::cat(own));
   cl::opt<std::string> chipName("chip", cl::init(kDefaultChip.str()),
                                 cl::desc("The chip to model"), cl::cat(own));
+  cl::opt<std::string> card("card", cl::cat(own),
+                            cl::desc("The card whose table to start from"));
   cl::opt<bool> list("list", cl::cat(own),
                      cl::desc("FILE is MLIR: list its variants, best first"));
   cl::opt<std::string> output("o", cl::init("-"), cl::cat(own),
@@ -88,7 +91,9 @@ int main(int argc, char **argv) {
   context.loadAllAvailableDialects();
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler(sources, &context);
-  const Chip *chip = lookupChip(chipName, UnknownLoc::get(&context));
-  return !chip || failed(list ? listVariants(input, chipName, context)
-                              : refit(input, *chip, output, context));
+  OwningOpRef<ModuleOp> target = ModuleOp::create(UnknownLoc::get(&context));
+  (*target)->setAttr(kCardAttrName, StringAttr::get(&context, card));
+  return failed(setChip(*target, chipName)) ||
+         failed(list ? listVariants(input, *target)
+                     : refit(input, getChip(*target), output, context));
 }

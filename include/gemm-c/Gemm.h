@@ -27,6 +27,7 @@ const char *gemmLastError(void);
 /// ends with null:
 ///
 ///   chip=sm_90a     the GPU to compile for
+///   card=NAME       the GPU's product name, for the choice of kernels
 ///   schedule=TEXT   a transform script, in place of the default
 ///   tf32=1          multiply f32 operands as tf32
 ///   max_sms=N       leave all but N multiprocessors to other work

@@ -72,7 +72,7 @@ std::optional<ConvolutionLoops> ConvolutionLoops::match(linalg::LinalgOp op) {
   for (ArrayRef<int64_t> each : dimensions)
     llvm::append_range(loops.order, each);
 
-  SetVector<int> all(llvm::from_range, loops.ofResult());
+  SetVector<int> all(llvm::from_range, loops.getResultLoops());
   all.insert_range(loops.taps);
   all.insert(loops.channel);
   size_t rank = loops.taps.size(), count = 2 * rank + loops.groups.size() + 3;

@@ -115,9 +115,9 @@ std::optional<ProductOperand> KernelStructure::findOperand(Value tile) const {
 int64_t KernelStructure::countProducts() const {
   if (epilogues.empty())
     return 1;
-  return llvm::count_if(
-      EpilogueOp(epilogues.front()).getCompute()->getOperandTypes(),
-      isIn<RegistersAttr>);
+  linalg::GenericOp compute = EpilogueOp(epilogues.front()).getCompute();
+  return std::max<int64_t>(
+      llvm::count_if(compute->getOperandTypes(), isIn<RegistersAttr>), 1);
 }
 
 EpilogueSummary KernelStructure::summarizeEpilogue() const {
@@ -186,6 +186,6 @@ SmallVector<OpOperand *> gemm::getLoadedOperands(Operation *product) {
 
 bool gemm::readsWindows(linalg::MatmulOp matmul) {
   return llvm::all_of(getLoadedOperands(matmul), [](OpOperand *operand) {
-    return !getParts(operand->get()).empty();
+    return !getTileWindows(operand->get()).empty();
   });
 }

@@ -12,13 +12,14 @@ bool capi::isValidOption(StringRef key, StringRef value) {
     return value == "sim" || value == "gpu";
   if (unsigned count = 0; key == "max_sms")
     return !value.getAsInteger(10, count) && count > 0;
-  return llvm::is_contained({"chip", "schedule", "ptxas", "libdevice", "name"},
-                            key);
+  return llvm::is_contained(
+      {"chip", "card", "schedule", "ptxas", "libdevice", "name"}, key);
 }
 
 CompileOptions capi::getCompileOptions(Texts options) {
   CompileOptions how;
   how.chip = options["chip"];
+  how.card = options["card"];
   how.scheduleText = options["schedule"];
   how.schedulePath = how.scheduleText.empty() ? "" : "<schedule>";
   how.tf32 = options["tf32"] == "1";

@@ -29,7 +29,7 @@ constexpr StringLiteral kPostamble = R"(
 #endif
 )";
 
-static bool isListed(StringRef names, StringRef name) {
+static bool existsFlag(StringRef names, StringRef name) {
   return llvm::is_contained(llvm::split(names, ' '), name);
 }
 
@@ -37,7 +37,7 @@ static bool isListed(StringRef names, StringRef name) {
 /// the header uses, or a C library function that the runtime calls.
 static bool isTaken(StringRef name) {
   return name.starts_with("pthread_") || name.starts_with("sem_") ||
-         isListed(
+         existsFlag(
              "auto break case char const continue default do double else "
              "enum extern float for goto if inline int long register "
              "restrict return short signed sizeof static struct switch "
@@ -50,7 +50,7 @@ static bool isTaken(StringRef name) {
 
 /// Names that plain C allows, but that C++, C23 or a GNU dialect reserves.
 static bool isReservedElsewhere(StringRef name) {
-  return isListed(
+  return existsFlag(
       "alignas alignof and and_eq asm bitand bitor bool catch char8_t char16_t "
       "char32_t class co_await co_return co_yield compl concept const_cast "
       "consteval constexpr constinit decltype delete dynamic_cast explicit "
@@ -66,9 +66,10 @@ static bool isReservedElsewhere(StringRef name) {
 /// Given a name for which `isReservedElsewhere` holds, whether only C++
 /// reserves it, so that C code may still use it.
 static bool isFreeInC(StringRef name) {
-  return !isListed("alignas alignof asm bool constexpr false linux nullptr "
-                   "static_assert thread_local true typeof typeof_unqual unix",
-                   name);
+  return !existsFlag(
+      "alignas alignof asm bool constexpr false linux nullptr "
+      "static_assert thread_local true typeof typeof_unqual unix",
+      name);
 }
 
 static StringRef getScalarType(Type type) {

@@ -21,6 +21,8 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
   context->loadDialect<GemmDialect, transform::TransformDialect>();
   if (failed(setChip(module, options.chip)))
     return failure();
+  if (!options.card.empty())
+    module->setAttr(kCardAttrName, StringAttr::get(context, options.card));
   if (options.tf32)
     module->setAttr(kTf32AttrName, UnitAttr::get(context));
   if (options.batchInvariant)

@@ -135,7 +135,8 @@ SmallVector<std::string> gemm::instrument(Operation *op) {
       record(*kernel.getBody(), prefix);
     for (RoleOp role : kernel.getOps<RoleOp>())
       if (!role.getBody()->empty())
-        record(*role.getBody(), prefix + " " + role.getLabel());
+        record(*role.getBody(),
+               prefix + " " + stringifyRoleKind(role.getKind()));
   }
   return names;
 }

@@ -56,7 +56,7 @@ void gemm::summarize(KernelOp kernel) {
       auto window = load.getWindow().getDefiningOp<WindowOp>();
       return window &&
              (isVirtual(window.getBuffer()) ||
-              passes(load.getContext(), [&](EmitError error) {
+              succeedsSilently(load.getContext(), [&](EmitError error) {
                 return checkTensorMap(window.getBuffer().getType(), error);
               }));
     });
@@ -88,7 +88,7 @@ void gemm::summarize(KernelOp kernel) {
                         kernel.getPersistent() ? ", persistent" : "",
                         kernel.getDependent() ? ", dependent" : ""));
   for (RoleOp role : structure.roles)
-    addNote(kernel, role.getLabel(),
+    addNote(kernel, stringifyRoleKind(role.getKind()),
             llvm::formatv("{0} threads with {1} registers", role.getThreads(),
                           role.getRegisters()));
 }

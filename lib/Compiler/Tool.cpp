@@ -37,6 +37,9 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   cl::opt<std::string> chip(
       "chip", cl::value_desc("name"),
       cl::desc("sm_90a (the default), sm_80, sm_86 or sm_89"), own);
+  cl::opt<std::string> card(
+      "card", cl::value_desc("name"),
+      cl::desc("The GPU product to choose kernels for, such as H200"), own);
   cl::opt<std::string> schedule(
       "schedule", cl::value_desc("file"),
       cl::desc("A transform script to use in place of the default"), own);
@@ -69,8 +72,13 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
     return 1;
   }
   OwningOpRef<ModuleOp> module = parseFile(input, &context, &sources);
-  return !module ||
-         failed(body(*module, {chip, schedule, tf32,
-                               printSchedule ? &llvm::outs() : nullptr,
-                               /*scheduleText=*/"", maxSms, batchInvariant}));
+  CompileOptions options{chip,
+                         schedule,
+                         tf32,
+                         printSchedule ? &llvm::outs() : nullptr,
+                         /*scheduleText=*/"",
+                         maxSms,
+                         batchInvariant};
+  options.card = card;
+  return !module || failed(body(*module, options));
 }

@@ -156,17 +156,6 @@ int64_t AccumulatorType::getRegisters() const {
                                      : getAtom().countSlabRegisters(fragment));
 }
 
-StringRef RoleOp::getLabel() {
-  switch (getKind()) {
-  case RoleKind::Load:
-    return "producer";
-  case RoleKind::Mma:
-    return "consumer";
-  default:
-    return stringifyRoleKind(getKind());
-  }
-}
-
 void gemm::addNote(Operation *op, StringRef label, const Twine &text) {
   Builder b(op->getContext());
   SmallVector<Attribute> notes;
@@ -181,8 +170,8 @@ void gemm::markAsHelper(Operation *op, const Twine &purpose) {
   addNote(op, "purpose", purpose);
 }
 
-bool gemm::passes(MLIRContext *context,
-                  function_ref<LogicalResult(EmitError)> check) {
+bool gemm::succeedsSilently(MLIRContext *context,
+                            function_ref<LogicalResult(EmitError)> check) {
   return succeeded(check([&] {
     InFlightDiagnostic discarded = emitError(UnknownLoc::get(context));
     discarded.abandon();

@@ -47,7 +47,7 @@ LogicalResult gemm::checkTensorMap(MemRefType buffer, EmitError emitError) {
 
 Int gemm::buildTensorMapCheck(KernelBuilder &b, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
-  bool isPossible = passes(b.getContext(), [&](EmitError error) {
+  bool isPossible = succeedsSilently(b.getContext(), [&](EmitError error) {
     return checkTensorMap(type, error);
   });
   Int usable = b.constant(b.getI1Type(), isPossible ? -1 : 0);

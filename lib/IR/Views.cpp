@@ -31,7 +31,7 @@ Value gemm::getOffsetBase(Value view) {
   return view;
 }
 
-SmallVector<TilePart, 2> gemm::getParts(Value tile) {
+SmallVector<TilePart, 2> gemm::getTileWindows(Value tile) {
   if (auto window = tile.getDefiningOp<WindowOp>())
     return {{window}};
   auto join = tile.getDefiningOp<JoinOp>();

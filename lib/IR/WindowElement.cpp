@@ -13,11 +13,11 @@ WindowElement::WindowElement(KernelBuilder &b, WindowOp window,
     : b(b), buffer(getStorage(window.getBuffer())),
       indices(window.getOffsets()),
       firstClipped(indices.size() - position.size()),
-      isListed(b.constant(b.getI1Type(), -1)) {
+      existsFlag(b.constant(b.getI1Type(), -1)) {
   for (auto [i, shift] : llvm::enumerate(position))
     indices[firstClipped + i] = b(indices[firstClipped + i]) + shift;
   if (window.getEnd())
-    isListed = b(indices.end()[-2]) < window.getEnd();
+    existsFlag = b(indices.end()[-2]) < window.getEnd();
 
   if (auto source = window.getBuffer().getDefiningOp<VirtualSource>())
     source.locate(*this);

@@ -8,7 +8,7 @@ endforeach()
 
 # Embed the cost model's tables as one JSON object.
 set(tables "{}")
-foreach(card IN ITEMS A10 A100 H100 L40)
+foreach(card IN ITEMS A10 A100 H100 H200 L40)
   set(path CostModel/Tables/${card}.json)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)

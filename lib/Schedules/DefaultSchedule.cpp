@@ -138,7 +138,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
   Operation *payload = task.c.op;
   SmallVector<Variant, 0> variants = task.chooseVariants();
   sequence.walk([&](Operation *step) { step->setLoc(payload->getLoc()); });
-  if (auto split = getStep<SplitOperandsOp>(sequence); !task.splits) {
+  if (auto split = getStep<SplitOperandsOp>(sequence); !task.splitsF32) {
     split.replaceAllUsesWith(split.getTarget());
     split.erase();
   }

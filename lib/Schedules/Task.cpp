@@ -29,7 +29,7 @@ static bool canLoadInPlace(Loader loader, const Contraction &c,
         StridedLayoutAttr::get(loader.getContext(), offset, strides));
   }
   return operand.loops.back() == inner &&
-         passes(loader.getContext(), [&](EmitError error) {
+         succeedsSilently(loader.getContext(), [&](EmitError error) {
            return loader.checkLoad(buffer, error);
          });
 }
@@ -67,13 +67,14 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   // itself truncates, which would turn some NaNs into infinities.
   bool needsTma = getChip(c.op).has(Feature::Wgmma) &&
                   c.a.getType().getElementType().isF32();
-  task.splits =
+  task.splitsF32 =
       needsSplitting(c) &&
       (!task.allowsTf32 ||
        (needsTma &&
         (needsThreadLoads(c.a, false) || needsThreadLoads(c.b, false))) ||
        c.a.getType().getElementType() != c.b.getType().getElementType());
-  task.common.operandBytes = task.splits ? 2 : getElementBytes(c.a.getType());
+  task.common.operandBytes =
+      task.splitsF32 ? 2 : getElementBytes(c.a.getType());
   // The tensor cores transpose only 16-bit operands, so repack_operands makes
   // all other operands k-major.
   task.common.isAKMajor = !c.transposeA || task.common.operandBytes != 2;
@@ -94,7 +95,7 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   };
   task.sizes = {getSize(c.batch), getSize(c.m), getSize(c.n) * task.products,
                 getSize(c.k) * getSize(c.outerK) *
-                    (task.splits ? kSplitProducts : 1)};
+                    (task.splitsF32 ? kSplitProducts : 1)};
   if (c.groups) {
     Count &rows = c.groups->alongK ? task.sizes.k : task.sizes.m;
     int64_t groups =
@@ -105,19 +106,20 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
     rows = rows.ceilDiv(task.sizes.batch);
     task.common.hasUnevenRows = !c.groups->alongK;
   }
-  task.threadsLoadA = needsThreadLoads(c.a, task.splits);
-  task.threadsLoadB = needsThreadLoads(c.b, task.splits);
-  task.common.isPromoted = task.splits || c.factor || c.a.scales ||
+  task.threadsLoadA = needsThreadLoads(c.a, task.splitsF32);
+  task.threadsLoadB = needsThreadLoads(c.b, task.splitsF32);
+  task.common.isPromoted = task.splitsF32 || c.factor || c.a.scales ||
                            c.b.scales ||
                            (task.common.operandBytes == 1 &&
                             isFloat8(c.a.getType().getElementType()) &&
                             !hasInheritedAttr(c.op, kFastAccumulationAttrName));
   if (c.decoding)
     task.common.codeBits = 8 / c.decoding->codes.getBlock(c.k);
-  if (!task.splits && isFloat8(c.a.getType().getElementType()) &&
+  if (!task.splitsF32 && isFloat8(c.a.getType().getElementType()) &&
       failed(requireFeature(c.op, Feature::Fp8Mma)))
     return failure();
-  task.usesCpAsync = !task.splits && !needsTma && prefersCpAsync(c, task.sizes);
+  task.usesCpAsync =
+      !task.splitsF32 && !needsTma && prefersCpAsync(c, task.sizes);
   return task;
 }
 
@@ -128,7 +130,7 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
   MLIRContext *context = task.c.op->getContext();
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
   IRRewriter rewriter(context);
-  if (task.splits)
+  if (task.splitsF32)
     copies[0] = splitOperands(rewriter, copies[0], /*isScaled=*/true)
                     .value_or(copies[0]);
   // Any tile size will do, because fusion does not depend on it.

@@ -10,7 +10,7 @@ using namespace mlir::gemm;
 using namespace mlir::gemm::sim;
 using NVVM::MMATypes;
 
-constexpr size_t kM = 16, kN = 8, kKBytes = 32;
+constexpr size_t kMmaRows = 16, kMmaColumns = 8, kMmaKBytes = 32;
 
 static float decode(MMATypes type, uint64_t word, size_t i) {
   if (type == MMATypes::s8)
@@ -25,9 +25,9 @@ static float decode(MMATypes type, uint64_t word, size_t i) {
 static void multiply(MMATypes type, size_t perWord,
                      MutableArrayRef<Thread> lanes) {
   size_t depth = 8 * perWord;
-  std::array<float, kM * kKBytes> a{};
-  std::array<float, kKBytes * kN> b{};
-  std::array<float, kM * kN> product{};
+  std::array<float, kMmaRows * kMmaKBytes> a{};
+  std::array<float, kMmaKBytes * kMmaColumns> b{};
+  std::array<float, kMmaRows * kMmaColumns> product{};
   for (auto [l, lane] : llvm::enumerate(lanes)) {
     for (size_t i = 0; i < perWord; ++i) {
       size_t k = l % 4 * perWord + i;
@@ -35,14 +35,15 @@ static void multiply(MMATypes type, size_t perWord,
         a[(l / 4 + r % 2 * 8) * depth + k + r / 2 * depth / 2] =
             decode(type, lane.operands[r], i);
       for (size_t r = 0; r < 2; ++r)
-        b[(k + r * depth / 2) * kN + l / 4] =
+        b[(k + r * depth / 2) * kMmaColumns + l / 4] =
             decode(type, lane.operands[4 + r], i);
     }
   }
-  multiplyAdd(a.data(), b.data(), product.data(), kM, kN, depth);
+  multiplyAdd(a.data(), b.data(), product.data(), kMmaRows, kMmaColumns, depth);
   for (auto [l, lane] : llvm::enumerate(lanes)) {
     for (size_t r = 0; r < 4; ++r) {
-      float more = product[(l / 4 + r / 2 * 8) * kN + l % 4 * 2 + r % 2];
+      float more =
+          product[(l / 4 + r / 2 * 8) * kMmaColumns + l % 4 * 2 + r % 2];
       auto sum = static_cast<uint32_t>(lane.operands[6 + r]);
       lane.operands[r] =
           type == MMATypes::s8
@@ -70,7 +71,7 @@ Handler sim::decodeMmaSyncOp(Operation *op) {
       if (lanes.size() < kLanes)
         throw Fault(thread.getOrigin(), "divergence", "needs a whole warp");
       multiply(type, depth / 8, lanes);
-      machine.multiplyAdds += kM * kN * depth;
+      machine.multiplyAdds += kMmaRows * kMmaColumns * depth;
     });
   };
 }

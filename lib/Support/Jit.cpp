@@ -29,6 +29,13 @@ static float truncateDoubleToBF16(double value) {
       static_cast<uint32_t>(number.bitcastToAPInt().getZExtValue()));
 }
 
+/// Implements the f16 conversions that LLVM calls on CPUs that lack them. The
+/// JIT cannot see libgcc's in a process such as Python, which loads it locally.
+template <typename From, typename To>
+static To convertFloat(From value) {
+  return static_cast<To>(value);
+}
+
 void Jit::addWrapper(llvm::Function &callee) {
   llvm::IRBuilder<> b(callee.getContext());
   llvm::Type *pointer = b.getPtrTy();
@@ -83,6 +90,12 @@ createEngine(Jit::Symbols symbols,
 
   symbols.emplace_back("__truncsfbf2", addressOf(truncateToBF16));
   symbols.emplace_back("__truncdfbf2", addressOf(truncateDoubleToBF16));
+  symbols.emplace_back("__truncdfhf2",
+                       addressOf(convertFloat<double, _Float16>));
+  symbols.emplace_back("__truncsfhf2",
+                       addressOf(convertFloat<float, _Float16>));
+  symbols.emplace_back("__extendhfsf2",
+                       addressOf(convertFloat<_Float16, float>));
   SymbolMap known;
   for (const auto &[name, address] : symbols)
     known[(*engine)->mangleAndIntern(name)] = {ExecutorAddr::fromPtr(address),

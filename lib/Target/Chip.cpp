@@ -18,25 +18,35 @@ constexpr Feature kHopperFeatures[] = {
     Feature::SleepingWait,    Feature::Elect,
     Feature::StoreMatrix,     Feature::ElementPrefetch};
 
+constexpr Chip kH100 = {
+    /*name=*/"sm_90a",
+    /*card=*/"H100",
+    Generation::Hopper,
+    kHopperFeatures,
+    /*architecture=*/90,
+    /*ptxVersion=*/80,
+    /*cudaVersion=*/"12.0",
+    /*sharedBytes=*/232448,
+    /*registersPerBlock=*/65536,
+    /*registersPerThread=*/255,
+    /*threadsPerBlock=*/1024,
+    /*blocksPerCluster=*/8,
+    /*l2Bytes=*/50 << 20,
+    /*multiprocessors=*/132,
+    /*megahertz=*/1980,
+    /*macsPerCycle=*/2048,
+};
+
+/// Another card with the chip of `base`.
+static constexpr Chip withCard(Chip base, StringRef card) {
+  base.card = card;
+  return base;
+}
+
+/// The first card of each chip is its default.
 constexpr Chip kChips[] = {
-    {
-        /*name=*/"sm_90a",
-        /*card=*/"H100",
-        Generation::Hopper,
-        kHopperFeatures,
-        /*architecture=*/90,
-        /*ptxVersion=*/80,
-        /*cudaVersion=*/"12.0",
-        /*sharedBytes=*/232448,
-        /*registersPerBlock=*/65536,
-        /*registersPerThread=*/255,
-        /*threadsPerBlock=*/1024,
-        /*blocksPerCluster=*/8,
-        /*l2Bytes=*/50 << 20,
-        /*multiprocessors=*/132,
-        /*megahertz=*/1980,
-        /*macsPerCycle=*/2048,
-    },
+    kH100,
+    withCard(kH100, "H200"),
     {
         /*name=*/"sm_80",
         /*card=*/"A100",
@@ -93,10 +103,21 @@ constexpr Chip kChips[] = {
     },
 };
 
-static const Chip *findChip(StringRef name) {
-  const Chip *chip = llvm::find_if(
-      kChips, [&](const Chip &entry) { return entry.name == name; });
-  return chip == std::end(kChips) ? nullptr : chip;
+static const Chip *findChip(StringRef name, StringRef product = {}) {
+  const Chip *found = nullptr;
+  for (const Chip &entry : kChips)
+    if (entry.name == name && (!found || product.contains(entry.card)))
+      found = &entry;
+  return found;
+}
+
+/// The names of the chips that `matches` accepts.
+static SetVector<StringRef>
+listChips(function_ref<bool(const Chip &)> matches) {
+  SetVector<StringRef> names;
+  for (const Chip &chip : llvm::make_filter_range(kChips, matches))
+    names.insert(chip.name);
+  return names;
 }
 
 int64_t Chip::getMaxRegisters(int64_t threads) const {
@@ -107,10 +128,9 @@ int64_t Chip::getMaxRegisters(int64_t threads) const {
 const Chip *gemm::lookupChip(StringRef name, Location loc) {
   if (const Chip *chip = findChip(name))
     return chip;
-  InFlightDiagnostic error = emitError(loc);
-  error << "unsupported chip '" << name << "'; the choices are: ";
-  llvm::interleaveComma(kChips, error,
-                        [&](const Chip &chip) { error << chip.name; });
+  emitError(loc) << "unsupported chip '" << name << "'; the choices are: "
+                 << llvm::join(listChips([](const Chip &) { return true; }),
+                               ", ");
   return nullptr;
 }
 
@@ -123,13 +143,19 @@ LogicalResult gemm::setChip(Operation *module, StringRef name) {
   return success();
 }
 
-const Chip &gemm::getChip(Operation *op) {
-  // The dialect's verifier refuses a name that is not in the table.
+/// The string attribute `name` of `op` or of the nearest op around it.
+static StringRef findInheritedName(Operation *op, StringRef name) {
   for (; op; op = op->getParentOp())
-    if (auto name = op->getAttrOfType<StringAttr>(kChipAttrName))
-      if (const Chip *chip = findChip(name))
-        return *chip;
-  return *findChip(kDefaultChip);
+    if (auto value = op->getAttrOfType<StringAttr>(name))
+      return value;
+  return {};
+}
+
+const Chip &gemm::getChip(Operation *op) {
+  // The dialect's verifier refuses a chip that is not in the table.
+  StringRef product = findInheritedName(op, kCardAttrName);
+  const Chip *chip = findChip(findInheritedName(op, kChipAttrName), product);
+  return chip ? *chip : *findChip(kDefaultChip, product);
 }
 
 static StringRef getName(Feature feature) {
@@ -169,10 +195,8 @@ LogicalResult gemm::requireFeature(Operation *op, Feature feature,
   const Chip &chip = getChip(op);
   if (chip.has(feature))
     return success();
-  SetVector<StringRef> others;
-  for (const Chip &other : kChips)
-    if (other.has(feature))
-      others.insert(other.name);
+  SetVector<StringRef> others =
+      listChips([&](const Chip &other) { return other.has(feature); });
   return emitError(op->getLoc())
          << chip.name << " lacks "
          << (use.isTriviallyEmpty() ? getName(feature).str() : use.str())

@@ -16,22 +16,22 @@ gemm.kernel threads(128) cluster_size(16) {
 
 // expected-error @below {{has 256 threads, but its roles have 128}}
 gemm.kernel threads(256) {
-  gemm.role mma threads(128) registers(40) { gemm.warp_barrier }
+  gemm.role consumer threads(128) registers(40) { gemm.warp_barrier }
 }
 
 // -----
 
 // expected-error @below {{registers need 66560}}
 gemm.kernel threads(384) {
-  gemm.role load threads(128) registers(40) { gemm.warp_barrier }
-  gemm.role mma threads(256) registers(240) { gemm.warp_barrier }
+  gemm.role producer threads(128) registers(40) { gemm.warp_barrier }
+  gemm.role consumer threads(256) registers(240) { gemm.warp_barrier }
 }
 
 // -----
 
 // expected-error @below {{roles that share a warpgroup need the same registers, not 40 and 56}}
 gemm.kernel threads(128) {
-  gemm.role load threads(32) registers(40) { gemm.warp_barrier }
+  gemm.role producer threads(32) registers(40) { gemm.warp_barrier }
   gemm.role scheduling threads(96) registers(56) { gemm.warp_barrier }
 }
 
@@ -39,7 +39,7 @@ gemm.kernel threads(128) {
 
 // expected-error @below {{the roles must fill whole warpgroups of 128 threads, but they have 64}}
 gemm.kernel threads(64) {
-  gemm.role load threads(64) registers(40) { gemm.warp_barrier }
+  gemm.role producer threads(64) registers(40) { gemm.warp_barrier }
 }
 
 // -----
@@ -52,7 +52,7 @@ gemm.kernel threads(128) {
 // -----
 
 gemm.kernel threads(128) {
-  gemm.role mma threads(128) registers(40) { gemm.warp_barrier }
+  gemm.role consumer threads(128) registers(40) { gemm.warp_barrier }
   // expected-error @below {{roles must end the kernel}}
   gemm.warp_barrier
 }

@@ -76,6 +76,7 @@ def store_tool_output(build, folder):
             )
             (folder / f"printed/{name}.{chip}.mlir").write_text(text)
     matmul = "programs/matmul_memref.mlir"
+    run("gemm-opt", matmul, "--gemm-apply-schedule", "-o", "lowered/ring.mlir")
     for level in ("nvgpu", "nvvm"):
         run("gemm-opt", matmul, f"--gemm-to-{level}", "-o", f"lowered/{level}.mlir")
     run("gemm-run", matmul, "--device=sim", "--tune=tuned.mlir", "--tune-seconds=1")

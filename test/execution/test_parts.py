@@ -14,7 +14,7 @@ def test_roles_of_single_warps(tools, device):
     ring = tools.call("gemm-opt", tools.write(problem.mlir()), apply).stdout
     idle = "gemm.role scheduling threads(96) registers(40) { gemm.warp_barrier }"
     ring, count = re.subn(
-        r"gemm.role load threads\(128\)", f"{idle}\ngemm.role load threads(32)", ring
+        r"gemm.role producer threads\(128\)", f"{idle}\ngemm.role producer threads(32)", ring
     )
     assert count == 1
     inputs, expected = problem.make_data()

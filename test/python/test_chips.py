@@ -49,6 +49,8 @@ def test_each_device_has_its_own(monkeypatch):
     """A mock driver has an A100, an RTX 4090 that is current, and another A100."""
     gpus = [(8, 0, 166912), (8, 9, 101376), (8, 0, 166912)]
 
+    names = [b"NVIDIA A100", b"NVIDIA GeForce RTX 4090", b"NVIDIA A100"]
+
     def answer(reference, value):
         reference._obj.value = value
         return 0
@@ -56,12 +58,14 @@ def test_each_device_has_its_own(monkeypatch):
     driver = SimpleNamespace(
         cuInit=lambda flags: 0,
         cuDeviceGet=answer,
+        cuDeviceGetName=lambda name, size, device: setattr(name, "value", names[device.value]),
         cuCtxGetDevice=lambda device: answer(device, 1),
         cuDeviceGetAttribute=lambda value, key, device: answer(
             value, gpus[device.value][(75, 76, 97).index(key)]
         ),
     )
     chips._detect_chip.cache_clear()
+    monkeypatch.setattr(chips, "_detect_card", chips._detect_card.__wrapped__)
     monkeypatch.setattr(chips, "get_driver", lambda: driver)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
     monkeypatch.setattr(launch, "_compiled", {})
@@ -72,13 +76,13 @@ def test_each_device_has_its_own(monkeypatch):
     targets, compile_cached = [], launch.compile_cached
 
     def record(source, options):
-        targets.append(options["chip"])
+        targets.append((options["chip"], options["card"]))
         return compile_cached(source, options | {"device": "sim"})
 
     monkeypatch.setattr(launch, "compile_cached", record)
     squares = [Array("a", 0, (8, 8), (8, 1), "f16", Device("cuda", i)) for i in range(3)]
     functions = [plan.make_plan(a, a, None, None, None, None, False).function for a in squares]
-    assert targets == ["sm_80", "sm_89"]
+    assert targets == [("sm_80", "NVIDIA A100"), ("sm_89", "NVIDIA GeForce RTX 4090")]
     assert functions[0] == functions[2] != functions[1]
 
 
@@ -88,6 +92,8 @@ def test_real_device():
     facts = properties.major, properties.minor, properties.shared_memory_per_block_optin
     assert chips.find_current_gpu() == 0
     assert chips.find_chip(0) == chips.choose_chip(*facts)
+    card = "H200" if "H200" in properties.name else "H100"
+    assert f"by the table of the {card}" in gemm_opt.compile(SOURCE).report
 
 
 def test_compile_follows_configure():

@@ -47,6 +47,8 @@ def test_the_output_is_checked_first(tmp_path):
     program.write_bytes(LAYER.read_bytes())
     with pytest.raises(ValueError, match="overwrite the program"):
         gemm_opt.autotune(program, program, inputs=INPUTS, device="sim")
+    with pytest.raises(IsADirectoryError, match="must be a file"):
+        gemm_opt.autotune(program, tmp_path, inputs=INPUTS, device="sim")
     with pytest.raises(FileNotFoundError):
         gemm_opt.autotune(program, tmp_path / "missing/best.mlir", inputs=INPUTS, device="sim")
     assert program.read_bytes() == LAYER.read_bytes()

@@ -203,11 +203,22 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
   return success();
 }
 
-static LogicalResult run(ModuleOp module, const CompileOptions &options,
+/// The name of the GPU that will run the kernels. Empty if there is none.
+static std::string findCard(const Flags &flags) {
+  if (flags.device == DeviceKind::Sim)
+    return "";
+  std::string name = gemmrtGetDriver() ? getGpuName() : "";
+  gemmrtEnd();
+  return name;
+}
+
+static LogicalResult run(ModuleOp module, CompileOptions options,
                          const Flags &flags) {
   for (const std::string &path : flags.libraries)
     if (!dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL))
       return emitToolError(module.getContext()) << dlerror();
+  if (options.card.empty() && !module->hasAttr(kCardAttrName))
+    options.card = findCard(flags);
   OwningOpRef<ModuleOp> input = module.clone();
   if (failed(lowerToNVVM(module, options)))
     return failure();

@@ -16,7 +16,7 @@ struct ConvolutionLoops {
 
   /// The result's loops, in the order that the contraction uses before the
   /// output pixels are flattened into one dimension.
-  SmallVector<int> ofResult() const {
+  SmallVector<int> getResultLoops() const {
     SmallVector<int> all{batch};
     all.append(outputs);
     all.append(groups);

@@ -36,6 +36,8 @@ struct CompileOptions {
   /// Called with the level's name when the module reaches "input", "ring",
   /// "nvgpu" and "nvvm". The callback may change the module.
   function_ref<void(StringRef)> onLevel = {};
+  /// The GPU product, which picks the cost model's table. See `kCardAttrName`.
+  std::string card = {};
 };
 
 /// A copy of `module` in normal form, as `--gemm-normalize` gives it. Null on

@@ -180,7 +180,7 @@ def Gemm_WorkAttr : Gemm_Attr<"Work", "work"> {
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$sizes,
                         "::mlir::DenseI64ArrayAttr":$item,
-                        "::mlir::gemm::Scheduler":$scheduler,
+                        "::mlir::gemm::Scheduler":$scheduler, "bool":$swapped,
                         "int64_t":$result_bytes, "int64_t":$epilogue_ops);
   let assemblyFormat = "`<` struct(params) `>`";
 }

@@ -26,8 +26,8 @@ def Gemm_LaunchSignal : Gemm_Enum<"LaunchSignal",
   I32EnumAttrCase<"Exit", 2, "exit">]>;
 
 def Gemm_RoleKind : Gemm_Enum<"RoleKind", "the job of a warp role", [
-  I32EnumAttrCase<"Load", 0, "load">,
-  I32EnumAttrCase<"Mma", 1, "mma">,
+  I32EnumAttrCase<"Producer", 0, "producer">,
+  I32EnumAttrCase<"Consumer", 1, "consumer">,
   I32EnumAttrCase<"Epilogue", 2, "epilogue">,
   I32EnumAttrCase<"Scheduling", 3, "scheduling">]>;
 

@@ -92,7 +92,8 @@ bool isVirtual(Value buffer);
 Value getStorage(Value buffer);
 
 /// Whether `check` succeeds. Any diagnostic that `check` emits is discarded.
-bool passes(MLIRContext *context, function_ref<LogicalResult(EmitError)> check);
+bool succeedsSilently(MLIRContext *context,
+                      function_ref<LogicalResult(EmitError)> check);
 
 /// The underlying buffer of `value`, looking through all views and virtual
 /// sources.
@@ -169,7 +170,7 @@ struct TilePart {
 
 /// The windows that make up `tile`: one for a `gemm.window`, two for a
 /// `gemm.join` of windows, and none for any other value.
-SmallVector<TilePart, 2> getParts(Value tile);
+SmallVector<TilePart, 2> getTileWindows(Value tile);
 
 /// The order in which a scheduler takes the tiles of a result.
 struct ItemOrder {

@@ -210,18 +210,19 @@ def Gemm_AsyncStoreOp : Gemm_Op<"async_store",
     for each other.
 
     ```mlir
-    gemm.async_store %tile to %window warp_rows 16
+    gemm.async_store %tile to %window
         : memref<128x64xf16, #gemm.shared<128>> to memref<128x64xf16, #gemm.clipped>
     ```
   }];
   let arguments = (ins
     Arg<Gemm_SharedTile, "the source", [MemRead]>:$tile,
     Arg<Gemm_Window, "the destination", [MemWrite]>:$window,
-    Arg<Gemm_Count, "the accumulator's rows that a warp holds in each slab">:$warp_rows,
+    Arg<DefaultValuedAttr<Gemm_Count, "16">,
+        "the accumulator's rows that a warp holds in each slab">:$warp_rows,
     Arg<UnitAttr,
         "whether the accumulator's rows are the tile's columns">:$transposed);
   let assemblyFormat = [{
-    $tile `to` $window `warp_rows` $warp_rows (`transposed` $transposed^)? attr-dict
+    $tile `to` $window (`warp_rows` $warp_rows^)? (`transposed` $transposed^)? attr-dict
     `:` type($tile) `to` type($window)
   }];
 }

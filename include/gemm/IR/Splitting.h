@@ -23,7 +23,7 @@ namespace mlir::gemm {
 /// How one launch divides its work items among `clusters` clusters. `Number` is
 /// an `Int` in generated code, or a `Count` at compile time.
 template <typename Number>
-struct Division {
+struct WorkSplit {
   Number clusters;
   /// The number of leading work items that are not split.
   Number whole;
@@ -53,7 +53,7 @@ struct Splitting {
   /// Divides `items` work items of `steps` K steps each, if `resident` clusters
   /// fit on the GPU at once.
   template <typename Number>
-  Division<Number> divide(Number items, Number steps, Number resident) const {
+  WorkSplit<Number> divide(Number items, Number steps, Number resident) const {
     steps = steps.max(1);
     if (kind == InCluster || kind == Parts) {
       Number share = steps.ceilDiv(parts);

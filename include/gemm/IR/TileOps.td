@@ -59,13 +59,16 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     thread runs the body, and the role's other threads only release their
     registers.
 
+    A `producer` issues loads, a `consumer` issues MMAs, an `epilogue` role runs the epilogue, and a
+    `scheduling` role finds the next work item.
+
     A role may have any number of warps. The hardware sets register budgets for
     whole warpgroups, so roles that share a warpgroup must have the same budget,
     and all roles together must fill whole warpgroups.
 
     ```mlir
-    gemm.role load threads(128) registers(40) single { ... }
-    gemm.role mma threads(256) registers(232) { ... }
+    gemm.role producer threads(128) registers(40) single { ... }
+    gemm.role consumer threads(256) registers(232) { ... }
     ```
   }];
   let arguments = (ins
@@ -77,10 +80,6 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
   let assemblyFormat = [{
     $kind `threads` `(` $threads `)` `registers` `(` $registers `)`
     (`single` $single^)? attr-dict-with-keyword $region
-  }];
-  let extraClassDeclaration = [{
-    /// What reports and profiles call the role.
-    ::llvm::StringRef getLabel();
   }];
 }
 

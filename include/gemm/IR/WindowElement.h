@@ -16,7 +16,7 @@ struct WindowElement {
   Int isInside(size_t dimension) const;
   /// Whether the element lies before the window's `end` row and, in a virtual
   /// buffer, maps to an element of the storage.
-  Int exists() const { return b(isListed); }
+  Int exists() const { return b(existsFlag); }
 
   /// Clamps the indices so that `count` consecutive elements of a row, starting
   /// at this element, are in bounds.
@@ -34,7 +34,7 @@ struct WindowElement {
   /// The first of `indices` that may be out of range.
   size_t firstClipped;
   /// The i1 that `exists` returns.
-  Value isListed;
+  Value existsFlag;
 };
 
 /// Whether an epilogue can access each even column and the next as one aligned

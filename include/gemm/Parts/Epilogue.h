@@ -31,7 +31,7 @@ struct EpilogueBlock {
 
 /// Returns this lane's accumulator elements in the block, for one input of the
 /// epilogue.
-using SumReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
+using AccumulatorReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
 
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
 /// elements of `block`. For code that is built in another kernel, `outside`
@@ -39,7 +39,7 @@ using SumReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
 /// that read matrices, which the caller may move earlier.
 SmallVector<vector::LoadOp> buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
                                           const EpilogueBlock &block,
-                                          SumReader readSums,
+                                          AccumulatorReader readSums,
                                           const IRMapping &outside = {});
 
 } // namespace mlir::gemm

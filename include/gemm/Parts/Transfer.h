@@ -11,8 +11,8 @@ namespace mlir::gemm {
 
 /// The global and the shared operand of a copy. In a pipelined loop these may
 /// be the operands of a later iteration.
-struct Ends {
-  static Ends of(linalg::CopyOp copy);
+struct CopyOperands {
+  static CopyOperands of(linalg::CopyOp copy);
 
   Value global, shared;
 };
@@ -32,14 +32,15 @@ public:
 
   /// Builds the run-time test of what the types do not prove, such as an
   /// alignment. If the test fails, the block's threads copy the data instead.
-  virtual Int buildCheck(KernelBuilder &b, Ends ends) {
+  virtual Int buildCheck(KernelBuilder &b, CopyOperands ends) {
     return b.constant(b.getI1Type(), -1);
   }
   /// Makes earlier writes of this thread visible to the copy. With
   /// `isSharedOnly`, only writes to shared memory matter.
   virtual void buildFence(KernelBuilder &b, bool isSharedOnly) {}
   /// Starts the copy. The whole block runs this code.
-  virtual void buildStart(KernelBuilder &b, Ends ends, SlotBarrier barrier) {
+  virtual void buildStart(KernelBuilder &b, CopyOperands ends,
+                          SlotBarrier barrier) {
     buildByThreads(b, ends);
   }
 
@@ -54,7 +55,7 @@ public:
   /// Waits for all but the latest `pending` groups.
   virtual void buildWaitForGroups(KernelBuilder &b, int64_t pending) {}
 
-  void buildByThreads(KernelBuilder &b, Ends ends);
+  void buildByThreads(KernelBuilder &b, CopyOperands ends);
 
   linalg::CopyOp copy;
   /// The loader that made the plan, or null.

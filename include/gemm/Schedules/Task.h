@@ -35,7 +35,7 @@ struct Task {
   SmallVector<Operation *, 2> ops;
   int64_t products = static_cast<int64_t>(ops.size());
   /// Whether f32 operands are split into bf16 terms.
-  bool splits = false;
+  bool splitsF32 = false;
   bool allowsTf32 = false;
   bool isBatchInvariant = false;
   /// Whether cp.async reads misaligned operands in place, without repacking.

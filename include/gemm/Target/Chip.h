@@ -81,7 +81,7 @@ struct Chip {
 /// fit in one GPC, and the GPCs differ in size: the 132 SMs of an H100 have
 /// room for 15 clusters of 8, or 30 of 4.
 template <typename Number>
-Number countUsable(Number sms, int64_t blocks) {
+Number countUsableSms(Number sms, int64_t blocks) {
   return blocks > 2 ? sms * 10 / 11 : sms;
 }
 
@@ -97,6 +97,10 @@ constexpr int64_t kTmaAlignment = 16;
 constexpr StringLiteral kDefaultChip = "sm_90a";
 /// The module attribute that names the chip.
 constexpr StringLiteral kChipAttrName = "gemm.chip";
+/// The module attribute that names the GPU product, as its driver does. If the
+/// name contains that of a card of the chip, the cost model takes that card's
+/// table. Otherwise it takes that of the chip's first card.
+constexpr StringLiteral kCardAttrName = "gemm.card";
 
 /// The chip called `name`. Reports an unknown name at `loc` and returns null.
 const Chip *lookupChip(StringRef name, Location loc);

@@ -45,7 +45,8 @@ void runOnBuffers(linalg::LinalgOp op);
 /// If `op`, which is on buffers, accumulates sums or products in a float type
 /// of at most 16 bits, makes `op` accumulate in a temporary of type `wide`. New
 /// ops widen the initial values before `op` and round the results after it.
-LogicalResult widenSums(linalg::LinalgOp op, FloatType wide);
+/// Returns whether it has changed `op`.
+FailureOr<bool> widenSums(linalg::LinalgOp op, FloatType wide);
 
 } // namespace mlir::gemm
 

@@ -33,7 +33,7 @@ static LogicalResult checkOrigins(KernelOp kernel) {
     for (OpOperand &operand : op->getOpOperands())
       if (!hasKnownOrigin(kernel, operand.get()) &&
           !(isa<linalg::CopyOp, linalg::MatmulOp>(op) &&
-            !getParts(operand.get()).empty()))
+            !getTileWindows(operand.get()).empty()))
         return op->emitOpError()
                << "needs operand " << operand.getOperandNumber()
                << " to come straight from the op that creates it";

@@ -66,7 +66,7 @@ static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
 }
 
 static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
-  SmallVector<TilePart, 2> parts = getParts(copy.getInputs()[0]);
+  SmallVector<TilePart, 2> parts = getTileWindows(copy.getInputs()[0]);
   auto tile = copy.getOutputs()[0].getDefiningOp<TileViewOp>();
   if (parts.empty() || !tile || copy->getParentOfType<RoleOp>() ||
       getElementTypeOrSelf(copy.getInputs()[0]) !=

@@ -58,6 +58,19 @@ static void markTf32Loads(KernelOp kernel) {
       load->setAttr(kRoundsToTf32AttrName, UnitAttr::get(kernel.getContext()));
 }
 
+/// Gives each `linalg.generic` that reads an accumulator a `gemm.epilogue`, if
+/// the kernel's author left that out.
+static void wrapEpilogues(KernelOp kernel) {
+  for (linalg::GenericOp op : collect<linalg::GenericOp>(kernel)) {
+    if (isa<EpilogueOp>(op->getParentOp()) ||
+        llvm::none_of(op->getOperandTypes(), isIn<RegistersAttr>))
+      continue;
+    KernelBuilder b(op);
+    Block *body = b.createBlock(&EpilogueOp::create(b).getRegion());
+    op->moveBefore(body, body->end());
+  }
+}
+
 static LogicalResult prepareKernel(KernelOp kernel) {
   if (!KernelStructure(kernel).matmuls.empty()) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
@@ -74,6 +87,7 @@ static LogicalResult prepareKernel(KernelOp kernel) {
   }
   if (failed(checkSharedBytes(kernel, 0, "all its tiles")))
     return failure();
+  wrapEpilogues(kernel);
   IRRewriter rewriter(kernel.getContext());
   if (!kernel.getClusters() &&
       failed(schedule(rewriter, kernel, getPlainScheduler(kernel), {})))

@@ -10,7 +10,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 /// The shape of one instruction.
-constexpr int64_t kM = 16, kN = 8;
+constexpr int64_t kMmaRows = 16, kMmaColumns = 8;
 /// How many loads of B are issued ahead of the MMAs that use them.
 constexpr size_t kLoadsAhead = 2;
 
@@ -22,11 +22,11 @@ static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
   if (failed(checkOperands("mma_sync", operandType, k, bothKMajor,
                            atom.getTf32(), emitError)))
     return failure();
-  if (m % (kM * atom.getWarps()) != 0 || n % kN != 0)
+  if (m % (kMmaRows * atom.getWarps()) != 0 || n % kMmaColumns != 0)
     return emitError() << "mma_sync with " << atom.getWarps()
                        << " warp(s) needs a tile in multiples of "
-                       << kM * atom.getWarps() << "x" << kN << ", not " << m
-                       << "x" << n;
+                       << kMmaRows * atom.getWarps() << "x" << kMmaColumns
+                       << ", not " << m << "x" << n;
   return success();
 }
 
@@ -55,7 +55,8 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
   int64_t count = width / 4,
           chunk = TileLayout::kChunkBytes / layout.elementBytes;
   Int lane = b.lane(), matrix = lane / 8 % count;
-  Int alongMn = isA ? matrix % 2 * 8 + Value(b.warp() * kM) : matrix / 2 * 8;
+  Int alongMn =
+      isA ? matrix % 2 * 8 + Value(b.warp() * kMmaRows) : matrix / 2 * 8;
   Int alongK = (isA ? matrix / 2 : matrix % 2) * chunk;
   auto [view, index] =
       kMajor ? locateInTile(b, tile, alongMn + lane % 8, mn, alongK, k)
@@ -96,7 +97,7 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
       slabs.push_back(
           stack(b, computed ? computed(row, k)
                             : loadBlock(b, mma.getA(), !mma.getTransposeA(),
-                                        /*isA=*/true, row, k, kM)));
+                                        /*isA=*/true, row, k, kMmaRows)));
     return slabs;
   };
 
@@ -112,9 +113,9 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
     for (size_t i = 0; i < block.b.size(); i += 2) {
       Value right = stack(b, ArrayRef(block.b).slice(i, 2));
       for (auto [quads, left] : llvm::zip(sums, block.a)) {
-        Value &quad = quads[block.column / kN + i / 2];
+        Value &quad = quads[block.column / kMmaColumns + i / 2];
         quad = nvgpu::MmaSyncOp::create(
-            b, left, right, quad, ArrayRef{kM, kN, depth},
+            b, left, right, quad, ArrayRef{kMmaRows, kMmaColumns, depth},
             /*tf32Enabled=*/mma.getA().getType().getElementType().isF32());
       }
     }
@@ -122,11 +123,11 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
   };
   for (int64_t k = range[1]; k < range[2]; k += depth) {
     SmallVector<Value> a = loadA(k);
-    for (int64_t column = 0; column < columns; column += 2 * kN) {
+    for (int64_t column = 0; column < columns; column += 2 * kMmaColumns) {
       loaded.push_back(
           {column, a,
            loadBlock(b, mma.getB(), mma.getTransposeB(), /*isA=*/false, column,
-                     k, std::min(2 * kN, columns - column))});
+                     k, std::min(2 * kMmaColumns, columns - column))});
       if (loaded.size() > kLoadsAhead)
         multiplyOldest();
     }

@@ -25,7 +25,7 @@ public:
         size(block.layout.countElements(block.width)) {}
   /// Builds the epilogue, and appends its vector loads from matrices in global
   /// memory to `loads`.
-  void run(SumReader readSums, SmallVectorImpl<vector::LoadOp> &loads);
+  void run(AccumulatorReader readSums, SmallVectorImpl<vector::LoadOp> &loads);
 
 private:
   VectorType getVectorType(Type element) const {
@@ -204,7 +204,7 @@ void BlockLowering::computeOneByOne(Operation &op) {
                             b, getVectorType(result.getType()), list));
 }
 
-void BlockLowering::run(SumReader readSums,
+void BlockLowering::run(AccumulatorReader readSums,
                         SmallVectorImpl<vector::LoadOp> &loads) {
   for (OpOperand &operand : epilogue->getOpOperands()) {
     if (!epilogue.payloadUsesValueFromOperand(&operand))
@@ -238,7 +238,7 @@ void BlockLowering::run(SumReader readSums,
 SmallVector<vector::LoadOp> gemm::buildEpilogue(KernelBuilder &b,
                                                 EpilogueOp epilogue,
                                                 const EpilogueBlock &block,
-                                                SumReader readSums,
+                                                AccumulatorReader readSums,
                                                 const IRMapping &outside) {
   SmallVector<vector::LoadOp> loads;
   BlockLowering(b, epilogue.getCompute(), block, outside).run(readSums, loads);

@@ -15,8 +15,8 @@ class CpAsyncTransfer : public Transfer {
 public:
   explicit CpAsyncTransfer(linalg::CopyOp copy);
 
-  Int buildCheck(KernelBuilder &b, Ends ends) override;
-  void buildStart(KernelBuilder &b, Ends ends, SlotBarrier) override;
+  Int buildCheck(KernelBuilder &b, CopyOperands ends) override;
+  void buildStart(KernelBuilder &b, CopyOperands ends, SlotBarrier) override;
 
   void buildWaitForAll(KernelBuilder &b) override {
     Value group = nvgpu::DeviceAsyncCreateGroupOp::create(
@@ -66,7 +66,7 @@ CpAsyncTransfer::CpAsyncTransfer(linalg::CopyOp copy)
     pieces = element;
 }
 
-Int CpAsyncTransfer::buildCheck(KernelBuilder &b, Ends ends) {
+Int CpAsyncTransfer::buildCheck(KernelBuilder &b, CopyOperands ends) {
   Int fits = Transfer::buildCheck(b, ends);
   if (pieces.known >= getWidth())
     return fits;
@@ -82,13 +82,14 @@ Int CpAsyncTransfer::buildCheck(KernelBuilder &b, Ends ends) {
   return fits;
 }
 
-void CpAsyncTransfer::buildStart(KernelBuilder &b, Ends ends, SlotBarrier) {
+void CpAsyncTransfer::buildStart(KernelBuilder &b, CopyOperands ends,
+                                 SlotBarrier) {
   int64_t elements = getWidth() / elementBytes;
   SmallVector<Value> counts = b.dims(ends.shared);
   if (hasRows)
     counts.back() = b(counts.back()) / elements;
   forEachPoint(b, counts, [&](SmallVector<Value> at) {
-    Ends piece = ends;
+    CopyOperands piece = ends;
     if (hasRows) {
       at.back() = b(at.back()) * elements;
     } else {

@@ -30,8 +30,9 @@ public:
   LogicalResult findExtents(EmitError emitError);
   LogicalResult chooseBox(EmitError emitError);
 
-  Int buildCheck(KernelBuilder &b, Ends ends) override;
-  void buildStart(KernelBuilder &b, Ends ends, SlotBarrier barrier) override;
+  Int buildCheck(KernelBuilder &b, CopyOperands ends) override;
+  void buildStart(KernelBuilder &b, CopyOperands ends,
+                  SlotBarrier barrier) override;
   void buildFence(KernelBuilder &b, bool isSharedOnly) override;
   int64_t getBarrierBytes() const override {
     return isLoad(copy) ? llvm::product_of(extents) * elementBytes : 0;
@@ -42,9 +43,9 @@ private:
   Value getMap(MemRefType box);
   SmallVector<Value> locate(KernelBuilder &b, Value view,
                             SmallVector<Value> indices) const;
-  void buildBox(KernelBuilder &b, Ends ends, SlotBarrier barrier,
+  void buildBox(KernelBuilder &b, CopyOperands ends, SlotBarrier barrier,
                 const SmallVector<Value> &corner, ArrayRef<int64_t> sides);
-  void buildBoxes(KernelBuilder &b, Ends ends, SlotBarrier barrier,
+  void buildBoxes(KernelBuilder &b, CopyOperands ends, SlotBarrier barrier,
                   SmallVector<Value> corner, SmallVector<int64_t> sides);
 
   UserKernel kernel;
@@ -76,7 +77,7 @@ static SmallVector<int64_t> getKept(memref::SubViewOp view) {
 }
 
 LogicalResult TmaTransfer::findBuffer(EmitError emitError) {
-  buffer = Ends::of(copy).global;
+  buffer = CopyOperands::of(copy).global;
   int64_t rank = cast<MemRefType>(buffer.getType()).getRank();
   dimensions = llvm::to_vector(llvm::seq(rank));
   isConsecutive.assign(rank, true);
@@ -130,7 +131,7 @@ static int64_t getExtent(Value view, int64_t dimension) {
 }
 
 LogicalResult TmaTransfer::findExtents(EmitError emitError) {
-  auto [global, shared] = Ends::of(copy);
+  auto [global, shared] = CopyOperands::of(copy);
   for (int64_t i = 0; i < static_cast<int64_t>(dimensions.size()); ++i) {
     int64_t size = cast<MemRefType>(global.getType()).getDimSize(i);
     extents.push_back(ShapedType::isStatic(size) ? size : getExtent(shared, i));
@@ -148,7 +149,7 @@ LogicalResult TmaTransfer::findExtents(EmitError emitError) {
 /// dimensions from the innermost outwards, then part of one dimension, and has
 /// size 1 in the rest.
 LogicalResult TmaTransfer::chooseBox(EmitError emitError) {
-  Value shared = Ends::of(copy).shared;
+  Value shared = CopyOperands::of(copy).shared;
   SmallVector<int64_t> strides =
       cast<MemRefType>(shared.getType()).getStridesAndOffset().first;
   if (strides.back() != 1)
@@ -178,7 +179,7 @@ LogicalResult TmaTransfer::chooseBox(EmitError emitError) {
   return success();
 }
 
-Int TmaTransfer::buildCheck(KernelBuilder &b, Ends ends) {
+Int TmaTransfer::buildCheck(KernelBuilder &b, CopyOperands ends) {
   Int fits = Transfer::buildCheck(b, ends);
   auto [strides, offset] =
       cast<MemRefType>(buffer.getType()).getStridesAndOffset();
@@ -260,7 +261,8 @@ Value TmaTransfer::getMap(MemRefType boxType) {
   return map;
 }
 
-void TmaTransfer::buildBox(KernelBuilder &b, Ends ends, SlotBarrier barrier,
+void TmaTransfer::buildBox(KernelBuilder &b, CopyOperands ends,
+                           SlotBarrier barrier,
                            const SmallVector<Value> &corner,
                            ArrayRef<int64_t> sides) {
   SmallVector<Value> coordinates = locate(b, ends.global, corner);
@@ -288,8 +290,8 @@ void TmaTransfer::buildBox(KernelBuilder &b, Ends ends, SlotBarrier barrier,
 /// Builds the boxes that cover the tile, recursing over its dimensions.
 /// `corner` and `sides` hold the box's offset and size in the dimensions so
 /// far.
-void TmaTransfer::buildBoxes(KernelBuilder &b, Ends ends, SlotBarrier barrier,
-                             SmallVector<Value> corner,
+void TmaTransfer::buildBoxes(KernelBuilder &b, CopyOperands ends,
+                             SlotBarrier barrier, SmallVector<Value> corner,
                              SmallVector<int64_t> sides) {
   size_t i = corner.size();
   if (i == box.size())
@@ -312,7 +314,8 @@ void TmaTransfer::buildBoxes(KernelBuilder &b, Ends ends, SlotBarrier barrier,
     buildAt(end, rest);
 }
 
-void TmaTransfer::buildStart(KernelBuilder &b, Ends ends, SlotBarrier barrier) {
+void TmaTransfer::buildStart(KernelBuilder &b, CopyOperands ends,
+                             SlotBarrier barrier) {
   asFirstThread(b, [&] { buildBoxes(b, ends, barrier, {}, {}); });
 }
 

@@ -6,9 +6,9 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-Ends Ends::of(linalg::CopyOp copy) {
+CopyOperands CopyOperands::of(linalg::CopyOp copy) {
   Value from = copy.getInputs()[0], to = copy.getOutputs()[0];
-  return isLoad(copy) ? Ends{from, to} : Ends{to, from};
+  return isLoad(copy) ? CopyOperands{from, to} : CopyOperands{to, from};
 }
 
 void gemm::forEachPoint(KernelBuilder &b, ArrayRef<Value> counts,
@@ -41,7 +41,7 @@ void gemm::buildElementLoop(KernelBuilder &b, linalg::LinalgOp op, Value from,
   });
 }
 
-void Transfer::buildByThreads(KernelBuilder &b, Ends ends) {
+void Transfer::buildByThreads(KernelBuilder &b, CopyOperands ends) {
   buildElementLoop(b, copy, isLoad(copy) ? ends.global : ends.shared,
                    isLoad(copy) ? ends.shared : ends.global);
 }

@@ -14,8 +14,8 @@ void gemm::inlineTiles(RewriterBase &rewriter, KernelBuilder &b,
 }
 
 Int gemm::buildResident(KernelBuilder &host, KernelOp kernel) {
-  Int sms = countUsable(host(MultiprocessorsOp::create(host)),
-                        kernel.getClusterSize());
+  Int sms = countUsableSms(host(MultiprocessorsOp::create(host)),
+                           kernel.getClusterSize());
   if (std::optional<int64_t> limit = getMaxSms(kernel))
     sms = sms.min(*limit);
   return (sms / kernel.getClusterSize()).max(1);

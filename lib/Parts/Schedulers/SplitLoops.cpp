@@ -71,7 +71,7 @@ private:
   ItemGrid grid;
   /// The K loop's step and upper bound, recomputed on the host.
   Value step, end;
-  Division<Int> division;
+  WorkSplit<Int> division;
 };
 } // namespace
 

@@ -18,12 +18,12 @@ struct GatherSource : VirtualSource::ExternalModel<GatherSource, GatherOp> {
     auto op = cast<GatherOp>(self);
     KernelBuilder &b = element.b;
     Value &row = element.indices[0];
-    element.isListed = (b(row) < b.dim(op, 0)) & element.isListed;
+    element.existsFlag = (b(row) < b.dim(op, 0)) & element.existsFlag;
     row = b(ReadOp::create(b, op.getRows(), row)).to(b.getIndexType());
   }
 
   bool canBeLoaded(Operation *self, MemRefType storage) const {
-    return passes(self->getContext(), [&](EmitError error) {
+    return succeedsSilently(self->getContext(), [&](EmitError error) {
       return getThreadLoader(self->getContext()).checkLoad(storage, error);
     });
   }

@@ -240,7 +240,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                      std::optional<int64_t> maxSms, const CostParameters &p)
     : shape(shape), chip(chip), p(p), perStep(countStepCycles(shape, chip, p)) {
   int64_t blocks = shape.countBlocks();
-  int64_t usable = countUsable(chip.multiprocessors, blocks);
+  int64_t usable = countUsableSms(chip.multiprocessors, blocks);
   resident =
       std::max<int64_t>(std::min(usable, maxSms.value_or(usable)) / blocks, 1);
 }
@@ -277,10 +277,11 @@ std::string CostModel::explain(Sizes<Count> sizes) const {
     return static_cast<double>(count.value) /
            static_cast<double>(chip.megahertz);
   };
-  return llvm::formatv("{0:f1} us, {1}% of the roofline; alone, the busiest "
-                       "block needs {2:f1}, L2 {3:f1} and DRAM {4:f1}",
-                       time(cycles.total),
-                       (multiply.max(cycles.dram) * 100 / cycles.total).value,
-                       time(cycles.multiprocessor), time(cycles.l2),
-                       time(cycles.dram));
+  return llvm::formatv(
+      "{0:f1} us, {1}% of the roofline; alone, the busiest "
+      "block needs {2:f1}, L2 {3:f1} and DRAM {4:f1}; by the table of the {5}",
+      time(cycles.total),
+      (multiply.max(cycles.dram) * 100 / cycles.total).value,
+      time(cycles.multiprocessor), time(cycles.l2), time(cycles.dram),
+      chip.card);
 }

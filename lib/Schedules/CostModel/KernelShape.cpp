@@ -68,7 +68,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     return window && window.getEnd();
   });
   bool isAKMajor = !mma.getTransposeA(), isBKMajor = mma.getTransposeB();
-  if (kernel.getSwapped()) {
+  if (work.getSwapped()) {
     std::swap(tile.m, tile.n);
     std::swap(isAKMajor, isBKMajor);
   }
@@ -77,8 +77,8 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       {std::max<int64_t>(item[0] / tile.m, 1),
        std::max<int64_t>(item[1] / tile.n, 1)},
       work.getScheduler().getSplitting(),
-      kernel.getSwapped(),
-      structure.getRoles(RoleKind::Mma).size() > 1,
+      work.getSwapped(),
+      structure.getRoles(RoleKind::Consumer).size() > 1,
       llvm::any_of(structure.loads,
                    [](AsyncLoadOp load) {
                      return load.getEviction() == Eviction::First;

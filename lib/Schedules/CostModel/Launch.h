@@ -116,7 +116,7 @@ struct Launch {
 
 private:
   void split() {
-    Division<Number> division =
+    WorkSplit<Number> division =
         shape.splitting.divide(items, steps, zero + resident);
     parts = ((items - division.whole) * division.pitch).ceilDiv(division.share);
     partsOfItem = steps.ceilDiv(division.share) * parts.min(1);

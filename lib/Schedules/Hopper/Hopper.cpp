@@ -116,7 +116,7 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
   // suit many shapes.
   if (allowsLargeAccumulator(task) && task.products == 1 &&
       task.common.operandBytes == 2 && task.common.resultBytes == 2 &&
-      !c.hasVirtualOperand() && !task.usesCpAsync && !task.splits &&
+      !c.hasVirtualOperand() && !task.usesCpAsync && !task.splitsF32 &&
       ShapedType::isStatic(c.sizes[c.n]))
     addFineTiles(all, task, maySwap);
   return all;
@@ -126,7 +126,7 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
 /// four times the K. Longer steps spend less of their time at barriers.
 static void addLongSteps(SmallVectorImpl<Variant> &tiles, const Task &task) {
   const Contraction &c = task.c;
-  if (!c.outerK.empty() || task.splits || task.usesCpAsync || c.a.scales ||
+  if (!c.outerK.empty() || task.splitsF32 || task.usesCpAsync || c.a.scales ||
       c.b.scales || (c.groups && c.groups->alongK))
     return;
   for (size_t i = 0, end = tiles.size(); i < end; ++i) {

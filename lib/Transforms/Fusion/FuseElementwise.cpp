@@ -18,7 +18,7 @@ using namespace mlir::gemm;
 
 /// The most operands of a fused op. Each operand takes up to 13 words of a
 /// kernel's 4096 bytes of parameters.
-constexpr unsigned kMaxOperands = 32;
+constexpr unsigned kMaxFusedOperands = 32;
 
 /// Whether the producer of `operand` may be fused into its consumer, whose
 /// loops can visit an element many times or not at all. Upstream does not check
@@ -33,7 +33,7 @@ static bool mayFuse(OpOperand *operand) {
     return true;
   return isMemoryEffectFree(op) &&
          op->getNumOperands() + operand->getOwner()->getNumOperands() <=
-             kMaxOperands &&
+             kMaxFusedOperands &&
          llvm::none_of(op.getDpsInitsMutable(), [&](OpOperand &init) {
            return op.payloadUsesValueFromOperand(&init);
          });

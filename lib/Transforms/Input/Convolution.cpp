@@ -42,7 +42,7 @@ private:
   KernelBuilder b;
   Value image, init;
   SmallVector<int64_t> low, high;
-  /// The result's size along each loop of `loops.ofResult()`.
+  /// The result's size along each loop of `loops.getResultLoops()`.
   SmallVector<Value> sizes;
 };
 } // namespace
@@ -213,7 +213,7 @@ Value Rewriter::buildContraction(Value out) {
 /// Converts the contraction's result `flat` to the convolution's shape, layout
 /// and element type, and adds the convolution's initial value.
 Value Rewriter::addInitial(Value flat) {
-  SmallVector<int> order = loops.ofResult();
+  SmallVector<int> order = loops.getResultLoops();
   SmallVector<OpFoldResult> mixed = getAsOpFoldResult(sizes);
   ShapedType type = reshapeType(flat, decomposeMixedValues(mixed).first,
                                 getElementTypeOrSelf(flat));
@@ -272,7 +272,7 @@ void Rewriter::run() {
   while (auto producer = shape.getDefiningOp<DestinationStyleOpInterface>())
     shape = producer.getTiedOpOperand(cast<OpResult>(shape))->get();
   SmallVector<int64_t> positions;
-  for (int loop : loops.ofResult()) {
+  for (int loop : loops.getResultLoops()) {
     positions.push_back(*op.getIndexingMapsArray()[2].getResultPosition(
         b.getAffineDimExpr(loop)));
     sizes.push_back(b.dim(shape, positions.back()));

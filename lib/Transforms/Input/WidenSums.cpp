@@ -132,13 +132,13 @@ static FailureOr<Value> allocateSums(linalg::LinalgOp op, Value buffer,
       memref::AllocaOp::create(b, MemRefType::get(type.getShape(), wide)));
 }
 
-LogicalResult gemm::widenSums(linalg::LinalgOp op, FloatType wide) {
+FailureOr<bool> gemm::widenSums(linalg::LinalgOp op, FloatType wide) {
   SmallVector<unsigned> narrow;
   for (OpOperand &init : op.getDpsInitsMutable())
     if (isNarrowSum(op, init))
       narrow.push_back(init.getOperandNumber());
   if (narrow.empty())
-    return success();
+    return false;
 
   bool isKernel = needsKernel(op);
   std::string name = op->getName().getStringRef().str();
@@ -169,5 +169,5 @@ LogicalResult gemm::widenSums(linalg::LinalgOp op, FloatType wide) {
     widenBody(op.getMatchingBlockArgument(&init),
               *op.getMatchingYieldValue(&init), wide);
   }
-  return success();
+  return true;
 }

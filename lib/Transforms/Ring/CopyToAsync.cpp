@@ -47,7 +47,7 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
   loader = loader.getDenseLoader();
   SmallVector<Type> tiles;
   for (linalg::CopyOp copy : copies) {
-    SmallVector<TilePart, 2> parts = getParts(copy.getInputs()[0]);
+    SmallVector<TilePart, 2> parts = getTileWindows(copy.getInputs()[0]);
     Type tile = copy.getOutputs()[0].getType();
     if (parts.empty() || !isSharedTile(tile) ||
         getElementTypeOrSelf(tile) !=
@@ -73,7 +73,7 @@ LogicalResult gemm::copyToAsync(RewriterBase &rewriter, KernelOp kernel,
 
   KernelStructure structure(kernel);
   for (auto [copy, tile] : llvm::zip(copies, empty.getTiles())) {
-    for (TilePart part : getParts(copy.getInputs()[0])) {
+    for (TilePart part : getTileWindows(copy.getInputs()[0])) {
       AsyncLoadOp load = buildLoad(b, part, tile, ring);
       load.setCarries(structure.findOperand(copy.getOutputs()[0]));
       if (Loader own = loader.adaptTo(part.window.getBuffer()); own != loader)

@@ -72,6 +72,8 @@ void Slot::fill(Value ring) const {
 }
 
 LogicalResult gemm::stageInputs(RewriterBase &rewriter, KernelOp kernel) {
+  if (failed(requireFeature(kernel, Feature::Tma)))
+    return failure();
   KernelStructure structure(kernel);
   RingCreateOp ring = structure.expectOperandRing("stage_inputs");
   if (!ring)

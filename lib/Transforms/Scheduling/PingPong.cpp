@@ -62,8 +62,8 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = structure.expectOperandRing("ping_pong");
   if (!ring)
     return failure();
-  SmallVector<RoleOp> producers = structure.getRoles(RoleKind::Load),
-                      consumers = structure.getRoles(RoleKind::Mma);
+  SmallVector<RoleOp> producers = structure.getRoles(RoleKind::Producer),
+                      consumers = structure.getRoles(RoleKind::Consumer);
   if (structure.roles.size() != 2 || producers.size() != 1 ||
       consumers.size() != 1 || consumers[0].getThreads() != kWarpgroupThreads)
     return error()

@@ -14,7 +14,7 @@ static WorkAttr describeWork(const KernelStructure &structure,
   KernelBuilder host(structure.kernel);
   std::optional<std::array<Value, 4>> sizes = structure.buildSizes(host);
   int64_t products = structure.countProducts();
-  if (!sizes || structure.epilogues.empty() || products == 0)
+  if (!sizes || structure.epilogues.empty())
     return nullptr;
   ArrayRef<int64_t> steps =
       scf::ForallOp(structure.tileLoops.front()).getStaticStep();
@@ -27,7 +27,8 @@ static WorkAttr describeWork(const KernelStructure &structure,
             return getConstantIntValue(size).value_or(ShapedType::kDynamic);
           })),
       host.getDenseI64ArrayAttr({steps.end()[-2], steps.back() * products}),
-      scheduler, epilogue.bytes, epilogue.arithmeticOps);
+      scheduler, KernelOp(structure.kernel).getSwapped(), epilogue.bytes,
+      epilogue.arithmeticOps);
 }
 
 LogicalResult gemm::schedule(RewriterBase &rewriter, KernelOp kernel,

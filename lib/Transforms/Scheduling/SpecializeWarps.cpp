@@ -66,12 +66,13 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
     return role;
   };
 
-  addRole(RoleKind::Load, kWarpgroupThreads, split.producer,
+  addRole(RoleKind::Producer, kWarpgroupThreads, split.producer,
           structure.hasOneIssuer());
   IRMapping mapping;
   cloneProducer(b, work, mapping);
 
-  RoleOp consumer = addRole(RoleKind::Mma, consumers, split.consumer, false);
+  RoleOp consumer =
+      addRole(RoleKind::Consumer, consumers, split.consumer, false);
   for (Operation *op : work)
     rewriter.moveOpBefore(op, consumer.getBody(), consumer.getBody()->end());
   eraseProducer(rewriter, consumer);

@@ -30,6 +30,24 @@ static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
   }
 }
 
+static void remarkPlainKernel(Location loc, OperationName name) {
+  emitRemark(loc)
+      << "'" << name
+      << "' is not fused with a contraction, and runs as a plain kernel";
+}
+
+/// Makes `op` take narrow sums in f32. It then counts as a helper, so its
+/// remark comes from here, under the name that the user wrote.
+static LogicalResult widenToF32(linalg::LinalgOp op) {
+  Location loc = op.getLoc();
+  OperationName name = op->getName();
+  bool isKernel = needsKernel(op);
+  FailureOr<bool> widened = widenSums(op, Float32Type::get(op.getContext()));
+  if (isKernel && widened.value_or(false))
+    remarkPlainKernel(loc, name);
+  return widened;
+}
+
 static LogicalResult lowerToKernel(linalg::LinalgOp op) {
   KernelBuilder host(op);
   SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
@@ -76,9 +94,7 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
   } else {
     addNote(kernel, "purpose",
             "runs " + op->getName().getStringRef() + ", which was not fused");
-    emitRemark(op.getLoc())
-        << "'" << op->getName()
-        << "' is not fused with a contraction, and runs as a plain kernel";
+    remarkPlainKernel(op.getLoc(), op->getName());
   }
   op.erase();
   return success();
@@ -124,7 +140,7 @@ struct LowerOtherLinalg
     }
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
       if (!op->getParentOfType<KernelOp>() && op.hasPureBufferSemantics() &&
-          failed(widenSums(op, Float32Type::get(&getContext()))))
+          failed(widenToF32(op)))
         return signalPassFailure();
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
       if (!op->getParentOfType<KernelOp>() && failed(lower(op)))

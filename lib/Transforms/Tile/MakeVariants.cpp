@@ -81,7 +81,8 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
   bool hasOneReduction =
       structure.computedSources.empty() &&
       llvm::is_contained(
-          getParts(matmuls[0].getInputs()[0])[0].window.getOffsets(), counter);
+          getTileWindows(matmuls[0].getInputs()[0])[0].window.getOffsets(),
+          counter);
   for (TileSizes tile : tiles) {
     if (failed(checkTileSizes(kernel.getLoc(), tile, parts)))
       return failure();

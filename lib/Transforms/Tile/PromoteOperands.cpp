@@ -23,7 +23,7 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
   SmallVector<OpOperand *> operands = getLoadedOperands(matmul);
   for (OpOperand *use : operands) {
     Value operand = use->get();
-    SmallVector<TilePart, 2> parts = getParts(operand);
+    SmallVector<TilePart, 2> parts = getTileWindows(operand);
     if (parts.empty())
       return error() << "the operands are already promoted";
     auto window = cast<MemRefType>(operand.getType());

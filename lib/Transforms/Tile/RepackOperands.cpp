@@ -166,7 +166,7 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
     bool transposes = !isKMajor && getElementBytes(type) != 2;
     isKMajor |= transposes;
     SmallVector<Value> windows;
-    for (TilePart part : getParts(operand.get()))
+    for (TilePart part : getTileWindows(operand.get()))
       windows.push_back(repackWindow(b, part.window, transposes,
                                      operand.getOperandNumber() ? "B" : "A"));
     operand.set(windows.size() == 1

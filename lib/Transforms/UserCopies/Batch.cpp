@@ -26,7 +26,8 @@ Value Batch::buildBarriers(int64_t count) {
   KernelBuilder b(getLast());
   b.setInsertionPointToStart(&UserKernel(getLast()).getEntry());
   Attribute space =
-      cast<MemRefType>(Ends::of(getLast()).shared.getType()).getMemorySpace();
+      cast<MemRefType>(CopyOperands::of(getLast()).shared.getType())
+          .getMemorySpace();
   Value barriers = nvgpu::MBarrierCreateOp::create(
       b, nvgpu::MBarrierGroupType::get(b.getContext(), space, count));
   asFirstThread(b, [&] {
@@ -49,7 +50,7 @@ Value Batch::buildCounter() {
   return counter;
 }
 
-bool Batch::buildStart(KernelBuilder &b, ArrayRef<Ends> ends,
+bool Batch::buildStart(KernelBuilder &b, ArrayRef<CopyOperands> ends,
                        SlotBarrier barrier) {
   SmallVector<Int> checks;
   Int bytes = b.index(0);
@@ -83,7 +84,7 @@ void Batch::buildInPlace() {
       buildStart(b,
                  llvm::map_to_vector(transfers,
                                      [](const auto &transfer) {
-                                       return Ends::of(transfer->copy);
+                                       return CopyOperands::of(transfer->copy);
                                      }),
                  barrier);
 

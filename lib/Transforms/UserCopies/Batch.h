@@ -34,7 +34,8 @@ struct Batch {
   void buildHandOver(KernelBuilder &b, bool isSharedOnly = false);
   /// Starts each transfer between its `ends`. Returns whether any transfer may
   /// fall back at run time to ordinary loads and stores by the threads.
-  bool buildStart(KernelBuilder &b, ArrayRef<Ends> ends, SlotBarrier barrier);
+  bool buildStart(KernelBuilder &b, ArrayRef<CopyOperands> ends,
+                  SlotBarrier barrier);
 
   SmallVector<std::unique_ptr<Transfer>> transfers;
 };

@@ -24,7 +24,7 @@ static bool isInGlobalMemory(Value view) {
 }
 
 static bool isBlockCopy(linalg::CopyOp copy) {
-  auto [global, shared] = Ends::of(copy);
+  auto [global, shared] = CopyOperands::of(copy);
   return getUserKernel(copy) && isInGlobalMemory(global) &&
          isInSharedMemory(shared.getType());
 }
@@ -88,8 +88,8 @@ static bool canJoin(const Batch &batch, const Transfer &next) {
   return op == next.copy && batch.getFirst().loader == next.loader &&
          isLoad(next.copy) && isLoad(batch.getLast()) &&
          llvm::none_of(batch.transfers, [&](const auto &earlier) {
-           return mayOverlap(Ends::of(earlier->copy).shared,
-                             Ends::of(next.copy).shared);
+           return mayOverlap(CopyOperands::of(earlier->copy).shared,
+                             CopyOperands::of(next.copy).shared);
          });
 }
 
@@ -109,7 +109,7 @@ static void build(RewriterBase &rewriter, MutableArrayRef<Batch> batches,
                   int64_t stages) {
   for (Batch &batch : batches) {
     for (const std::unique_ptr<Transfer> &transfer : batch.transfers) {
-      auto [global, shared] = Ends::of(transfer->copy);
+      auto [global, shared] = CopyOperands::of(transfer->copy);
       alignAllocation(shared);
       if (getBaseBuffer(global).getDefiningOp<memref::GetGlobalOp>())
         alignAllocation(global);

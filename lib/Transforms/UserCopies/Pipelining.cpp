@@ -83,7 +83,7 @@ static bool mayChange(Operation *op, Value source) {
 
 static LogicalResult checkLoad(linalg::CopyOp copy, scf::ForOp loop) {
   auto refuse = [&] { return copy.emitOpError("cannot run ahead: "); };
-  auto [global, shared] = Ends::of(copy);
+  auto [global, shared] = CopyOperands::of(copy);
   IRMapping counter;
   counter.map(loop.getInductionVar(), loop.getInductionVar());
   if (!canRecompute(global, loop, counter) ||
@@ -129,7 +129,8 @@ LogicalResult Batch::checkPipeline(int64_t stages) {
     if (failed(checkLoad(transfer->copy, loop)))
       return failure();
     bytes +=
-        stages * getSlotBytes(getOffsetBase(Ends::of(transfer->copy).shared));
+        stages *
+        getSlotBytes(getOffsetBase(CopyOperands::of(transfer->copy).shared));
   }
   const Chip &chip = getChip(loop);
   if (bytes > chip.sharedBytes)
@@ -155,8 +156,8 @@ void Batch::buildPipeline(int64_t stages) {
   SmallVector<Value> tiles, rings;
   SmallVector<SmallVector<OpOperand *>> accesses;
   for (const std::unique_ptr<Transfer> &transfer : transfers) {
-    Value tile =
-        tiles.emplace_back(getOffsetBase(Ends::of(transfer->copy).shared));
+    Value tile = tiles.emplace_back(
+        getOffsetBase(CopyOperands::of(transfer->copy).shared));
     accesses.push_back(findAccesses(transfer->copy, tile));
     rings.push_back(UserKernel(loop).allocateShared(
         stages * getSlotBytes(tile),
@@ -189,9 +190,9 @@ void Batch::buildPipeline(int64_t stages) {
                                    ? later
                                    : later.to(trip.getType())));
              Int slot = (count + distance) % stages;
-             SmallVector<Ends> ends;
+             SmallVector<CopyOperands> ends;
              for (auto [i, transfer] : llvm::enumerate(transfers)) {
-               auto [global, shared] = Ends::of(transfer->copy);
+               auto [global, shared] = CopyOperands::of(transfer->copy);
                Value tile = getSlot(i, slot);
                ends.push_back(
                    {b.recompute(global, loop, mapping),

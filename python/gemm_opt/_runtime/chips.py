@@ -65,3 +65,17 @@ def find_current_gpu() -> int | None:
 def find_chip(gpu: int | None) -> str:
     """The chip to compile for. With no GPU, as on the simulator, the default is sm_90a."""
     return settings.options.get("chip") or ("sm_90a" if gpu is None else _detect_chip(gpu))
+
+
+@functools.cache
+def _detect_card(number: int) -> str:
+    driver, device, name = get_driver(), ctypes.c_int(), ctypes.create_string_buffer(256)
+    driver.cuDeviceGet(ctypes.byref(device), number)
+    driver.cuDeviceGetName(name, len(name), device)
+    return name.value.decode()
+
+
+def describe_target(gpu: int | None, chip: str | None = None) -> dict[str, str]:
+    """The options of `gemmCompile` for a GPU. Its product name picks the cost model's table."""
+    card = {} if gpu is None else {"card": _detect_card(gpu)}
+    return {"chip": chip or find_chip(gpu)} | card

@@ -27,7 +27,7 @@ from gemm_opt._runtime.arrays import (
     get_dense_strides,
 )
 from gemm_opt._runtime.cache import compile_cached
-from gemm_opt._runtime.chips import find_chip
+from gemm_opt._runtime.chips import describe_target
 from gemm_opt._runtime.frameworks import find_framework
 from gemm_opt._runtime.library import Handle
 from gemm_opt._runtime.parameter import Parameter
@@ -71,13 +71,13 @@ _compiled: dict[tuple[object, ...], Compiled] = {}
 def compile_program(source: str, device: Device) -> Compiled:
     """Compiles the only function of `source`, with the options of `configure`.
 
-    A CPU `device` selects the simulator. GPUs with the same chip share the function, and it is
+    A CPU `device` selects the simulator. GPUs of the same model share the function, and it is
     never unloaded.
     """
     if device.kind == "cuda":
-        options = settings.options | {"chip": find_chip(device.number)}
+        options = settings.options | describe_target(device.number)
     else:
-        options = settings.options | {"chip": find_chip(None), "device": "sim"}
+        options = settings.options | describe_target(None) | {"device": "sim"}
     key = (source, *sorted(options.items()))
     if key not in _compiled:
         with _lock:

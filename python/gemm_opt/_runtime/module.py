@@ -12,7 +12,7 @@ from gemm_opt._runtime.arrays import (
     is_simulated,
 )
 from gemm_opt._runtime.cache import compile_cached
-from gemm_opt._runtime.chips import find_chip, find_current_gpu
+from gemm_opt._runtime.chips import describe_target, find_current_gpu
 from gemm_opt._runtime.frameworks import Framework, find_framework
 from gemm_opt._runtime.library import Handle
 from gemm_opt._runtime.parameter import Parameter
@@ -158,9 +158,9 @@ def compile(
     The other options are those of `configure`.
     """
     simulated = is_simulated(device)
-    chip = chip or find_chip(None if simulated else find_current_gpu())
+    target = describe_target(None if simulated else find_current_gpu(), chip)
     text, name = read_source("source", source)
-    options = {"name": name, "chip": chip, "tf32": str(int(tf32))}
+    options = target | {"name": name, "tf32": str(int(tf32))}
     options |= format_limits(max_sms, batch_invariant)
     if schedule is not None:
         options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")

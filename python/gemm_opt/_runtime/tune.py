@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gemm_opt._runtime.arrays import is_simulated
-from gemm_opt._runtime.chips import find_chip, find_current_gpu
+from gemm_opt._runtime.chips import describe_target, find_current_gpu
 from gemm_opt._runtime.library import Tuner
 from gemm_opt._runtime.module import Source, read_source
 from gemm_opt._runtime.settings import format_limits
@@ -37,13 +37,15 @@ def autotune(
         raise TypeError('inputs must be a list of strings, such as "300x136xbf16"')
     text, name = read_source("source", source)
     path = Path(output)
+    if path.is_dir():
+        raise IsADirectoryError(f"output must be a file, but {path} is a folder")
     if path.exists() and os.path.exists(name) and path.samefile(name):
         raise ValueError(f"output would overwrite the program {name}")
 
     simulated = is_simulated(device)
     options = {"name": name, "seconds": str(float(seconds)), "tf32": str(int(tf32))}
     options["device"] = "sim" if simulated else "gpu"
-    options["chip"] = find_chip(None if simulated else find_current_gpu())
+    options |= describe_target(None if simulated else find_current_gpu())
     options |= format_limits(max_sms, batch_invariant) | find_toolkit() | {"entry": entry or ""}
     # Making the draft's folder first shows at once if the output cannot be written.
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:

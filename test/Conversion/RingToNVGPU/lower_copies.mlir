@@ -39,7 +39,7 @@ func.func @ragged_store(%x: !rows, %i: index) {
     %bytes = memref.alloc() : !bytes
     %tile = gemm.tile_view %bytes[%i] : !bytes to !tile
     %window = gemm.window %x[%i, %i] : !rows to !window
-    gemm.async_store %tile to %window warp_rows 16 : !tile to !window
+    gemm.async_store %tile to %window : !tile to !window
     gemm.async_store.wait pending 0
   }
   return
@@ -63,9 +63,9 @@ func.func @transposed_store(%x: memref<40x64xf16>, %i: index) {
     %bytes = memref.alloc() : !bytes
     %tile = gemm.tile_view %bytes[%i] : !bytes to !thinTile
     %window = gemm.window %x[%i, %i] : memref<40x64xf16> to !thinWindow
-    gemm.async_store %tile to %window warp_rows 16 transposed : !thinTile to !thinWindow
+    gemm.async_store %tile to %window transposed : !thinTile to !thinWindow
     gemm.async_store.wait pending 0
-    gemm.async_store %tile to %window warp_rows 16 transposed : !thinTile to !thinWindow
+    gemm.async_store %tile to %window transposed : !thinTile to !thinWindow
     gemm.async_store.wait pending 0
   }
   return

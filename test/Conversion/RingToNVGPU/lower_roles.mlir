@@ -11,8 +11,8 @@
 // CHECK-NEXT:   gemm.set_registers 168 to 232
 // CHECK-NEXT:   gemm.wgmma.commit
 gemm.kernel threads(384) {
-  gemm.role load threads(128) registers(40) single { gemm.tma.commit }
-  gemm.role mma threads(256) registers(232) { gemm.wgmma.commit }
+  gemm.role producer threads(128) registers(40) single { gemm.tma.commit }
+  gemm.role consumer threads(256) registers(232) { gemm.wgmma.commit }
 }
 
 // All warps of a warpgroup must run the same set_registers. Two roles that share a
@@ -31,7 +31,7 @@ gemm.kernel threads(384) {
 // CHECK-NEXT: } else {
 // CHECK-NEXT:   gemm.set_registers 232 to 232
 gemm.kernel threads(256) {
-  gemm.role load threads(32) registers(40) { gemm.tma.commit }
+  gemm.role producer threads(32) registers(40) { gemm.tma.commit }
   gemm.role scheduling threads(96) registers(40) { gemm.warp_barrier }
   gemm.role epilogue threads(128) registers(232) { gemm.wgmma.commit }
 }
@@ -43,8 +43,8 @@ gemm.kernel threads(256) {
 // CHECK:      %[[IN_ROLE:.*]] = arith.subi %[[THREAD]], %c128
 // CHECK-NEXT: gpu.printf "%lu", %[[IN_ROLE]]
 gemm.kernel threads(256) {
-  gemm.role load threads(128) registers(40) { gemm.tma.commit }
-  gemm.role mma threads(128) registers(160) {
+  gemm.role producer threads(128) registers(40) { gemm.tma.commit }
+  gemm.role consumer threads(128) registers(160) {
     %thread = gemm.team_thread
     gpu.printf "%lu", %thread : index
   }

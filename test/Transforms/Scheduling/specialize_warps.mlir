@@ -2,12 +2,12 @@
 
 // CHECK:      gemm.kernel threads(256)
 // CHECK:        gemm.ring.create
-// CHECK:        gemm.role load threads(128) registers(24) single
+// CHECK:        gemm.role producer threads(128) registers(24) single
 // CHECK-NOT:        gemm.{{mma|accumulator|ring.wait}}
 // CHECK:            gemm.ring.acquire
 // CHECK:            gemm.ring.commit
 // CHECK-NOT:        gemm.{{mma|ring.wait|ring.release}}
-// CHECK:        gemm.role mma threads(128) registers(160)
+// CHECK:        gemm.role consumer threads(128) registers(160)
 // CHECK-NOT:        gemm.{{window|async_load|ring.acquire}}
 // CHECK:            gemm.ring.wait
 // CHECK:            gemm.ring.release
@@ -26,4 +26,4 @@ module attributes {transform.with_named_sequence} {
 // RUN: %{schedule} 'matmul_to_mma atom(#gemm.mma_sync<warps = 2>)' specialize_warps | not %{apply} 2>&1 | FileCheck %s --check-prefix TWO
 // TWO: matmul_memref.mlir:3:3: error: specialize_warps needs an atom of whole warpgroups, not 64 threads
 // RUN: %{schedule} 'matmul_to_mma atom(#gemm.mma_sync<warps = 4>)' specialize_warps | %{apply} | FileCheck %s --check-prefix FOUR
-// FOUR: gemm.role mma threads(128)
+// FOUR: gemm.role consumer threads(128)

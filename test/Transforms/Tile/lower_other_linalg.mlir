@@ -28,6 +28,7 @@ func.func @row_sums(%x: memref<4x8xf32>, %y: memref<4xf32>) {
 // CHECK:           %[[ROUNDED:.*]] = arith.truncf %{{.*}} : f32 to f16
 // CHECK-NEXT:      memref.store %[[ROUNDED]], %arg1[
 func.func @narrow_sums(%x: memref<4x8xf16>, %y: memref<4xf16>) {
+  // expected-remark @below {{'linalg.reduce' is not fused with a contraction}}
   linalg.reduce { arith.addf } ins(%x : memref<4x8xf16>) outs(%y : memref<4xf16>) dimensions = [1]
   return
 }
