@@ -157,13 +157,14 @@ def GemmCleanUp : GemmPass<"gemm-clean-up"> {
 }
 
 def GemmLowerOtherLinalg : GemmPass<"gemm-lower-other-linalg"> {
-  let summary = "Runs the remaining linalg ops as plain kernels";
+  let summary = "Turns the linalg ops on buffers into kernels";
   let description = [{
-    Each op is lowered to loops by upstream's patterns, and becomes a kernel
-    with one thread for each point of the parallel loops. Each op gets a remark,
-    because such a kernel is slow. An op on host memory, or in a user's kernel,
-    becomes plain loops with no new kernel. Sums in a 16-bit type accumulate in
-    f32 and are rounded once.
+    An elementwise op or a reduction becomes a memory-bound kernel. Any other op,
+    such as a scan or a scatter, becomes a kernel with one thread for each point
+    of its parallel loops. An op on host memory, or in a user's kernel, becomes
+    plain loops with no new kernel. Sums in a 16-bit type accumulate in f32 and
+    are rounded once. One remark for each function counts the kernels that run
+    ops outside a contraction's kernel.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::affine::AffineDialect",
@@ -176,14 +177,30 @@ def GemmPassResults : GemmPass<"gemm-pass-results"> {
                            "::mlir::linalg::LinalgDialect"];
 }
 
-def GemmFuseElementwise : GemmPass<"gemm-fuse-elementwise"> {
-  let summary = "Fuses the elementwise ops that are in no kernel's epilogue";
+def GemmLowerControlFlow : GemmPass<"gemm-lower-control-flow"> {
+  let summary = "Makes host loops and branches carry no tensors";
   let description = [{
-    The pass applies upstream's elementwise fusion patterns. It does not fuse a
-    producer that reads its `outs` or has side effects, or if the fused op would
-    have more than 32 operands.
+    Each tensor that a loop carries gets a buffer, which is updated at the end of
+    each iteration, so the tensor must keep its sizes. A branch yields a new
+    buffer.
   }];
-  let dependentDialects = ["::mlir::affine::AffineDialect",
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::bufferization::BufferizationDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::tensor::TensorDialect"];
+}
+
+def GemmBuildMemoryKernels : GemmPass<"gemm-build-memory-kernels"> {
+  let summary = "Fuses the tensor ops that are in no kernel into memory-bound kernels";
+  let description = [{
+    Connected elementwise ops, reductions, broadcasts, transposes, gathers, pads,
+    slices and concatenations share a kernel, whose threads each move up to 16
+    bytes at a time. A long reduction of few rows is split over the GPU, and a
+    second kernel combines the parts in a fixed order.
+  }];
+  let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::bufferization::BufferizationDialect",
+                           "::mlir::complex::ComplexDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::tensor::TensorDialect"];
 }

@@ -74,7 +74,7 @@ bool gemm::isContraction(Operation *candidate) {
 
 SmallVector<Operation *> gemm::findContractions(Operation *root) {
   return llvm::filter_to_vector(collect<Operation *>(root), [](Operation *op) {
-    return isContraction(op) && needsKernel(op);
+    return isContraction(op) && needsKernel(op) && suitsTensorCores(op);
   });
 }
 
@@ -133,13 +133,7 @@ static Value matchFactor(linalg::LinalgOp op) {
   return canRecompute(factor, op, known) ? factor : nullptr;
 }
 
-static LogicalResult checkTypes(linalg::LinalgOp op) {
-  for (Type type : op->getOperandTypes())
-    if (!isDense(type))
-      return emitError(op.getLoc())
-             << "unsupported operand type " << type
-             << "; expected a dense tensor, or a strided memref in the default "
-                "memory space";
+static LogicalResult checkElementTypes(linalg::LinalgOp op) {
   Type a = getElementTypeOrSelf(op->getOperand(0));
   Type b = getElementTypeOrSelf(op->getOperand(1));
   Type out = getElementTypeOrSelf(op->getOperand(2));
@@ -265,8 +259,11 @@ static LogicalResult matchOperands(Contraction &c) {
   Contraction blank = c;
   for (bool throughCasts : {true, false}) {
     c = blank;
-    c.a = findSource(operands[0], reductions, throughCasts, c.sizes);
-    c.b = findSource(operands[1], reductions, throughCasts, c.sizes);
+    for (auto [i, source] : llvm::enumerate(std::array{&c.a, &c.b})) {
+      Source given{operands[i]};
+      given.isUnsigned = isZeroExtended(c.op.getBlock()->getArgument(i));
+      *source = findSource(given, reductions, throughCasts, c.sizes);
+    }
     if (failed(assignRoles(c, reductions)))
       return failure();
     if (canShareMma(c.a.getType().getElementType(),
@@ -294,14 +291,10 @@ static bool haveSameStart(Value x, Value y) {
           ShapedType::isStatic(getStart(x)));
 }
 
-FailureOr<Contraction> Contraction::match(Operation *op) {
-  Location loc = op->getLoc();
-  if (!isContraction(op))
-    return emitError(loc) << "expected a contraction such as linalg.matmul, "
-                          << "but got '" << op->getName() << "'";
-  Contraction c;
-  c.op = cast<linalg::LinalgOp>(op);
-  if (failed(checkTypes(c.op)))
+/// Matches the element types, the body and the indexing maps of `c.op`.
+static LogicalResult matchArithmetic(Contraction &c) {
+  Location loc = c.op.getLoc();
+  if (failed(checkElementTypes(c.op)))
     return failure();
   auto refuseBody = [&] {
     return emitError(loc) << "unsupported contraction: its body must add the "
@@ -317,7 +310,38 @@ FailureOr<Contraction> Contraction::match(Operation *op) {
   if (c.factor && (!llvm::is_contained(c.outerK, 0) || c.decoding ||
                    !c.a.getType().getElementType().isBF16()))
     return refuseBody();
-  if (failed(matchGroups(c)))
+  return success();
+}
+
+bool gemm::suitsTensorCores(Operation *op) {
+  // `Contraction::match` will report operands that no kernel can read.
+  if (!llvm::all_of(op->getOperandTypes(), isDense))
+    return true;
+  ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
+  Contraction c;
+  c.op = cast<linalg::LinalgOp>(op);
+  auto isFloatOrByte = [](const Source &operand) {
+    Type type = operand.getType().getElementType();
+    return isa<FloatType>(type) || type.isSignlessInteger(8);
+  };
+  return succeeded(matchArithmetic(c)) && isFloatOrByte(c.a) &&
+         isFloatOrByte(c.b);
+}
+
+FailureOr<Contraction> Contraction::match(Operation *op) {
+  Location loc = op->getLoc();
+  if (!isContraction(op))
+    return emitError(loc) << "expected a contraction such as linalg.matmul, "
+                          << "but got '" << op->getName() << "'";
+  for (Type type : op->getOperandTypes())
+    if (!isDense(type))
+      return emitError(loc)
+             << "unsupported operand type " << type
+             << "; expected a dense tensor, or a strided memref in the default "
+                "memory space";
+  Contraction c;
+  c.op = cast<linalg::LinalgOp>(op);
+  if (failed(matchArithmetic(c)) || failed(matchGroups(c)))
     return failure();
   for (int64_t size : c.sizes)
     if (size > kMaxDimension)

@@ -89,7 +89,8 @@ bool gemm::isConvolution(Operation *candidate) {
       !llvm::all_of(op->getOperandTypes(), isDense))
     return false;
   std::optional<ConvolutionLoops> loops = ConvolutionLoops::match(op);
-  if (!loops || !isSumOfProducts(op) || !needsKernel(op))
+  if (!loops || !isSumOfProducts(op) || !needsKernel(op) ||
+      llvm::any_of(op.getRegionInputArgs(), isZeroExtended))
     return false;
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
   Type type = getElementTypeOrSelf(op->getOperand(0)),

@@ -16,7 +16,24 @@ constexpr int64_t kScaleDepth = 128;
 Value gemm::skipWidening(Value value) {
   while (isa_and_present<arith::ExtFOp, arith::ExtSIOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
-  return value;
+  auto extension = value.getDefiningOp<arith::ExtUIOp>();
+  return extension && isZeroExtended(extension.getIn()) ? extension.getIn()
+                                                        : value;
+}
+
+bool gemm::isZeroExtended(Value argument) {
+  return isa<BlockArgument>(argument) && argument.getType().isInteger(8) &&
+         argument.hasOneUse() && isa<arith::ExtUIOp>(*argument.user_begin());
+}
+
+bool gemm::onlyMovesElements(Operation *any, bool throughCasts) {
+  auto op = dyn_cast_if_present<linalg::LinalgOp>(any);
+  if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
+      op.getNumReductionLoops() != 0 || !isDense(op->getOperand(0).getType()))
+    return false;
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  return (throughCasts ? skipWidening(yielded) : yielded) ==
+         op.getBlock()->getArgument(0);
 }
 
 bool gemm::isDense(Type type) {
@@ -47,14 +64,11 @@ static std::optional<Indexed> skipLinalg(const Indexed &operand,
                                          ArrayRef<int> reductions,
                                          bool throughCasts) {
   auto op = operand.value.getDefiningOp<linalg::LinalgOp>();
-  if (!op || op.getNumDpsInputs() != 1 || op.getNumDpsInits() != 1 ||
-      op.getNumReductionLoops() != 0 || !isDense(op->getOperand(0).getType()))
+  if (!onlyMovesElements(op, throughCasts))
     return std::nullopt;
-  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
   std::optional<SmallVector<int>> loops =
       matchLoops(*op.getDpsInitOperand(0), operand.loops);
-  if (!loops || (throughCasts ? skipWidening(yielded) : yielded) !=
-                    op.getBlock()->getArgument(0))
+  if (!loops)
     return std::nullopt;
   std::optional<Indexed> source = getIndexed(*op.getDpsInputOperand(0), *loops);
   if (!source || llvm::any_of(reductions, [&](int loop) {
@@ -64,12 +78,16 @@ static std::optional<Indexed> skipLinalg(const Indexed &operand,
   return source;
 }
 
-Source gemm::findSource(const Indexed &operand, ArrayRef<int> reductions,
+Source gemm::findSource(Source source, ArrayRef<int> reductions,
                         bool throughCasts, SmallVectorImpl<int64_t> &sizes) {
-  Source source{operand};
+
   while (true) {
-    if (std::optional<Indexed> input =
-            skipLinalg(source, reductions, throughCasts)) {
+    if (std::optional<Indexed> input = skipLinalg(
+            source, reductions, throughCasts && !source.isUnsigned)) {
+      Block *body = source.value.getDefiningOp<linalg::LinalgOp>().getBlock();
+      source.isUnsigned |=
+          !isa<BlockArgument>(body->getTerminator()->getOperand(0)) &&
+          isZeroExtended(body->getArgument(0));
       static_cast<Indexed &>(source) = *input;
       continue;
     }

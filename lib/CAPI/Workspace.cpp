@@ -72,5 +72,6 @@ int32_t gemmLaunchInWorkspace(GemmFunction *function, void *stream,
                               int64_t bytes) {
   Arena arena(reinterpret_cast<uintptr_t>(workspace), bytes);
   GemmAllocator allocator = arena.getAllocator();
-  return gemmLaunch(function, stream, arguments, &allocator);
+  return gemmLaunch(function, stream, arguments,
+                    function->mayAllocate ? &allocator : nullptr);
 }

@@ -9,7 +9,6 @@
 #include "mlir/Dialect/Affine/TransformOps/AffineTransformOps.h"
 #include "mlir/Dialect/GPU/TransformOps/GPUTransformOps.h"
 #include "mlir/Dialect/Linalg/TransformOps/DialectExtension.h"
-#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/MemRef/TransformOps/MemRefTransformOps.h"
 #include "mlir/Dialect/NVGPU/TransformOps/NVGPUTransformOps.h"
 #include "mlir/Dialect/SCF/TransformOps/SCFTransformOps.h"
@@ -26,7 +25,6 @@ using namespace mlir::gemm;
 DialectRegistry gemm::getCompilerDialects() {
   DialectRegistry registry;
   registerAll(registry);
-  registry.insert<ml_program::MLProgramDialect>();
 
   affine::registerTransformDialectExtension(registry);
   gpu::registerTransformDialectExtension(registry);

@@ -75,7 +75,7 @@ static bool isFreeInC(StringRef name) {
 static StringRef getScalarType(Type type) {
   if (isa<FloatType>(type))
     return type.isF32() ? "float" : "double";
-  return type.isInteger(32) ? "int32_t" : "int64_t";
+  return type.isInteger(1) || type.isInteger(32) ? "int32_t" : "int64_t";
 }
 
 static void printParameters(const EntryArgument &argument, StringRef name,

@@ -7,6 +7,7 @@ gemm_add_library(GemmLowering
   HostToLLVM/EntryPoint.cpp
   HostToLLVM/FillSplats.cpp
   HostToLLVM/GpuHostToLLVM.cpp
+  HostToLLVM/HostAccesses.cpp
   HostToLLVM/HostToLLVM.cpp
   HostToLLVM/PassResults.cpp
   HostToLLVM/PrepareHost.cpp

@@ -24,6 +24,8 @@ Jit::Symbols gemm::getRuntimeSymbols() {
           SYMBOL(gemmrtAllocate),
           SYMBOL(gemmrtGetConstant),
           SYMBOL(gemmrtFree),
+          SYMBOL(gemmrtRead),
+          SYMBOL(gemmrtHasFailed),
           SYMBOL(gemmrtEncodeTensorMap),
           SYMBOL(gemmrtEncodeIm2colMap),
           SYMBOL(gemmrtLaunch),

@@ -1,6 +1,9 @@
 //===- Utils.cpp - Small helpers for any IR -------------------------------===//
 
 #include "gemm/IR/Utils.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -25,4 +28,26 @@ bool gemm::dependsOn(Value value, Value source) {
     if (Operation *op = inputs[i].getDefiningOp())
       inputs.insert_range(op->getOperands());
   return inputs.contains(source);
+}
+
+Value gemm::buildZero(ImplicitLocOpBuilder &b, Type type) {
+  auto pair = dyn_cast<ComplexType>(type);
+  if (!pair)
+    return arith::ConstantOp::create(b, b.getZeroAttr(type));
+  Attribute zero = b.getZeroAttr(pair.getElementType());
+  return complex::ConstantOp::create(b, type, b.getArrayAttr({zero, zero}));
+}
+
+bool gemm::comesFromDevice(Value value) {
+  SetVector<Value> inputs;
+  inputs.insert(value);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Operation *op = inputs[i].getDefiningOp();
+    if (isa_and_present<tensor::ExtractOp>(op))
+      return true;
+    if (op && op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
+        llvm::none_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>))
+      inputs.insert_range(op->getOperands());
+  }
+  return false;
 }

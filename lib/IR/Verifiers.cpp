@@ -54,6 +54,20 @@ LogicalResult EpilogueOp::verifyRegions() {
   return success();
 }
 
+LogicalResult ReducePartOp::verify() {
+  MemRefType parts = getParts().getType();
+  if (getIndices().empty() ||
+      static_cast<int64_t>(getIndices().size()) + 1 != parts.getRank())
+    return emitOpError(
+        "needs at least one index, and one fewer than the rank of its parts");
+  bool isMaximum =
+      getKind() == Reduction::Maximum || getKind() == Reduction::MaxNum;
+  if (getExponentials() && (!isMaximum || getExponentials().getType() != parts))
+    return emitOpError("can sum exponentials only beside a maximum, in a "
+                       "buffer of the same type");
+  return success();
+}
+
 LogicalResult WindowOp::verify() {
   MemRefType buffer = getBuffer().getType();
   if (static_cast<int64_t>(getOffsets().size()) != buffer.getRank())

@@ -3,6 +3,7 @@
 #include "gemm/Pipelines/Pipelines.h"
 #include "gemm/InitAll.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
@@ -37,7 +38,11 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(createGemmLowerInputOps());
   pm.addPass(memref::createResolveShapedTypeResultDimsPass());
   pm.addPass(createCanonicalizerPass());
-  pm.addPass(createGemmFuseElementwise());
+  pm.addPass(createGemmLowerControlFlow());
+  pm.addPass(createGemmBuildMemoryKernels());
+  // The ops that are now in kernels stay until nothing asks for their sizes.
+  pm.addPass(memref::createResolveShapedTypeResultDimsPass());
+  pm.addPass(createCanonicalizerPass());
   // Bufferization cannot see what kernels read and write, so copy before every
   // write instead of analysing which ops may work in place.
   bufferization::OneShotBufferizePassOptions options;
@@ -50,6 +55,7 @@ static void addHostPreparation(OpPassManager &pm) {
   pm.addPass(createGemmPassResults());
   pm.addPass(createGemmFillSplats());
   pm.addPass(createGemmLowerOtherLinalg());
+  pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createGemmExpandMath());
   pm.addPass(createGemmApproximateMath());
   pm.addPass(createGemmExpandRounding());

@@ -2,11 +2,14 @@
 
 #include "gemm/Reference/Reference.h"
 #include "gemm/IR/Gemm.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Support/Jit.h"
 #include "gemm/Transforms/Input.h"
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithCommon/AttrToLLVMConverter.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
+#include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVMPass.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
@@ -156,6 +159,7 @@ static LogicalResult bufferize(ModuleOp module) {
       bufferization::LayoutMapOption::IdentityLayoutMap;
   PassManager pm(module.getContext());
   options.copyBeforeWrite = true;
+  options.allowReturnAllocsFromLoops = true;
 
   pm.addPass(createSymbolDCEPass());
   pm.addPass(createGemmLowerInputOps());
@@ -173,8 +177,7 @@ static LogicalResult bufferize(ModuleOp module) {
   // Zero every allocation, because the compiler treats `tensor.empty` as zeros.
   for (memref::AllocOp alloc : collect<memref::AllocOp>(module)) {
     ImplicitLocOpBuilder b(alloc.getLoc(), alloc->getNextNode());
-    Value zero = arith::ConstantOp::create(
-        b, b.getZeroAttr(alloc.getType().getElementType()));
+    Value zero = buildZero(b, alloc.getType().getElementType());
     linalg::FillOp::create(b, zero, alloc.getResult());
   }
   // A strided memref.copy would need MLIR's runner library.
@@ -189,12 +192,14 @@ static LogicalResult bufferize(ModuleOp module) {
 static LogicalResult lowerToLLVM(ModuleOp module) {
   PassManager pm(module.getContext());
   pm.addPass(createConvertLinalgToLoopsPass());
+  pm.addPass(createConvertComplexToStandardPass());
   pm.addPass(createGemmExpandMath());
   pm.addPass(createGemmExpandFloat8());
   pm.addPass(createGemmLowerExpansions());
   pm.addPass(memref::createExpandStridedMetadataPass());
   pm.addPass(createLowerAffinePass());
   pm.addPass(createSCFToControlFlowPass());
+  pm.addPass(createConvertComplexToLLVMPass());
   pm.addPass(createConvertMathToLLVMPass());
   pm.addPass(createConvertMathToLibmPass());
   pm.addPass(arith::createArithExpandOpsPass());

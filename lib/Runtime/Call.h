@@ -11,8 +11,6 @@ CUstream gemmrtGetStream(void);
 /// The driver that an earlier gemmrtGetDriver returned.
 const struct GemmrtDriver *gemmrtGetLoadedDriver(void);
 
-int gemmrtHasFailed(void);
-
 int gemmrtIsDryRun(void);
 
 /// Like gemmrtLaunchGrid, but takes a function that is already loaded.

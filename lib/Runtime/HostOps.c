@@ -2,6 +2,8 @@
 
 #include "Call.h"
 
+#include <string.h>
+
 /// Returns the driver, but fails in a dry run. The CPU may use the results of
 /// the ops in this file, so a dry run cannot skip them as it skips launches.
 static const struct GemmrtDriver *getDriver(void) {
@@ -41,6 +43,12 @@ void gemmrtCopy(void *to, const void *from, int64_t bytes) {
     gemmrtCheck(driver->cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, bytes,
                                       gemmrtGetStream()),
                 "copying a buffer");
+}
+
+void gemmrtRead(void *to, const void *from, int64_t bytes) {
+  memset(to, 1, bytes);
+  gemmrtCopy(to, from, bytes);
+  gemmrtSynchronize();
 }
 
 void gemmrtFill(void *to, int64_t bits, int32_t elementBytes, int64_t count) {

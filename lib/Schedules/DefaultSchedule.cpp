@@ -147,6 +147,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
   auto kernel = getStep<TileToKernelOp>(sequence);
   auto [m, n, k] = variants.front().tile;
   kernel.setTile({m, n, k});
+  kernel.setTogether(pairContractions(task.ops, /*together=*/false).size() > 1);
 
   Operation *end = sequence.front().getTerminator();
   SmallVector<Operation *> steps;
@@ -201,6 +202,10 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto b =
       ImplicitLocOpBuilder::atBlockEnd(payload.getLoc(), schedule.getBody());
   SmallVector<transform::NamedSequenceOp> sequences;
+  // The tasks must see the contractions as the schedule's first step leaves
+  // them.
+  IRRewriter rewriter(context);
+  bool absorbs = absorbReshapes(rewriter, payload);
   SmallVector<Operation *> contractions = findContractions(payload);
   FailureOr<std::vector<Task>> tasks = Task::analyseAll(payload);
   if (failed(tasks))
@@ -216,6 +221,8 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto main = transform::NamedSequenceOp::create(
       b, transform::TransformDialect::kTransformEntryPointSymbolName, handle,
       TypeRange(), [&](OpBuilder &, Location, BlockArgument root) {
+        if (absorbs)
+          AbsorbReshapesOp::create(b, root);
         if (!sequences.empty())
           includeEach(b, root, contractions, *tasks, sequences);
         transform::YieldOp::create(b);

@@ -3,6 +3,7 @@
 #include "gemm/Schedules/Schedules.h"
 #include "DefaultSchedule.h"
 #include "gemm/Analysis/Contraction.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Support/Source.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
@@ -83,6 +84,14 @@ LogicalResult gemm::applySchedule(ModuleOp payload, ModuleOp schedule) {
           transform::TransformOptions())) ||
       failed(verify(payload)))
     return failure();
+  // Upstream's tiling and fusion leave the original ops behind, with no users.
+  IRRewriter rewriter(payload.getContext());
+  for (Operation *function : SetVector<Operation *>(
+           llvm::from_range,
+           llvm::map_range(findContractions(payload), [](Operation *op) {
+             return op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>();
+           })))
+    eraseDeadOps(rewriter, function);
   for (Operation *op : findContractions(payload))
     return emitError(op->getLoc())
            << "the schedule does not turn this op into a kernel";

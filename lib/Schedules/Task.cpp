@@ -82,7 +82,8 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
 
   SmallVector<int64_t> sizes(c.sizes);
   if (auto given =
-          c.op->getAttrOfType<DenseI64ArrayAttr>(kCandidateSizesAttrName))
+          c.op->getAttrOfType<DenseI64ArrayAttr>(kCandidateSizesAttrName);
+      given && given.size() == task.c.op.getNumLoops())
     for (auto [size, known] : llvm::zip(sizes, given.asArrayRef()))
       size = ShapedType::isDynamic(size) ? known : size;
   auto getSize = [&](ArrayRef<int> loops) {
@@ -148,7 +149,8 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
 
 FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
   std::vector<Task> tasks;
-  for (ArrayRef<Operation *> group : pairGates(findContractions(payload))) {
+  for (ArrayRef<Operation *> group :
+       pairContractions(findContractions(payload), /*together=*/true)) {
     FailureOr<Task> task = analyse(group);
     if (failed(task))
       return failure();

@@ -216,6 +216,12 @@ LogicalResult Translator::translate(Operation *op) {
   if (auto call = dyn_cast<LLVM::CallOp>(op);
       call && call.getCallee() == kRegistersMarker)
     return replace(op, holdRegisters);
+  // Drop a promise to the optimiser, so that the checks see a broken one's
+  // effects.
+  if (isa<LLVM::AssumeOp>(op)) {
+    op->erase();
+    return success();
+  }
   if (isa<LLVM::Trap>(op))
     return replace(op, [](Machine &, Thread &thread) {
       throw Fault(thread.getOrigin(), "failed assertion", "stops the kernel");

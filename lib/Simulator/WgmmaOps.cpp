@@ -91,8 +91,12 @@ static bool isFloat8(NVVM::WGMMATypes type) {
   return type == NVVM::WGMMATypes::e4m3 || type == NVVM::WGMMATypes::e5m2;
 }
 
+static bool isByte(NVVM::WGMMATypes type) {
+  return type == NVVM::WGMMATypes::s8 || type == NVVM::WGMMATypes::u8;
+}
+
 size_t Wgmma::getBytes() const {
-  if (type == NVVM::WGMMATypes::s8 || isFloat8(type))
+  if (isByte(type) || isFloat8(type))
     return 1;
   return type == NVVM::WGMMATypes::tf32 ? 4 : 2;
 }
@@ -105,6 +109,8 @@ static float decode(NVVM::WGMMATypes type, const char *element) {
     return decodeF16(read16le(element));
   if (type == NVVM::WGMMATypes::s8)
     return static_cast<int8_t>(*element);
+  if (type == NVVM::WGMMATypes::u8)
+    return static_cast<uint8_t>(*element);
   if (isFloat8(type))
     return (type == NVVM::WGMMATypes::e4m3 ? decodeE4M3 : decodeE5M2)(*element);
   return llvm::bit_cast<float>(llvm::support::endian::read32le(element) &
@@ -204,7 +210,7 @@ void Wgmma::operator()(Machine &machine, Thread &thread) const {
     else
       read(thread.operands[1], type, kM, aKMajor, a.data(), depth, 1);
     read(thread.operands[2], bType, n, bKMajor, b.data(), 1, n);
-    if (type == NVVM::WGMMATypes::s8)
+    if (isByte(type))
       multiplyAddIntegers(a.data(), b.data(), sums.sums, n);
     else
       multiplyAdd(a.data(), b.data(), sums.sums.data(), kM, n, depth);
@@ -246,12 +252,13 @@ static Handler decodeMma(NVVM::WgmmaMmaAsyncOp op) {
   using namespace NVVM;
   WGMMATypes type = op.getTypeA();
   bool isKnown =
-      isFloat8(type)
-          ? isFloat8(op.getTypeB())
+      isFloat8(type) ? isFloat8(op.getTypeB())
+      : isByte(type)
+          ? isByte(op.getTypeB())
           : op.getTypeB() == type &&
-                llvm::is_contained({WGMMATypes::f16, WGMMATypes::bf16,
-                                    WGMMATypes::tf32, WGMMATypes::s8},
-                                   type);
+                llvm::is_contained(
+                    {WGMMATypes::f16, WGMMATypes::bf16, WGMMATypes::tf32},
+                    type);
   if (!isKnown || op.getTypeD() == WGMMATypes::f16 ||
       op.getSatfinite() == MMAIntOverflow::satfinite ||
       op.getScaleA() != WGMMAScaleIn::one ||

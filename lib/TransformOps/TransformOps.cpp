@@ -56,6 +56,13 @@ MatchContractionsOp::apply(TransformRewriter &,
 }
 
 DiagnosedSilenceableFailure
+AbsorbReshapesOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                             ApplyToEachResultList &, TransformState &) {
+  absorbReshapes(rewriter, target);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
 TileToKernelOp::apply(TransformRewriter &rewriter,
                       transform::TransformResults &results,
                       TransformState &state) {
@@ -64,7 +71,8 @@ TileToKernelOp::apply(TransformRewriter &rewriter,
   ArrayRef<int64_t> tile = getTile();
   SmallVector<Operation *> kernels;
   DiagnosedSilenceableFailure outcome = runSilenceably(*this, [&] {
-    for (ArrayRef<Operation *> group : pairGates(targets.getArrayRef())) {
+    for (ArrayRef<Operation *> group :
+         pairContractions(targets.getArrayRef(), getTogether())) {
       FailureOr<KernelOp> kernel =
           tileToKernel(rewriter, group, {tile[0], tile[1], tile[2]});
       if (failed(kernel))
@@ -204,6 +212,14 @@ FuseEpilogueOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     return fuseEpilogue(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+FuseReductionsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                             ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return fuseReductions(rewriter, kernel);
   });
 }
 

@@ -1,20 +1,35 @@
 gemm_add_library(GemmTransforms
+  Fusion/AbsorbReshapes.cpp
   Fusion/EpilogueBuilder.cpp
-  Fusion/FuseElementwise.cpp
   Fusion/FuseEpilogue.cpp
-  Fusion/Gates.cpp
+  Fusion/FuseReductions.cpp
+  Fusion/FusionPolicy.cpp
+  Fusion/LoopSplitter.cpp
+  Fusion/PairContractions.cpp
   Fusion/SinkExpansion.cpp
   Input/AbsorbWidening.cpp
   Input/CheckOverlaps.cpp
   Input/Convolution.cpp
   Input/InlineCalls.cpp
+  Input/LowerControlFlow.cpp
   Input/LowerInputOps.cpp
   Input/Normalize.cpp
   Input/Quantized.cpp
   Input/RunOnBuffers.cpp
   Input/ShieldFromUpstream.cpp
+  Input/SimplifyShapes.cpp
   Input/SplitOperands.cpp
+  Input/Unbufferizable.cpp
   Input/WidenSums.cpp
+  MemoryBound/Accumulation.cpp
+  MemoryBound/BuildMemoryKernels.cpp
+  MemoryBound/Chunks.cpp
+  MemoryBound/Evaluator.cpp
+  MemoryBound/FusibleOps.cpp
+  MemoryBound/LowerOtherLinalg.cpp
+  MemoryBound/MemoryKernel.cpp
+  MemoryBound/Partition.cpp
+  MemoryBound/ThreadPlan.cpp
   Ring/CopyToAsync.cpp
   Ring/HintCache.cpp
   Ring/MatmulToMma.cpp
@@ -32,7 +47,6 @@ gemm_add_library(GemmTransforms
   Scheduling/Schedule.cpp
   Scheduling/SpecializeWarps.cpp
   Tile/Frame.cpp
-  Tile/LowerOtherLinalg.cpp
   Tile/MakeVariants.cpp
   Tile/PromoteOperands.cpp
   Tile/RepackOperands.cpp

@@ -2,7 +2,9 @@
 
 #include "Utils.h"
 #include "gemm/Analysis/Contraction.h"
+#include "gemm/Analysis/Operands.h"
 #include "gemm/Analysis/Resources.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -63,12 +65,34 @@ IRMapping gemm::getCounters(Operation *op) {
   return counters;
 }
 
+bool gemm::canPrecede(Value value, Operation *op) {
+  Operation *source = value.getDefiningOp();
+  if (!source || source->getBlock() != op->getBlock() ||
+      source->isBeforeInBlock(op))
+    return true;
+  if (source == op)
+    return false;
+  // A to_tensor can move up only if no op in between may write its buffer.
+  if (isa<bufferization::ToTensorOp>(source))
+    return canPrecede(source->getOperand(0), op) &&
+           std::all_of(op->getIterator(), source->getIterator(),
+                       [](Operation &between) {
+                         return isa<bufferization::ToTensorOp>(between) ||
+                                isMemoryEffectFree(&between);
+                       });
+  return !isContraction(source) && isMemoryEffectFree(source) &&
+         (source->getNumRegions() == 0 || isa<linalg::FillOp>(source) ||
+          onlyMovesElements(source, /*throughCasts=*/true)) &&
+         llvm::all_of(getInputs(source),
+                      [&](Value input) { return canPrecede(input, op); });
+}
+
 void gemm::moveAhead(Value value, Operation *op) {
   Operation *source = value.getDefiningOp();
   if (!source || source->getBlock() != op->getBlock() ||
       source->isBeforeInBlock(op))
     return;
-  for (Value input : source->getOperands())
+  for (Value input : getInputs(source))
     moveAhead(input, op);
   source->moveBefore(op);
 }

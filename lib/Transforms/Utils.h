@@ -51,6 +51,9 @@ LogicalResult flatten(RewriterBase &rewriter, Operation *user, Value whole,
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 
+/// Whether `value` exists before `op`, or `moveAhead` can move it there.
+bool canPrecede(Value value, Operation *op);
+
 /// Moves the ops that compute `value` ahead of `op`, within their block. The
 /// caller has checked that this is safe. Upstream's `moveValueDefinitions`
 /// would refuse a `bufferization.to_tensor`, which has a read effect, and that

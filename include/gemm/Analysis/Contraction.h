@@ -84,6 +84,8 @@ struct Source : Indexed {
   /// can compute its addresses. Any other virtual operand is materialised
   /// before the kernel.
   VirtualSource virtualSource = {};
+  /// Whether `value` holds unsigned bytes.
+  bool isUnsigned = false;
 
   bool hasTaps() const {
     return virtualSource && VirtualSource(virtualSource).hasTaps();
@@ -139,7 +141,12 @@ int64_t countArithmetic(linalg::LinalgOp op);
 /// does not support its types or its body.
 bool isContraction(Operation *op);
 
-/// The contractions in `root` that need a kernel.
+/// Whether the tensor cores can run the contraction `op`. They cannot if it has
+/// other types, such as f64, or is not a plain sum of products. Such an op is
+/// treated as any other reduction.
+bool suitsTensorCores(Operation *op);
+
+/// The contractions in `root` that need a kernel and suit the tensor cores.
 SmallVector<Operation *> findContractions(Operation *root);
 
 } // namespace mlir::gemm

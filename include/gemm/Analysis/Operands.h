@@ -8,6 +8,12 @@
 namespace mlir::gemm {
 
 Value skipWidening(Value value);
+/// Whether `argument`, a byte in the body of a linalg op, is zero-extended.
+bool isZeroExtended(Value argument);
+
+/// Whether `op` only transposes, broadcasts or copies its one input, or, with
+/// `throughCasts`, also widens it. A contraction can read through such an op.
+bool onlyMovesElements(Operation *op, bool throughCasts);
 
 /// Whether `type` is a plain tensor, or a strided memref in global memory.
 bool isDense(Type type);
@@ -15,8 +21,8 @@ bool isDense(Type type);
 /// Finds the value behind `operand`, looking through ops that rearrange or
 /// group it. With `throughCasts`, also looks through ops that widen or scale
 /// it. If a new loop over experts is needed, its size is appended to `sizes`.
-Source findSource(const Indexed &operand, ArrayRef<int> reductions,
-                  bool throughCasts, SmallVectorImpl<int64_t> &sizes);
+Source findSource(Source source, ArrayRef<int> reductions, bool throughCasts,
+                  SmallVectorImpl<int64_t> &sizes);
 
 /// Whether the scales of `c`, if it has any, can be applied to partial sums
 /// instead of to the operands.

@@ -43,4 +43,12 @@ def Gemm_Approximation : Gemm_Enum<"Approximation",
   I32EnumAttrCase<"Quotient", 2, "quotient">,
   I32EnumAttrCase<"Tanh", 3, "tanh">]>;
 
+def Gemm_Reduction : Gemm_Enum<"Reduction",
+    "how an epilogue combines f32 terms", [
+  I32EnumAttrCase<"Add", 0, "add">,
+  I32EnumAttrCase<"Maximum", 1, "maximum">,
+  I32EnumAttrCase<"Minimum", 2, "minimum">,
+  I32EnumAttrCase<"MaxNum", 3, "maxnum">,
+  I32EnumAttrCase<"MinNum", 4, "minnum">]>;
+
 #endif // GEMM_IR_ENUMS_TD

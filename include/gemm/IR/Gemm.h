@@ -70,9 +70,18 @@ bool isIn(Type type) {
 bool isSharedTile(Type type);
 
 inline int64_t getElementBytes(ShapedType type) {
-  return type.getElementType().isIndex()
-             ? 8
-             : llvm::divideCeil(type.getElementTypeBitWidth(), 8);
+  Type element = type.getElementType();
+  if (auto pair = dyn_cast<ComplexType>(element))
+    return 2 * getElementBytes(type.clone(pair.getElementType()));
+  return element.isIndex() ? 8
+                           : llvm::divideCeil(type.getElementTypeBitWidth(), 8);
+}
+
+/// Whether `type` is an integer, an index, or a real or complex float.
+inline bool isNumber(Type type) {
+  auto pair = dyn_cast<ComplexType>(type);
+  return pair ? isa<FloatType>(pair.getElementType())
+              : type.isIntOrIndexOrFloat();
 }
 
 inline bool isFloat8(Type type) {
@@ -112,6 +121,13 @@ constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
 /// values to tf32. The tensor cores would only drop the low bits, which turns
 /// some NaNs into infinity.
 constexpr StringLiteral kRoundsToTf32AttrName = "gemm.rounds_to_tf32";
+/// On the matmul or the MMA of a tile of bytes: two flags that say whether its
+/// first and its second operand are unsigned.
+constexpr StringLiteral kUnsignedAttrName = "gemm.unsigned";
+inline bool hasUnsignedOperand(Operation *product, unsigned position) {
+  auto flags = product->getAttrOfType<DenseBoolArrayAttr>(kUnsignedAttrName);
+  return flags && position < flags.size() && flags[position];
+}
 /// Kernel attributes for the `hint_cache` options `large_result` and `wide`,
 /// which apply to the whole kernel instead of to one load.
 constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";
@@ -130,6 +146,8 @@ bool hasInheritedAttr(Operation *op, StringRef name);
 /// the kernel report, which say what the schedule did and why.
 constexpr StringLiteral kNotesAttrName = "gemm.notes";
 void addNote(Operation *op, StringRef label, const Twine &text);
+/// On a kernel whose sizes are static: the microseconds that it should take.
+constexpr StringLiteral kExpectedAttrName = "gemm.expected";
 
 /// Marks a linalg op that the compiler has created to serve another op's
 /// kernel, such as an op that splits an f32 operand. A marked op always becomes

@@ -355,7 +355,7 @@ def Gemm_WgmmaFenceOp : Gemm_BareOp<"wgmma.fence",
     "The whole warpgroup runs the fence before each batch of `gemm.wgmma`.">;
 
 defvar Gemm_OperandType =
-    TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8, F8E4M3FN, F8E5M2]>>;
+    TypeAttrOf<AnyTypeOf<[F16, BF16, F32, I8, UI8, F8E4M3FN, F8E5M2]>>;
 
 def Gemm_WgmmaOp : Gemm_NamedOp<"wgmma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {

@@ -49,6 +49,21 @@ def Gemm_MultiprocessorsOp : Gemm_NamedOp<"multiprocessors", "sms", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Gemm_CallFailedOp : Gemm_NamedOp<"call_failed", "failed",
+    [MemoryEffects<[MemRead]>]> {
+  let summary = "On the host: whether the current call has failed";
+  let description = [{
+    Host code runs on after a failure, but launches nothing. A loop whose
+    condition comes from the GPU tests this op, so that it still ends.
+
+    ```mlir
+    %failed = gemm.call_failed
+    ```
+  }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     NoRegionArguments, HasParent<"KernelOp">]> {
   let summary =
@@ -105,6 +120,45 @@ def Gemm_EpilogueOp : Gemm_Op<"epilogue", [SingleBlock, NoTerminator,
       return ::llvm::cast<::mlir::linalg::GenericOp>(getBody()->back());
     }
   }];
+}
+
+def Gemm_ReducePartOp : Gemm_Op<"reduce_part", [AttrSizedOperandSegments,
+    HasParent<"::mlir::linalg::GenericOp">]> {
+  let summary = "In an epilogue: reduces each run of `span` rows or columns";
+  let description = [{
+    The op combines the terms whose `position / span` is equal, leaving out those
+    whose `position` is not below `size`. It stores the result in `parts`, at
+    `indices` with `position / span` inserted before the last index. A later op
+    combines the parts.
+
+    With `exponentials`, the kind must be a maximum, and the op also stores the
+    sum of `exp(term - shift)`. The shift is the part's maximum if that is
+    finite, and otherwise 0.
+
+    Along the accumulator's rows, `span` must be the 16 rows of a warp. Along its
+    columns, `span` must be a multiple of 16 that divides the tile.
+
+    ```mlir
+    gemm.reduce_part add %x at %column of %n by 64 into %parts[%row]
+        : memref<16x4096xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Reduction, "how terms combine">:$kind,
+    Arg<F32, "this element's term">:$term,
+    Arg<Index, "the element's index along the reduced dimension">:$position,
+    Arg<Index, "the size of the reduced dimension">:$size,
+    Arg<ConfinedAttr<I64Attr, [IntPositive]>, "the terms of one part">:$span,
+    Arg<MemRefOf<[F32]>, "the parts' results", [MemWrite]>:$parts,
+    Arg<Optional<MemRefOf<[F32]>>, "the parts' sums of exponentials",
+        [MemWrite]>:$exponentials,
+    Arg<Variadic<Index>, "the element's other indices">:$indices);
+  let assemblyFormat = [{
+    $kind $term `at` $position `of` $size `by` $span `into` $parts `[` $indices `]`
+    (`exponentials` $exponentials^)? attr-dict `:` type($parts)
+    (`,` type($exponentials)^)?
+  }];
+  let hasVerifier = 1;
 }
 
 def Gemm_TeamThreadOp : Gemm_NamedOp<"team_thread", "thread"> {

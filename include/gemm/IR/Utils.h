@@ -16,6 +16,13 @@ void eraseDeadOps(RewriterBase &rewriter, Operation *root);
 /// Whether `source` is among the values that `value` is computed from.
 bool dependsOn(Value value, Value source);
 
+/// Builds the zero of `type`, which is any number.
+Value buildZero(ImplicitLocOpBuilder &b, Type type);
+
+/// Whether the scalar `value` is computed, by pure scalar ops, from an element
+/// of a tensor. The host would have to wait for the GPU to learn such a value.
+bool comesFromDevice(Value value);
+
 } // namespace mlir::gemm
 
 #endif // GEMM_IR_UTILS_H

@@ -131,6 +131,12 @@ void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion);
 
+/// Waits for the stream, and copies one element from the GPU to the host. If
+/// the call has failed, every byte of the element is 1, which is safe to divide
+/// by.
+void gemmrtRead(void *to, const void *from, int64_t bytes);
+int gemmrtHasFailed(void);
+
 /// The number of SMs of the current GPU, or 1 if the call has failed.
 int64_t gemmrtCountMultiprocessors(void);
 

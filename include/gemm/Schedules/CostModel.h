@@ -35,6 +35,11 @@ public:
   template <typename Number>
   Estimate<Number> estimate(Sizes<Number> sizes) const;
 
+  double toMicroseconds(Count cycles) const {
+    return static_cast<double>(cycles.value) /
+           static_cast<double>(chip.megahertz);
+  }
+
   /// For the kernel report: the predicted time, its percentage of the roofline,
   /// and the times of the busiest block, L2 and DRAM.
   std::string explain(Sizes<Count> sizes) const;
@@ -45,6 +50,9 @@ private:
   const CostParameters &p;
   int64_t perStep, resident;
 };
+
+/// The microseconds of a memory-bound kernel that moves `bytes` through DRAM.
+double estimateStreaming(const Chip &chip, int64_t bytes);
 
 } // namespace mlir::gemm
 

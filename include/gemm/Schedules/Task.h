@@ -31,7 +31,7 @@ struct Task {
   bool usesThreadLoads() const { return threadsLoadA || threadsLoadB; }
 
   Contraction c;
-  /// The contraction, or both contractions of a gate.
+  /// The contraction, or the two contractions that share a kernel.
   SmallVector<Operation *, 2> ops;
   int64_t products = static_cast<int64_t>(ops.size());
   /// Whether f32 operands are split into bf16 terms.
@@ -45,6 +45,8 @@ struct Task {
   bool threadsLoadA = false, threadsLoadB = false;
   /// Whether the epilogue writes at most one matrix and reads none.
   bool hasSimpleEpilogue = true;
+  /// Whether the epilogue starts reductions, which rules out some variants.
+  bool reduces = false;
   /// The fields of a variant that do not depend on its tile.
   KernelShape common = {};
   /// The problem's sizes. A dynamic size is assumed to be large, because a

@@ -61,6 +61,26 @@ def MatchContractionsOp : Op<Transform_Dialect, "gemm.match_contractions",
   let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
+def AbsorbReshapesOp : GemmKernelStep<"absorb_reshapes"> {
+  let summary = "Reshapes the loops of contractions to fit their operands";
+  let description = [{
+    Front ends flatten batch and head dimensions around a `linalg.batch_matmul`,
+    and the reshapes hide the transposes and broadcasts behind them from
+    `tile_to_kernel` and `fuse_epilogue`. This op splits the batch loops of each
+    contraction under `target` so that those reshapes cancel. It also merges a
+    batch loop into M if all its iterations share B, so that B is read once.
+
+    The contractions stay in order, but may become `linalg.generic` ops, so match
+    them afterwards. The op never fails.
+
+    ```mlir
+    transform.gemm.absorb_reshapes %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+}
+
 def SplitOperandsOp : GemmTransformOp<"split_operands",
     [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
   let summary = "Rewrites an f32 contraction as one on bf16 terms";
@@ -103,7 +123,9 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
 
     Two contractions of `target` share a kernel if they form a *gate*: they have
     the same A, and elementwise ops combine their results, as in SwiGLU. Each
-    contraction then gets half of the tile's N.
+    contraction then gets half of the tile's N. With `together`, so do any two
+    contractions that have the same A and the same shape, such as the K and V
+    projections of attention.
 
     The op consumes `target`. It fails silenceably, with the IR untouched, on
     anything but a sum of products.
@@ -115,23 +137,47 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
   }];
   let arguments = (ins
     Arg<TransformHandleTypeInterface, "contractions">:$target,
-    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile);
+    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile,
+    Arg<UnitAttr, "whether contractions that share A share a kernel">:$together);
   let results = (outs Transform_AnyOpType:$kernel);
-  let assemblyFormat = "$target `tile` $tile attr-dict `:` type($target)";
+  let assemblyFormat =
+      "$target `tile` $tile (`together` $together^)? attr-dict `:` type($target)";
 }
 
 def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
   let summary = "Fuses elementwise consumers into the kernel's epilogue";
   let description = [{
-    The kernel fuses each elementwise linalg op that uses its results, up to the
-    first user of another kind. The other operands of the fused ops become
-    inputs of the epilogue. An intermediate result with no other user is never
-    stored.
+    The kernel fuses the elementwise linalg ops that use its results. The other
+    operands of the fused ops become inputs of the epilogue. An intermediate
+    result with no other user is never stored. An op stays outside if a later
+    contraction reads through it, or if it would make the kernel store more and
+    a memory-bound kernel can compute it in passing.
 
     It fails silenceably after `stage_output`.
 
     ```mlir
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
+    ```
+  }];
+}
+
+def FuseReductionsOp : GemmKernelStep<"fuse_reductions"> {
+  let summary = "Starts the reductions of a kernel's results in its epilogue";
+  let description = [{
+    The op takes sums, maxima and minima of floats along the rows or the columns
+    of a result, a sum of exponentials beside a row's maximum, and a lookup of
+    one element in each row. The epilogue stores a partial result for every 64
+    columns or 16 rows, and a memory-bound kernel combines those in a fixed
+    order. A result with no other user is no longer stored, as with the logits
+    of a cross-entropy loss.
+
+    The op changes nothing if a memory-bound kernel would read the result anyway,
+    as a softmax does. A kernel that reduces needs a tile whose N is a multiple
+    of 64, and cannot have swapped operands or a split K. The op must follow
+    `fuse_epilogue`, and fails silenceably after `stage_output`.
+
+    ```mlir
+    transform.gemm.fuse_reductions %kernel : !transform.any_op
     ```
   }];
 }

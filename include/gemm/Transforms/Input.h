@@ -14,6 +14,15 @@ namespace mlir::gemm {
 LogicalResult inlineCalls(ModuleOp module, SetVector<Operation *> &functions,
                           bool mustInline);
 
+/// Rewrites the ops in `function` that cannot be bufferized: `linalg.pack`,
+/// `linalg.unpack` and loads of immutable `ml_program` globals.
+LogicalResult lowerUnbufferizable(Operation *function);
+
+/// Folds the arithmetic by which front ends compute dynamic sizes, and turns
+/// each `tensor.reshape` into a `tensor.collapse_shape` and a
+/// `tensor.expand_shape`.
+void simplifyShapes(Operation *function);
+
 /// Rewrites the forms in `function` that MLIR 22's folds, elementwise fusion or
 /// bufferization would get wrong.
 LogicalResult shieldFromUpstream(Operation *function);

@@ -33,17 +33,25 @@ bool needsSplitting(const Contraction &c);
 FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
                                      Operation *contraction, bool isScaled);
 
+/// Returns whether it has changed anything.
+bool absorbReshapes(RewriterBase &rewriter, Operation *root);
+
 /// Partitions `contractions` into the sets that get one kernel each. Two
 /// contractions share a kernel if they form a *gate*, as in SwiGLU: they have
-/// the same A, and elementwise ops combine their results.
+/// the same A, and elementwise ops combine their results. With `together`, the
+/// others are then paired if they only have the same A and the same shape.
 SmallVector<SmallVector<Operation *, 2>>
-pairGates(ArrayRef<Operation *> contractions);
+pairContractions(ArrayRef<Operation *> contractions, bool together);
 
-/// `group` is one of the sets that `pairGates` returns.
+/// `group` is one of the sets that `pairContractions` returns.
 FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
                                  ArrayRef<Operation *> group, TileSizes tile);
 
 LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
+
+/// The columns, and the rows, whose terms make one partial result.
+constexpr int64_t kReducedColumns = 64, kReducedRows = 16;
+LogicalResult fuseReductions(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 

@@ -37,11 +37,13 @@ static bool isPassable(Type type) {
     Type element = buffer.getElementType();
     return buffer.isStrided() && !isInSharedMemory(buffer) &&
            (element.isIndex() || element.isInteger(1) ||
+            (isa<ComplexType>(element) && isNumber(element)) ||
             (element.isIntOrFloat() &&
              element.getIntOrFloatBitWidth() % 8 == 0));
   }
-  return type && (type.isF32() || type.isF64() || type.isIndex() ||
-                  type.isInteger(32) || type.isInteger(64));
+  return type &&
+         (type.isF32() || type.isF64() || type.isIndex() || type.isInteger(1) ||
+          type.isInteger(32) || type.isInteger(64));
 }
 
 static EntryArgument readArgument(Type type, DictionaryAttr attrs) {
@@ -68,7 +70,7 @@ FailureOr<EntryPoint> gemm::describeEntryPoint(func::FuncOp function) {
       return emitError(function.getLoc())
              << "argument " << i << " has type " << type
              << ", but a public function takes only ranked buffers of numbers "
-                "and f32, f64, i32, i64 or index scalars";
+                "and f32, f64, i1, i32, i64 or index scalars";
     entry.arguments.push_back(readArgument(type, function.getArgAttrDict(i)));
   }
   return entry;
@@ -161,6 +163,12 @@ void gemm::buildEntryPoint(LLVMBuilder &b, const EntryPoint &entry,
   SmallVector<Value> fields, buffers;
   for (auto [i, argument] : llvm::enumerate(entry.arguments)) {
     auto type = dyn_cast<MemRefType>(argument.type);
+    if (argument.type.isInteger(1)) {
+      Value flag = body->addArgument(b.getI32Type(), b.getLoc());
+      fields.push_back(
+          LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, flag, b.i32(0)));
+      continue;
+    }
     if (!type) {
       fields.push_back(
           body->addArgument(b.types.convertType(argument.type), b.getLoc()));

@@ -236,6 +236,24 @@ void gemm::populateDeviceMemoryPatterns(RewritePatternSet &patterns,
             b, "gemmrtFree",
             MemRefDescriptor(adaptor.getMemref()).allocatedPtr(b, b.getLoc()));
       });
+  addLowering<memref::LoadOp>(
+      patterns, types, [&](LLVMBuilder &b, auto op, auto adaptor) -> Value {
+        MemRefType buffer = op.getMemRefType();
+        Type type = b.types.convertType(op.getType());
+        Value copy = reserve(b, type, 1);
+        runtime.call(b, "gemmrtRead",
+                     {copy,
+                      LLVM::getStridedElementPtr(b, b.getLoc(), b.types, buffer,
+                                                 adaptor.getMemref(),
+                                                 adaptor.getIndices()),
+                      b.i64(getElementBytes(buffer))});
+        return LLVM::LoadOp::create(b, type, copy);
+      });
+  addLowering<CallFailedOp>(
+      patterns, types, [&](LLVMBuilder &b, auto, auto) -> Value {
+        Value flag = runtime.call(b, "gemmrtHasFailed", {}, b.getI32Type());
+        return LLVM::ICmpOp::create(b, LLVM::ICmpPredicate::ne, flag, b.i32(0));
+      });
   addLowering<memref::GetGlobalOp>(
       patterns, types, [&](LLVMBuilder &b, auto op, auto) {
         MemRefType type = op.getType();

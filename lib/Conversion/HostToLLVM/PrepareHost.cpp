@@ -1,10 +1,12 @@
 //===- PrepareHost.cpp - Checks host code and frees its temporaries -------===//
 
+#include "HostAccesses.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Index/IR/IndexDialect.h"
@@ -34,14 +36,34 @@ static bool namesSharedMemory(Operation *op) {
          isInSharedMemory(op->getResultTypes()[0]);
 }
 
+/// Whether `op` is a branch whose every buffer result is a new allocation of
+/// the region that yields it. Such a result is a temporary like any other.
+static bool isOwningBranch(Operation *op) {
+  return isa<scf::IfOp, scf::IndexSwitchOp>(op) &&
+         llvm::all_of(op->getRegions(), [](Region &arm) {
+           return arm.empty() ||
+                  llvm::all_of(
+                      arm.front().getTerminator()->getOperands(),
+                      [&](Value result) {
+                        Value base = getBaseBuffer(result);
+                        return !isBuffer(result.getType()) ||
+                               (base.getDefiningOp<memref::AllocOp>() &&
+                                base.getParentRegion() == &arm);
+                      });
+         });
+}
+
 static bool isAllowedOnHost(Operation *op) {
   if (isForTheGpu(op) ||
-      isa<func::ReturnOp, memref::DeallocOp, cf::AssertOp, arith::SelectOp>(op))
+      isa<func::ReturnOp, memref::DeallocOp, cf::AssertOp, arith::SelectOp,
+          memref::LoadOp>(op) ||
+      isOwningBranch(op) ||
+      (isa<scf::YieldOp>(op) && isOwningBranch(op->getParentOp())))
     return true;
   if (auto alloc = dyn_cast<memref::AllocOp>(op))
     return alloc.getType().getLayout().isIdentity() &&
            !alloc.getType().getMemorySpace() &&
-           alloc.getType().getElementType().isIntOrIndexOrFloat();
+           isNumber(alloc.getType().getElementType());
   if (auto address = dyn_cast<memref::GetGlobalOp>(op)) {
     auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(
         op, address.getNameAttr());
@@ -50,8 +72,8 @@ static bool isAllowedOnHost(Operation *op) {
   if (isa<memref::MemRefDialect>(op->getDialect()))
     return isMemoryEffectFree(op);
   return isa<arith::ArithDialect, scf::SCFDialect, cf::ControlFlowDialect,
-             affine::AffineDialect, index::IndexDialect, math::MathDialect>(
-             op->getDialect()) &&
+             affine::AffineDialect, complex::ComplexDialect,
+             index::IndexDialect, math::MathDialect>(op->getDialect()) &&
          llvm::none_of(op->getOperandTypes(), isBuffer);
 }
 
@@ -66,8 +88,8 @@ static LogicalResult checkHostOp(Operation *op) {
     return error << "a temporary must hold numbers, with the default layout "
                     "and memory space";
   if (isa_and_present<scf::SCFDialect>(op->getDialect()))
-    return error << "loops and branches cannot carry tensors or buffers; write "
-                    "to a memref in place";
+    return error << "loops and branches cannot carry buffers; carry a tensor, "
+                    "or write to the memref in place";
   error << "unsupported op '" << op->getName() << "'";
   error.attachNote()
       << "buffers live on the GPU, where only linalg ops can reach them";
@@ -164,15 +186,17 @@ static SetVector<Value> getAliases(Value buffer) {
   return aliases;
 }
 
-/// Returns the last op in the block of `alloc` that uses the buffer or an alias
-/// of it. Returns null if the program already deallocates the buffer.
-static Operation *findLastUse(memref::AllocOp alloc) {
-  Operation *last = alloc;
-  for (Value alias : getAliases(alloc)) {
+/// Returns the last op in the block of `buffer` that uses the buffer or an
+/// alias of it. Returns null if the program already deallocates the buffer, or
+/// if a branch yields it.
+static Operation *findLastUse(Value buffer) {
+  Operation *last = buffer.getDefiningOp();
+  for (Value alias : getAliases(buffer)) {
     for (Operation *user : alias.getUsers()) {
-      if (isa<memref::DeallocOp>(user))
+      Operation *outer = buffer.getParentBlock()->findAncestorOpInBlock(*user);
+      if (isa<memref::DeallocOp, scf::YieldOp>(user) &&
+          (outer == user || isa<memref::DeallocOp>(user)))
         return nullptr;
-      Operation *outer = alloc->getBlock()->findAncestorOpInBlock(*user);
       if (last->isBeforeInBlock(outer))
         last = outer;
     }
@@ -229,6 +253,20 @@ static void freeTemporaries(func::FuncOp function, bool isProgram) {
   }
 }
 
+static void freeBranchResults(func::FuncOp function) {
+  function.walk<WalkOrder::PreOrder>([](Operation *op) {
+    if (isOwningBranch(op))
+      for (Value result : op->getResults())
+        if (Operation *last =
+                isBuffer(result.getType()) ? findLastUse(result) : nullptr) {
+          KernelBuilder b(last->getNextNode());
+          memref::DeallocOp::create(b, result);
+        }
+    return isa<KernelOp, gpu::LaunchOp>(op) ? WalkResult::skip()
+                                            : WalkResult::advance();
+  });
+}
+
 /// Adds a `gpu.wait` after each launch that has no async token, because a host
 /// program may read a kernel's results as soon as the launch returns.
 static void waitForKernels(func::FuncOp function) {
@@ -246,13 +284,17 @@ static LogicalResult prepareHost(func::FuncOp function) {
   if (function.getNumResults() != 0)
     return function.emitOpError("still has results; run --gemm-pass-results");
   bool isProgram = isHostProgram(function);
+  if (!isProgram)
+    lowerHostAccesses(function);
   if (failed(checkHostOps(function, isProgram ? checkProgramOp : checkHostOp)))
     return failure();
   requireAlignedViews(function);
-  if (isProgram)
+  if (isProgram) {
     waitForKernels(function);
-  else
+  } else {
     hoistChecks(function);
+    freeBranchResults(function);
+  }
   freeTemporaries(function, isProgram);
   return success();
 }

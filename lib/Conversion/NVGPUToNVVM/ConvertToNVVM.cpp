@@ -7,9 +7,11 @@
 #include "gemm/Passes.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ComplexToLLVM/ComplexToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/GPUCommon/GPUCommonPass.h"
+#include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/IndexToLLVM/IndexToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -70,6 +72,9 @@ static void addTypeConversions(LLVMTypeConverter &types) {
       types, [](gpu::AddressSpace space) {
         return space == gpu::AddressSpace::Workgroup ? kSharedSpace : 0;
       });
+  types.addConversion([](gpu::MMAMatrixType type) -> Type {
+    return convertMMAToLLVMType(type);
+  });
   types.addConversion([=](FragmentType fragment) {
     return LLVM::LLVMStructType::getLiteral(
         context,
@@ -94,6 +99,7 @@ static LogicalResult convert(ArrayRef<Operation *> ops,
     if (!isKernel || !needsLibdevice(*pattern->getRootKind()))
       patterns.add(std::move(pattern));
   cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateComplexToLLVMConversionPatterns(types, patterns);
   index::populateIndexToLLVMConversionPatterns(types, patterns);
   populateFinalizeMemRefToLLVMConversionPatterns(types, patterns);
   populateFuncToLLVMConversionPatterns(types, patterns);
@@ -228,8 +234,10 @@ static LogicalResult convertHost(ModuleOp module, LLVMTypeConverter &types) {
     FailureOr<EntryPoint> entry = describeEntryPoint(function);
     if (failed(entry))
       return failure();
-    entry->allocates =
-        !isHostProgram(function) && !collect<memref::AllocOp>(function).empty();
+    // A function that reads from the GPU cannot tell its workspace in advance.
+    entry->allocates = !isHostProgram(function) &&
+                       !collect<memref::AllocOp>(function).empty() &&
+                       collect<memref::LoadOp>(function).empty();
     entries.push_back(std::move(*entry));
     function.removeArgAttrsAttr();
   }

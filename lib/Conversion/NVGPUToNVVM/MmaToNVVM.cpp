@@ -32,7 +32,7 @@ static NVVM::WGMMATypes getWgmmaType(Type type) {
       .Case([](Float32Type) { return WGMMATypes::tf32; })
       .Case([](Float8E4M3FNType) { return WGMMATypes::e4m3; })
       .Case([](Float8E5M2Type) { return WGMMATypes::e5m2; })
-      .Default(WGMMATypes::s8);
+      .Default(type.isUnsignedInteger() ? WGMMATypes::u8 : WGMMATypes::s8);
 }
 
 static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
@@ -52,7 +52,7 @@ static Value lowerWgmma(LLVMBuilder &b, WgmmaOp op,
       b, sums.getType(), sums, adaptor.getA(), adaptor.getB(),
       MMAShapeAttr::get(b.getContext(), 64, n, k), type,
       getWgmmaType(op.getBType()),
-      type == WGMMATypes::s8 ? WGMMATypes::s32 : WGMMATypes::f32,
+      operand.isInteger() ? WGMMATypes::s32 : WGMMATypes::f32,
       startsAtZero ? WGMMAScaleOut::zero : WGMMAScaleOut::one,
       WGMMAScaleIn::one, WGMMAScaleIn::one,
       op.getAKMajor() ? MMALayout::row : MMALayout::col,
@@ -71,16 +71,24 @@ static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
 }
 
 namespace {
-/// Lowers `nvgpu.mma.sync` on bf16, which upstream's pattern does not support.
-struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
+/// Lowers `nvgpu.mma.sync` on bf16 or unsigned bytes, which upstream's pattern
+/// does not support.
+struct OtherMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 
   LogicalResult
   matchAndRewrite(nvgpu::MmaSyncOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
-    if (!getElementTypeOrSelf(op.getMatrixA()).isBF16() ||
-        !getElementTypeOrSelf(op.getMatrixC()).isF32())
+    Type operand = getElementTypeOrSelf(op.getMatrixA()),
+         sumType = getElementTypeOrSelf(op.getMatrixC());
+    if (!(operand.isBF16() && sumType.isF32()) &&
+        !(operand.isInteger(8) && op->hasAttr(kUnsignedAttrName)))
       return failure();
+    auto getPtxType = [&](unsigned position) {
+      return operand.isBF16()                   ? NVVM::MMATypes::bf16
+             : hasUnsignedOperand(op, position) ? NVVM::MMATypes::u8
+                                                : NVVM::MMATypes::s8;
+    };
     LLVMBuilder b(op.getLoc(), rewriter, *getTypeConverter());
     auto unpack = [&](Value matrix) {
       SmallVector<Value> words;
@@ -104,10 +112,11 @@ struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
     Value mma = NVVM::MmaOp::create(
         b,
         LLVM::LLVMStructType::getLiteral(b.getContext(),
-                                         SmallVector<Type>(4, b.getF32Type())),
+                                         SmallVector<Type>(4, sumType)),
         left, right, sums, op.getMmaShapeAsArray(), /*b1Op=*/std::nullopt,
-        /*intOverflow=*/std::nullopt,
-        std::array{NVVM::MMATypes::bf16, NVVM::MMATypes::bf16},
+        operand.isBF16() ? std::nullopt
+                         : std::optional(NVVM::MMAIntOverflow::wrapped),
+        std::array{getPtxType(0), getPtxType(1)},
         std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
     for (int64_t i = 0; i < 4; ++i) {
       Value row = LLVM::ExtractValueOp::create(b, result, i / 2),
@@ -123,7 +132,7 @@ struct BFloatMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
 
 void gemm::populateMmaPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types) {
-  patterns.add<BFloatMmaSync>(types, /*benefit=*/2);
+  patterns.add<OtherMmaSync>(types, /*benefit=*/2);
   addLowering<WgmmaDescriptorOp>(patterns, types, lowerWgmmaDescriptor);
   addLowering<WgmmaRegistersOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {

@@ -43,6 +43,8 @@ void gemm::populateUserOpPatterns(RewritePatternSet &patterns,
   // apply only to ops that have no other pattern.
   populateGpuToNVVMConversionPatterns(types, patterns, /*benefit=*/0);
 
+  populateGpuWMMAToNVVMConversionPatterns(types, patterns);
+
   addLowering<nvgpu::MBarrierGetOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {
         return LLVM::PtrToIntOp::create(b, op.getType(),

@@ -117,6 +117,8 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
         quad = nvgpu::MmaSyncOp::create(
             b, left, right, quad, ArrayRef{kMmaRows, kMmaColumns, depth},
             /*tf32Enabled=*/mma.getA().getType().getElementType().isF32());
+        if (Attribute flags = mma->getAttr(kUnsignedAttrName))
+          quad.getDefiningOp()->setAttr(kUnsignedAttrName, flags);
       }
     }
     loaded.pop_front();

@@ -80,6 +80,12 @@ static Value packRegisters(KernelBuilder &b, ArrayRef<Value> pairs) {
              b, VectorType::get(8, elements[0].getType()), elements));
 }
 
+static Type getOperandType(MmaOp mma, unsigned position) {
+  return hasUnsignedOperand(mma, position)
+             ? IntegerType::get(mma.getContext(), 8, IntegerType::Unsigned)
+             : getElementTypeOrSelf(mma->getOperand(position));
+}
+
 static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
                                       MmaOp mma, ValueRange fragments) {
   bool aKMajor = !mma.getTransposeA(), bKMajor = mma.getTransposeB();
@@ -113,9 +119,8 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
     for (int64_t k = start; k < end; k += depth) {
       Value right = rhs.at(0, k);
       for (Value &sum : sums)
-        sum = WgmmaOp::create(
-            b, *left++, right, sum, mma.getA().getType().getElementType(),
-            mma.getB().getType().getElementType(), aKMajor, bKMajor);
+        sum = WgmmaOp::create(b, *left++, right, sum, getOperandType(mma, 0),
+                              getOperandType(mma, 1), aKMajor, bKMajor);
     }
   }
   WgmmaCommitOp::create(b);

@@ -273,15 +273,17 @@ std::string CostModel::explain(Sizes<Count> sizes) const {
   Count multiply = sizes.batch * sizes.m * sizes.n * sizes.k *
                    shape.operandBytes /
                    (2 * chip.macsPerCycle * chip.multiprocessors);
-  auto time = [&](Count count) {
-    return static_cast<double>(count.value) /
-           static_cast<double>(chip.megahertz);
-  };
   return llvm::formatv(
       "{0:f1} us, {1}% of the roofline; alone, the busiest "
       "block needs {2:f1}, L2 {3:f1} and DRAM {4:f1}; by the table of the {5}",
-      time(cycles.total),
+      toMicroseconds(cycles.total),
       (multiply.max(cycles.dram) * 100 / cycles.total).value,
-      time(cycles.multiprocessor), time(cycles.l2), time(cycles.dram),
-      chip.card);
+      toMicroseconds(cycles.multiprocessor), toMicroseconds(cycles.l2),
+      toMicroseconds(cycles.dram), chip.card);
+}
+
+double gemm::estimateStreaming(const Chip &chip, int64_t bytes) {
+  const CostParameters &p = CostParameters::get(chip);
+  int64_t cycles = p.launchLatency + bytes / p.dramBytesPerCycle;
+  return static_cast<double>(cycles) / static_cast<double>(chip.megahertz);
 }

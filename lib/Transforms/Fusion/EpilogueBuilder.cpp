@@ -1,6 +1,7 @@
 //===- EpilogueBuilder.cpp - Growing a kernel's epilogue ------------------===//
 
 #include "EpilogueBuilder.h"
+#include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -8,6 +9,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -20,7 +22,7 @@ EpilogueBuilder::EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m,
                                  int n)
     : op(op), frame(frame), m(m), n(n), body(op.getBody()->getTerminator()) {}
 
-static bool isNumber(Type type) {
+static bool isRegisterType(Type type) {
   return type.isIntOrIndex() ||
          isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
          isFloat8(type);
@@ -33,14 +35,14 @@ bool EpilogueBuilder::isElementwise(linalg::LinalgOp op) {
   for (OpOperand &operand : op->getOpOperands()) {
     auto memref = dyn_cast<MemRefType>(operand.get().getType());
     if (!getIndexed(operand, loops) ||
-        !isNumber(getElementTypeOrSelf(operand.get())) ||
+        !isRegisterType(getElementTypeOrSelf(operand.get())) ||
         (memref && (!memref.isStrided() || memref.getMemorySpace())) ||
         (op.isDpsInit(&operand) &&
          !op.getMatchingIndexingMap(&operand).isPermutation()))
       return false;
   }
   return llvm::all_of(op.getBlock()->without_terminator(), [](Operation &step) {
-    return llvm::all_of(step.getResultTypes(), isNumber) &&
+    return llvm::all_of(step.getResultTypes(), isRegisterType) &&
            (OpTrait::hasElementwiseMappableTraits(&step) ||
             isa<arith::ConstantOp, linalg::IndexOp, tensor::ExtractOp,
                 memref::LoadOp, memref::StoreOp>(step));
@@ -127,10 +129,36 @@ Value EpilogueBuilder::readOwnExpert(const Indexed &operand) {
   return body(group.getLive()).select(element, zero);
 }
 
+Value EpilogueBuilder::lookUp(tensor::ExtractOp lookup, ValueRange indices) {
+  KernelBuilder host(op->getParentOfType<KernelOp>());
+  Value table = frame.bind(host, {lookup.getTensor(), {}}).value;
+  return buildGuarded(lookup.getType(), [&]() -> Operation * {
+    return memref::LoadOp::create(body, table, indices);
+  })[0];
+}
+
+Value EpilogueBuilder::import(Value scalar) {
+  if (!comesFromDevice(scalar))
+    return scalar;
+  Operation *source = scalar.getDefiningOp();
+  if (auto lookup = dyn_cast<tensor::ExtractOp>(source))
+    return lookup.getIndices().empty()
+               ? read({lookup.getTensor(), {}})
+               : lookUp(lookup, llvm::map_to_vector(lookup.getIndices(),
+                                                    [&](Value index) {
+                                                      return import(index);
+                                                    }));
+  IRMapping scalars;
+  for (Value operand : source->getOperands())
+    scalars.map(operand, import(operand));
+  body.clone(*source, scalars);
+  return scalars.lookup(scalar);
+}
+
 Value EpilogueBuilder::read(const Indexed &operand) {
   Value value = operand.value;
   if (!isa<ShapedType>(value.getType()))
-    return value;
+    return import(value);
   Type element = getElementTypeOrSelf(value);
   if (SplatElementsAttr splat; matchPattern(value, m_Constant(&splat)))
     return arith::ConstantOp::create(body, splat.getSplatValue<TypedAttr>());
@@ -194,6 +222,10 @@ EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
     scalars.map(source.getMatchingBlockArgument(operand),
                 element ? element : read(*getIndexed(*operand, loops)));
   }
+  visitUsedValuesDefinedAbove(source->getRegions(), [&](OpOperand *use) {
+    if (!isa<ShapedType>(use->get().getType()) && !scalars.contains(use->get()))
+      scalars.map(use->get(), import(use->get()));
+  });
   auto mapped = [&](ValueRange values) {
     return llvm::map_to_vector(
         values, [&](Value value) { return scalars.lookupOrDefault(value); });
@@ -202,12 +234,7 @@ EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
     if (auto index = dyn_cast<linalg::IndexOp>(step)) {
       scalars.map(index, getPosition(loops[index.getDim()]));
     } else if (auto lookup = dyn_cast<tensor::ExtractOp>(step)) {
-      KernelBuilder host(op->getParentOfType<KernelOp>());
-      Value table = frame.bind(host, {lookup.getTensor(), {}}).value;
-      scalars.map(lookup, buildGuarded(lookup.getType(), [&]() -> Operation * {
-                    return memref::LoadOp::create(body, table,
-                                                  mapped(lookup.getIndices()));
-                  })[0]);
+      scalars.map(lookup, lookUp(lookup, mapped(lookup.getIndices())));
     } else if (isa<memref::LoadOp, memref::StoreOp, arith::DivSIOp,
                    arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(step)) {
       scalars.map(step.getResults(), buildGuarded(step.getResultTypes(), [&] {

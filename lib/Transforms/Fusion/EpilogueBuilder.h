@@ -4,6 +4,7 @@
 #define GEMM_LIB_TRANSFORMS_FUSION_EPILOGUEBUILDER_H
 
 #include "Transforms/Tile/Frame.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace mlir::gemm {
 
@@ -41,6 +42,11 @@ public:
 
 private:
   Value load(const Indexed &operand);
+  /// Returns a scalar of the host code. One that is computed from an element of
+  /// a tensor is computed again here, so that the host need not wait for the
+  /// GPU.
+  Value import(Value scalar);
+  Value lookUp(tensor::ExtractOp op, ValueRange indices);
   /// If `operand` is a `gemm.by_group` over the kernel's own groups, such as a
   /// bias per expert, reads the current expert's element. Otherwise returns
   /// null.

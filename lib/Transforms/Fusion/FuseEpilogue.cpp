@@ -1,12 +1,14 @@
 //===- FuseEpilogue.cpp - Elementwise consumers join the kernel -----------===//
 //
 // The kernel moves down to the first op that uses one of its results, and fuses
-// that op into its epilogue if the op is elementwise. This repeats until the
-// first user cannot be fused.
+// that op into its epilogue if the op is elementwise. If the first user cannot
+// be fused, a later one that can is moved ahead of it. This repeats until none
+// can.
 //
 //===----------------------------------------------------------------------===//
 
 #include "EpilogueBuilder.h"
+#include "FusionPolicy.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Placement.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -41,6 +43,7 @@ private:
   Operation *findConsumer();
   bool isHazardous(linalg::LinalgOp consumer);
   std::optional<SmallVector<int>> matchConsumer(linalg::LinalgOp consumer);
+  bool promoteLaterConsumer(Operation *first);
   void fuse(linalg::LinalgOp consumer, ArrayRef<int> loops);
   void dropUnusedOutputs(EpilogueBuilder &epilogue);
 
@@ -162,7 +165,43 @@ Fuser::matchConsumer(linalg::LinalgOp consumer) {
       return std::nullopt;
     loops = own;
   }
-  return loops;
+  SmallVector<Value> stored = llvm::map_to_vector(
+      outputs, [](const Output &output) { return output.getName(); });
+  return loops && isWorthFusing(kernel, stored, consumer) ? loops
+                                                          : std::nullopt;
+}
+
+/// Moves a user of the kernel's tensors that can be fused ahead of `first`,
+/// which cannot, or else sinks a reshape that hides such a user. Returns
+/// whether it has.
+bool Fuser::promoteLaterConsumer(Operation *first) {
+  SmallVector<Operation *> users;
+  for (const Output &output : outputs)
+    if (output.tensor)
+      for (Operation *user : output.tensor.getUsers())
+        if (user != first && user->getBlock() == first->getBlock() &&
+            !llvm::is_contained(users, user))
+          users.push_back(user);
+  llvm::sort(users,
+             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  for (Operation *user : users) {
+    auto consumer = dyn_cast<linalg::LinalgOp>(user);
+    SetVector<Value> inputs = getInputs(user);
+    if (!consumer || !isMemoryEffectFree(user) || !matchConsumer(consumer) ||
+        !llvm::all_of(inputs,
+                      [&](Value input) { return canPrecede(input, first); }))
+      continue;
+    for (Value input : inputs)
+      moveAhead(input, first);
+    rewriter.moveOpBefore(user, first);
+    return true;
+  }
+  llvm::erase_if(
+      users, [](Operation *user) { return !isa<tensor::ExpandShapeOp>(user); });
+  return llvm::any_of(users, [&](Operation *user) {
+    return succeeded(
+        sinkExpansion(rewriter, cast<tensor::ExpandShapeOp>(user)));
+  });
 }
 
 void Fuser::dropUnusedOutputs(EpilogueBuilder &epilogue) {
@@ -256,9 +295,10 @@ void Fuser::run() {
       continue;
     auto consumer = dyn_cast_if_present<linalg::LinalgOp>(next);
     std::optional<SmallVector<int>> loops = matchConsumer(consumer);
-    if (!loops)
+    if (loops)
+      fuse(consumer, *loops);
+    else if (!next || !promoteLaterConsumer(next))
       break;
-    fuse(consumer, *loops);
   }
   eraseDeadOps(rewriter, kernel);
 }

@@ -41,10 +41,10 @@ void gemm::absorbWidening(RewriterBase &rewriter, Operation *op) {
       maps, c->op.getIteratorTypesArray(),
       [&](OpBuilder &inner, Location loc, ValueRange args) {
         KernelBuilder body(loc, inner);
-        Value x = convertScalarToDtype(body, loc, args[0], type,
-                                       /*isUnsignedCast=*/false);
-        Value y = convertScalarToDtype(body, loc, args[1], type,
-                                       /*isUnsignedCast=*/false);
+        Value x =
+            convertScalarToDtype(body, loc, args[0], type, c->a.isUnsigned);
+        Value y =
+            convertScalarToDtype(body, loc, args[1], type, c->b.isUnsigned);
         Value sum = isa<FloatType>(type)
                         ? Value(arith::AddFOp::create(
                               body, args[2], arith::MulFOp::create(body, x, y)))

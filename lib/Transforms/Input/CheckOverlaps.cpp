@@ -51,8 +51,7 @@ static std::optional<StaticView> getStaticView(Value buffer) {
 
 static bool isStridedBuffer(Value buffer) {
   auto type = dyn_cast<MemRefType>(buffer.getType());
-  return type && type.isStrided() &&
-         type.getElementType().isIntOrIndexOrFloat();
+  return type && type.isStrided() && isNumber(type.getElementType());
 }
 
 /// Requires that `written` has no byte in common with `other`, which the error

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -77,13 +78,22 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
       return failure();
     if (failed(inlineCalls(module, functions, /*mustInline=*/everything)))
       return failure();
-    return success(llvm::all_of(functions, [&](Operation *function) {
-      return succeeded(normalizeFunction(function));
-    }));
+    for (Operation *function : functions)
+      if (failed(normalizeFunction(function)))
+        return failure();
+    if (everything)
+      for (auto global :
+           llvm::make_early_inc_range(module.getOps<ml_program::GlobalOp>()))
+        if (global.symbolKnownUseEmpty(module))
+          global.erase();
+    return success();
   }
 
   LogicalResult normalizeFunction(Operation *function) {
     IRRewriter rewriter(&getContext());
+    if (failed(lowerUnbufferizable(function)))
+      return failure();
+    simplifyShapes(function);
     if (failed(shieldFromUpstream(function)))
       return failure();
     prepareQuantized(rewriter, function);

@@ -15,13 +15,7 @@ void gemm::runOnBuffers(linalg::LinalgOp op) {
   for (OpOperand &operand : op->getOpOperands()) {
     Value buffer = getBuffer(b, operand.get());
     if (op.isDpsInit(&operand)) {
-      auto type = cast<MemRefType>(buffer.getType());
-      SmallVector<Value> sizes;
-      for (int64_t i = 0; i < type.getRank(); ++i)
-        if (type.isDynamicDim(i))
-          sizes.push_back(b.dim(buffer, i));
-      Value copy = memref::AllocOp::create(
-          b, MemRefType::get(type.getShape(), type.getElementType()), sizes);
+      Value copy = allocateLike(b, buffer);
       memref::CopyOp::create(b, std::exchange(buffer, copy), copy);
     }
     operands.push_back(buffer);

@@ -111,9 +111,11 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   auto buildStep = [&](OpBuilder &, Location,
                        ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
     b.setInsertionPoint(matmul);
-    Value next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
-                               transposeB, /*part=*/nullptr);
-    return {MmaWaitOp::create(b, next, /*pending=*/0)};
+    auto next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
+                              transposeB, /*part=*/nullptr);
+    if (Attribute flags = matmul->getAttr(kUnsignedAttrName))
+      next->setAttr(kUnsignedAttrName, flags);
+    return {MmaWaitOp::create(b, next.getResult(), /*pending=*/0)};
   };
   Operation *newLoop = *loop.replaceWithAdditionalYields(
       rewriter, zero, /*replaceInitOperandUsesInLoop=*/false, buildStep);

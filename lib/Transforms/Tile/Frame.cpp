@@ -36,6 +36,16 @@ std::pair<Frame, Indexed> Frame::around(WindowOp window) {
   return {frame, buffer};
 }
 
+Value gemm::allocateLike(KernelBuilder &b, Value shaped) {
+  auto type = cast<ShapedType>(shaped.getType());
+  SmallVector<Value> sizes;
+  for (int64_t i = 0; i < type.getRank(); ++i)
+    if (type.isDynamicDim(i))
+      sizes.push_back(b.dim(shaped, i));
+  return memref::AllocOp::create(
+      b, MemRefType::get(type.getShape(), type.getElementType()), sizes);
+}
+
 Value gemm::wrapInTensor(KernelBuilder &b, Value buffer) {
   return bufferization::ToTensorOp::create(
       b, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,

@@ -62,6 +62,9 @@ Value getBuffer(KernelBuilder &b, Value value);
 /// buffers, so that the virtual operand is never materialised.
 Value getVirtualBuffer(KernelBuilder &b, Value value);
 
+/// Allocates a dense buffer with the shape and the element type of `shaped`.
+Value allocateLike(KernelBuilder &b, Value shaped);
+
 /// Wraps `buffer`, which a kernel has written, in a tensor for later ops.
 Value wrapInTensor(KernelBuilder &b, Value buffer);
 

@@ -31,6 +31,10 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
   matmul.getInputsMutable().assign({b, a});
   setTransposition(matmul, /*transposeA=*/maps[1].getDimPosition(0) == 2,
                    /*transposeB=*/maps[0].getDimPosition(1) == 2);
+  if (matmul->hasAttr(kUnsignedAttrName))
+    matmul->setAttr(kUnsignedAttrName, rewriter.getDenseBoolArrayAttr(
+                                           {hasUnsignedOperand(matmul, 1),
+                                            hasUnsignedOperand(matmul, 0)}));
   auto type = cast<MemRefType>(sums.getType());
   sums.setType(type.clone({type.getDimSize(1), type.getDimSize(0)}));
 

@@ -203,8 +203,11 @@ void KernelWriter::buildStep(Value sums) {
   buildScales(c.a, c.m, 0);
   for (auto [part, each] : llvm::enumerate(all))
     buildScales(each.b, c.n, part);
-  setTransposition(linalg::MatmulOp::create(b, ValueRange{left, right}, sums),
-                   c.transposeA, c.transposeB);
+  auto matmul = linalg::MatmulOp::create(b, ValueRange{left, right}, sums);
+  setTransposition(matmul, c.transposeA, c.transposeB);
+  if (c.a.isUnsigned || c.b.isUnsigned)
+    matmul->setAttr(kUnsignedAttrName,
+                    b.getDenseBoolArrayAttr({c.a.isUnsigned, c.b.isUnsigned}));
 }
 
 Value KernelWriter::buildSums() {

@@ -9,7 +9,7 @@ from typing import Any
 from gemm_opt._runtime.arrays import ALIGNMENT, Array, get_dense_strides, get_numpy_name
 
 # A scalar takes the first bytes of its word.
-_SCALAR_FORMATS = {"f32": "f4x", "f64": "d", "i32": "i4x", "i64": "q", "index": "q"}
+_SCALAR_FORMATS = {"f32": "f4x", "f64": "d", "i1": "?7x", "i32": "i4x", "i64": "q", "index": "q"}
 
 
 @dataclass

@@ -1,5 +1,6 @@
 //===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
 
+#include "MemoryKernel.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
@@ -7,6 +8,7 @@
 #include "gemm/Transforms/UserCopies.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -51,15 +53,7 @@ static LogicalResult widenToF32(linalg::LinalgOp op) {
 static LogicalResult lowerToKernel(linalg::LinalgOp op) {
   KernelBuilder host(op);
   SmallVector<Range, 4> ranges = op.createLoopRanges(host, op.getLoc());
-  for (OpOperand &operand : op->getOpOperands())
-    for (auto [i, index] :
-         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults()))
-      if (auto loop = dyn_cast<AffineDimExpr>(index))
-        host.require(
-            host.dim(operand.get(), static_cast<int64_t>(i)) ==
-                getValueOrCreateConstantIndexOp(
-                    host, op.getLoc(), ranges[loop.getPosition()].size),
-            "the operands' sizes disagree");
+  requireMatchingSizes(host, op);
   // Spread a loop over threads only if it indexes every result, so that no two
   // threads write the same element.
   SmallVector<unsigned> parallel;
@@ -124,6 +118,23 @@ static LogicalResult lower(linalg::LinalgOp op) {
   return success();
 }
 
+/// Makes one remark about all the memory-bound kernels of `function`.
+static void summarizeUnfused(func::FuncOp function) {
+  SmallVector<std::pair<Location, StringAttr>> kernels;
+  for (KernelOp kernel : collect<KernelOp>(function))
+    if (Attribute name = kernel->removeAttr(kUnfusedAttrName))
+      kernels.emplace_back(kernel.getLoc(), cast<StringAttr>(name));
+  if (kernels.empty())
+    return;
+  InFlightDiagnostic remark = emitRemark(kernels.front().first);
+  remark
+      << "'" << kernels.front().second.getValue()
+      << "' is not fused with a contraction, and runs in a memory-bound kernel";
+  if (kernels.size() > 1)
+    remark << "; the function has " << kernels.size()
+           << " such kernels, which --report lists";
+}
+
 namespace {
 struct LowerOtherLinalg
     : gemm::impl::GemmLowerOtherLinalgBase<LowerOtherLinalg> {
@@ -138,6 +149,10 @@ struct LowerOtherLinalg
       if (failed(checkOverlaps(op)))
         return signalPassFailure();
     }
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
+      if (op.hasPureBufferSemantics() && needsKernel(op) && isFusible(op))
+        buildMemoryKernels(Partition::ofBufferOp(op));
+    llvm::for_each(getOperation().getOps<func::FuncOp>(), summarizeUnfused);
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(getOperation()))
       if (!op->getParentOfType<KernelOp>() && op.hasPureBufferSemantics() &&
           failed(widenToF32(op)))

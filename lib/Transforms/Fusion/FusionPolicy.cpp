@@ -1,0 +1,81 @@
+//===- FusionPolicy.cpp - Which consumers an epilogue should take ---------===//
+
+#include "FusionPolicy.h"
+#include "EpilogueBuilder.h"
+#include "Transforms/MemoryBound/FusibleOps.h"
+#include "gemm/Analysis/Operands.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+static bool isProduct(Operation *op) {
+  return isContraction(op) && suitsTensorCores(op);
+}
+
+static bool isReadThrough(Operation *op) {
+  return onlyMovesElements(op, /*throughCasts=*/true) &&
+         llvm::any_of(op->getUses(), [](OpOperand &use) {
+           Operation *user = use.getOwner();
+           return isProduct(user) ? use.getOperandNumber() < 2
+                                  : isReadThrough(user);
+         });
+}
+
+static bool isElementwiseOrView(Operation *op) {
+  return isTensorView(op) ||
+         EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(op));
+}
+
+/// Whether `op` needs, through elementwise ops, the result of a reduction that
+/// stands after `kernel`. Such an op will be in a memory-bound kernel.
+static bool waitsForReduction(KernelOp kernel, Operation *op) {
+  SetVector<Operation *> sources;
+  sources.insert(op);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (isReduction(sources[i]) && !isProduct(sources[i]))
+      return true;
+    if (isElementwiseOrView(sources[i]))
+      for (Value operand : sources[i]->getOperands())
+        if (Operation *source = operand.getDefiningOp();
+            source && source->getBlock() == kernel->getBlock() &&
+            kernel->isBeforeInBlock(source))
+          sources.insert(source);
+  }
+  return false;
+}
+
+/// Whether every path from `op` through elementwise ops ends in a memory-bound
+/// kernel that exists whatever the epilogue of `kernel` fuses.
+static bool feedsOnlyMemoryKernels(KernelOp kernel, Operation *op) {
+  SetVector<Operation *> reached;
+  reached.insert(op);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (Operation *user : reached[i]->getUsers()) {
+      if (isa<tensor::DimOp>(user))
+        continue;
+      if (!isFusible(user) || isProduct(user))
+        return false;
+      if (isElementwiseOrView(user) && !waitsForReduction(kernel, user))
+        reached.insert(user);
+    }
+  }
+  return true;
+}
+
+bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
+                         linalg::LinalgOp consumer) {
+  if (!consumer.hasPureTensorSemantics())
+    return true;
+  if (isReadThrough(consumer))
+    return false;
+  int64_t addedBytes = 0;
+  for (Type type : consumer->getResultTypes())
+    addedBytes += getElementBytes(cast<ShapedType>(type));
+  for (Value tensor : stored)
+    if (!tensor.use_empty() &&
+        llvm::all_of(tensor.getUsers(),
+                     [&](Operation *user) { return user == consumer; }))
+      addedBytes -= getElementBytes(cast<ShapedType>(tensor.getType()));
+  return addedBytes <= 0 || !feedsOnlyMemoryKernels(kernel, consumer);
+}

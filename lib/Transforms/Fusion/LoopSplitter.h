@@ -1,0 +1,40 @@
+//===- LoopSplitter.h - Splits the loops of linalg ops ----------*- C++ -*-===//
+//
+// Upstream's reshape fusion is not used because it refuses the constant 0 with
+// which torch-mlir indexes a dimension of size 1, and drops the attributes of
+// an op.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_LIB_TRANSFORMS_FUSION_LOOPSPLITTER_H
+#define GEMM_LIB_TRANSFORMS_FUSION_LOOPSPLITTER_H
+
+#include "gemm/IR/KernelBuilder.h"
+
+#include <set>
+
+namespace mlir::gemm {
+
+/// How a loop or a dimension is split into several. For each new one but the
+/// innermost, a cut is its stride: 24 split into 2x3x4 has the cuts 4 and 12.
+using Cuts = std::set<int64_t>;
+
+/// Whether each of `cuts` divides the next.
+bool areNested(const Cuts &cuts);
+
+/// Splits each loop of `op` by its entry of `cuts`. The reshapes that this
+/// needs move up through transposes and broadcasts, and down through the users
+/// of `op` that are not contractions. They cancel with the reshapes that they
+/// meet. Returns whether anything has changed.
+bool splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
+                ArrayRef<Cuts> cuts);
+
+/// Builds a `linalg.generic` on tensors with the body and attributes of `op`.
+linalg::GenericOp cloneAsGeneric(KernelBuilder &b, linalg::LinalgOp op,
+                                 ValueRange inputs, ValueRange outputs,
+                                 ArrayRef<AffineMap> maps,
+                                 ArrayRef<utils::IteratorType> kinds);
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_FUSION_LOOPSPLITTER_H

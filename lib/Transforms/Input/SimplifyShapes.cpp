@@ -1,0 +1,314 @@
+//===- SimplifyShapes.cpp - Dynamic sizes and reshapes --------------------===//
+//
+// With a dynamic batch, torch-mlir computes each size anew, through casts,
+// tests for -1 and divisions. Nearly every such size is a constant times some
+// dimensions of the arguments. In that form equal sizes are seen to be equal,
+// reshapes become views, and a caller can tell the size of a result from its
+// arguments.
+//
+//===----------------------------------------------------------------------===//
+
+#include "gemm/Analysis/Placement.h"
+#include "gemm/IR/KernelBuilder.h"
+#include "gemm/Transforms/Input.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// Larger coefficients are not tracked, so that no product overflows.
+constexpr int64_t kMaxCoefficient = int64_t(1) << 31;
+
+namespace {
+/// A size in the form `coefficient * factors[0] * factors[1] * ...`. Each
+/// factor is a dynamic dimension of an argument, by its number in
+/// `Sizes::dimensions`.
+struct Product {
+  bool operator==(const Product &other) const {
+    return coefficient == other.coefficient && factors == other.factors;
+  }
+
+  int64_t coefficient = 1;
+  /// In rising order.
+  SmallVector<unsigned, 2> factors = {};
+};
+using KnownSize = std::optional<Product>;
+
+class Sizes {
+public:
+  explicit Sizes(FunctionOpInterface function);
+  void simplify(Operation *op);
+
+private:
+  KnownSize get(OpFoldResult scalar) const;
+  KnownSize get(Value tensor, int64_t dimension) const;
+  KnownSize derive(Operation *op) const;
+  KnownSize deriveSize(OpResult tensor, int64_t dimension) const;
+  void record(Operation *op);
+  Value build(const Product &size, Type type, Operation *before);
+  void lowerReshape(tensor::ReshapeOp op);
+
+  SmallVector<std::pair<Value, int64_t>> dimensions;
+  DenseMap<Value, Product> scalars;
+  DenseMap<std::pair<Value, int64_t>, Product> tensors;
+};
+} // namespace
+
+static KnownSize multiply(const KnownSize &x, const KnownSize &y) {
+  if (!x || !y || x->coefficient * y->coefficient > kMaxCoefficient)
+    return std::nullopt;
+  Product product{x->coefficient * y->coefficient, x->factors};
+  product.factors.append(y->factors);
+  llvm::sort(product.factors);
+  return product;
+}
+
+/// `x / y` if that leaves no remainder.
+static KnownSize divide(KnownSize x, const KnownSize &y) {
+  if (!x || !y || y->coefficient == 0 || x->coefficient % y->coefficient != 0)
+    return std::nullopt;
+  x->coefficient /= y->coefficient;
+  for (unsigned factor : y->factors) {
+    auto *found = llvm::find(x->factors, factor);
+    if (found == x->factors.end())
+      return std::nullopt;
+    x->factors.erase(found);
+  }
+  return x;
+}
+
+Sizes::Sizes(FunctionOpInterface function) {
+  for (Value argument : function.getArguments()) {
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    for (int64_t i = 0; type && i < type.getRank(); ++i) {
+      if (!type.isDynamicDim(i))
+        continue;
+      tensors[{argument, i}].factors.push_back(dimensions.size());
+      dimensions.emplace_back(argument, i);
+    }
+  }
+}
+
+KnownSize Sizes::get(OpFoldResult scalar) const {
+  if (std::optional<int64_t> number = getConstantIntValue(scalar))
+    return *number >= 0 && *number <= kMaxCoefficient ? KnownSize({*number})
+                                                      : std::nullopt;
+  auto known = scalars.find(cast<Value>(scalar));
+  return known == scalars.end() ? std::nullopt : KnownSize(known->second);
+}
+
+KnownSize Sizes::get(Value tensor, int64_t dimension) const {
+  auto type = dyn_cast<RankedTensorType>(tensor.getType());
+  if (!type || dimension >= type.getRank())
+    return std::nullopt;
+  if (!type.isDynamicDim(dimension))
+    return get(
+        Builder(tensor.getContext()).getIndexAttr(type.getDimSize(dimension)));
+  auto known = tensors.find({tensor, dimension});
+  return known == tensors.end() ? std::nullopt : KnownSize(known->second);
+}
+
+/// The value of the one scalar result of `op`.
+KnownSize Sizes::derive(Operation *op) const {
+  if (auto size = dyn_cast<tensor::DimOp>(op); size && size.getConstantIndex())
+    return get(size.getSource(), *size.getConstantIndex());
+  if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
+    return get(op->getOperand(0));
+  if (isa<arith::MulIOp>(op))
+    return multiply(get(op->getOperand(0)), get(op->getOperand(1)));
+  if (isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>(op))
+    return divide(get(op->getOperand(0)), get(op->getOperand(1)));
+  return std::nullopt;
+}
+
+KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) const {
+  return llvm::TypeSwitch<Operation *, KnownSize>(tensor.getOwner())
+      .Case([&](DestinationStyleOpInterface op) {
+        return get(op.getTiedOpOperand(tensor)->get(), dimension);
+      })
+      .Case(
+          [&](tensor::EmptyOp op) { return get(op.getDynamicSize(dimension)); })
+      .Case([&](tensor::CastOp op) { return get(op.getSource(), dimension); })
+      .Case([&](tensor::ExpandShapeOp op) {
+        return get(op.getMixedOutputShape()[dimension]);
+      })
+      .Case([&](tensor::CollapseShapeOp op) {
+        KnownSize size = Product();
+        SmallVector<ReassociationIndices> groups = op.getReassociationIndices();
+        for (int64_t i : groups[dimension])
+          size = multiply(size, get(op.getSrc(), i));
+        return size;
+      })
+      .Case([&](tensor::ExtractSliceOp op) {
+        return op.getDroppedDims().any() ? std::nullopt
+                                         : get(op.getMixedSizes()[dimension]);
+      })
+      .Case([&](tensor::ConcatOp op) {
+        return static_cast<int64_t>(op.getDim()) == dimension
+                   ? std::nullopt
+                   : get(op.getOperand(0), dimension);
+      })
+      .Case([&](tensor::PadOp op) {
+        return op.getPaddedDims()[dimension] ? std::nullopt
+                                             : get(op.getSource(), dimension);
+      })
+      .Default(std::nullopt);
+}
+
+void Sizes::record(Operation *op) {
+  for (OpResult result : op->getResults())
+    if (auto type = dyn_cast<RankedTensorType>(result.getType()))
+      for (int64_t i = 0; i < type.getRank(); ++i)
+        if (KnownSize size =
+                type.isDynamicDim(i) ? deriveSize(result, i) : std::nullopt)
+          tensors[{result, i}] = *size;
+}
+
+/// Builds `size` in one canonical form, so that CSE merges equal sizes.
+Value Sizes::build(const Product &size, Type type, Operation *before) {
+  KernelBuilder b(before);
+  Int product = b.index(1);
+  for (unsigned factor : size.factors)
+    product =
+        product * b.dim(dimensions[factor].first, dimensions[factor].second);
+  Value value = product * size.coefficient;
+  if (!type.isIndex())
+    value = b.createOrFold<arith::IndexCastOp>(type, value);
+  scalars[value] = size;
+  return value;
+}
+
+/// Pairs runs of the dimensions `from` with runs of `to` that have as many
+/// elements, making each run as short as is known to be right.
+static std::array<SmallVector<ReassociationIndices>, 2>
+groupDimensions(ArrayRef<KnownSize> from, ArrayRef<KnownSize> to) {
+  std::array<SmallVector<ReassociationIndices>, 2> groups;
+  std::array<ArrayRef<KnownSize>, 2> sizes{from, to};
+  std::array<size_t, 2> next{0, 0};
+  std::array<KnownSize, 2> counts;
+  auto extend = [&](size_t side) {
+    counts[side] = multiply(counts[side], sizes[side][next[side]]);
+    groups[side].back().push_back(static_cast<int64_t>(next[side]++));
+  };
+  auto hasMore = [&](size_t side) { return next[side] < sizes[side].size(); };
+  while (hasMore(0) && hasMore(1)) {
+    for (size_t side : {0, 1}) {
+      groups[side].emplace_back();
+      counts[side] = Product();
+      extend(side);
+    }
+    while ((!counts[0] || !(counts[0] == counts[1])) &&
+           (hasMore(0) || hasMore(1)))
+      extend(!hasMore(0) || (hasMore(1) && divide(counts[0], counts[1])));
+  }
+  for (size_t side : {0, 1})
+    while (hasMore(side) && !groups[side].empty())
+      extend(side);
+  return groups;
+}
+
+void Sizes::lowerReshape(tensor::ReshapeOp op) {
+  auto from = dyn_cast<RankedTensorType>(op.getSource().getType()),
+       to = dyn_cast<RankedTensorType>(op.getType());
+  if (!from || !to || from.getRank() == 0 || to.getRank() == 0)
+    return;
+  KernelBuilder b(op);
+  SmallVector<OpFoldResult> shape;
+  for (auto [i, size] : llvm::enumerate(to.getShape())) {
+    shape.push_back(b.getIndexAttr(size));
+    if (ShapedType::isStatic(size))
+      continue;
+    Value given = b.createOrFold<tensor::ExtractOp>(
+        op.getShape(), Value(b.index(static_cast<int64_t>(i))));
+    KnownSize known = get(given);
+    shape.back() = known ? build(*known, b.getIndexType(), op)
+                         : getValueOrCreateCastToIndexLike(
+                               b, b.getLoc(), b.getIndexType(), given);
+  }
+  auto [merged, split] = groupDimensions(
+      llvm::map_to_vector(llvm::seq(from.getRank()),
+                          [&](int64_t i) { return get(op.getSource(), i); }),
+      llvm::map_to_vector(shape, [&](OpFoldResult size) { return get(size); }));
+
+  Value flat = op.getSource();
+  if (static_cast<int64_t>(merged.size()) < from.getRank()) {
+    flat = tensor::CollapseShapeOp::create(b, flat, merged);
+    record(flat.getDefiningOp());
+  }
+  // Only the last group can be of unknown size.
+  Int count = b.index(1);
+  KnownSize known = Product();
+  for (int64_t i : split.back()) {
+    count = count * getValueOrCreateConstantIndexOp(b, b.getLoc(), shape[i]);
+    known = multiply(known, get(shape[i]));
+  }
+  auto last = static_cast<int64_t>(merged.size()) - 1;
+  if (!known || !(known == get(flat, last)))
+    b.require(count == b.dim(flat, last),
+              "a reshape must keep the number of elements");
+  if (RankedTensorType type =
+          tensor::CollapseShapeOp::inferCollapsedType(to, split);
+      type != flat.getType()) {
+    flat = tensor::CastOp::create(b, type, flat);
+    record(flat.getDefiningOp());
+  }
+  if (static_cast<int64_t>(split.size()) < to.getRank()) {
+    flat = tensor::ExpandShapeOp::create(b, to, flat, split, shape);
+    record(flat.getDefiningOp());
+  }
+  op.replaceAllUsesWith(flat);
+}
+
+/// The result of comparing two sizes, if it is the same for all their factors.
+static std::optional<bool> compare(arith::CmpIOp op, const KnownSize &x,
+                                   const KnownSize &y) {
+  using Predicate = arith::CmpIPredicate;
+  if (x && x == y)
+    return arith::applyCmpPredicate(op.getPredicate(), APInt(1, 0),
+                                    APInt(1, 0));
+  if (x && isZeroInteger(op.getRhs()) &&
+      llvm::is_contained({Predicate::sge, Predicate::slt}, op.getPredicate()))
+    return op.getPredicate() == Predicate::sge;
+  return std::nullopt;
+}
+
+void Sizes::simplify(Operation *op) {
+  if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
+    return lowerReshape(reshape);
+  record(op);
+  if (op->getNumResults() != 1 || !op->getResult(0).getType().isIntOrIndex() ||
+      matchPattern(op, m_Constant()))
+    return;
+  Value result = op->getResult(0);
+  Type type = result.getType();
+  KernelBuilder b(op);
+  if (KnownSize size =
+          type.isIndex() || type.isInteger(64) ? derive(op) : std::nullopt)
+    return result.replaceAllUsesWith(build(*size, type, op));
+  if (auto test = dyn_cast<arith::CmpIOp>(op))
+    if (std::optional<bool> holds =
+            compare(test, get(test.getLhs()), get(test.getRhs())))
+      return result.replaceAllUsesWith(b.constant(type, *holds ? -1 : 0));
+  SmallVector<Value> folded;
+  if (isa_and_present<arith::ArithDialect>(op->getDialect()) &&
+      succeeded(b.tryFold(op, folded)) && !folded.empty())
+    result.replaceAllUsesWith(folded.front());
+}
+
+void gemm::simplifyShapes(Operation *any) {
+  auto function = cast<FunctionOpInterface>(any);
+  if (function.isExternal() || isa<gpu::GPUFuncOp>(any))
+    return;
+  Sizes sizes(function);
+  // Replaced ops stay until CSE, so that no new value takes a recorded address.
+  for (Operation *op : collect<Operation *>(function))
+    if (isa_and_present<func::FuncDialect, scf::SCFDialect>(
+            op->getParentOp()->getDialect()) &&
+        !getUserKernel(op) && !op->getParentOfType<KernelOp>())
+      sizes.simplify(op);
+}

@@ -1,0 +1,532 @@
+//===- MemoryKernel.cpp - Builds the kernel of a group --------------------===//
+//
+// A kernel with reductions runs in phases. In each phase a row's threads
+// accumulate their own chunks and then combine their totals. The outputs are
+// computed and stored last. A thread that holds its chunks in registers loads
+// each only once, because the evaluator remembers what it has built.
+//
+//===----------------------------------------------------------------------===//
+
+#include "MemoryKernel.h"
+#include "Accumulation.h"
+#include "Evaluator.h"
+#include "ThreadPlan.h"
+#include "Transforms/Tile/Frame.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// In a transposition, the threads of a block that lie along the output's rows.
+/// The others lie along the input's, so both sides move whole sectors.
+constexpr int64_t kTransposedThreads = 8;
+
+namespace {
+/// The values of the kernel's loops for one chunk.
+struct Point {
+  Indices apply(ArrayRef<AffineExpr> at) const {
+    return llvm::map_to_vector(
+        at, [&](AffineExpr index) { return index.replaceDims(loops); });
+  }
+
+  Indices loops;
+  /// False for a thread past the end, which repeats a valid chunk and drops the
+  /// result. So no load needs a branch, and all threads reach every barrier.
+  Value isValid;
+};
+
+/// A combiner, and the node that it belongs to.
+struct Accumulator {
+  const Node *node;
+  Combiner combiner;
+};
+
+class MemoryKernel {
+public:
+  /// `buffers` has the buffer of each tensor that some kernel stores.
+  MemoryKernel(const Group &group, const DenseMap<Value, Value> &buffers,
+               KernelOp kernel, const ThreadPlan &plan)
+      : group(group), buffers(buffers), plan(plan), kernel(kernel),
+        host(kernel), b(kernel), evaluator(b, group, plan.width, loadFrom),
+        chunks(evaluator.chunks) {}
+  void build();
+
+private:
+  using ChunkVisitor =
+      function_ref<SmallVector<Value>(ArrayRef<Point>, ValueRange carried)>;
+
+  Value findBuffer(Value value);
+  SmallVector<unsigned> listLoops(bool isColumn) const;
+  Int countChunks(unsigned loop);
+  Int countChunks(ArrayRef<unsigned> loops);
+  void place(Point &point, ArrayRef<unsigned> loops, Int number, Int count);
+  SmallVector<Point> placeElementwise();
+  SmallVector<Point> placeTransposed();
+  void placeTeam();
+  SmallVector<Value> forEachChunk(ValueRange initial, ChunkVisitor visit);
+  Value evaluateTerm(const Accumulator &accumulator, const Point &point);
+  SmallVector<Value> accumulate(ArrayRef<Accumulator> accumulators);
+  void finish(const Accumulator &accumulator, Value total);
+  void storePartial(ArrayRef<Accumulator> accumulators, ArrayRef<Value> totals);
+  void store(ArrayRef<Point> points, bool spansColumns);
+  void buildReductions();
+
+  const Group &group;
+  const DenseMap<Value, Value> &buffers;
+  ThreadPlan plan;
+  KernelOp kernel;
+  KernelBuilder host, b;
+  DenseMap<Value, Value> loaded;
+  std::function<Value(Value)> loadFrom = [this](Value value) {
+    return findBuffer(value);
+  };
+  Evaluator evaluator;
+  ChunkBuilder &chunks;
+
+  /// The thread's row, its number in its team, and its part of a split row.
+  Point row;
+  Value member, part;
+  /// The thread's chunks of that row, if it holds them all.
+  SmallVector<Point> heldChunks;
+};
+} // namespace
+
+Value MemoryKernel::findBuffer(Value value) {
+  Value &buffer = loaded[value];
+  if (!buffer)
+    buffer = getBuffer(host, buffers.lookup_or(value, value));
+  return buffer;
+}
+
+//===----------------------------------------------------------------------===//
+// From threads to chunks
+//===----------------------------------------------------------------------===//
+
+/// The row or the column loops, with the one along which threads lie last.
+SmallVector<unsigned> MemoryKernel::listLoops(bool isColumn) const {
+  SmallVector<unsigned> loops = llvm::filter_to_vector(
+      llvm::seq<unsigned>(group.loops.size()),
+      [&](unsigned loop) { return group.loops[loop].isColumn == isColumn; });
+  if (auto *loop = llvm::find(loops, plan.vectorLoop); loop != loops.end())
+    std::rotate(loop, loop + 1, loops.end());
+  return loops;
+}
+
+Int MemoryKernel::countChunks(unsigned loop) {
+  bool isWide = loop == plan.vectorLoop || loop == plan.transposedLoop;
+  return host.dim(group.loops[loop].value, group.loops[loop].dimension) /
+         (isWide ? plan.width : 1);
+}
+
+Int MemoryKernel::countChunks(ArrayRef<unsigned> loops) {
+  Int count = host.index(1);
+  for (unsigned loop : loops)
+    count = count * countChunks(loop);
+  return count;
+}
+
+/// Sets `loops` of `point` to chunk `number` of the `count` that they have.
+void MemoryKernel::place(Point &point, ArrayRef<unsigned> loops, Int number,
+                         Int count) {
+  point.isValid = (number < count) & point.isValid;
+  Indices sizes = llvm::map_to_vector(loops, [&](unsigned loop) {
+    return chunks.symbols.get(Value(countChunks(loop)));
+  });
+  AffineExpr chunk = chunks.symbols.get(Value(number.min(b(count) - 1)));
+  for (auto [loop, index] : llvm::zip(loops, delinearize(chunk, sizes)))
+    point.loops[loop] = loop == plan.vectorLoop && plan.width > 1
+                            ? index * plan.width + chunks.getLane()
+                            : index;
+}
+
+SmallVector<Point> MemoryKernel::placeElementwise() {
+  SmallVector<unsigned> loops = listLoops(/*isColumn=*/false);
+  Int count = countChunks(loops);
+  int64_t perBlock = plan.blockThreads * plan.unroll;
+  kernel.getClustersMutable().assign(count.ceilDiv(perBlock));
+  Int first = b.cluster() * perBlock;
+  first = first + b.thread();
+  SmallVector<Point> points(plan.unroll, row);
+  for (auto [i, point] : llvm::enumerate(points))
+    place(point, loops, first + static_cast<int64_t>(i) * plan.blockThreads,
+          count);
+  return points;
+}
+
+SmallVector<Point> MemoryKernel::placeTransposed() {
+  unsigned across = *plan.vectorLoop, down = *plan.transposedLoop;
+  SmallVector<unsigned> others = listLoops(/*isColumn=*/false);
+  llvm::erase_if(others,
+                 [&](unsigned loop) { return loop == across || loop == down; });
+  int64_t height = plan.blockThreads / kTransposedThreads;
+  Int batches = countChunks(others), columns = countChunks(across),
+      rows = countChunks(down);
+  SmallVector<Value> tiles{batches, rows.ceilDiv(height),
+                           columns.ceilDiv(kTransposedThreads)};
+  kernel.getClustersMutable().assign(batches * tiles[1] * tiles[2]);
+
+  SmallVector<Value> tile = b.delinearize(b.cluster(), tiles);
+  Int thread = b.thread();
+  Point corner = row;
+  place(corner, others, b(tile[0]), batches);
+  Int top = b(tile[1]) * height, left = b(tile[2]) * kTransposedThreads;
+  place(corner, down, top + thread / kTransposedThreads, rows);
+  place(corner, across, left + thread % kTransposedThreads, columns);
+  chunks.transposedCounter = dyn_cast<AffineSymbolExpr>(corner.loops[down]);
+  SmallVector<Point> points(plan.width, corner);
+  for (auto [i, point] : llvm::enumerate(points))
+    point.loops[down] =
+        corner.loops[down] * plan.width + static_cast<int64_t>(i);
+  return points;
+}
+
+void MemoryKernel::placeTeam() {
+  SmallVector<unsigned> rows = listLoops(/*isColumn=*/false);
+  int64_t teams = plan.blockThreads / plan.teamThreads;
+  Int count = countChunks(rows);
+  Int blocks = count.ceilDiv(teams);
+  kernel.getClustersMutable().assign(blocks * group.parts);
+
+  Int thread = b.thread(), block = b.cluster();
+  bool isRowMajor = plan.isRowMajor(group);
+  member = plan.teamThreads == 1 ? b.index(0)
+           : isRowMajor          ? thread % plan.teamThreads
+                                 : thread / teams;
+  part = b.index(0);
+  if (group.parts > 1) {
+    part = block / blocks;
+    block = block % blocks;
+  }
+  Int first = block * teams;
+  place(row, rows,
+        first + (isRowMajor ? thread / plan.teamThreads : thread % teams),
+        count);
+  if (!plan.holdsRow)
+    return;
+  SmallVector<unsigned> columns = listLoops(/*isColumn=*/true);
+  for (int64_t i = 0; i < plan.unroll; ++i)
+    place(heldChunks.emplace_back(row), columns,
+          b(member) + i * plan.teamThreads, countChunks(columns));
+}
+
+/// Calls `visit` on the thread's chunks of its row, a few at a time, and
+/// carries its results from call to call.
+SmallVector<Value> MemoryKernel::forEachChunk(ValueRange initial,
+                                              ChunkVisitor visit) {
+  if (plan.holdsRow)
+    return visit(heldChunks, initial);
+  SmallVector<unsigned> columns = listLoops(/*isColumn=*/true);
+  int64_t step = plan.teamThreads * plan.unroll;
+  Int count = countChunks(columns);
+  Int share = count.ceilDiv(step * group.parts) * step;
+  Int first = b(part) * share;
+  Int end = (first + share).min(count);
+  first = first + member;
+  auto loop =
+      scf::ForOp::create(b, first, end, b.index(step), initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard guard(b);
+  ChunkBuilder::Memo::ScopeTy scope(chunks.memo);
+  b.setInsertionPointToEnd(loop.getBody());
+  SmallVector<Point> points(plan.unroll, row);
+  for (auto [i, point] : llvm::enumerate(points))
+    place(point, columns,
+          b(loop.getInductionVar()) +
+              static_cast<int64_t>(i) * plan.teamThreads,
+          count);
+  scf::YieldOp::create(b, visit(points, loop.getRegionIterArgs()));
+  return loop.getResults();
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+static Value convertTo(KernelBuilder &b, Value value, Type element) {
+  Type from = getElementTypeOrSelf(value);
+  if (from == element)
+    return value;
+  auto vector = dyn_cast<VectorType>(value.getType());
+  Type type = vector ? vector.clone(element) : element;
+  if (from.getIntOrFloatBitWidth() < element.getIntOrFloatBitWidth())
+    return arith::ExtFOp::create(b, type, value);
+  return arith::TruncFOp::create(b, type, value);
+}
+
+/// The term that `accumulator` takes in at `point`. If it accumulates in a
+/// wider type than its op, a rounding or a product that makes the term is not
+/// rounded.
+Value MemoryKernel::evaluateTerm(const Accumulator &accumulator,
+                                 const Point &point) {
+  auto op = cast<linalg::LinalgOp>(accumulator.node->op);
+  Type wide = getAccumulatorType(accumulator.combiner);
+  Value term = accumulator.combiner.term;
+  SmallVector<Value> factors{term};
+  if (term.getType() != wide && term.getParentBlock() == op.getBlock() &&
+      isa<arith::AddFOp, arith::MulFOp>(accumulator.combiner.combine)) {
+    if (auto product = term.getDefiningOp<arith::MulFOp>())
+      factors = product.getOperands();
+    else if (auto rounding = term.getDefiningOp<arith::TruncFOp>();
+             rounding && !rounding.getRoundingmode())
+      factors = {rounding.getIn()};
+  }
+  Indices loops = getLoopIndices(op, 0, point.apply(accumulator.node->at),
+                                 point.apply(accumulator.node->reduced));
+  factors = evaluator.evaluateBody(op, loops, factors);
+  for (Value &factor : factors)
+    factor = chunks.broadcast(convertTo(b, factor, wide));
+  return factors.size() == 1 ? factors[0]
+                             : arith::MulFOp::create(b, factors[0], factors[1]);
+}
+
+/// The total of each of `accumulators` over the thread's row, or over its part
+/// of the row, without the initial value.
+SmallVector<Value>
+MemoryKernel::accumulate(ArrayRef<Accumulator> accumulators) {
+  SmallVector<Combiner> combiners;
+  SmallVector<Value> neutral;
+  for (const Accumulator &each : accumulators) {
+    combiners.push_back(each.combiner);
+    neutral.push_back(chunks.broadcast(buildNeutralElement(b, each.combiner)));
+  }
+  SmallVector<Value> totals = forEachChunk(neutral, [&](ArrayRef<Point> points,
+                                                        ValueRange carried) {
+    SmallVector<Value> next = carried;
+    for (const Point &point : points) {
+      for (auto [each, total, none] : llvm::zip(accumulators, next, neutral)) {
+        Value term = b(point.isValid).select(evaluateTerm(each, point), none);
+        total = combine(b, each.combiner, total, term);
+      }
+    }
+    return next;
+  });
+  if (plan.isRowMajor(group)) {
+    for (auto [combiner, total] : llvm::zip(combiners, totals)) {
+      Value lanes = std::exchange(total, chunks.extract(total, 0));
+      for (int64_t lane = 1; lane < plan.width; ++lane)
+        total = combine(b, combiner, total, chunks.extract(lanes, lane));
+    }
+  }
+  return combineAcrossTeam(
+      b, {plan.teamThreads, plan.blockThreads, plan.isRowMajor(group)},
+      combiners, totals);
+}
+
+static Indices getOutputIndices(const Node &node, unsigned result) {
+  auto op = dyn_cast<linalg::LinalgOp>(node.op);
+  return op ? getOperandIndices(*op.getDpsInitOperand(result),
+                                getLoopIndices(op, 0, node.at))
+            : node.at;
+}
+
+/// Adds the initial value to `total`, and makes that the reduction's result.
+void MemoryKernel::finish(const Accumulator &accumulator, Value total) {
+  auto op = cast<linalg::LinalgOp>(accumulator.node->op);
+  unsigned result = accumulator.combiner.result;
+  Value initial = evaluator.evaluate(
+      op.getDpsInits()[result],
+      row.apply(getOutputIndices(*accumulator.node, result)));
+  Type type = getElementTypeOrSelf(initial);
+  initial = convertTo(b, initial, getElementTypeOrSelf(total));
+  if (isa<VectorType>(total.getType()))
+    initial = chunks.broadcast(initial);
+  total = combine(b, accumulator.combiner, initial, total);
+  evaluator.reduced[getOutputs(op)[result]] = convertTo(b, total, type);
+}
+
+void MemoryKernel::storePartial(ArrayRef<Accumulator> accumulators,
+                                ArrayRef<Value> totals) {
+  b.when((b(member) == 0) & row.isValid, [&] {
+    for (auto [each, total, buffer] :
+         llvm::zip(accumulators, totals, group.partialResults)) {
+      Indices at{chunks.symbols.get(part)};
+      at.append(row.apply(getOutputIndices(*each.node, each.combiner.result)));
+      chunks.store(total, buffer, at);
+    }
+  });
+}
+
+void MemoryKernel::buildReductions() {
+  placeTeam();
+  for (unsigned phase = 0;; ++phase) {
+    SmallVector<Accumulator> accumulators;
+    for (const Node &node : group.nodes)
+      if (node.phase == phase)
+        for (const Combiner &combiner : group.combiners.lookup(node.op))
+          accumulators.push_back({&node, combiner});
+    if (accumulators.empty())
+      break;
+    SmallVector<Value> totals = accumulate(accumulators);
+    if (group.parts > 1)
+      return storePartial(accumulators, totals);
+    for (auto [each, total] : llvm::zip(accumulators, totals))
+      finish(each, total);
+  }
+  Point first = row;
+  first.isValid = (b(member) == 0) & row.isValid;
+  store(first, /*spansColumns=*/false);
+  forEachChunk({}, [&](ArrayRef<Point> points, ValueRange) {
+    store(points, /*spansColumns=*/true);
+    return SmallVector<Value>();
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// The kernel
+//===----------------------------------------------------------------------===//
+
+/// Stores the outputs that have the column loops, or those that lack them.
+void MemoryKernel::store(ArrayRef<Point> points, bool spansColumns) {
+  struct Store {
+    Value value, buffer;
+    Indices at;
+  };
+  // All loads come before the first store, so that they are in flight together,
+  // and so that an op on buffers may work in place.
+  SmallVector<SmallVector<Store>> stores(points.size());
+  for (const Node &node : group.nodes) {
+    bool hasColumns = llvm::any_of(node.at, [&](AffineExpr index) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      return loop && group.loops[loop.getPosition()].isColumn;
+    });
+    for (auto [i, output] : llvm::enumerate(getOutputs(node.op))) {
+      bool isBuffer = isa<MemRefType>(output.getType());
+      if (hasColumns != spansColumns ||
+          (!isBuffer && !buffers.contains(output)))
+        continue;
+      for (auto [point, list] : llvm::zip(points, stores)) {
+        Indices at = point.apply(getOutputIndices(node, i));
+        auto op = dyn_cast<linalg::LinalgOp>(node.op);
+        Value value =
+            isBuffer && node.reduced.empty()
+                ? evaluator.evaluateBody(
+                      op, getLoopIndices(op, i, at),
+                      op.getBlock()->getTerminator()->getOperand(i))[0]
+                : evaluator.evaluate(output, at);
+        list.push_back({value, findBuffer(output), at});
+      }
+    }
+  }
+  for (auto [point, list] : llvm::zip(points, stores)) {
+    ChunkBuilder::Memo::ScopeTy scope(chunks.memo);
+    b.when(point.isValid, [&, &own = list] {
+      for (const Store &each : own)
+        chunks.store(each.value, each.buffer, each.at);
+    });
+  }
+}
+
+void MemoryKernel::build() {
+  ChunkBuilder::Memo::ScopeTy scope(chunks.memo);
+  b.createBlock(&kernel.getRegion());
+  if (getChip(kernel).has(Feature::DependentLaunch)) {
+    kernel.setDependent(true);
+    DependencySignalOp::create(b);
+    DependencyWaitOp::create(b);
+  }
+  row = {Indices(group.loops.size(), b.getAffineConstantExpr(0)),
+         b.constant(b.getI1Type(), -1)};
+  if (group.reduces())
+    buildReductions();
+  else
+    store(plan.transposedLoop ? placeTransposed() : placeElementwise(),
+          /*spansColumns=*/false);
+}
+
+static void describeKernel(KernelOp kernel, const Group &group,
+                           const ThreadPlan &plan) {
+  Operation *last = group.nodes.back().op;
+  if (last->hasAttr(kHelperAttrName)) {
+    kernel->setAttr(kNotesAttrName, last->getAttr(kNotesAttrName));
+  } else {
+    SetVector<StringRef> names;
+    for (Operation *op : group.ops)
+      names.insert(op->getName().getStringRef());
+    addNote(kernel, "purpose",
+            llvm::formatv("memory-bound; runs {0} op(s): {1}", group.ops.size(),
+                          llvm::join(names, ", ")));
+    kernel->setAttr(kUnfusedAttrName, last->getName().getIdentifier());
+  }
+  std::string how = llvm::formatv("{0} element(s) at a time", plan.width);
+  if (plan.transposedLoop)
+    how += ", transposed in registers";
+  if (group.reduces())
+    how +=
+        llvm::formatv("; {0} reduction(s) by {1} thread(s) for each row, {2}",
+                      group.combiners.size(), plan.teamThreads * group.parts,
+                      plan.holdsRow ? "held in registers" : "in a loop");
+  addNote(kernel, "threads", how);
+}
+
+void gemm::requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op) {
+  SmallVector<Value> sizes(op.getNumLoops());
+  for (OpOperand &operand : op->getOpOperands()) {
+    for (auto [i, index] :
+         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (!loop)
+        continue;
+      Int size = host.dim(operand.get(), static_cast<int64_t>(i));
+      if (Value &known = sizes[loop.getPosition()])
+        host.require(size == known, "the operands' sizes disagree");
+      else
+        known = size;
+    }
+  }
+}
+
+void gemm::buildMemoryKernels(const Partition &partition) {
+  DenseSet<Value> loaded;
+  for (const Group &group : partition.groups)
+    for (const Access &load : group.loads)
+      loaded.insert(load.value);
+  auto leadsOutside = [&](OpOperand &use) {
+    return partition.leadsOutside(use);
+  };
+
+  DenseMap<Value, Value> buffers;
+  SmallVector<std::pair<OpOperand *, Value>> replacements;
+  SetVector<Operation *> covered;
+  for (const Group &group : partition.groups) {
+    Operation *last = group.nodes.back().op;
+    KernelBuilder host(last->getNextNode());
+    host.setLoc(last->getLoc());
+    for (Operation *op : group.ops)
+      if (covered.insert(op) && isa<linalg::LinalgOp>(op))
+        requireMatchingSizes(host, cast<linalg::LinalgOp>(op));
+
+    SmallVector<Value> stored;
+    for (const Access &output : group.outputs) {
+      if (!isa<TensorType>(output.value.getType()) ||
+          !(loaded.contains(output.value) ||
+            llvm::any_of(output.value.getUses(), leadsOutside)))
+        continue;
+      buffers[output.value] = allocateLike(host, output.value);
+      stored.push_back(output.value);
+    }
+    ThreadPlan plan = ThreadPlan::choose(group);
+    auto kernel =
+        KernelOp::create(host, /*clusters=*/Value(), plan.blockThreads);
+    MemoryKernel(group, buffers, kernel, plan).build();
+    describeKernel(kernel, group, plan);
+    for (Value tensor : stored) {
+      Value result = wrapInTensor(host, buffers[tensor]);
+      for (OpOperand &use :
+           llvm::make_filter_range(tensor.getUses(), leadsOutside))
+        replacements.emplace_back(&use, result);
+    }
+  }
+
+  // The groups name the original values, so those are replaced only now.
+  for (auto [use, result] : replacements)
+    use->set(result);
+  for (Operation *op : covered) {
+    if (op->getNumResults() == 0)
+      op->erase();
+    else
+      op->walk([](cf::AssertOp check) { check.erase(); });
+  }
+}

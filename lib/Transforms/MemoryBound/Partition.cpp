@@ -1,0 +1,437 @@
+//===- Partition.cpp - Which ops share a memory-bound kernel --------------===//
+
+#include "Partition.h"
+#include "Accumulation.h"
+#include "ThreadPlan.h"
+#include "Transforms/Tile/Frame.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+/// The work of a division or a math function, where other ops count 1.
+constexpr int64_t kHeavyWork = 8;
+/// Beyond this work or these loads, an op becomes a node if...
+constexpr int64_t kSharedWork = 16, kSharedLoads = 2; // several ops read it,
+constexpr int64_t kRepeatedWork = 12, kRepeatedLoads = 3; // it is broadcast,
+constexpr int64_t kInlinedWork = 128, kInlinedLoads = 12; // or in any case.
+/// These keep a kernel's registers and its 4096 bytes of parameters in bounds.
+constexpr int64_t kKernelWork = 512;
+constexpr size_t kKernelBuffers = 24;
+/// Older groups are closed, which keeps compile time linear.
+constexpr size_t kMaxOpenGroups = 16;
+
+//===----------------------------------------------------------------------===//
+// Nodes
+//===----------------------------------------------------------------------===//
+
+bool Partition::isUsedOutside(Value tensor) const {
+  return llvm::any_of(tensor.getUses(),
+                      [&](OpOperand &use) { return leadsOutside(use); });
+}
+
+bool Partition::leadsOutside(OpOperand &use) const {
+  Operation *user = use.getOwner();
+  if (!fusible.contains(user))
+    return !isa<tensor::DimOp>(user);
+  return isTensorView(user) && isUsedOutside(user->getResult(0));
+}
+
+/// Whether every element of `value` is one constant, so that nothing is loaded.
+static bool isUniform(Value value) {
+  SplatElementsAttr splat;
+  return !isa<ShapedType>(value.getType()) ||
+         value.getDefiningOp<tensor::EmptyOp>() ||
+         matchPattern(value, m_Constant(&splat));
+}
+
+/// Whether the op of `use` reads elements of it, and not just its shape.
+static bool readsElements(OpOperand &use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use.getOwner());
+  return !isa<tensor::DimOp>(use.getOwner()) &&
+         (!op || op.payloadUsesValueFromOperand(&use));
+}
+
+Partition::Cost Partition::measure(Operation *op) const {
+  Cost cost;
+  for (Region &body : op->getRegions())
+    body.walk([&](Operation *step) {
+      cost.loads += isa<tensor::ExtractOp>(step);
+      if (isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(
+              step) ||
+          isa_and_present<math::MathDialect>(step->getDialect()))
+        cost.work += kHeavyWork;
+      else
+        cost.work += step->getNumOperands() > 0 && step->getNumResults() > 0;
+    });
+  // Even an op that only moves elements deepens the recursion.
+  cost.work = std::max<int64_t>(cost.work, 1);
+  SmallPtrSet<Value, 4> seen;
+  for (OpOperand &use : op->getOpOperands()) {
+    if (isUniform(use.get()) || !readsElements(use) ||
+        !seen.insert(use.get()).second)
+      continue;
+    Cost more = inlined.lookup_or(use.get().getDefiningOp(), Cost{0, 1});
+    cost.work += more.work;
+    cost.loads += more.loads;
+  }
+  return cost;
+}
+
+/// Adds the uses that read elements of `tensor`, through any views, to `uses`.
+static void findReaders(Value tensor, SmallVectorImpl<OpOperand *> &uses) {
+  for (OpOperand &use : tensor.getUses()) {
+    if (isTensorView(use.getOwner()))
+      findReaders(use.getOwner()->getResult(0), uses);
+    else if (readsElements(use))
+      uses.push_back(&use);
+  }
+}
+
+/// Whether the op of `use` reads each element many times.
+static bool repeats(OpOperand *use) {
+  auto op = dyn_cast<linalg::LinalgOp>(use->getOwner());
+  if (!op)
+    return false;
+  AffineMap map = op.getMatchingIndexingMap(use);
+  return llvm::any_of(
+      llvm::enumerate(op.getStaticLoopRanges()), [&](auto loop) {
+        return loop.value() != 1 && !map.getResultPosition(getAffineDimExpr(
+                                        loop.index(), op.getContext()));
+      });
+}
+
+bool Partition::shouldBeNode(Operation *op, Cost cost) const {
+  if (isTensorView(op))
+    return false;
+  if (op->getNumResults() == 0 || isReduction(op) ||
+      llvm::any_of(op->getResults(),
+                   [&](Value result) { return isUsedOutside(result); }))
+    return true;
+  auto exceeds = [&](int64_t work, int64_t loads) {
+    return cost.work > work || cost.loads > loads;
+  };
+  SmallVector<OpOperand *> readers;
+  for (Value result : op->getResults())
+    findReaders(result, readers);
+  bool isShared = llvm::any_of(readers, [&](OpOperand *use) {
+    return use->getOwner() != readers.front()->getOwner();
+  });
+  return exceeds(kInlinedWork, kInlinedLoads) ||
+         (isShared && exceeds(kSharedWork, kSharedLoads)) ||
+         (exceeds(kRepeatedWork, kRepeatedLoads) &&
+          llvm::any_of(readers, repeats));
+}
+
+/// The elements of its operands that `op` reads for one element of a result.
+static SmallVector<Access> getReads(Operation *any, unsigned result,
+                                    const Indices &at, const Indices &reduced,
+                                    Symbols &symbols) {
+  SmallVector<Access> reads;
+  if (auto op = dyn_cast<linalg::LinalgOp>(any)) {
+    Indices loops = getLoopIndices(op, result, at, reduced);
+    for (OpOperand &operand : op->getOpOperands())
+      if (readsElements(operand))
+        reads.push_back({operand.get(), getOperandIndices(operand, loops)});
+  } else {
+    for (Piece &piece : getPieces(any, at, symbols))
+      reads.push_back({piece.source, std::move(piece.at)});
+  }
+  return reads;
+}
+
+/// Records what the group of `open` does to get the element `at` of `tensor`.
+void Partition::trace(OpenGroup &open, Value tensor, const Indices &at,
+                      DenseSet<std::pair<Value, AffineMap>> &done) {
+  if (isUniform(tensor) ||
+      !done.insert({tensor, getKey(at, tensor.getContext())}).second)
+    return;
+  open.seen.try_emplace(tensor, at);
+  Operation *op = tensor.getDefiningOp();
+  if (!inlined.contains(op))
+    return open.group->loads.push_back({tensor, at});
+  open.group->ops.insert(op);
+  for (Access &read :
+       getReads(op, cast<OpResult>(tensor).getResultNumber(), at, {}, symbols))
+    trace(open, read.value, read.at, done);
+}
+
+/// Fills `group` with `op` alone.
+Partition::OpenGroup Partition::describeNode(Operation *any, Group &group,
+                                             Cost cost) {
+  MLIRContext *context = any->getContext();
+  auto addLoop = [&](KernelLoop loop) {
+    if (loop.getStaticSize() == 1)
+      return getAffineConstantExpr(0, context);
+    group.loops.push_back(loop);
+    return getAffineDimExpr(group.loops.size() - 1, context);
+  };
+  Node node{any, {}, {}};
+  SmallVector<Value> outputs = getOutputs(any);
+  for (int64_t i = 0; i < cast<ShapedType>(outputs[0].getType()).getRank(); ++i)
+    node.at.push_back(addLoop({outputs[0], i}));
+  group.outputs.push_back({outputs[0], node.at});
+  if (auto op = dyn_cast<linalg::LinalgOp>(any)) {
+    for (unsigned loop : getReducedLoops(op)) {
+      Value operand;
+      unsigned dimension = 0;
+      std::ignore =
+          op.mapIterationSpaceDimToOperandDim(loop, operand, dimension);
+      node.reduced.push_back(addLoop({operand, dimension, /*isColumn=*/true}));
+    }
+    Indices loops = getLoopIndices(op, 0, node.at);
+    for (size_t i = 1; i < outputs.size(); ++i)
+      group.outputs.push_back(
+          {outputs[i], getOperandIndices(*op.getDpsInitOperand(i), loops)});
+  }
+
+  OpenGroup open{&group, DenseMap<Value, Indices>(), cost.work};
+  DenseSet<std::pair<Value, AffineMap>> done;
+  group.ops.insert(any);
+  for (Access &read : getReads(any, 0, node.at, node.reduced, symbols))
+    trace(open, read.value, read.at, done);
+  for (const Access &output : group.outputs)
+    open.seen[output.value] = output.at;
+  group.nodes.push_back(std::move(node));
+  return open;
+}
+
+//===----------------------------------------------------------------------===//
+// Groups
+//===----------------------------------------------------------------------===//
+
+/// The loop of `host` for each loop of `guest`, or null where there is none.
+/// Two loops match if they run along the same dimension of one tensor, which
+/// also shows that their sizes are equal. Those that are left match in order,
+/// if their sizes are static and equal.
+static Indices pairLoops(const Group &host,
+                         const DenseMap<Value, Indices> &seen,
+                         const Group &guest, ArrayRef<Access> reads) {
+  Indices matches(guest.loops.size());
+  auto match = [&](unsigned own, AffineExpr other) {
+    if (!matches[own] && !llvm::is_contained(matches, other))
+      matches[own] = other;
+  };
+  auto spans = [](const Group &group, AffineExpr index, ShapedType type,
+                  size_t dimension) {
+    // A loop over a slice that starts at 0 has the same index, but is shorter.
+    auto loop = dyn_cast<AffineDimExpr>(index);
+    return loop && group.loops[loop.getPosition()].getStaticSize() ==
+                       type.getDimSize(dimension);
+  };
+  for (const Access &read : reads) {
+    auto type = cast<ShapedType>(read.value.getType());
+    if (auto known = seen.find(read.value); known != seen.end())
+      for (auto [i, own, other] : llvm::enumerate(read.at, known->second))
+        if (spans(guest, own, type, i) && spans(host, other, type, i))
+          match(cast<AffineDimExpr>(own).getPosition(), other);
+  }
+  for (auto [own, loop] : llvm::enumerate(guest.loops))
+    for (auto [other, candidate] : llvm::enumerate(host.loops))
+      if (ShapedType::isStatic(loop.getStaticSize()) &&
+          loop.getStaticSize() == candidate.getStaticSize())
+        match(own, getAffineDimExpr(other, loop.value.getContext()));
+  return matches;
+}
+
+/// Whether loops that are `matches` of `host` make `guest` a valid node of it.
+static bool fitsLoops(const Group &host, const Group &guest,
+                      ArrayRef<AffineExpr> matches) {
+  if (llvm::is_contained(matches, nullptr))
+    return false;
+  auto isColumn = [&](AffineExpr loop) {
+    return host.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn;
+  };
+  bool spansAll = matches.size() == host.loops.size();
+  if (guest.reduces())
+    return spansAll && (!host.reduces() ||
+                        llvm::equal(guest.loops, matches,
+                                    [&](KernelLoop own, AffineExpr other) {
+                                      return own.isColumn == isColumn(other);
+                                    }));
+  size_t rows = llvm::count_if(host.loops,
+                               [](KernelLoop loop) { return !loop.isColumn; });
+  return spansAll ||
+         (matches.size() == rows && llvm::none_of(matches, isColumn));
+}
+
+/// Whether `group` takes a slice whose size is dynamic. Two loops along the
+/// same dimension of a tensor may then differ in size.
+static bool hasDynamicSlice(const Group &group) {
+  return llvm::any_of(group.ops, [](Operation *op) {
+    return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::PadOp,
+               tensor::ConcatOp>(op) &&
+           !cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
+  });
+}
+
+bool Partition::tryJoining(OpenGroup &open, const OpenGroup &own) {
+  Group &host = *open.group;
+  const Group &guest = *own.group;
+  if (open.work + own.work > kKernelWork ||
+      host.loads.size() + host.outputs.size() + guest.loads.size() >
+          kKernelBuffers ||
+      hasDynamicSlice(host) || hasDynamicSlice(guest))
+    return false;
+  // The group's own nodes decide first, as their reads must line up.
+  SmallVector<Access> reads(guest.loads);
+  auto isInternal = [&](const Access &read) {
+    return groupOfNode.lookup(read.value.getDefiningOp()) == &host;
+  };
+  std::partition(reads.begin(), reads.end(), isInternal);
+  Indices matches = pairLoops(host, open.seen, guest, reads);
+  if (!fitsLoops(host, guest, matches))
+    return false;
+  auto rename = [&](ArrayRef<AffineExpr> at) {
+    return llvm::map_to_vector(
+        at, [&](AffineExpr index) { return index.replaceDims(matches); });
+  };
+
+  Node node = guest.nodes.front();
+  for (const Access &read : llvm::make_filter_range(reads, isInternal)) {
+    if (rename(read.at) != open.seen.at(read.value))
+      return false;
+    Operation *source = read.value.getDefiningOp();
+    auto *earlier = llvm::find_if(
+        host.nodes, [&](const Node &each) { return each.op == source; });
+    node.phase = std::max(node.phase, earlier->phase + isReduction(source));
+  }
+
+  node.at = rename(node.at);
+  node.reduced = rename(node.reduced);
+  for (AffineExpr loop : node.reduced)
+    host.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn = true;
+  host.nodes.push_back(node);
+  host.ops.insert_range(guest.ops);
+  for (const Access &read : guest.loads)
+    if (!isInternal(read) && open.seen.lookup(read.value) != rename(read.at))
+      host.loads.push_back({read.value, rename(read.at)});
+  for (const Access &output : guest.outputs)
+    host.outputs.push_back({output.value, rename(output.at)});
+  for (const auto &[tensor, at] : own.seen)
+    open.seen.try_emplace(tensor, rename(at));
+  open.work += own.work;
+  groupOfNode[node.op] = &host;
+  return true;
+}
+
+void Partition::close(Value tensor) {
+  Group *group = groupOfNode.lookup(tensor.getDefiningOp());
+  llvm::erase_if(openGroups,
+                 [&](const OpenGroup &open) { return open.group == group; });
+}
+
+/// Makes the one reduction of `group` write `parts` partial results for each
+/// row, and adds a reduction over those that takes its place.
+void Partition::split(Group &group, int64_t parts) {
+  auto op = cast<linalg::LinalgOp>(group.nodes.front().op);
+  SmallVector<Combiner> combiners = *matchCombiners(op);
+  group.parts = parts;
+  KernelBuilder before(op), after(op->getNextNode());
+  for (const Combiner &combiner : combiners) {
+    Value out = op.getDpsInits()[combiner.result];
+    SmallVector<OpFoldResult> sizes{before.getIndexAttr(parts)};
+    llvm::append_range(sizes, getAsOpFoldResult(before.dims(out)));
+    Value partial =
+        memref::AllocOp::create(before, sizes, getAccumulatorType(combiner));
+    group.partialResults.push_back(partial);
+
+    bool onTensors = op->getNumResults() > 0;
+    int64_t rank = static_cast<int64_t>(sizes.size());
+    AffineMap all = after.getMultiDimIdentityMap(rank);
+    SmallVector<utils::IteratorType> loops(rank, utils::IteratorType::parallel);
+    loops.front() = utils::IteratorType::reduction;
+    auto total = linalg::GenericOp::create(
+        after, onTensors ? TypeRange(ValueRange(out)) : TypeRange(),
+        onTensors ? wrapInTensor(after, partial) : partial, out,
+        ArrayRef{all, all.dropResult(0)}, loops,
+        [&](OpBuilder &inner, Location loc, ValueRange args) {
+          KernelBuilder body(loc, inner);
+          // The kernel leaves this rounding out, as it sums in 32 bits.
+          Value term =
+              convertScalarToDtype(body, loc, args[0], args[1].getType(),
+                                   /*isUnsignedCast=*/false);
+          linalg::YieldOp::create(body, combine(body, combiner, args[1], term));
+        });
+    markAsHelper(total, "combines the partial results of a reduction");
+    if (onTensors)
+      op->getResult(combiner.result).replaceAllUsesWith(total.getResult(0));
+    fusible.insert(total);
+  }
+}
+
+void Partition::visit(Operation *op) {
+  op->walk([&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands())
+      if (groupOfNode.contains(use.get().getDefiningOp()) && leadsOutside(use))
+        close(use.get());
+  });
+  if (!fusible.contains(op) || (op->getNumResults() > 0 && op->use_empty()))
+    return;
+  Cost cost = measure(op);
+  if (!shouldBeNode(op, cost)) {
+    inlined[op] = cost;
+    return;
+  }
+
+  Group &group = groups.emplace_back();
+  OpenGroup own = describeNode(op, group, cost);
+  if (group.reduces()) {
+    group.combiners[op] = *matchCombiners(cast<linalg::LinalgOp>(op));
+    if (int64_t parts = ThreadPlan::choose(group).parts;
+        parts > 1 && !op->hasAttr(kHelperAttrName))
+      split(group, parts);
+  }
+  // Sharing a kernel pays only if it saves memory traffic.
+  auto sharesData = [&](const OpenGroup &open) {
+    return llvm::any_of(group.loads, [&](const Access &read) {
+      return open.seen.contains(read.value);
+    });
+  };
+  bool hasJoined =
+      group.parts == 1 &&
+      llvm::any_of(llvm::reverse(openGroups), [&](OpenGroup &open) {
+        return sharesData(open) && tryJoining(open, own);
+      });
+  if (hasJoined)
+    groupOfNode[op]->combiners.insert_range(group.combiners);
+  else
+    groupOfNode[op] = &group;
+  for (const Access &read : group.loads)
+    if (groupOfNode.lookup(read.value.getDefiningOp()) != groupOfNode[op])
+      close(read.value);
+  if (hasJoined)
+    groups.pop_back();
+  else if (group.parts == 1 && op->getNumResults() > 0)
+    openGroups.push_back(std::move(own));
+  if (openGroups.size() > kMaxOpenGroups)
+    openGroups.erase(openGroups.begin());
+}
+
+void Partition::visitAll(Operation *first, Operation *end) {
+  for (Operation *op = first; op != end; op = op->getNextNode())
+    visit(op);
+  llvm::sort(groups, [](const Group &x, const Group &y) {
+    return x.nodes.back().op->isBeforeInBlock(y.nodes.back().op);
+  });
+}
+
+Partition Partition::ofTensorOps(Block &block) {
+  Partition partition(block.getParent()->getContext());
+  for (Operation &op : block)
+    if (op.getNumResults() > 0 && isFusible(&op))
+      partition.fusible.insert(&op);
+  partition.visitAll(&block.front(), nullptr);
+  return partition;
+}
+
+Partition Partition::ofBufferOp(Operation *op) {
+  Partition partition(op->getContext());
+  partition.fusible.insert(op);
+  partition.visitAll(op, op->getNextNode());
+  return partition;
+}

@@ -1,0 +1,248 @@
+//===- ThreadPlan.cpp - How threads share a memory-bound kernel -----------===//
+
+#include "ThreadPlan.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr int64_t kAccessBytes = 16, kMaxWidth = 8;
+/// What a dynamic size is taken to be.
+constexpr int64_t kAssumedSize = 4096;
+/// The chunks that a thread has in flight in a loop, and the most that it keeps
+/// in registers.
+constexpr int64_t kLoopUnroll = 4, kMaxHeldChunks = 8;
+/// A reduction this short is left to one thread.
+constexpr int64_t kShortReduction = 16;
+/// A block that reduces fewer elements than this ends in a few microseconds,
+/// which is what the second kernel of a split would cost.
+constexpr int64_t kLeastSplitElements = 1 << 16;
+/// The threads that an SM holds, and needs in order to draw its share of DRAM's
+/// bandwidth.
+constexpr int64_t kThreadsPerSm = 2048;
+
+/// The value of `index` where `loop` is `value` and all other loops are 0.
+static std::optional<int64_t> evaluateAt(AffineExpr index, unsigned loop,
+                                         int64_t value) {
+  DenseMap<AffineExpr, AffineExpr> numbers;
+  index.walk([&](AffineExpr leaf) {
+    if (auto dimension = dyn_cast<AffineDimExpr>(leaf))
+      numbers[leaf] = getAffineConstantExpr(
+          dimension.getPosition() == loop ? value : 0, leaf.getContext());
+    else if (isa<AffineSymbolExpr>(leaf))
+      numbers[leaf] = getAffineConstantExpr(kAssumedSize, leaf.getContext());
+  });
+  auto number = dyn_cast<AffineConstantExpr>(index.replace(numbers));
+  return number ? std::optional(number.getValue()) : std::nullopt;
+}
+
+/// The loop whose next trip reaches the next element in memory, or the one
+/// before it.
+static std::optional<unsigned> findContiguousLoop(const Access &access,
+                                                  unsigned loops) {
+  auto type = cast<ShapedType>(access.value.getType());
+  int64_t inner = type.getRank() - 1;
+  while (inner >= 0 && type.getDimSize(inner) == 1)
+    --inner;
+  if (auto buffer = dyn_cast<MemRefType>(type))
+    for (auto [i, stride] : llvm::enumerate(buffer.getStridesAndOffset().first))
+      if (stride == 1 && type.getDimSize(i) != 1)
+        inner = static_cast<int64_t>(i);
+  for (unsigned loop = 0; inner >= 0 && loop < loops; ++loop) {
+    std::optional<int64_t> first = evaluateAt(access.at[inner], loop, 0),
+                           next = evaluateAt(access.at[inner], loop, 1);
+    if (first && next && std::abs(*next - *first) == 1)
+      return loop;
+  }
+  return std::nullopt;
+}
+
+static int64_t getSize(KernelLoop loop) {
+  int64_t size = loop.getStaticSize();
+  return ShapedType::isStatic(size) ? size : kAssumedSize;
+}
+
+/// The bytes of an element, where any type that is not a number counts as wide.
+static int64_t getAccessBytes(const Access &access) {
+  auto type = cast<ShapedType>(access.value.getType());
+  return type.getElementType().isIntOrIndexOrFloat() ? getElementBytes(type)
+                                                     : kAccessBytes;
+}
+
+/// Estimates the bytes that `access` moves to or from DRAM.
+static double estimateTraffic(const Group &group, const Access &access) {
+  auto bytes = static_cast<double>(getAccessBytes(access));
+  for (unsigned i = 0; i < group.loops.size(); ++i)
+    if (llvm::any_of(access.at, [&](AffineExpr index) {
+          return index.isFunctionOfDim(i);
+        }))
+      bytes *= static_cast<double>(getSize(group.loops[i]));
+  return bytes;
+}
+
+/// The traffic of `accesses` that is contiguous along each loop.
+static SmallVector<double> countVotes(const Group &group,
+                                      ArrayRef<Access> accesses) {
+  SmallVector<double> votes(group.loops.size());
+  for (const Access &access : accesses)
+    if (std::optional<unsigned> loop = findContiguousLoop(access, votes.size()))
+      votes[*loop] += estimateTraffic(group, access);
+  return votes;
+}
+
+/// The loop with the most votes, or the last loop if there are none.
+static unsigned elect(ArrayRef<double> votes) {
+  auto reversed = llvm::reverse(votes);
+  return reversed.end() - llvm::max_element(reversed) - 1;
+}
+
+/// Whether every value that the kernel computes can be an element of a vector.
+static bool canVectorize(const Group &group) {
+  return llvm::all_of(group.ops, [](Operation *root) {
+    WalkResult result = root->walk([&](Operation *op) {
+      return WalkResult(success(llvm::all_of(
+          llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                             llvm::to_vector(op->getResultTypes())),
+          [](Type type) {
+            return !isa<VectorType>(type) &&
+                   getElementTypeOrSelf(type).isIntOrIndexOrFloat();
+          })));
+    });
+    return !result.wasInterrupted();
+  });
+}
+
+/// The widest power of two that keeps the heavy accesses within 16 bytes and
+/// divides each of `loops`.
+static int64_t chooseWidth(const Group &group, ArrayRef<unsigned> loops) {
+  auto accesses = llvm::concat<const Access>(group.loads, group.outputs);
+  double heaviest = 0;
+  for (const Access &access : accesses)
+    heaviest = std::max(heaviest, estimateTraffic(group, access));
+  int64_t width = canVectorize(group) ? kMaxWidth : 1;
+  for (const Access &access : group.loads)
+    if (estimateTraffic(group, access) * 4 > heaviest)
+      width = std::min(
+          width, std::max<int64_t>(llvm::bit_floor<uint64_t>(
+                                       kAccessBytes / getAccessBytes(access)),
+                                   1));
+  for (unsigned loop : loops) {
+    int64_t size = group.loops[loop].getStaticSize();
+    width = ShapedType::isStatic(size) ? std::gcd(width, size) : 1;
+  }
+  return width;
+}
+
+namespace {
+/// The sizes of a kernel, in chunks of `width` elements.
+struct Extent {
+  Extent(const Group &group, const ThreadPlan &plan);
+
+  int64_t rows = 1, columns = 1;
+  bool hasStaticColumns = true;
+};
+} // namespace
+
+Extent::Extent(const Group &group, const ThreadPlan &plan) {
+  // In batch-invariant mode the order of a sum must not depend on its rows.
+  bool ignoresRows =
+      hasInheritedAttr(group.nodes.front().op, kBatchInvariantAttrName);
+  for (auto [i, loop] : llvm::enumerate(group.loops)) {
+    int64_t &count = loop.isColumn ? columns : rows;
+    count =
+        llvm::SaturatingMultiply<uint64_t>(
+            count, getSize(loop) / (plan.vectorLoop == i ? plan.width : 1)) &
+        INT64_MAX;
+    count = std::min(count, int64_t(1) << 40);
+    hasStaticColumns &=
+        !loop.isColumn || ShapedType::isStatic(loop.getStaticSize());
+  }
+  if (ignoresRows && group.reduces())
+    rows = int64_t(1) << 14;
+}
+
+static int64_t ceilToPowerOfTwo(int64_t number) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
+}
+
+static void planElementwise(const Group &group, ThreadPlan &plan,
+                            int64_t gpuThreads) {
+  SmallVector<double> reads = countVotes(group, group.loads),
+                      writes = countVotes(group, group.outputs);
+  unsigned written = elect(writes), read = elect(reads);
+  plan.vectorLoop = written;
+  // Rows shorter than a sector gain nothing from being read along.
+  if (read != written && reads[read] * 4 > writes[written] &&
+      getSize(group.loops[read]) >= kShortReduction &&
+      getSize(group.loops[written]) >= kMaxWidth) {
+    plan.transposedLoop = read;
+    plan.width = chooseWidth(group, {written, read});
+    return;
+  }
+  plan.width = chooseWidth(group, written);
+  if (Extent(group, plan).rows > gpuThreads)
+    plan.unroll = plan.width < 4 ? kLoopUnroll : 2;
+}
+
+/// Neighbouring threads share a row, which is contiguous in memory.
+static void planRowTeams(ThreadPlan &plan, Extent extent, int64_t gpuThreads) {
+  constexpr int64_t kMaxTeam = 512;
+  // With few rows, short work for each thread matters more than few shuffles.
+  int64_t chunks = extent.rows * extent.columns < gpuThreads ? 1 : kLoopUnroll;
+  plan.teamThreads = std::clamp(
+      ceilToPowerOfTwo(llvm::divideCeilSigned(extent.columns, chunks)),
+      std::min(ceilToPowerOfTwo(extent.columns), kWarpThreads), kMaxTeam);
+  if (!extent.hasStaticColumns)
+    plan.teamThreads = kWarpgroupThreads;
+  plan.blockThreads = std::max(plan.teamThreads, kWarpgroupThreads);
+}
+
+/// Neighbouring threads have neighbouring rows, and a team is spread over
+/// warps.
+static void planColumnTeams(ThreadPlan &plan, Extent extent,
+                            int64_t gpuThreads) {
+  if (extent.rows * 2 > gpuThreads || extent.columns <= kShortReduction)
+    return;
+  int64_t teams = std::clamp<int64_t>(ceilToPowerOfTwo(extent.rows), kMaxWidth,
+                                      kWarpThreads);
+  plan.teamThreads = plan.blockThreads / teams;
+}
+
+static void planReduction(const Group &group, ThreadPlan &plan,
+                          int64_t gpuThreads) {
+  SmallVector<double> votes = countVotes(group, group.loads);
+  for (auto [all, more] : llvm::zip(votes, countVotes(group, group.outputs)))
+    all += more;
+  plan.vectorLoop = elect(votes);
+  plan.width = chooseWidth(group, *plan.vectorLoop);
+  Extent extent(group, plan);
+  if (plan.isRowMajor(group))
+    planRowTeams(plan, extent, gpuThreads);
+  else
+    planColumnTeams(plan, extent, gpuThreads);
+
+  // A dynamic row may be long, and a part that turns out empty costs little.
+  int64_t columns = extent.hasStaticColumns
+                        ? extent.columns
+                        : std::max(extent.columns, int64_t(1) << 18);
+  int64_t chunks = llvm::divideCeilSigned(columns, plan.teamThreads),
+          threads = extent.rows * plan.teamThreads;
+  if (threads * 2 <= gpuThreads &&
+      chunks * plan.width * plan.blockThreads > kLeastSplitElements)
+    plan.parts = std::clamp<int64_t>(chunks / (2 * kLoopUnroll), 1,
+                                     gpuThreads / threads);
+  plan.holdsRow =
+      extent.hasStaticColumns && group.parts == 1 &&
+      chunks <= (plan.teamThreads == 1 ? kShortReduction : kMaxHeldChunks);
+  plan.unroll = plan.holdsRow ? chunks : kLoopUnroll;
+}
+
+ThreadPlan ThreadPlan::choose(const Group &group) {
+  ThreadPlan plan;
+  int64_t gpuThreads =
+      getChip(group.nodes.front().op).multiprocessors * kThreadsPerSm;
+  if (group.reduces())
+    planReduction(group, plan, gpuThreads);
+  else if (!group.loops.empty())
+    planElementwise(group, plan, gpuThreads);
+  return plan;
+}

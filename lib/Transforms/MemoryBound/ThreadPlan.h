@@ -1,0 +1,46 @@
+//===- ThreadPlan.h - How threads share a memory-bound kernel ---*- C++ -*-===//
+//
+// A plan depends only on static sizes and on the chip, so a reduction adds in
+// the same order, and gives the same bits, on every run.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef GEMM_LIB_TRANSFORMS_MEMORYBOUND_THREADPLAN_H
+#define GEMM_LIB_TRANSFORMS_MEMORYBOUND_THREADPLAN_H
+
+#include "Group.h"
+
+namespace mlir::gemm {
+
+struct ThreadPlan {
+  /// Chooses the plan that makes the most traffic of `group` coalesced.
+  static ThreadPlan choose(const Group &group);
+
+  /// Whether a team's threads are neighbours, so that they can use shuffles.
+  bool isRowMajor(const Group &group) const {
+    return vectorLoop && group.loops[*vectorLoop].isColumn;
+  }
+
+  /// The loop along which neighbouring threads lie. Each takes `width`
+  /// neighbouring elements of it, which is up to 16 bytes.
+  std::optional<unsigned> vectorLoop;
+  int64_t width = 1;
+  /// In a transposition, the loop along which the input is contiguous. Each
+  /// thread then takes a square of `width` by `width` elements.
+  std::optional<unsigned> transposedLoop;
+
+  int64_t blockThreads = 256;
+  /// The threads that share the columns of a row.
+  int64_t teamThreads = 1;
+  /// How many chunks of `width` elements a thread has in flight.
+  int64_t unroll = 1;
+  /// Whether those chunks are all that the thread has of its row. It then keeps
+  /// them in registers from one phase to the next.
+  bool holdsRow = false;
+  /// Into how many parts each row should be split, to keep the whole GPU busy.
+  int64_t parts = 1;
+};
+
+} // namespace mlir::gemm
+
+#endif // GEMM_LIB_TRANSFORMS_MEMORYBOUND_THREADPLAN_H
