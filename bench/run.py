@@ -22,11 +22,13 @@ import torch
 from cases import list_suites, load_suite, parse_case
 from dense import Dense
 from problem import Problem, Rival
+from program import Program
 from workers import CORES, TIMEOUT_SECONDS, Failure, Workers
 
 import gemm_opt
 
 Result = dict[str, Any]
+POWER_BOUND = ("large", "layers")
 
 
 class Job(NamedTuple):
@@ -55,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--sustained",
         action="store_true",
-        help="also time the suite large at the power limit, or every case in a run without large",
+        help="also time large and layers at the power limit, or every case in a run without large",
     )
     add("--caches", type=int, default=method.CACHES_COVERED, help="L2 caches that inputs cover")
     add("--rounds", type=int, default=9, help="bursts of each rival")
@@ -83,7 +85,7 @@ def list_jobs(options: argparse.Namespace) -> list[Job]:
         raise SystemExit(f"the chosen suites have no case called {', '.join(sorted(unknown))}")
     cases += [("custom", parse_case(text)) for text in options.custom]
     return [
-        Job(suite, case, options.sustained and (suite == "large" or "large" not in suites))
+        Job(suite, case, options.sustained and (suite in POWER_BOUND or "large" not in suites))
         for suite, case in cases
     ]
 
@@ -111,6 +113,8 @@ def set_up(case: Problem, options: argparse.Namespace) -> dict[str, Rival]:
 
 
 def uses_torch_compile(case: Problem) -> bool:
+    if isinstance(case, Program):
+        return not case.against_product
     return isinstance(case, Dense) and bool(case.epilogue)
 
 

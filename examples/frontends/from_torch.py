@@ -18,6 +18,13 @@ PIPELINE = """builtin.module(
   torch-backend-to-linalg-on-tensors-backend-pipeline)"""
 
 
+def squeeze(x: torch.Tensor, dimensions: list[int]) -> torch.Tensor:
+    """Squeezes one dimension at a time, which is the form that torch-mlir knows."""
+    for dimension in sorted((each % x.dim() for each in dimensions), reverse=True):
+        x = x.select(dimension, 0) if x.shape[dimension] == 1 else x
+    return x
+
+
 def export(
     model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], dynamic_shapes: Any = None
 ) -> ir.Module:
@@ -31,6 +38,7 @@ def export(
     batch_norm = [aten._native_batch_norm_legit_no_training, aten._native_batch_norm_legit]
     decompositions = torch.export.default_decompositions()
     decompositions.update(torch._decomp.get_decompositions(batch_norm))
+    decompositions[aten.squeeze.dims] = squeeze
     with sdpa_kernel(SDPBackend.MATH):
         program = torch.export.export(model.eval(), inputs, dynamic_shapes=dynamic_shapes)
         program = program.run_decompositions(decompositions)

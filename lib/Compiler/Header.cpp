@@ -41,7 +41,7 @@ static bool isTaken(StringRef name) {
              "auto break case char const continue default do double else "
              "enum extern float for goto if inline int long register "
              "restrict return short signed sizeof static struct switch "
-             "typedef union unsigned void volatile while main int32_t "
+             "typedef union unsigned void volatile while int32_t "
              "int64_t calloc free malloc memcmp memcpy memset bcmp dlerror "
              "dlopen dlsym snprintf vsnprintf strchr strlen strncmp strstr "
              "strtol",
@@ -126,7 +126,10 @@ FailureOr<std::string> gemm::emitHeader(ArrayRef<EntryPoint> entries) {
   llvm::raw_string_ostream os(text);
   for (const EntryPoint &entry : entries) {
     auto isWordCharacter = [](char c) { return llvm::isAlnum(c) || c == '_'; };
-    if (entry.name.empty() || isTaken(entry.name) ||
+    bool clashes = llvm::count_if(entries, [&](const EntryPoint &each) {
+                     return each.getCName() == entry.name;
+                   }) > 1;
+    if (entry.name.empty() || isTaken(entry.name) || clashes ||
         llvm::isDigit(entry.name[0]) ||
         !llvm::all_of(entry.name, isWordCharacter))
       return emitError(entry.loc)
@@ -138,7 +141,7 @@ FailureOr<std::string> gemm::emitHeader(ArrayRef<EntryPoint> entries) {
     if (needsAlias && !isFreeInC(entry.name))
       continue;
     os << (needsAlias ? "#ifndef __cplusplus\n" : "\n");
-    printPrototype(entry, entry.name, os);
+    printPrototype(entry, entry.getCName(), os);
     os << (needsAlias ? ";\n#endif\n" : ";\n");
   }
   os << kPostamble;

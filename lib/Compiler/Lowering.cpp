@@ -1,6 +1,7 @@
 //===- Lowering.cpp - From any level to the NVVM level --------------------===//
 
 #include "Report.h"
+#include "gemm/Analysis/Launches.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/Pipelines/Pipelines.h"
 #include "gemm/Schedules/Schedules.h"
@@ -77,11 +78,16 @@ OwningOpRef<ModuleOp> gemm::cloneNormalized(ModuleOp module, bool asWritten) {
 
 OwningOpRef<ModuleOp> gemm::cloneKernels(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = ModuleOp::create(module.getLoc());
-  if (Attribute chip = module->getAttr(kChipAttrName))
-    (*copy)->setAttr(kChipAttrName, chip);
-  if (auto kernels = module.lookupSymbol<gpu::GPUModuleOp>(kKernelModuleName))
-    for (Operation &op : *kernels.getBody())
-      copy->push_back(op.clone());
+  for (StringRef name : {kChipAttrName, kCardAttrName})
+    if (Attribute value = module->getAttr(name))
+      (*copy)->setAttr(name, value);
+  auto kernels = module.lookupSymbol<gpu::GPUModuleOp>(kKernelModuleName);
+  if (!kernels)
+    return copy;
+  if (Attribute launches = kernels->getAttr(kLaunchesAttrName))
+    (*copy)->setAttr(kLaunchesAttrName, launches);
+  for (Operation &op : *kernels.getBody())
+    copy->push_back(op.clone());
   return copy;
 }
 

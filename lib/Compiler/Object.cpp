@@ -70,7 +70,7 @@ FailureOr<std::string> gemm::emitObject(ModuleOp module, const Cubin &cubin) {
   for (const EntryPoint &entry : getEntryPoints(module)) {
     if (llvm::Function *inner = code->getFunction(entry.name))
       inner->setName(entry.name + ".body");
-    code->getFunction(entry.getSymbol())->setName(entry.name);
+    code->getFunction(entry.getSymbol())->setName(entry.getCName());
   }
   return generateObject(*code, module.getLoc());
 }

@@ -2,6 +2,7 @@
 
 #include "Report.h"
 #include "gemm/Analysis/KernelStructure.h"
+#include "gemm/Analysis/Launches.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/Schedules/CostModel.h"
@@ -77,10 +78,13 @@ void gemm::summarize(KernelOp kernel) {
                 shape->isSwapped ? ", operands swapped" : "",
                 shape->isPingPong ? ", ping-pong" : ""));
     if (ShapedType::isStaticShape(
-            {sizes.batch.value, sizes.m.value, sizes.n.value, sizes.k.value}))
-      addNote(
-          kernel, "expected",
-          CostModel(*shape, getChip(kernel), getMaxSms(kernel)).explain(sizes));
+            {sizes.batch.value, sizes.m.value, sizes.n.value, sizes.k.value})) {
+      CostModel model(*shape, getChip(kernel), getMaxSms(kernel));
+      addNote(kernel, "expected", model.explain(sizes));
+      kernel->setAttr(kExpectedAttrName,
+                      Builder(kernel).getF64FloatAttr(
+                          model.toMicroseconds(model.estimate(sizes).total)));
+    }
   }
   addNote(kernel, "launch",
           llvm::formatv("{0} threads, clusters of {1}{2}{3}",
@@ -93,6 +97,99 @@ void gemm::summarize(KernelOp kernel) {
                           role.getRegisters()));
 }
 
+/// The label and the text of each note on `kernel`.
+static SmallVector<std::pair<StringRef, StringRef>>
+getNotes(Operation *kernel) {
+  SmallVector<std::pair<StringRef, StringRef>> pairs;
+  if (auto notes = kernel->getAttrOfType<ArrayAttr>(kNotesAttrName))
+    for (size_t i = 0; i + 1 < notes.size(); i += 2)
+      if (auto label = dyn_cast<StringAttr>(notes[i]),
+          text = dyn_cast<StringAttr>(notes[i + 1]);
+          label && text)
+        pairs.emplace_back(label, text);
+  return pairs;
+}
+
+static std::optional<double> getExpectedTime(Operation *kernel) {
+  if (auto time = kernel->getAttrOfType<FloatAttr>(kExpectedAttrName))
+    return time.getValueAsDouble();
+  if (auto bytes = kernel->getAttrOfType<IntegerAttr>(kTrafficAttrName))
+    return estimateStreaming(getChip(kernel), bytes.getInt());
+  return std::nullopt;
+}
+
+static std::string describeContents(Operation *kernel) {
+  int fused = 0;
+  for (auto [label, text] : getNotes(kernel)) {
+    if (label == "purpose")
+      return text.str();
+    fused += label == "fused";
+  }
+  return fused == 0
+             ? "a contraction"
+             : llvm::formatv("a contraction, and {0} fused op(s)", fused).str();
+}
+
+namespace {
+struct ListedLaunch {
+  Operation *kernel;
+  int64_t line;
+  LaunchCount count;
+};
+} // namespace
+
+static void printLaunches(StringRef function, ArrayRef<ListedLaunch> launches,
+                          raw_ostream &os) {
+  os << "launches of @" << function << ", in order\n";
+  double total = 0;
+  size_t certain = 0, timed = 0;
+  for (const ListedLaunch &launch : launches) {
+    std::optional<double> time = getExpectedTime(launch.kernel);
+    os << llvm::formatv("  {0,10}  {1}, line {2}{3}: {4}\n",
+                        time ? llvm::formatv("{0:f1} us", *time).str() : "?",
+                        SymbolTable::getSymbolName(launch.kernel).getValue(),
+                        launch.line,
+                        launch.count == LaunchCount::InLoop     ? ", in a loop"
+                        : launch.count == LaunchCount::IfChosen ? ", if chosen"
+                                                                : "",
+                        describeContents(launch.kernel));
+    if (launch.count != LaunchCount::Once)
+      continue;
+    ++certain;
+    timed += time.has_value();
+    total += time.value_or(0);
+  }
+  os << llvm::formatv("  {0,7:f1} us  in all: {1} launch(es)", total, certain);
+  if (timed < certain)
+    os << ", of which " << certain - timed << " have no estimate";
+  if (certain < launches.size())
+    os << ", not counting " << launches.size() - certain
+       << " in loops and branches";
+  os << "\n";
+}
+
+static void printAllLaunches(ModuleOp kernels, raw_ostream &os) {
+  auto all = kernels->getAttrOfType<ArrayAttr>(kLaunchesAttrName);
+  SymbolTable symbols(kernels);
+  llvm::MapVector<StringRef, SmallVector<ListedLaunch>> byFunction;
+  // Lowered IR may come from a file, so skip any entry of another form.
+  for (Attribute entry : all ? all.getValue() : ArrayRef<Attribute>()) {
+    auto fields = dyn_cast<ArrayAttr>(entry);
+    if (!fields || fields.size() != 4)
+      continue;
+    auto function = dyn_cast<StringAttr>(fields[0]),
+         name = dyn_cast<StringAttr>(fields[1]);
+    auto line = dyn_cast<IntegerAttr>(fields[2]),
+         count = dyn_cast<IntegerAttr>(fields[3]);
+    if (Operation *kernel =
+            function && name && line && count ? symbols.lookup(name) : nullptr)
+      byFunction[function].push_back(
+          {kernel, line.getInt(), static_cast<LaunchCount>(count.getInt())});
+  }
+  for (auto &[function, launches] : byFunction)
+    printLaunches(function, launches, os);
+}
+
 void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
   for (auto kernel : kernels.getOps<LLVM::LLVMFuncOp>()) {
     if (kernel.isExternal())
@@ -102,12 +199,8 @@ void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
       os << " (" << place.getFilename().getValue() << ":" << place.getLine()
          << ")";
     os << " for " << getChip(kernel).name << "\n";
-    if (auto notes = kernel->getAttrOfType<ArrayAttr>(kNotesAttrName))
-      for (size_t i = 0; i + 1 < notes.size(); i += 2)
-        if (auto label = dyn_cast<StringAttr>(notes[i]),
-            text = dyn_cast<StringAttr>(notes[i + 1]);
-            label && text)
-          startLine(os, label) << text.getValue() << "\n";
+    for (auto [label, text] : getNotes(kernel))
+      startLine(os, label) << text << "\n";
     KernelUsage usage = cubin.usage.lookup(kernel.getName());
     startLine(os, "registers") << usage.registers << " at launch, "
                                << usage.spillBytes << " bytes of spills\n";
@@ -116,4 +209,5 @@ void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {
           << bytes.getInt() << " of " << getChip(kernel).sharedBytes
           << " bytes\n";
   }
+  printAllLaunches(kernels, os);
 }

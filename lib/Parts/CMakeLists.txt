@@ -3,6 +3,7 @@ gemm_add_library(GemmParts
   Atoms/MmaSyncAtom.cpp
   Atoms/WgmmaAtom.cpp
   Epilogues/ElementwiseEpilogue.cpp
+  Epilogues/PartReducer.cpp
   Loaders/CpAsyncLoader.cpp
   Loaders/CpAsyncTransfer.cpp
   Loaders/Im2colLoader.cpp

@@ -75,6 +75,14 @@ static bool isPlainContraction(linalg::LinalgOp op) {
                         return isa<MemRefType>(type) &&
                                Codec::get(getElementTypeOrSelf(type));
                       }) &&
+         // `contract` multiplies in f32, which must hold the operands exactly.
+         llvm::all_of(op.getDpsInputs(),
+                      [](Value input) {
+                        Type type = getElementTypeOrSelf(input);
+                        return !type.isIndex() &&
+                               type.getIntOrFloatBitWidth() <=
+                                   (isa<FloatType>(type) ? 32 : 8);
+                      }) &&
          llvm::all_of(op.getBlock()->without_terminator(), [](Operation &step) {
            return isa<arith::MulFOp, arith::AddFOp, arith::ExtFOp,
                       arith::MulIOp, arith::AddIOp, arith::ExtSIOp>(step);

@@ -142,6 +142,8 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
     split.replaceAllUsesWith(split.getTarget());
     split.erase();
   }
+  if (!task.reduces)
+    getStep<FuseReductionsOp>(sequence).erase();
   if (task.usesCpAsync)
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);

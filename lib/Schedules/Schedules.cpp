@@ -3,6 +3,7 @@
 #include "gemm/Schedules/Schedules.h"
 #include "DefaultSchedule.h"
 #include "gemm/Analysis/Contraction.h"
+#include "gemm/Analysis/Placement.h"
 #include "gemm/IR/Utils.h"
 #include "gemm/Support/Source.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
@@ -95,5 +96,12 @@ LogicalResult gemm::applySchedule(ModuleOp payload, ModuleOp schedule) {
   for (Operation *op : findContractions(payload))
     return emitError(op->getLoc())
            << "the schedule does not turn this op into a kernel";
+  payload.walk([](linalg::LinalgOp op) {
+    if (isContraction(op) && needsKernel(op))
+      emitRemark(op.getLoc())
+          << "this contraction runs without tensor cores, which take only sums "
+             "of "
+             "products of f32, f16, bf16, fp8 or 8-bit integers";
+  });
   return success();
 }

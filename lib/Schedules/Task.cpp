@@ -124,6 +124,40 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   return task;
 }
 
+/// Whether fusing reductions is worth the variants that it rules out. It saves
+/// a pass over the result.
+static bool gainsByReducing(const Task &plain) {
+  Task fused = plain;
+  fused.reduces = true;
+  const Chip &chip = getChip(plain.c.op);
+  auto estimate = [&](const Task &task) {
+    double least = INFINITY;
+    for (const Variant &variant : task.listVariants()) {
+      CostModel model(variant, chip, getMaxSms(task.c.op->getParentOp()));
+      least = std::min(least,
+                       model.toMicroseconds(model.estimate(task.sizes).total));
+    }
+    return least;
+  };
+  Count bytes = plain.sizes.batch * plain.sizes.m * plain.sizes.n *
+                plain.common.resultBytes;
+  // A row's bits must not depend on the sizes that the choice depends on.
+  return !plain.isBatchInvariant &&
+         estimate(fused) <
+             estimate(plain) + estimateStreaming(chip, bytes.value);
+}
+
+static void describeEpilogue(Task &task, KernelOp kernel) {
+  KernelStructure structure(kernel);
+  if (structure.epilogues.empty())
+    return;
+  EpilogueSummary epilogue = structure.summarizeEpilogue();
+  task.reduces = !collect<ReducePartOp>(kernel).empty();
+  task.hasSimpleEpilogue = epilogue.isSimple && !task.reduces;
+  task.common.resultBytes = epilogue.bytes;
+  task.common.epilogueOps = epilogue.arithmeticOps;
+}
+
 /// Records in `task` what its epilogue will contain, by tiling and fusing
 /// `copies`, which are clones of its ops. Errors are suppressed here, because
 /// the real schedule reports them later.
@@ -138,13 +172,10 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
   FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
     return;
-  KernelStructure structure(*kernel);
-  if (structure.epilogues.empty())
-    return;
-  EpilogueSummary epilogue = structure.summarizeEpilogue();
-  task.hasSimpleEpilogue = epilogue.isSimple;
-  task.common.resultBytes = epilogue.bytes;
-  task.common.epilogueOps = epilogue.arithmeticOps;
+  describeEpilogue(task, *kernel);
+  if (leadsToReduction(*kernel) && gainsByReducing(task) &&
+      succeeded(fuseReductions(rewriter, *kernel)))
+    describeEpilogue(task, *kernel);
 }
 
 FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {

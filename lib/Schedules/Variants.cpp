@@ -96,6 +96,9 @@ SmallVector<Variant, 0> Task::listVariants() const {
   bool isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all;
   for (Variant v : getFamily(chip).listTiles(*this)) {
+    if (reduces &&
+        (v.isSwapped || v.tile.n % (kReducedColumns * products) != 0))
+      continue;
     bool canStream = chip.has(Feature::Tma) && !usesCpAsync && !v.isPingPong &&
                      (v.isSwapped || (!c.groups && !c.hasVirtualOperand()));
     // With few rows of A each weight is read only once, so B should always be
@@ -112,10 +115,11 @@ SmallVector<Variant, 0> Task::listVariants() const {
           all.push_back(v);
       }
     };
-    bool canSplit = !isBatchInvariant && !v.isPingPong && !usesCpAsync &&
-                    !c.groups && !usesThreadLoads() && v.tile.m <= 128 &&
-                    v.tile.m % 16 == 0 && v.tile.n % 32 == 0 &&
-                    v.warpgroups != 3 && (v.warpgroups < 4 || v.tile.m < 64);
+    bool canSplit = !isBatchInvariant && !reduces && !v.isPingPong &&
+                    !usesCpAsync && !c.groups && !usesThreadLoads() &&
+                    v.tile.m <= 128 && v.tile.m % 16 == 0 &&
+                    v.tile.n % 32 == 0 && v.warpgroups != 3 &&
+                    (v.warpgroups < 4 || v.tile.m < 64);
     for (ClusterShape cluster : listClusters(*this, v)) {
       add(cluster, {});
       if (canSplit && cluster.m * cluster.n <= 4)

@@ -1,12 +1,16 @@
 gemm_add_library(GemmTransforms
   Fusion/AbsorbReshapes.cpp
   Fusion/EpilogueBuilder.cpp
+  Fusion/ForwardLookups.cpp
   Fusion/FuseEpilogue.cpp
   Fusion/FuseReductions.cpp
+  Fusion/FusibleReductions.cpp
   Fusion/FusionPolicy.cpp
+  Fusion/KernelResults.cpp
   Fusion/LoopSplitter.cpp
   Fusion/PairContractions.cpp
   Fusion/SinkExpansion.cpp
+  Fusion/SinkTranspose.cpp
   Input/AbsorbWidening.cpp
   Input/CheckOverlaps.cpp
   Input/Convolution.cpp
@@ -22,6 +26,7 @@ gemm_add_library(GemmTransforms
   Input/Unbufferizable.cpp
   Input/WidenSums.cpp
   MemoryBound/Accumulation.cpp
+  MemoryBound/ArgReductions.cpp
   MemoryBound/BuildMemoryKernels.cpp
   MemoryBound/Chunks.cpp
   MemoryBound/Evaluator.cpp

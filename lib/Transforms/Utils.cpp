@@ -2,7 +2,6 @@
 
 #include "Utils.h"
 #include "gemm/Analysis/Contraction.h"
-#include "gemm/Analysis/Operands.h"
 #include "gemm/Analysis/Resources.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -66,25 +65,25 @@ IRMapping gemm::getCounters(Operation *op) {
 }
 
 bool gemm::canPrecede(Value value, Operation *op) {
-  Operation *source = value.getDefiningOp();
-  if (!source || source->getBlock() != op->getBlock() ||
-      source->isBeforeInBlock(op))
-    return true;
-  if (source == op)
-    return false;
-  // A to_tensor can move up only if no op in between may write its buffer.
-  if (isa<bufferization::ToTensorOp>(source))
-    return canPrecede(source->getOperand(0), op) &&
-           std::all_of(op->getIterator(), source->getIterator(),
-                       [](Operation &between) {
-                         return isa<bufferization::ToTensorOp>(between) ||
-                                isMemoryEffectFree(&between);
-                       });
-  return !isContraction(source) && isMemoryEffectFree(source) &&
-         (source->getNumRegions() == 0 || isa<linalg::FillOp>(source) ||
-          onlyMovesElements(source, /*throughCasts=*/true)) &&
-         llvm::all_of(getInputs(source),
-                      [&](Value input) { return canPrecede(input, op); });
+  SetVector<Value> needed;
+  needed.insert(value);
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Operation *source = needed[i].getDefiningOp();
+    if (!source || source->getBlock() != op->getBlock() ||
+        source->isBeforeInBlock(op))
+      continue;
+    // A to_tensor can move up only if no op in between may write its buffer.
+    auto isHarmless = [](Operation &between) {
+      return isa<bufferization::ToTensorOp>(between) ||
+             isMemoryEffectFree(&between);
+    };
+    if (source == op || isContraction(source) || !isHarmless(*source) ||
+        (isa<bufferization::ToTensorOp>(source) &&
+         !std::all_of(op->getIterator(), source->getIterator(), isHarmless)))
+      return false;
+    needed.insert_range(getInputs(source));
+  }
+  return true;
 }
 
 void gemm::moveAhead(Value value, Operation *op) {

@@ -51,6 +51,17 @@ LogicalResult flatten(RewriterBase &rewriter, Operation *user, Value whole,
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 
+/// Builds a `linalg.transpose` of `tensor`.
+Value buildTranspose(KernelBuilder &b, Value tensor,
+                     ArrayRef<int64_t> permutation);
+
+/// Rewrites the elementwise ops that follow `transpose` to work on its input's
+/// layout, so that the transpose comes after them.
+void sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp transpose);
+
+/// Makes `op` read the input of each broadcast or transpose directly.
+void skipBroadcasts(linalg::GenericOp op);
+
 /// Whether `value` exists before `op`, or `moveAhead` can move it there.
 bool canPrecede(Value value, Operation *op);
 

@@ -42,6 +42,9 @@ struct EntryArgument {
 };
 
 struct EntryPoint {
+  /// The function's name in C. JAX calls every function @main, which C
+  /// reserves.
+  std::string getCName() const { return name == "main" ? "gemm_main" : name; }
   std::string getSymbol() const { return (kEntryPrefix + name).str(); }
   /// What messages call an argument, such as "argument 2" or "result 0".
   std::string getLabel(size_t index) const;

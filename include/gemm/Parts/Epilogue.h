@@ -29,18 +29,46 @@ struct EpilogueBlock {
   static constexpr int64_t kMaxWidth = 16;
 };
 
+/// Lowers the `gemm.reduce_part` ops of a kernel. It sees the blocks of each
+/// slab from left to right, and holds a row's terms until they fill a part.
+class PartReducer {
+public:
+  /// Takes this lane's terms of `block`. `getElement` gives element `i` of a
+  /// scalar of the epilogue's body.
+  using ElementReader = function_ref<Value(Value scalar, int64_t i)>;
+  void add(KernelBuilder &b, ReducePartOp op, const EpilogueBlock &block,
+           ElementReader getElement);
+  /// Reports any op whose parts do not fit the accumulator.
+  LogicalResult finish() const;
+
+  /// The slab of the blocks that `add` is given.
+  int64_t slab = 0;
+
+private:
+  struct OpenPart {
+    /// The lane's terms in each of its rows.
+    SmallVector<SmallVector<Value>> rows;
+    int64_t columns = 0;
+  };
+  /// For each buffer of parts, and each slab.
+  DenseMap<std::pair<Value, int64_t>, OpenPart> open;
+  std::optional<Location> misfit;
+};
+
 /// Returns this lane's accumulator elements in the block, for one input of the
 /// epilogue.
 using AccumulatorReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
 
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
 /// elements of `block`. For code that is built in another kernel, `outside`
-/// maps the epilogue's windows and scalars to that kernel's. Returns the loads
+/// maps the epilogue's windows and scalars to that kernel's. An epilogue that
+/// reduces needs a `reducer`. Returns the loads
 /// that read matrices, which the caller may move earlier.
 SmallVector<vector::LoadOp> buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
                                           const EpilogueBlock &block,
                                           AccumulatorReader readSums,
-                                          const IRMapping &outside = {});
+                                          const IRMapping &outside = {},
+                                          PartReducer *reducer = nullptr);
 
 } // namespace mlir::gemm
 

@@ -51,6 +51,8 @@ LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
 
 /// The columns, and the rows, whose terms make one partial result.
 constexpr int64_t kReducedColumns = 64, kReducedRows = 16;
+/// Whether a result of `kernel` reaches a reduction through elementwise ops.
+bool leadsToReduction(KernelOp kernel);
 LogicalResult fuseReductions(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);

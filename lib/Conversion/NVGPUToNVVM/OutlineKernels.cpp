@@ -2,6 +2,7 @@
 
 #include "Conversion/RingToNVGPU/KernelPass.h"
 #include "Conversion/ToLLVM.h"
+#include "gemm/Analysis/Launches.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/Target/Chip.h"
@@ -151,6 +152,23 @@ static void outline(KernelOp kernel, KernelLibrary &kernels) {
   kernel.erase();
 }
 
+static ArrayAttr listLaunches(ModuleOp module) {
+  Builder b(module.getContext());
+  return b.getArrayAttr(llvm::map_to_vector(
+      collect<LaunchOp>(module), [&](LaunchOp launch) -> Attribute {
+        auto function = launch->getParentOfType<FunctionOpInterface>();
+        LaunchCount count =
+            launch->getParentOfType<LoopLikeOpInterface>() ? LaunchCount::InLoop
+            : launch->getParentOp() == function            ? LaunchCount::Once
+                                                : LaunchCount::IfChosen;
+        auto place = launch.getLoc()->findInstanceOf<FileLineColLoc>();
+        return b.getArrayAttr(
+            {function.getNameAttr(), launch.getKernel().getLeafReference(),
+             b.getI64IntegerAttr(place ? place.getLine() : 0),
+             b.getI64IntegerAttr(static_cast<int64_t>(count))});
+      }));
+}
+
 namespace {
 struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
   void runOnOperation() override {
@@ -166,7 +184,8 @@ struct OutlineKernels : gemm::impl::GemmOutlineKernelsBase<OutlineKernels> {
           outline(kernel, kernels);
           return success();
         })))
-      signalPassFailure();
+      return signalPassFailure();
+    getKernelModule(module)->setAttr(kLaunchesAttrName, listLaunches(module));
   }
 };
 } // namespace

@@ -84,12 +84,14 @@ static void hoistEpilogueLoads(ArrayRef<vector::LoadOp> loads,
 /// Builds `epilogue` for every element of the accumulator view `sums` that this
 /// thread holds, and appends the loads of its matrix inputs to `loads`.
 static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
+                           PartReducer &reducer,
                            SmallVectorImpl<vector::LoadOp> &loads) {
   KernelBuilder b(epilogue);
   AccumulatorType acc = sums.getAcc().getType();
   FragmentLayout layout = acc.getLayout();
   int64_t columns = sums.getType().getDimSize(1);
   for (int64_t slab = 0; slab < acc.getSlabs(); ++slab) {
+    reducer.slab = slab;
     Int row = b.warp() * layout.warpRows + slab * acc.getSlabRows();
     for (int64_t column = 0; column < columns;
          column += EpilogueBlock::kMaxWidth) {
@@ -100,13 +102,15 @@ static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
           [&](AccumulatorViewOp view, VectorType type) -> Value {
             return AccumulatorReadOp::create(b, type, view.getAcc(), slab,
                                              view.getColumn() + column);
-          }));
+          },
+          /*outside=*/{}, &reducer));
     }
   }
 }
 
 static LogicalResult lowerEpilogues(KernelOp kernel) {
   llvm::MapVector<Value, SmallVector<vector::LoadOp>> loadsBySums;
+  PartReducer reducer;
   for (EpilogueOp epilogue : KernelStructure(kernel).epilogues) {
     linalg::GenericOp compute = epilogue.getCompute();
     if (!canLower(compute))
@@ -116,7 +120,7 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
     while (&epilogue.getBody()->front() != compute)
       epilogue.getBody()->front().moveBefore(epilogue);
     auto sums = compute.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
-    buildAllBlocks(epilogue, sums, loadsBySums[sums.getAcc()]);
+    buildAllBlocks(epilogue, sums, reducer, loadsBySums[sums.getAcc()]);
     epilogue.erase();
   }
   for (auto &[sums, loads] : loadsBySums)
@@ -125,7 +129,7 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
   for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
     if (view->use_empty())
       view.erase();
-  return success();
+  return reducer.finish();
 }
 
 namespace {

@@ -25,7 +25,8 @@ public:
         size(block.layout.countElements(block.width)) {}
   /// Builds the epilogue, and appends its vector loads from matrices in global
   /// memory to `loads`.
-  void run(AccumulatorReader readSums, SmallVectorImpl<vector::LoadOp> &loads);
+  void run(AccumulatorReader readSums, PartReducer *reducer,
+           SmallVectorImpl<vector::LoadOp> &loads);
 
 private:
   VectorType getVectorType(Type element) const {
@@ -204,7 +205,7 @@ void BlockLowering::computeOneByOne(Operation &op) {
                             b, getVectorType(result.getType()), list));
 }
 
-void BlockLowering::run(AccumulatorReader readSums,
+void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer,
                         SmallVectorImpl<vector::LoadOp> &loads) {
   for (OpOperand &operand : epilogue->getOpOperands()) {
     if (!epilogue.payloadUsesValueFromOperand(&operand))
@@ -219,6 +220,11 @@ void BlockLowering::run(AccumulatorReader readSums,
   for (Operation &op : body.without_terminator()) {
     if (isa<arith::ConstantOp>(op))
       vectors.map(op.getResult(0), getVector(op.getResult(0)));
+    else if (auto reduce = dyn_cast<ReducePartOp>(op))
+      reducer->add(b, reduce, block, [&](Value scalar, int64_t i) -> Value {
+        Value all = vectors.lookupOrNull(scalar);
+        return all ? vector::ExtractOp::create(b, all, i) : scalar;
+      });
     else if (OpTrait::hasElementwiseMappableTraits(&op))
       computeTogether(op);
     else
@@ -235,12 +241,12 @@ void BlockLowering::run(AccumulatorReader readSums,
   }
 }
 
-SmallVector<vector::LoadOp> gemm::buildEpilogue(KernelBuilder &b,
-                                                EpilogueOp epilogue,
-                                                const EpilogueBlock &block,
-                                                AccumulatorReader readSums,
-                                                const IRMapping &outside) {
+SmallVector<vector::LoadOp>
+gemm::buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
+                    const EpilogueBlock &block, AccumulatorReader readSums,
+                    const IRMapping &outside, PartReducer *reducer) {
   SmallVector<vector::LoadOp> loads;
-  BlockLowering(b, epilogue.getCompute(), block, outside).run(readSums, loads);
+  BlockLowering(b, epilogue.getCompute(), block, outside)
+      .run(readSums, reducer, loads);
   return loads;
 }

@@ -29,16 +29,19 @@ static bool isRegisterType(Type type) {
 }
 
 bool EpilogueBuilder::isElementwise(linalg::LinalgOp op) {
-  if (!op || op.getNumReductionLoops() != 0)
-    return false;
+  return op && op.getNumReductionLoops() == 0 && canCompute(op) &&
+         llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &out) {
+           return op.getMatchingIndexingMap(&out).isPermutation();
+         });
+}
+
+bool EpilogueBuilder::canCompute(linalg::LinalgOp op) {
   SmallVector<int> loops(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands()) {
     auto memref = dyn_cast<MemRefType>(operand.get().getType());
     if (!getIndexed(operand, loops) ||
         !isRegisterType(getElementTypeOrSelf(operand.get())) ||
-        (memref && (!memref.isStrided() || memref.getMemorySpace())) ||
-        (op.isDpsInit(&operand) &&
-         !op.getMatchingIndexingMap(&operand).isPermutation()))
+        (memref && (!memref.isStrided() || memref.getMemorySpace())))
       return false;
   }
   return llvm::all_of(op.getBlock()->without_terminator(), [](Operation &step) {
@@ -169,11 +172,12 @@ Value EpilogueBuilder::read(const Indexed &operand) {
     return own;
 
   auto producer = value.getDefiningOp<linalg::LinalgOp>();
+  bool isCheap = producer && producer.getNumDpsInputs() <= 1 &&
+                 producer.getBlock()->getOperations().size() <= 2;
   if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
       op->getNumOperands() + pending + producer.getNumDpsInputs() >
           kMaxOperands ||
-      !(producer->hasOneUse() ||
-        producer.getBlock()->getOperations().size() <= 2))
+      !(producer->hasOneUse() || isCheap))
     return load(operand);
   unsigned result = cast<OpResult>(value).getResultNumber();
   return compute(producer, *matchLoops(*producer.getDpsInitOperand(result),
@@ -210,10 +214,20 @@ ValueRange EpilogueBuilder::buildGuarded(TypeRange types,
 SmallVector<Value>
 EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
                          const DenseMap<Value, Value> &known) {
+  return compute(source, loops, known,
+                 source.getBlock()->getTerminator()->getOperands());
+}
+
+SmallVector<Value> EpilogueBuilder::compute(linalg::LinalgOp source,
+                                            ArrayRef<int> loops,
+                                            const DenseMap<Value, Value> &known,
+                                            ValueRange wanted) {
   IRMapping scalars;
+  bool reduces = source.getNumReductionLoops() > 0;
   auto used = llvm::filter_to_vector(
       source.getOpOperandsMatchingBBargs(), [&](OpOperand *operand) {
-        return source.payloadUsesValueFromOperand(operand);
+        return source.payloadUsesValueFromOperand(operand) &&
+               !(reduces && source.isDpsInit(operand));
       });
   pending += used.size();
   for (OpOperand *operand : used) {
@@ -231,6 +245,12 @@ EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
         values, [&](Value value) { return scalars.lookupOrDefault(value); });
   };
   for (Operation &step : source.getBlock()->without_terminator()) {
+    // Skip the ops that need an accumulator.
+    if (llvm::any_of(step.getOperands(), [&](Value operand) {
+          return operand.getParentBlock() == source.getBlock() &&
+                 !scalars.contains(operand);
+        }))
+      continue;
     if (auto index = dyn_cast<linalg::IndexOp>(step)) {
       scalars.map(index, getPosition(loops[index.getDim()]));
     } else if (auto lookup = dyn_cast<tensor::ExtractOp>(step)) {
@@ -244,5 +264,5 @@ EpilogueBuilder::compute(linalg::LinalgOp source, ArrayRef<int> loops,
       body.clone(step, scalars);
     }
   }
-  return mapped(source.getBlock()->getTerminator()->getOperands());
+  return mapped(wanted);
 }

@@ -15,7 +15,9 @@ public:
   /// along `n`.
   EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m, int n);
 
-  /// Whether `op` can be computed one element at a time, by `compute`.
+  /// Whether `compute` can run the body of `op`.
+  static bool canCompute(linalg::LinalgOp op);
+  /// Whether `compute` can also give each element of the results of `op`.
   static bool isElementwise(linalg::LinalgOp op);
 
   /// Whether `epilogue` can take the operands of `op` and stay small enough not
@@ -36,6 +38,14 @@ public:
   SmallVector<Value>
   compute(linalg::LinalgOp op, ArrayRef<int> loops,
           const DenseMap<Value, Value> &known = DenseMap<Value, Value>());
+  /// Does the same, but returns the values `wanted` of the body, which must not
+  /// depend on the accumulators if `op` is a reduction.
+  SmallVector<Value> compute(linalg::LinalgOp op, ArrayRef<int> loops,
+                             const DenseMap<Value, Value> &known,
+                             ValueRange wanted);
+
+  /// The current element's index along `loop` of the frame.
+  Value getPosition(int loop);
 
   void addResult(const Indexed &buffer, Value element);
   void removeResult(unsigned index);
@@ -51,7 +61,6 @@ private:
   /// bias per expert, reads the current expert's element. Otherwise returns
   /// null.
   Value readOwnExpert(const Indexed &operand);
-  Value getPosition(int loop);
   /// Builds an op that may fault, such as a load or a division, under a test
   /// that the element lies inside the result. Elements outside the result yield
   /// 0.

@@ -9,6 +9,7 @@
 
 #include "EpilogueBuilder.h"
 #include "FusionPolicy.h"
+#include "KernelResults.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Placement.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -21,39 +22,18 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// A result of the epilogue.
-struct Output {
-  /// The value through which later ops use this result: the tensor if there is
-  /// one, and otherwise the buffer.
-  Value getName() const { return tensor ? tensor : buffer.value; }
-
-  Indexed buffer;
-  Value tensor;
-};
-
-class Fuser {
+class Fuser : KernelResults {
 public:
-  Fuser(RewriterBase &rewriter, KernelOp kernel, linalg::GenericOp op)
-      : rewriter(rewriter), kernel(kernel), op(op) {}
+  Fuser(RewriterBase &rewriter, linalg::GenericOp op)
+      : KernelResults(rewriter, op) {}
   void run();
 
 private:
-  const Output *findOutput(Value value) const;
-  void resolveSizes();
   Operation *findConsumer();
   bool isHazardous(linalg::LinalgOp consumer);
   std::optional<SmallVector<int>> matchConsumer(linalg::LinalgOp consumer);
   bool promoteLaterConsumer(Operation *first);
   void fuse(linalg::LinalgOp consumer, ArrayRef<int> loops);
-  void dropUnusedOutputs(EpilogueBuilder &epilogue);
-
-  RewriterBase &rewriter;
-  KernelOp kernel;
-  linalg::GenericOp op;
-  Frame frame;
-  /// The frame's loop along the columns. The loop along the rows is `n - 1`.
-  int n = 0;
-  SmallVector<Output> outputs;
 };
 } // namespace
 
@@ -63,26 +43,6 @@ static std::string describe(Operation *op) {
     for (Operation &step : op->getRegion(0).front().without_terminator())
       text += " " + step.getName().stripDialect().str();
   return text;
-}
-
-const Output *Fuser::findOutput(Value value) const {
-  const Output *found = llvm::find_if(
-      outputs, [&](const Output &output) { return output.getName() == value; });
-  return found == outputs.end() ? nullptr : found;
-}
-
-/// Replaces each `tensor.dim` of a result by its buffer's size, so that a query
-/// of the size does not count as a user that ends fusion.
-void Fuser::resolveSizes() {
-  for (const Output &output : outputs) {
-    for (Operation *user : llvm::to_vector(output.getName().getUsers())) {
-      auto size = dyn_cast<tensor::DimOp>(user);
-      if (size && size.getConstantIndex())
-        rewriter.replaceOp(
-            size, Value(KernelBuilder(size).dim(output.buffer.value,
-                                                *size.getConstantIndex())));
-    }
-  }
 }
 
 /// The next op that uses a result of the kernel. Null if there is none, or if
@@ -204,50 +164,10 @@ bool Fuser::promoteLaterConsumer(Operation *first) {
   });
 }
 
-void Fuser::dropUnusedOutputs(EpilogueBuilder &epilogue) {
-  auto isLaterReader = [&](Operation *user) {
-    Operation *outer = kernel->getBlock()->findAncestorOpInBlock(*user);
-    return !isa<bufferization::ToTensorOp, memref::DimOp>(user) &&
-           (!outer || kernel->isBeforeInBlock(outer));
-  };
-  auto isUnused = [&](const Output &output) {
-    // Later kernels read the buffer directly, so check its users as well as the
-    // tensor's.
-    if (output.tensor)
-      return output.tensor.use_empty() &&
-             llvm::none_of(output.buffer.value.getUsers(), isLaterReader);
-    // A buffer is unused if it is a temporary whose only users are this
-    // epilogue's output windows and a dealloc.
-    return output.buffer.value.getDefiningOp<memref::AllocOp>() &&
-           llvm::all_of(output.buffer.value.getUsers(), [&](Operation *user) {
-             return isa<memref::DeallocOp>(user) ||
-                    (kernel->isAncestor(user) && user->hasOneUse() &&
-                     op.isDpsInit(&*user->use_begin()));
-           });
-  };
-  // Keep one output unless the body has a store. An epilogue that wrote nothing
-  // would be erased as dead, and later steps of the schedule expect one.
-  size_t fewest = collect<memref::StoreOp>(op).empty() ? 1 : 0;
-  for (unsigned i = outputs.size(); i-- > 0 && outputs.size() > fewest;) {
-    if (!isUnused(outputs[i]))
-      continue;
-    epilogue.removeResult(i);
-    if (outputs[i].tensor)
-      rewriter.eraseOp(outputs[i].tensor.getDefiningOp());
-    outputs.erase(outputs.begin() + i);
-  }
-}
-
 void Fuser::fuse(linalg::LinalgOp consumer, ArrayRef<int> loops) {
-  rewriter.moveOpBefore(kernel, consumer);
+  moveKernelBefore(consumer);
   Operation *yield = op.getBody()->getTerminator();
-  DenseMap<Value, Value> known;
-  for (auto [output, element] : llvm::zip(outputs, yield->getOperands())) {
-    known[output.getName()] = element;
-    if (output.tensor)
-      rewriter.moveOpAfter(output.tensor.getDefiningOp(), kernel);
-  }
-
+  DenseMap<Value, Value> known = getElements();
   EpilogueBuilder epilogue(op, frame, n - 1, n);
   SmallVector<Value> elements = epilogue.compute(consumer, loops, known);
   KernelBuilder host(kernel), after(consumer);
@@ -275,18 +195,6 @@ void Fuser::fuse(linalg::LinalgOp consumer, ArrayRef<int> loops) {
 }
 
 void Fuser::run() {
-  for (Value window : op.getOutputs()) {
-    Output &output = outputs.emplace_back();
-    std::tie(frame, output.buffer) =
-        Frame::around(window.getDefiningOp<WindowOp>());
-    for (Operation *user : output.buffer.value.getUsers())
-      if (isa<bufferization::ToTensorOp>(user) &&
-          user->getBlock() == kernel->getBlock() &&
-          kernel->isBeforeInBlock(user))
-        output.tensor = user->getResult(0);
-  }
-
-  n = static_cast<int>(frame.loops.size()) - 1;
   while (!outputs.empty()) {
     resolveSizes();
     Operation *next = findConsumer();
@@ -322,6 +230,6 @@ LogicalResult gemm::fuseEpilogue(RewriterBase &rewriter, KernelOp kernel) {
     return emitError(kernel.getLoc())
            << "fuse_epilogue needs an epilogue that writes the same window of "
               "each result";
-  Fuser(rewriter, kernel, op).run();
+  Fuser(rewriter, op).run();
   return success();
 }

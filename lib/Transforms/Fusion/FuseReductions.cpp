@@ -1,8 +1,384 @@
 //===- FuseReductions.cpp - Reductions start in the epilogue --------------===//
+//
+// The epilogue reduces runs of a row or of a column to partial results. Each
+// reduction after the kernel is replaced by one over those, which a
+// memory-bound kernel runs in a fixed order, together with whatever follows it.
+//
+//===----------------------------------------------------------------------===//
 
+#include "ForwardLookups.h"
+#include "FusibleReductions.h"
+#include "Transforms/MemoryBound/Accumulation.h"
 #include "Transforms/Utils.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 using namespace mlir::gemm;
-LogicalResult gemm::fuseReductions(RewriterBase &, KernelOp) {
+
+namespace {
+class ReductionFuser {
+public:
+  ReductionFuser(KernelResults &results, FusibleReductions found)
+      : results(results), found(std::move(found)), frame(results.frame),
+        m(results.n - 1), n(results.n), epilogue(results.op, frame, m, n),
+        body(epilogue.getBuilder()), host(results.kernel),
+        known(results.getElements()) {}
+  void run();
+
+private:
+  void prepareInputs(linalg::LinalgOp op);
+  Value evaluate(Value tensor);
+  SmallVector<int> getPartLoops(bool isAlongColumns) const;
+  Value allocateParts(bool isAlongColumns);
+  ReducePartOp reduce(Reduction kind, Value term, bool isAlongColumns);
+  Value readParts(Value buffer);
+  Value
+  combineParts(KernelBuilder &b, bool isAlongColumns, ArrayRef<Indexed> inputs,
+               const Indexed &out,
+               function_ref<Value(KernelBuilder &, ValueRange)> buildBody);
+  void fusePlain(const FusibleReduction &reduction);
+  void fuseExponentials(const FusibleReduction &reduction);
+  void fuseLookup(tensor::ExtractOp lookup);
+
+  KernelResults &results;
+  FusibleReductions found;
+  Frame &frame;
+  int m, n;
+  EpilogueBuilder epilogue;
+  KernelBuilder &body, host;
+  /// The current element of each tensor that the epilogue has computed.
+  DenseMap<Value, Value> known;
+  /// The maximum along each row, for each term that has one.
+  DenseMap<Value, ReducePartOp> maxima;
+};
+} // namespace
+
+static Value convertFloat(KernelBuilder &b, Value value, Type type) {
+  return convertScalarToDtype(b, b.getLoc(), value, type,
+                              /*isUnsignedCast=*/false);
+}
+
+/// Computes the inputs of `op` that depend on the kernel, and moves the others
+/// ahead of the kernel.
+void ReductionFuser::prepareInputs(linalg::LinalgOp op) {
+  for (Value input : getInputs(op)) {
+    if (found.computable.contains(input))
+      evaluate(input);
+    else
+      moveAhead(input, results.kernel);
+  }
+}
+
+Value ReductionFuser::evaluate(Value tensor) {
+  if (!known.contains(tensor)) {
+    auto op = tensor.getDefiningOp<linalg::LinalgOp>();
+    prepareInputs(op);
+    Value element = epilogue.compute(
+        op, *matchLoops(*op.getDpsInitOperand(0), found.computable[tensor]),
+        known)[0];
+    known[tensor] = element;
+  }
+  return known[tensor];
+}
+
+/// The loops along a buffer of partial results. The reduced loop counts parts.
+/// It comes before the other loop of the tile, so that a warp's stores are
+/// adjacent.
+SmallVector<int> ReductionFuser::getPartLoops(bool isAlongColumns) const {
+  SmallVector<int> loops = llvm::to_vector(llvm::seq(m));
+  loops.append({isAlongColumns ? n : m, isAlongColumns ? m : n});
+  return loops;
+}
+
+static int64_t getSpan(bool isAlongColumns) {
+  return isAlongColumns ? kReducedColumns : kReducedRows;
+}
+
+Value ReductionFuser::allocateParts(bool isAlongColumns) {
+  SmallVector<Value> sizes =
+      llvm::map_to_vector(getPartLoops(isAlongColumns),
+                          [&](int loop) { return frame.loops[loop].size; });
+  sizes[m] = host(sizes[m]).ceilDiv(getSpan(isAlongColumns));
+  return memref::AllocOp::create(host, getAsOpFoldResult(sizes),
+                                 host.getF32Type());
+}
+
+ReducePartOp ReductionFuser::reduce(Reduction kind, Value term,
+                                    bool isAlongColumns) {
+  SmallVector<int> loops = getPartLoops(isAlongColumns);
+  SmallVector<Value> indices = llvm::map_to_vector(
+      loops, [&](int loop) { return epilogue.getPosition(loop); });
+  Value position = indices[m];
+  indices.erase(indices.begin() + m);
+  addNote(results.kernel, "fused",
+          "a reduction by " + stringifyReduction(kind) +
+              (isAlongColumns ? " along each row" : " along each column"));
+  term = convertFloat(body, term, body.getF32Type());
+  return ReducePartOp::create(
+      body, kind, term, position, frame.loops[loops[m]].size,
+      getSpan(isAlongColumns), allocateParts(isAlongColumns),
+      /*exponentials=*/Value(), indices);
+}
+
+Value ReductionFuser::readParts(Value buffer) {
+  KernelBuilder after(results.kernel->getNextNode());
+  return wrapInTensor(after, buffer);
+}
+
+/// Builds a reduction over the loops of the partial results that `out` lacks.
+Value ReductionFuser::combineParts(
+    KernelBuilder &b, bool isAlongColumns, ArrayRef<Indexed> inputs,
+    const Indexed &out,
+    function_ref<Value(KernelBuilder &, ValueRange)> buildBody) {
+  SmallVector<int> loops = getPartLoops(isAlongColumns);
+  SmallVector<AffineMap> maps;
+  for (const Indexed &operand :
+       llvm::concat<const Indexed>(inputs, ArrayRef(out))) {
+    auto indices = llvm::map_to_vector(operand.loops, [&](int loop) {
+      return loop == kNoLoop
+                 ? b.getAffineConstantExpr(0)
+                 : b.getAffineDimExpr(llvm::find(loops, loop) - loops.begin());
+    });
+    maps.push_back(AffineMap::get(loops.size(), 0, indices, b.getContext()));
+  }
+  auto kinds = llvm::map_to_vector(loops, [&](int loop) {
+    return out.uses(loop) ? utils::IteratorType::parallel
+                          : utils::IteratorType::reduction;
+  });
+  return linalg::GenericOp::create(
+             b, out.getType(),
+             llvm::map_to_vector(
+                 inputs, [](const Indexed &input) { return input.value; }),
+             out.value, maps, kinds,
+             [&](OpBuilder &inner, Location loc, ValueRange args) {
+               KernelBuilder own(loc, inner);
+               linalg::YieldOp::create(own, buildBody(own, args));
+             })
+      .getResult(0);
+}
+
+void ReductionFuser::fusePlain(const FusibleReduction &reduction) {
+  linalg::LinalgOp op = reduction.op;
+  const Combiner &combiner = reduction.combiner;
+  prepareInputs(op);
+  Value term = epilogue.compute(op, reduction.loops, known, combiner.term)[0];
+  ReducePartOp parts = reduce(reduction.kind, term, reduction.isAlongColumns);
+  if (reduction.isAlongColumns &&
+      llvm::is_contained({Reduction::Maximum, Reduction::MaxNum},
+                         reduction.kind))
+    maxima[term] = parts;
+  KernelBuilder b(op);
+  // A memory-bound kernel sums in 32 bits, and leaves this rounding out.
+  Value total = combineParts(
+      b, reduction.isAlongColumns,
+      Indexed{readParts(parts.getParts()),
+              getPartLoops(reduction.isAlongColumns)},
+      *getIndexed(*op.getDpsInitOperand(combiner.result), reduction.loops),
+      [&](KernelBuilder &own, ValueRange args) {
+        return combine(own, combiner, args[1],
+                       convertFloat(own, args[0], args[1].getType()));
+      });
+  results.rewriter.replaceAllUsesWith(op->getResult(combiner.result), total);
+}
+
+/// Each part sums `exp(x - own)` with its own maximum, and is scaled by
+/// `exp(own - shift)` once the program's shift is known.
+void ReductionFuser::fuseExponentials(const FusibleReduction &reduction) {
+  linalg::LinalgOp op = reduction.op;
+  Value exponent = evaluate(reduction.exponent);
+  ReducePartOp &parts = maxima[exponent];
+  if (!parts)
+    parts = reduce(Reduction::Maximum, exponent, /*isAlongColumns=*/true);
+  if (!parts.getExponentials())
+    parts.getExponentialsMutable().assign(
+        allocateParts(/*isAlongColumns=*/true));
+  addNote(results.kernel, "fused", "a sum of exponentials along each row");
+  SmallVector<int> loops = getPartLoops(/*isAlongColumns=*/true);
+  Indexed inputs[] = {{readParts(parts.getParts()), loops},
+                      {readParts(parts.getExponentials()), loops},
+                      reduction.shift};
+  KernelBuilder b(op);
+  unsigned result = reduction.combiner.result;
+  Value total = combineParts(
+      b, /*isAlongColumns=*/true, inputs,
+      *getIndexed(*op.getDpsInitOperand(result), reduction.loops),
+      [&](KernelBuilder &own, ValueRange args) -> Value {
+        Value distance = arith::SubFOp::create(
+            own, args[0], convertFloat(own, args[2], own.getF32Type()));
+        Value term = arith::MulFOp::create(own, args[1],
+                                           math::ExpOp::create(own, distance));
+        return arith::AddFOp::create(
+            own, args[3], convertFloat(own, term, args[3].getType()));
+      });
+  results.rewriter.replaceAllUsesWith(op->getResult(result), total);
+}
+
+/// Builds a copy of `op` that writes its value `column` to `out`.
+static Value buildColumns(KernelBuilder &b, linalg::GenericOp op, Value column,
+                          Value out, ArrayRef<AffineMap> maps) {
+  SmallVector<utils::IteratorType> kinds(op.getNumLoops(),
+                                         utils::IteratorType::parallel);
+  return linalg::GenericOp::create(
+             b, out.getType(), op.getInputs(), out, maps, kinds,
+             [&](OpBuilder &inner, Location loc, ValueRange args) {
+               KernelBuilder own(loc, inner);
+               IRMapping scalars;
+               scalars.map(op.getRegionInputArgs(), args.drop_back());
+               for (Operation &step : op.getBody()->without_terminator())
+                 if (llvm::any_of(step.getResults(), [&](Value result) {
+                       return dependsOn(column, result);
+                     }))
+                   own.clone(step, scalars);
+               linalg::YieldOp::create(
+                   own, Value(own(scalars.lookupOrDefault(column))
+                                  .to(own.getI32Type())));
+             })
+      .getResult(0);
+}
+
+/// Turns `lookup` into a sum along each row in which one term is not zero.
+void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
+  auto op = cast<linalg::GenericOp>(lookup->getParentOp());
+  Indexed rows;
+  SmallVector<Value> at;
+  SmallVector<OpFoldResult> sizes;
+  SmallVector<unsigned> dimensions;
+  Value column;
+  for (auto [index, loop] :
+       llvm::zip(lookup.getIndices(), found.computable[lookup.getTensor()])) {
+    if (loop == n) {
+      column = index;
+      continue;
+    }
+    rows.loops.push_back(loop);
+    at.push_back(index);
+    sizes.push_back(loop == kNoLoop
+                        ? host.getIndexAttr(1)
+                        : getAsOpFoldResult(frame.loops[loop].size));
+    dimensions.push_back(index.getDefiningOp<linalg::IndexOp>().getDim());
+  }
+
+  // A copy of the op, ahead of the kernel, stores each row's column.
+  KernelBuilder b(op);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.resize(op.getNumDpsInputs());
+  maps.push_back(AffineMap::getMultiDimMapWithTargets(
+      op.getNumLoops(), dimensions, b.getContext()));
+  Value columns = buildColumns(
+      b, op, column, tensor::EmptyOp::create(b, sizes, b.getI32Type()), maps);
+  moveAhead(columns, results.kernel);
+  rows.value = columns;
+  Value wanted = epilogue.read(rows);
+  Int isWanted = body(epilogue.getPosition(n)).to(body.getI32Type()) == wanted;
+  Value element =
+      convertFloat(body, known[lookup.getTensor()], body.getF32Type());
+  Value zero = arith::ConstantOp::create(body, body.getF32FloatAttr(-0.0));
+  ReducePartOp parts = reduce(Reduction::Add, isWanted.select(element, zero),
+                              /*isAlongColumns=*/true);
+
+  Value empty = tensor::EmptyOp::create(b, sizes, b.getF32Type());
+  rows.value =
+      linalg::FillOp::create(
+          b, Value(arith::ConstantOp::create(b, b.getF32FloatAttr(-0.0))),
+          empty)
+          .getResult(0);
+  Value picked =
+      combineParts(b, /*isAlongColumns=*/true,
+                   Indexed{readParts(parts.getParts()), getPartLoops(true)},
+                   rows, [](KernelBuilder &own, ValueRange args) -> Value {
+                     return arith::AddFOp::create(own, args[1], args[0]);
+                   });
+  b.setInsertionPoint(lookup);
+  results.rewriter.replaceOp(
+      lookup, convertFloat(b, tensor::ExtractOp::create(b, picked, at),
+                           lookup.getType()));
+}
+
+/// Erases the ops after `kernel` that have no user left, last first.
+static void eraseDeadUsers(RewriterBase &rewriter, KernelOp kernel) {
+  for (Operation *op = &kernel->getBlock()->back(); op != kernel;) {
+    Operation *user = std::exchange(op, op->getPrevNode());
+    if (isa<linalg::LinalgOp>(user) && !isContraction(user) &&
+        isOpTriviallyDead(user))
+      rewriter.eraseOp(user);
+  }
+}
+
+void ReductionFuser::run() {
+  for (const FusibleReduction &reduction : found.reductions)
+    if (!reduction.exponent)
+      fusePlain(reduction);
+  for (const FusibleReduction &reduction : found.reductions)
+    if (reduction.exponent)
+      fuseExponentials(reduction);
+  for (tensor::ExtractOp lookup : found.lookups)
+    fuseLookup(lookup);
+  eraseDeadUsers(results.rewriter, results.kernel);
+  results.dropUnusedOutputs(epilogue);
+  eraseDeadOps(results.rewriter, results.kernel);
+}
+
+/// The ops that the tensors of `kernel` reach through elementwise ops.
+static SetVector<Operation *> findElementwiseUsers(KernelOp kernel) {
+  SetVector<Operation *> users;
+  for (EpilogueOp epilogue : collect<EpilogueOp>(kernel))
+    for (Value out : epilogue.getCompute().getOutputs())
+      if (auto window = out.getDefiningOp<WindowOp>())
+        for (Operation *wrap : getBaseBuffer(window.getBuffer()).getUsers())
+          if (isa<bufferization::ToTensorOp>(wrap))
+            users.insert_range(wrap->getUsers());
+  for (size_t i = 0; i < users.size(); ++i)
+    if (EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(users[i])))
+      users.insert_range(users[i]->getUsers());
+  return users;
+}
+
+bool gemm::leadsToReduction(KernelOp kernel) {
+  return llvm::any_of(findElementwiseUsers(kernel), [](Operation *user) {
+    return isReduction(user) && !isContraction(user);
+  });
+}
+
+/// Lets each lookup that depends on a result of `kernel` read that result
+/// itself.
+static void prepareLookups(RewriterBase &rewriter, KernelOp kernel) {
+  SetVector<Operation *> gathers;
+  for (Operation *user : findElementwiseUsers(kernel))
+    if (isa<tensor::ExtractOp>(user) &&
+        isa<linalg::LinalgOp>(user->getParentOp()))
+      gathers.insert(user->getParentOp());
+  for (Operation *op : gathers)
+    forwardLookups(cast<linalg::LinalgOp>(op));
+  if (!gathers.empty())
+    eraseDeadUsers(rewriter, kernel);
+}
+
+LogicalResult gemm::fuseReductions(RewriterBase &rewriter, KernelOp kernel) {
+  KernelStructure structure(kernel);
+  StringRef hint = "it must come before swap_operands and stage_output";
+  EpilogueOp epilogue = structure.expectEpilogue("fuse_reductions", hint);
+  if (!epilogue)
+    return failure();
+  linalg::GenericOp op = epilogue.getCompute();
+  if (kernel.getSwapped() || isa<VariantsOp>(kernel->getParentOp()) ||
+      !llvm::all_of(op.getOutputs(),
+                    [](Value out) { return out.getDefiningOp<WindowOp>(); }))
+    return emitError(kernel.getLoc())
+           << "fuse_reductions must come before make_variants, swap_operands "
+              "and stage_output";
+  // The tiles of a grouped kernel start at any row, and so do not line up with
+  // the parts. Quantised weights need swapped operands.
+  if (structure.hasGroups || !structure.computedSources.empty() ||
+      op.getNumDpsInits() == 0)
+    return success();
+  KernelResults results(rewriter, op);
+  results.resolveSizes();
+
+  prepareLookups(rewriter, kernel);
+  if (std::optional<FusibleReductions> found = FusibleReductions::find(results))
+    ReductionFuser(results, std::move(*found)).run();
   return success();
 }

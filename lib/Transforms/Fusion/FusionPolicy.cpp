@@ -77,5 +77,17 @@ bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
         llvm::all_of(tensor.getUsers(),
                      [&](Operation *user) { return user == consumer; }))
       addedBytes -= getElementBytes(cast<ShapedType>(tensor.getType()));
-  return addedBytes <= 0 || !feedsOnlyMemoryKernels(kernel, consumer);
+  // A matrix that the batch shares, such as a mask, stays in L2. A memory-bound
+  // kernel gets it for nothing, whereas an epilogue needs room to stage it.
+  bool readsSharedMatrix =
+      llvm::any_of(consumer.getDpsInputOperands(), [&](OpOperand *input) {
+        auto countLong = [&](OpOperand *operand) {
+          return llvm::count_if(consumer.getShape(operand),
+                                [](int64_t size) { return size != 1; });
+        };
+        return countLong(input) >= 2 &&
+               countLong(input) < countLong(consumer.getDpsInitOperand(0));
+      });
+  return (addedBytes <= 0 && !readsSharedMatrix) ||
+         !feedsOnlyMemoryKernels(kernel, consumer);
 }

@@ -23,9 +23,7 @@ static FailureOr<linalg::GenericOp> generalize(RewriterBase &rewriter,
   return linalg::generalizeNamedOp(rewriter, op);
 }
 
-/// Makes `op` read the input of each broadcast or transpose directly. Otherwise
-/// flattening `op` would put a reshape between the two, which prevents fusion.
-static void skipBroadcasts(linalg::GenericOp op) {
+void gemm::skipBroadcasts(linalg::GenericOp op) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (OpOperand *operand : op.getDpsInputOperands()) {
     auto producer = operand->get().getDefiningOp<linalg::LinalgOp>();
@@ -61,6 +59,7 @@ LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
   FailureOr<linalg::GenericOp> op = generalize(rewriter, named);
   if (failed(op))
     return failure();
+  // A reshape between a broadcast and `op` would prevent their fusion.
   skipBroadcasts(*op);
   if (!llvm::all_of(
           op->getIndexingMapsArray(),

@@ -236,21 +236,20 @@ Value Rewriter::addInitial(Value flat) {
   if (isZero && stored.isIdentity() && type == init.getType())
     return sums;
 
-  Value out = init;
-  if (isTensor) {
-    SmallVector<Value> dynamic;
-    for (auto [position, size] :
-         llvm::zip(positions, op.getShape(op.getDpsInitOperand(0))))
-      if (ShapedType::isDynamic(size))
-        dynamic.push_back(sizes[position]);
-    out = tensor::EmptyOp::create(b, init.getType(), dynamic);
-  }
+  // A tensor is finished channels-last and then transposed, so that the
+  // epilogue can fuse everything up to the transpose.
+  Value out =
+      isTensor ? tensor::EmptyOp::create(b, mixed, getElementTypeOrSelf(init))
+               : init;
+  AffineMap identity = b.getMultiDimIdentityMap(order.size());
   SmallVector<Value> inputs{sums};
-  inputs.append(!isZero, init);
-  SmallVector<AffineMap> maps(inputs.size() + 1, stored);
-  maps[0] = b.getMultiDimIdentityMap(order.size());
+  SmallVector<AffineMap> maps{identity, isTensor ? identity : stored};
+  if (!isZero) {
+    inputs.push_back(init);
+    maps.insert(maps.begin() + 1, stored);
+  }
   auto last = linalg::GenericOp::create(
-      b, op->getResultTypes(), inputs, out, maps,
+      b, TypeRange(ValueRange(out)).take_front(isTensor), inputs, out, maps,
       SmallVector<utils::IteratorType>(order.size(),
                                        utils::IteratorType::parallel),
       [&](OpBuilder &inner, Location loc, ValueRange args) {
@@ -260,7 +259,12 @@ Value Rewriter::addInitial(Value flat) {
             body, convertScalarToDtype(body, loc, sum, args.back().getType(),
                                        /*isUnsignedCast=*/false));
       });
-  return isTensor ? last.getResult(0) : nullptr;
+  if (!isTensor)
+    return nullptr;
+  Value result = last.getResult(0);
+  if (!stored.isIdentity())
+    result = buildTranspose(b, result, llvm::to_vector_of<int64_t>(positions));
+  return b.createOrFold<tensor::CastOp>(init.getType(), result);
 }
 
 void Rewriter::run() {
@@ -314,6 +318,9 @@ void Rewriter::run() {
   if (result)
     rewriter.replaceAllUsesWith(op->getResult(0), result);
   eraseWithProducers(rewriter, op);
+  if (auto transpose =
+          result ? result.getDefiningOp<linalg::TransposeOp>() : nullptr)
+    sinkTranspose(rewriter, transpose);
 }
 
 void gemm::convolutionToContraction(RewriterBase &rewriter,

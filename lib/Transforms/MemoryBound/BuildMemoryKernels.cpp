@@ -1,7 +1,10 @@
 //===- BuildMemoryKernels.cpp - Tensor ops become kernels -----------------===//
 
+#include "ArgReductions.h"
 #include "MemoryKernel.h"
+#include "Transforms/Fusion/ForwardLookups.h"
 #include "gemm/Analysis/Placement.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -19,6 +22,16 @@ using namespace mlir::gemm;
 
 /// Handles `block` of host code, and then the blocks of its loops and branches.
 static void buildKernelsIn(Block &block) {
+  for (linalg::LinalgOp op :
+       llvm::to_vector(block.getOps<linalg::LinalgOp>())) {
+    if (op.hasPureTensorSemantics())
+      forwardLookups(op);
+    rewriteArgReduction(op);
+  }
+  // An unused op would keep its operands in memory.
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
+    if (op.getNumResults() > 0 && isOpTriviallyDead(&op))
+      op.erase();
   buildMemoryKernels(Partition::ofTensorOps(block));
   for (Operation &op : block)
     if (isa_and_present<scf::SCFDialect>(op.getDialect()))

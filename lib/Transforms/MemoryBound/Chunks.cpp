@@ -55,6 +55,11 @@ Indices ChunkBuilder::atLane(ArrayRef<AffineExpr> at, int64_t lane) const {
       at, [&](AffineExpr index) { return atLane(index, lane); });
 }
 
+static bool variesInChunk(ArrayRef<AffineExpr> at) {
+  return llvm::any_of(
+      at, [](AffineExpr index) { return index.isFunctionOfDim(0); });
+}
+
 static bool isMultiple(AffineExpr index, int64_t factor) {
   return index.getLargestKnownDivisor() % factor == 0;
 }
@@ -208,7 +213,8 @@ static llvm::Align getVectorAlignment(VectorType type) {
 /// Loads a column of the thread's square as one element from each of its rows,
 /// which are loaded as vectors and remembered. Null if `at` is no such column.
 Value ChunkBuilder::loadTransposed(Value buffer, ArrayRef<AffineExpr> at) {
-  if (!transposedCounter || at.empty() || at.back().isFunctionOfDim(0) ||
+  if (!transposedCounter || !variesInChunk(at) ||
+      at.back().isFunctionOfDim(0) ||
       !at.back().isFunctionOfSymbol(
           cast<AffineSymbolExpr>(transposedCounter).getPosition()) ||
       !hasAlignedRows(cast<MemRefType>(buffer.getType()), width))
@@ -259,9 +265,7 @@ void ChunkBuilder::store(Value value, Value buffer, ArrayRef<AffineExpr> at) {
         getVectorAlignment(cast<VectorType>(value.getType())));
     return;
   }
-  bool varies = llvm::any_of(
-      at, [](AffineExpr index) { return index.isFunctionOfDim(0); });
-  for (int64_t lane = 0; lane < (varies ? width : 1); ++lane) {
+  for (int64_t lane = 0; lane < (variesInChunk(at) ? width : 1); ++lane) {
     Value element = extract(value, lane);
     memref::StoreOp::create(
         b, element, buffer,

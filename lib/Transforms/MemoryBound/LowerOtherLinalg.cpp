@@ -33,9 +33,9 @@ static void keepOnePoint(RewriterBase &rewriter, ArrayRef<Operation *> loops,
 }
 
 static void remarkPlainKernel(Location loc, OperationName name) {
-  emitRemark(loc)
-      << "'" << name
-      << "' is not fused with a contraction, and runs as a plain kernel";
+  emitRemark(loc) << "'" << name
+                  << "' runs as a slow, plain kernel, with one thread for each "
+                     "point of its parallel loops";
 }
 
 /// Makes `op` take narrow sums in f32. It then counts as a helper, so its

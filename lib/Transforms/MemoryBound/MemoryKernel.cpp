@@ -12,9 +12,12 @@
 #include "Evaluator.h"
 #include "ThreadPlan.h"
 #include "Transforms/Tile/Frame.h"
+#include "gemm/Analysis/Contraction.h"
+#include "gemm/Analysis/Launches.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -436,20 +439,54 @@ void MemoryKernel::build() {
           /*spansColumns=*/false);
 }
 
+/// Names what `group` computes. A `linalg.generic` is named by its arithmetic.
+static std::string listOps(const Group &group) {
+  SmallVector<Operation *> ops(group.ops.getArrayRef());
+  llvm::sort(ops,
+             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
+  SetVector<StringRef> names;
+  for (Operation *op : ops) {
+    if (!isa<linalg::GenericOp>(op) && !isTensorView(op))
+      names.insert(op->getName().getStringRef());
+    else if (!isTensorView(op))
+      for (Operation &step : op->getRegion(0).front().without_terminator())
+        names.insert(step.getName().stripDialect());
+  }
+  return names.empty() ? "copies" : "runs " + llvm::join(names, ", ");
+}
+
+/// The bytes that `kernel` moves, if it passes over each of its buffers once.
+static std::optional<int64_t> countTraffic(KernelOp kernel,
+                                           const Group &group) {
+  uint64_t points = 1, bytes = 0;
+  for (KernelLoop loop : group.loops) {
+    if (ShapedType::isDynamic(loop.getStaticSize()))
+      return std::nullopt;
+    points = llvm::SaturatingMultiply<uint64_t>(points, loop.getStaticSize());
+  }
+  SetVector<Value> used;
+  getUsedValuesDefinedAbove(kernel.getRegion(), used);
+  for (Value value : used)
+    if (auto type = dyn_cast<MemRefType>(value.getType()))
+      bytes +=
+          std::min<uint64_t>(
+              type.hasStaticShape() ? type.getNumElements() : points, points) *
+          getElementBytes(type);
+  return bytes & INT64_MAX;
+}
+
 static void describeKernel(KernelOp kernel, const Group &group,
                            const ThreadPlan &plan) {
   Operation *last = group.nodes.back().op;
   if (last->hasAttr(kHelperAttrName)) {
     kernel->setAttr(kNotesAttrName, last->getAttr(kNotesAttrName));
   } else {
-    SetVector<StringRef> names;
-    for (Operation *op : group.ops)
-      names.insert(op->getName().getStringRef());
-    addNote(kernel, "purpose",
-            llvm::formatv("memory-bound; runs {0} op(s): {1}", group.ops.size(),
-                          llvm::join(names, ", ")));
+    addNote(kernel, "purpose", "memory-bound; " + listOps(group));
     kernel->setAttr(kUnfusedAttrName, last->getName().getIdentifier());
   }
+  if (std::optional<int64_t> bytes = countTraffic(kernel, group))
+    kernel->setAttr(kTrafficAttrName,
+                    Builder(kernel).getI64IntegerAttr(*bytes));
   std::string how = llvm::formatv("{0} element(s) at a time", plan.width);
   if (plan.transposedLoop)
     how += ", transposed in registers";

@@ -15,6 +15,8 @@ DTYPES = {
     "bf16": ("bfloat16", 2),
     "f32": ("float32", 4),
     "f64": ("float64", 8),
+    "complex<f32>": ("complex64", 8),
+    "complex<f64>": ("complex128", 16),
     "i1": ("bool", 1),
     "i8": ("int8", 1),
     "i16": ("int16", 2),

@@ -8,9 +8,10 @@ from gemm_opt._runtime.arrays import Array, Device, get_dense_strides
 # By DLDeviceType. Page-locked memory (3) counts as the CPU's, and managed memory (13) as the GPU's.
 _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 13: "cuda"}
 # The DLDataTypeCodes that take a bit width, with the prefix of MLIR's name for the type.
-_KINDS = {0: "i", 1: "ui", 2: "f", 4: "bf", 5: "complex"}
+_KINDS = {0: "i", 1: "ui", 2: "f", 4: "bf"}
 # The DLDataTypeCodes that name a single type.
 _DTYPES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2"}
+_COMPLEX = 5
 _READ_ONLY = 1
 # DLPack calls CUDA's default stream 1, and does not allow 0.
 _DEFAULT_STREAM = 1
@@ -83,6 +84,8 @@ def read(name: str, value: Any, stream: int) -> Array:
     shape = tuple(tensor.shape[: tensor.ndim])
     strides = tuple(tensor.strides[: tensor.ndim]) if tensor.strides else get_dense_strides(shape)
     dtype = _DTYPES.get(tensor.code) or f"{_KINDS.get(tensor.code, 'code')}{tensor.bits}"
+    if tensor.code == _COMPLEX:
+        dtype = f"complex<f{tensor.bits // 2}>"
     return Array(
         name, tensor.data + tensor.byte_offset, shape, strides, dtype, device, writable, capsule
     )

@@ -4,7 +4,7 @@ import json
 import os
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from gemm_opt._runtime.arrays import (
     Array,
@@ -18,7 +18,16 @@ from gemm_opt._runtime.library import Handle
 from gemm_opt._runtime.parameter import Parameter
 from gemm_opt._runtime.settings import format_limits
 
-Source = str | bytes | os.PathLike[str]
+
+@runtime_checkable
+class MlirObject(Protocol):
+    """A module or an operation of any project's MLIR Python bindings."""
+
+    @property
+    def operation(self) -> Any: ...
+
+
+Source = str | bytes | os.PathLike[str] | MlirObject
 LEVELS = ("input", "ring", "nvgpu", "nvvm")
 
 
@@ -131,12 +140,15 @@ class Module:
 
 def read_source(name: str, source: Source) -> tuple[bytes, str]:
     """Returns the MLIR, and the file name for diagnostics. A string with no brace is a path."""
+    if isinstance(source, MlirObject):
+        # Text passes between versions of MLIR, where the bytecode of a dialect may not.
+        return source.operation.get_asm().encode(), f"<{name}>"
     if isinstance(source, bytes):
         return source, f"<{name}>"
     if isinstance(source, str) and "{" in source:
         return source.encode(), f"<{name}>"
     if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"{name} must be MLIR text or a path, not {type(source).__name__}")
+        raise TypeError(f"{name} must be MLIR text, a module or a path, not {type(source).__name__}")
     return Path(source).read_bytes(), os.fspath(source)
 
 
@@ -150,7 +162,7 @@ def compile(
     batch_invariant: bool = False,
     device: str | None = None,
 ) -> Module:
-    """Compiles MLIR, given as text, as bytecode or by its path.
+    """Compiles MLIR, given as text, as bytecode, as a module object or by its path.
 
     `schedule` is a transform script, in place of the default. With `tf32`, f32 operands are
     multiplied as tf32. With `device="sim"`, the functions run on the simulator by default.

@@ -1,0 +1,103 @@
+//===- KernelResults.cpp - What an epilogue stores ------------------------===//
+
+#include "KernelResults.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+KernelResults::KernelResults(RewriterBase &rewriter, linalg::GenericOp op)
+    : rewriter(rewriter), op(op), kernel(op->getParentOfType<KernelOp>()) {
+  for (Value window : op.getOutputs()) {
+    auto [own, buffer] = Frame::around(window.getDefiningOp<WindowOp>());
+    if (outputs.empty())
+      frame = own;
+    // A transposed result has its batch loops in another order.
+    for (int &loop : buffer.loops) {
+      auto isSame = [&, &loops = own.loops](const Frame::Loop &each) {
+        return each.offset == loops[loop].offset;
+      };
+      if (loop != kNoLoop && !isSame(frame.loops[loop]))
+        loop = static_cast<int>(llvm::find_if(frame.loops, isSame) -
+                                frame.loops.begin());
+    }
+    Output &output = outputs.emplace_back(Output{buffer, nullptr});
+    for (Operation *user : buffer.value.getUsers())
+      if (isa<bufferization::ToTensorOp>(user) &&
+          user->getBlock() == kernel->getBlock() &&
+          kernel->isBeforeInBlock(user))
+        output.tensor = user->getResult(0);
+  }
+  n = static_cast<int>(frame.loops.size()) - 1;
+}
+
+DenseMap<Value, Value> KernelResults::getElements() {
+  DenseMap<Value, Value> elements;
+  for (auto [output, element] :
+       llvm::zip(outputs, op.getBody()->getTerminator()->getOperands()))
+    elements[output.getName()] = element;
+  return elements;
+}
+
+void KernelResults::moveKernelBefore(Operation *place) {
+  rewriter.moveOpBefore(kernel, place);
+  for (const Output &output : outputs)
+    if (output.tensor)
+      rewriter.moveOpAfter(output.tensor.getDefiningOp(), kernel);
+}
+
+const KernelResults::Output *KernelResults::findOutput(Value value) const {
+  const Output *found = llvm::find_if(
+      outputs, [&](const Output &output) { return output.getName() == value; });
+  return found == outputs.end() ? nullptr : found;
+}
+
+void KernelResults::resolveSizes() {
+  for (const Output &output : outputs) {
+    for (Operation *user : llvm::to_vector(output.getName().getUsers())) {
+      auto size = dyn_cast<tensor::DimOp>(user);
+      if (size && size.getConstantIndex())
+        rewriter.replaceOp(
+            size, Value(KernelBuilder(size).dim(output.buffer.value,
+                                                *size.getConstantIndex())));
+    }
+  }
+}
+
+void KernelResults::dropUnusedOutputs(EpilogueBuilder &epilogue) {
+  auto isLaterReader = [&](Operation *user) {
+    Operation *outer = kernel->getBlock()->findAncestorOpInBlock(*user);
+    return !isa<bufferization::ToTensorOp, memref::DimOp>(user) &&
+           (!outer || kernel->isBeforeInBlock(outer));
+  };
+  auto isUnused = [&](const Output &output) {
+    // Later kernels read the buffer directly, so check its users as well as the
+    // tensor's.
+    if (output.tensor)
+      return output.tensor.use_empty() &&
+             llvm::none_of(output.buffer.value.getUsers(), isLaterReader);
+    // A buffer is unused if it is a temporary whose only users are this
+    // epilogue's output windows and a dealloc.
+    return output.buffer.value.getDefiningOp<memref::AllocOp>() &&
+           llvm::all_of(output.buffer.value.getUsers(), [&](Operation *user) {
+             return isa<memref::DeallocOp>(user) ||
+                    (kernel->isAncestor(user) && user->hasOneUse() &&
+                     op.isDpsInit(&*user->use_begin()));
+           });
+  };
+  // Keep one output unless the body has a store. An epilogue that wrote nothing
+  // would be erased as dead, and later steps of the schedule expect one.
+  size_t fewest =
+      collect<memref::StoreOp>(op).empty() && collect<ReducePartOp>(op).empty()
+          ? 1
+          : 0;
+  for (unsigned i = outputs.size(); i-- > 0 && outputs.size() > fewest;) {
+    if (!isUnused(outputs[i]))
+      continue;
+    epilogue.removeResult(i);
+    if (outputs[i].tensor)
+      rewriter.eraseOp(outputs[i].tensor.getDefiningOp());
+    outputs.erase(outputs.begin() + i);
+  }
+}
