@@ -87,6 +87,11 @@ def bert_layer(x: Tensor, *weights: Tensor) -> Tensor:
     return functional.layer_norm(x, x.shape[-1:], *norm2)
 
 
+def linear_loss(x: Tensor, weights: Tensor, labels: Tensor) -> Tensor:
+    logits = functional.linear(x, weights).float()
+    return functional.cross_entropy(logits, labels, reduction="none").mean()
+
+
 def make_angles(device: str) -> Tensor:
     frequencies = 1e4 ** (-torch.arange(0, 128, 2, device=device) / 128)
     return torch.outer(torch.arange(1024, device=device), frequencies).repeat(1, 2)
@@ -109,7 +114,7 @@ TWINS: dict[str, tuple[Callable[..., Tensor], list[Input]]] = {
     "transpose": (lambda x: x.T.contiguous(), [MATRIX]),
     "elementwise": (lambda x, y, b: functional.silu(x + b) * y, [MATRIX, MATRIX, bias(COLUMNS)]),
     "cross_entropy": (
-        lambda x, w, labels: functional.cross_entropy(functional.linear(x, w).float(), labels),
+        linear_loss,
         [
             Input((4096, 4096)),
             weight(128256, 4096),
@@ -154,5 +159,5 @@ if __name__ == "__main__":
     export = runpy.run_path(f"{FOLDER.parents[1]}/examples/frontends/from_torch.py")["export"]
     for name in sys.argv[1:]:
         function, inputs = TWINS[name]
-        module = export(Wrapper(function), tuple(each.draw("meta") for each in inputs))
+        module = export(Wrapper(function), tuple(each.draw("cpu") for each in inputs))
         (FOLDER / f"{name}.mlir").write_text(str(module))

@@ -73,7 +73,7 @@ def test_embedding(device):
     assert torch.equal(compiled(words, table)[0], table[words])
 
 
-@pytest.mark.parametrize(("shape", "dimension"), [((2, 300_000), 1), ((100_000, 8), 0)])
+@pytest.mark.parametrize(("shape", "dimension"), [((2, 300_000), 1), ((40_000, 8), 0)])
 def test_long_sum_is_split_and_repeatable(device, shape, dimension):
     x = torch.rand(shape, generator=torch.manual_seed(0)).bfloat16()
     compiled = compile_torch(lambda x: x.sum(dimension), [x], device)

@@ -98,6 +98,11 @@ static LogicalResult passResult(func::FuncOp function, OpOperand &returned) {
     b.require(b.dim(buffer, i) == size,
               "dimension " + Twine(i) + " of a result has the wrong size");
   }
+  if (auto known = function.getResultAttrOfType<DenseI64ArrayAttr>(
+          returned.getOperandNumber(), kResultAttrName);
+      known && llvm::is_contained(sources, -1) &&
+      known.asArrayRef().size() == sources.size())
+    sources.assign(known.asArrayRef().begin(), known.asArrayRef().end());
   function.setArgAttr(position, kResultAttrName,
                       b.getDenseI64ArrayAttr(sources));
   if (storage)

@@ -99,11 +99,12 @@ static bool splitBatch(RewriterBase &rewriter, const Contraction &c) {
                    own);
     if (!areNested(own))
       own.clear();
-    // A cut at 1 or at the whole size would only add a loop of one iteration.
-    own.erase(1);
-    own.erase(c.sizes[loop]);
     count += own.size();
   }
+  // A cut at 1 or at the whole size only cancels a dimension of size 1.
+  for (int loop : c.batch)
+    if (count > kMaxBatchLoops)
+      count -= cuts[loop].erase(1) + cuts[loop].erase(c.sizes[loop]);
   return count <= kMaxBatchLoops && splitLoops(rewriter, op, cuts);
 }
 
@@ -137,6 +138,21 @@ static Value collapseOnce(KernelBuilder &b, Value value,
   return tensor::CollapseShapeOp::create(b, value, groups);
 }
 
+/// Whether the elementwise users of `result` transpose it. The epilogue could
+/// not fuse that across a reshape.
+static bool isTransposedNext(Value result) {
+  while (result.hasOneUse()) {
+    OpOperand &use = *result.use_begin();
+    auto user = dyn_cast<linalg::LinalgOp>(use.getOwner());
+    if (!EpilogueBuilder::isElementwise(user) || user->getNumResults() != 1)
+      return false;
+    if (user.getMatchingIndexingMap(&use) != user.getIndexingMapsArray().back())
+      return true;
+    result = user->getResult(0);
+  }
+  return false;
+}
+
 /// Merges the batch loop just outside m into m, if B does not depend on it.
 static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
   linalg::LinalgOp op = c.op;
@@ -148,7 +164,8 @@ static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
   if (loop == c.batch.end() || !fill || op.hasIndexSemantics() || c.a.scales ||
       c.b.scales || c.decoding ||
       (ShapedType::isStatic(c.sizes[c.m]) && c.sizes[c.m] % kWholeTiles == 0) ||
-      !getBufferType(c.a.value).getLayout().isIdentity())
+      !getBufferType(c.a.value).getLayout().isIdentity() ||
+      isTransposedNext(op->getResult(0)))
     return false;
   // The body takes the operands in the op's own order, and with their own
   // types.

@@ -245,7 +245,9 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
   Indexed rows;
   SmallVector<Value> at;
   SmallVector<OpFoldResult> sizes;
-  SmallVector<unsigned> dimensions;
+  // The same for each loop of the op.
+  Indexed columns{nullptr, SmallVector<int>(op.getNumLoops(), kNoLoop)};
+  SmallVector<OpFoldResult> loopSizes(op.getNumLoops(), host.getIndexAttr(1));
   Value column;
   for (auto [index, loop] :
        llvm::zip(lookup.getIndices(), found.computable[lookup.getTensor()])) {
@@ -258,20 +260,21 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
     sizes.push_back(loop == kNoLoop
                         ? host.getIndexAttr(1)
                         : getAsOpFoldResult(frame.loops[loop].size));
-    dimensions.push_back(index.getDefiningOp<linalg::IndexOp>().getDim());
+    uint64_t own = index.getDefiningOp<linalg::IndexOp>().getDim();
+    columns.loops[own] = loop;
+    loopSizes[own] = sizes.back();
   }
 
   // A copy of the op, ahead of the kernel, stores each row's column.
   KernelBuilder b(op);
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   maps.resize(op.getNumDpsInputs());
-  maps.push_back(AffineMap::getMultiDimMapWithTargets(
-      op.getNumLoops(), dimensions, b.getContext()));
-  Value columns = buildColumns(
-      b, op, column, tensor::EmptyOp::create(b, sizes, b.getI32Type()), maps);
-  moveAhead(columns, results.kernel);
-  rows.value = columns;
-  Value wanted = epilogue.read(rows);
+  maps.push_back(b.getMultiDimIdentityMap(op.getNumLoops()));
+  columns.value =
+      buildColumns(b, op, column,
+                   tensor::EmptyOp::create(b, loopSizes, b.getI32Type()), maps);
+  moveAhead(columns.value, results.kernel);
+  Value wanted = epilogue.read(columns);
   Int isWanted = body(epilogue.getPosition(n)).to(body.getI32Type()) == wanted;
   Value element =
       convertFloat(body, known[lookup.getTensor()], body.getF32Type());

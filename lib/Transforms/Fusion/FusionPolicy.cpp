@@ -13,7 +13,7 @@ static bool isProduct(Operation *op) {
   return isContraction(op) && suitsTensorCores(op);
 }
 
-static bool isReadThrough(Operation *op) {
+bool gemm::isReadThrough(Operation *op) {
   return onlyMovesElements(op, /*throughCasts=*/true) &&
          llvm::any_of(op->getUses(), [](OpOperand &use) {
            Operation *user = use.getOwner();
@@ -65,7 +65,7 @@ static bool feedsOnlyMemoryKernels(KernelOp kernel, Operation *op) {
 
 bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
                          linalg::LinalgOp consumer) {
-  if (!consumer.hasPureTensorSemantics())
+  if (consumer->getNumResults() == 0)
     return true;
   if (isReadThrough(consumer))
     return false;

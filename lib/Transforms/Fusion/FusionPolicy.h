@@ -7,11 +7,14 @@
 
 namespace mlir::gemm {
 
+/// Whether a contraction reads through `op`, a transpose, a broadcast or a
+/// cast. Its schedule was chosen for what lies behind `op`, so `op` must stay
+/// as it is.
+bool isReadThrough(Operation *op);
+
 /// Whether the epilogue of `kernel`, which now stores the tensors `stored`,
-/// gains by fusing the elementwise op `consumer`. It does not if a later
-/// contraction was planned to read through `consumer`. Nor does it if it would
-/// store more, and only memory-bound kernels need the result, which can
-/// recompute it.
+/// gains by fusing the elementwise op `consumer`. It does not if it would store
+/// more, and only memory-bound kernels need the result, which can recompute it.
 bool isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
                    linalg::LinalgOp consumer);
 

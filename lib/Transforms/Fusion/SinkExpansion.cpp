@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "EpilogueBuilder.h"
+#include "FusionPolicy.h"
 #include "Transforms/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -40,6 +41,32 @@ void gemm::skipBroadcasts(linalg::GenericOp op) {
   op.setIndexingMapsAttr(Builder(op.getContext()).getAffineMapArrayAttr(maps));
 }
 
+/// Drops the dimensions of size 1 that `op` indexes by the constant 0 from its
+/// input tensors, because upstream cannot flatten an op with such an index.
+static void dropUnitDimensions(linalg::GenericOp op) {
+  KernelBuilder b(op);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    AffineMap &map = maps[input->getOperandNumber()];
+    SmallVector<ReassociationIndices> groups;
+    ReassociationIndices leading;
+    bool areUnits = isa<TensorType>(input->get().getType());
+    for (auto [i, index, size] :
+         llvm::enumerate(map.getResults(), op.getShape(input))) {
+      areUnits &= isa<AffineDimExpr>(index) || size == 1;
+      if (isa<AffineDimExpr>(index))
+        groups.push_back(std::exchange(leading, {}));
+      (groups.empty() ? leading : groups.back())
+          .push_back(static_cast<int64_t>(i));
+    }
+    if (!areUnits || groups.size() == map.getNumResults())
+      continue;
+    input->set(b.createOrFold<tensor::CollapseShapeOp>(input->get(), groups));
+    map = map.dropZeroResults();
+  }
+  op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
+}
+
 LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
                             Value whole,
                             SmallVector<ReassociationIndices> groups) {
@@ -61,6 +88,7 @@ LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
     return failure();
   // A reshape between a broadcast and `op` would prevent their fusion.
   skipBroadcasts(*op);
+  dropUnitDimensions(*op);
   if (!llvm::all_of(
           op->getIndexingMapsArray(),
           [](AffineMap each) { return each.isProjectedPermutation(); }) ||
@@ -100,7 +128,7 @@ LogicalResult gemm::sinkExpansion(RewriterBase &rewriter,
     rewriter.eraseOp(reshape);
     return success();
   }
-  if (!first)
+  if (!first || isReadThrough(first))
     return failure();
   // If other ops lie between the reshape and its first user, only move the
   // reshape down. The caller can then fuse those ops first.

@@ -39,6 +39,11 @@ static bool keepsLayout(OpOperand &use) {
          op.getMatchingIndexingMap(&use) == op.getMatchingIndexingMap(out);
 }
 
+static OpOperand *findUse(Operation *transpose) {
+  auto use = llvm::find_if(transpose->getUses(), keepsLayout);
+  return use == transpose->use_end() ? nullptr : &*use;
+}
+
 void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
   SmallVector<int64_t> permutation(first.getPermutation());
   AffineMap undo = AffineMap::getPermutationMap(
@@ -46,10 +51,7 @@ void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
   SmallVector<linalg::TransposeOp> transposes{first};
   for (size_t i = 0; i < transposes.size(); ++i) {
     linalg::TransposeOp transpose = transposes[i];
-    for (auto uses = transpose->getUses(); true; uses = transpose->getUses()) {
-      auto use = llvm::find_if(uses, keepsLayout);
-      if (use == uses.end())
-        break;
+    for (OpOperand *use = findUse(transpose); use; use = findUse(transpose)) {
       auto op = cast<linalg::LinalgOp>(use->getOwner());
       KernelBuilder b(op);
       Value empty = tensor::EmptyOp::create(
@@ -64,6 +66,11 @@ void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
       transposes.push_back(result.getDefiningOp<linalg::TransposeOp>());
       rewriter.replaceOp(op, result);
     }
+    // Such a user, as a residual sum may be, has moved with another transpose.
+    for (Operation *user : llvm::to_vector(transpose->getUsers()))
+      if (auto generic = dyn_cast<linalg::GenericOp>(user);
+          EpilogueBuilder::isElementwise(generic))
+        skipBroadcasts(generic);
   }
   for (linalg::TransposeOp transpose : transposes)
     if (transpose->use_empty())

@@ -9,8 +9,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "gemm/Analysis/Placement.h"
+#include "gemm/Conversion/EntryPoint.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Transforms/Input.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -48,10 +51,16 @@ private:
   KnownSize get(OpFoldResult scalar) const;
   KnownSize get(Value tensor, int64_t dimension) const;
   KnownSize derive(Operation *op) const;
+  KnownSize derive(AffineExpr size, affine::AffineApplyOp op) const;
   KnownSize deriveSize(OpResult tensor, int64_t dimension) const;
   void record(Operation *op);
   Value build(const Product &size, Type type, Operation *before);
   void lowerReshape(tensor::ReshapeOp op);
+  std::optional<AffineExpr> matchIndex(linalg::GenericOp op,
+                                       tensor::ExtractOp lookup,
+                                       int64_t dimension) const;
+  void raiseLookups(linalg::GenericOp op);
+  void describeResults(func::ReturnOp op);
 
   SmallVector<std::pair<Value, int64_t>> dimensions;
   DenseMap<Value, Product> scalars;
@@ -113,12 +122,30 @@ KnownSize Sizes::get(Value tensor, int64_t dimension) const {
   return known == tensors.end() ? std::nullopt : KnownSize(known->second);
 }
 
+KnownSize Sizes::derive(AffineExpr size, affine::AffineApplyOp op) const {
+  if (auto number = dyn_cast<AffineConstantExpr>(size))
+    return get(Builder(op).getIndexAttr(number.getValue()));
+  if (auto dimension = dyn_cast<AffineDimExpr>(size))
+    return get(op.getDimOperands()[dimension.getPosition()]);
+  if (auto symbol = dyn_cast<AffineSymbolExpr>(size))
+    return get(op.getSymbolOperands()[symbol.getPosition()]);
+  auto binary = cast<AffineBinaryOpExpr>(size);
+  KnownSize left = derive(binary.getLHS(), op),
+            right = derive(binary.getRHS(), op);
+  if (size.getKind() == AffineExprKind::Mul)
+    return multiply(left, right);
+  return size.getKind() == AffineExprKind::FloorDiv ? divide(left, right)
+                                                    : std::nullopt;
+}
+
 /// The value of the one scalar result of `op`.
 KnownSize Sizes::derive(Operation *op) const {
   if (auto size = dyn_cast<tensor::DimOp>(op); size && size.getConstantIndex())
     return get(size.getSource(), *size.getConstantIndex());
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return get(op->getOperand(0));
+  if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
+    return derive(apply.getAffineMap().getResult(0), apply);
   if (isa<arith::MulIOp>(op))
     return multiply(get(op->getOperand(0)), get(op->getOperand(1)));
   if (isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>(op))
@@ -149,9 +176,11 @@ KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) const {
                                          : get(op.getMixedSizes()[dimension]);
       })
       .Case([&](tensor::ConcatOp op) {
-        return static_cast<int64_t>(op.getDim()) == dimension
-                   ? std::nullopt
-                   : get(op.getOperand(0), dimension);
+        for (Value input : op.getInputs())
+          if (KnownSize size = get(input, dimension);
+              size && static_cast<int64_t>(op.getDim()) != dimension)
+            return size;
+        return KnownSize();
       })
       .Case([&](tensor::PadOp op) {
         return op.getPaddedDims()[dimension] ? std::nullopt
@@ -277,7 +306,85 @@ static std::optional<bool> compare(arith::CmpIOp op, const KnownSize &x,
   return std::nullopt;
 }
 
+/// The index by which `lookup` reads `dimension`, if that is all of a loop of
+/// `op`. In case the size is 1, torch-mlir writes `size == 1 ? 0 : loop`.
+std::optional<AffineExpr> Sizes::matchIndex(linalg::GenericOp op,
+                                            tensor::ExtractOp lookup,
+                                            int64_t dimension) const {
+  Value index = lookup.getIndices()[dimension];
+  KnownSize size = get(lookup.getTensor(), dimension);
+  if (isZeroInteger(index) && size == Product())
+    return getAffineConstantExpr(0, op.getContext());
+  if (auto choice = index.getDefiningOp<arith::SelectOp>()) {
+    auto test = choice.getCondition().getDefiningOp<arith::CmpIOp>();
+    if (!test || test.getPredicate() != arith::CmpIPredicate::eq ||
+        !isOneInteger(test.getRhs()) || !(get(test.getLhs()) == size) ||
+        !isZeroInteger(choice.getTrueValue()))
+      return std::nullopt;
+    index = choice.getFalseValue();
+  }
+  auto loop = index.getDefiningOp<linalg::IndexOp>();
+  if (!loop || !size ||
+      !(size == get(op.getOutputs()[0], static_cast<int64_t>(loop.getDim()))))
+    return std::nullopt;
+  return getAffineDimExpr(loop.getDim(), op.getContext());
+}
+
+/// Turns each `tensor.extract` that only follows the loops of `op` into an
+/// input.
+void Sizes::raiseLookups(linalg::GenericOp op) {
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (op->getNumResults() != 1 || !maps.back().isIdentity())
+    return;
+  for (auto lookup :
+       llvm::to_vector(op.getBody()->getOps<tensor::ExtractOp>())) {
+    SmallVector<AffineExpr> indices;
+    for (int64_t i = 0; i < lookup.getTensor().getType().getRank(); ++i)
+      if (std::optional<AffineExpr> index = matchIndex(op, lookup, i))
+        indices.push_back(*index);
+    if (indices.size() < lookup.getIndices().size() ||
+        lookup.getTensor().getParentBlock() == op.getBody())
+      continue;
+    unsigned position = op.getNumDpsInputs();
+    op.getInputsMutable().append(lookup.getTensor());
+    maps.insert(maps.begin() + position,
+                AffineMap::get(op.getNumLoops(), 0, indices, op.getContext()));
+    op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+    lookup.replaceAllUsesWith(op.getBody()->insertArgument(
+        position, lookup.getType(), lookup.getLoc()));
+  }
+  IRRewriter rewriter(op);
+  eraseDeadOps(rewriter, op);
+}
+
+/// Records which dimension of which argument each dynamic size of a result
+/// equals. Later rewrites compute such sizes in ways that no longer show it.
+void Sizes::describeResults(func::ReturnOp op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  for (auto [position, result] : llvm::enumerate(op.getOperands())) {
+    auto type = dyn_cast<RankedTensorType>(result.getType());
+    if (!type || type.hasStaticShape() || !function.getBody().hasOneBlock())
+      continue;
+    SmallVector<int64_t> sources;
+    for (int64_t i = 0; i < type.getRank(); ++i) {
+      KnownSize size = get(result, i);
+      if (!type.isDynamicDim(i) || !size || size->coefficient != 1 ||
+          size->factors.size() != 1)
+        continue;
+      auto [argument, dimension] = dimensions[size->factors.front()];
+      sources.append({cast<BlockArgument>(argument).getArgNumber(), dimension});
+    }
+    if (sources.size() == 2 * type.getNumDynamicDims())
+      function.setResultAttr(position, kResultAttrName,
+                             Builder(op).getDenseI64ArrayAttr(sources));
+  }
+}
+
 void Sizes::simplify(Operation *op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(op))
+    raiseLookups(generic);
+  if (auto exit = dyn_cast<func::ReturnOp>(op))
+    describeResults(exit);
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
     return lowerReshape(reshape);
   record(op);
@@ -306,9 +413,10 @@ void gemm::simplifyShapes(Operation *any) {
     return;
   Sizes sizes(function);
   // Replaced ops stay until CSE, so that no new value takes a recorded address.
-  for (Operation *op : collect<Operation *>(function))
-    if (isa_and_present<func::FuncDialect, scf::SCFDialect>(
-            op->getParentOp()->getDialect()) &&
-        !getUserKernel(op) && !op->getParentOfType<KernelOp>())
-      sizes.simplify(op);
+  for (Operation *op : llvm::filter_to_vector(
+           collect<Operation *>(function), [](Operation *op) {
+             return !op->getParentOfType<linalg::LinalgOp>() &&
+                    !getUserKernel(op) && !op->getParentOfType<KernelOp>();
+           }))
+    sizes.simplify(op);
 }
