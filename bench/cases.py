@@ -19,7 +19,13 @@ from scaled import Scaled
 SUITES = Path(__file__).with_name("suites.toml")
 
 # A case is of the kind whose key it has. A case with none of these keys is a dense GEMM.
-KINDS: dict[str, type[Problem]] = {"scale": Scaled, "experts": Grouped, "hw": Conv, "bits": Int4, "program": Program}
+KINDS: dict[str, type[Problem]] = {
+    "scale": Scaled,
+    "experts": Grouped,
+    "hw": Conv,
+    "bits": Int4,
+    "program": Program,
+}
 
 
 def make_case(keys: dict[str, Any]) -> Problem:

@@ -5,6 +5,7 @@ Prints each figure beside its limit, and fails if one is over. Run it on an idle
 """
 
 import argparse
+import re
 import resource
 import subprocess
 import tempfile
@@ -43,6 +44,21 @@ def write_memref_matmuls(count: int) -> str:
     return "\n".join([*lines, "return", "}"])
 
 
+def write_transformer(count: int) -> str:
+    """`count` Llama layers with the same weights, each taking the result of the one before."""
+    layer = (ROOT / "bench/programs/llama_layer.mlir").read_text()
+    signature = re.search(r"@forward\((.*)\) -> (.*) {", layer)
+    assert signature
+    arguments, result = signature.groups()
+    names, types = zip(*(each.split(": ") for each in arguments.split(", ")), strict=True)
+    lines = [f"func.func @model({arguments}) -> {result} {{"]
+    for i in range(count):
+        operands = ", ".join([f"%x{i - 1}" if i else names[0], *names[1:]])
+        lines.append(f"%x{i} = call @forward({operands}) : ({', '.join(types)}) -> {result}")
+    lines += [f"return %x{count - 1} : {result}", "}", "func.func private @forward"]
+    return layer.replace("func.func @forward", "\n".join(lines))
+
+
 def get_child_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -51,7 +67,7 @@ def get_child_seconds() -> float:
 def time_tool(tool: Path, source: str, *flags: str) -> float:
     """The processor seconds of one run, with those of ptxas."""
     start = get_child_seconds()
-    subprocess.run([tool, "-", *flags], input=source.encode(), stdout=subprocess.PIPE, check=True)
+    subprocess.run([tool, "-", *flags], input=source.encode(), capture_output=True, check=True)
     return get_child_seconds() - start
 
 
@@ -62,9 +78,12 @@ def measure(tools: Path, scratch: Path) -> Iterator[Figure]:
     for name in ("linear_tensor.mlir", "matmul_memref.mlir"):
         yield Figure(f"compile {name}", time_compile((EXAMPLES / name).read_text(), "a.cubin"), 1)
 
+    yield Figure("compile one Llama layer", time_compile(write_transformer(1), "a.o"), 4)
+
     # The time must grow no faster than the program, with a margin for noise.
     for label, write, few, many, limit, growth in [
         ("layers", write_layers, 10, 100, 2, 12),
+        ("Llama layers", write_transformer, 3, 30, 6, 10),
         ("memref matmuls", write_memref_matmuls, 128, 1024, 3, 10),
     ]:
         seconds = time_compile(write(few), "a.o")

@@ -39,6 +39,8 @@ def export(
     decompositions = torch.export.default_decompositions()
     decompositions.update(torch._decomp.get_decompositions(batch_norm))
     decompositions[aten.squeeze.dims] = squeeze
+    # Otherwise the decomposed attention would multiply in f32.
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)
     with sdpa_kernel(SDPBackend.MATH):
         program = torch.export.export(model.eval(), inputs, dynamic_shapes=dynamic_shapes)
         program = program.run_decompositions(decompositions)

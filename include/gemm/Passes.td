@@ -311,4 +311,16 @@ def GemmConvertToNVVM : GemmPass<"gemm-convert-to-nvvm"> {
                            "::mlir::NVVM::NVVMDialect"];
 }
 
+def GemmLowerToAssembly : GemmPass<"gemm-lower-to-assembly"> {
+  let summary = "Turns the NVVM ops that have no intrinsic into inline assembly";
+  let description = [{
+    Run this pass after `--gemm-to-nvvm`, in place of upstream's
+    `--convert-nvvm-to-llvm`. It also writes the instructions that NVVM has no op
+    for, and tells LLVM that the assembly touches memory. Without that, LLVM moves
+    loads of shared memory across the waits that guard them. The simulator cannot
+    run the result.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect", "::mlir::NVVM::NVVMDialect"];
+}
+
 #endif // GEMM_PASSES_TD

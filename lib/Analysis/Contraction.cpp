@@ -314,7 +314,8 @@ static LogicalResult matchArithmetic(Contraction &c) {
 }
 
 bool gemm::suitsTensorCores(Operation *op) {
-  // `Contraction::match` will report operands that no kernel can read.
+  // No other kernel could read such operands either, so leave the op to
+  // `Contraction::match`, which has the right error.
   if (!llvm::all_of(op->getOperandTypes(), isDense))
     return true;
   ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});

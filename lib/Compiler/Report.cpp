@@ -110,6 +110,13 @@ getNotes(Operation *kernel) {
   return pairs;
 }
 
+static StringRef findNote(Operation *kernel, StringRef label) {
+  for (auto [own, text] : getNotes(kernel))
+    if (own == label)
+      return text;
+  return "";
+}
+
 static std::optional<double> getExpectedTime(Operation *kernel) {
   if (auto time = kernel->getAttrOfType<FloatAttr>(kExpectedAttrName))
     return time.getValueAsDouble();
@@ -119,12 +126,9 @@ static std::optional<double> getExpectedTime(Operation *kernel) {
 }
 
 static std::string describeContents(Operation *kernel) {
-  int fused = 0;
-  for (auto [label, text] : getNotes(kernel)) {
-    if (label == "purpose")
-      return text.str();
-    fused += label == "fused";
-  }
+  if (StringRef purpose = findNote(kernel, "purpose"); !purpose.empty())
+    return purpose.str();
+  auto fused = llvm::count(llvm::make_first_range(getNotes(kernel)), "fused");
   return fused == 0
              ? "a contraction"
              : llvm::formatv("a contraction, and {0} fused op(s)", fused).str();
@@ -137,6 +141,24 @@ struct ListedLaunch {
   LaunchCount count;
 };
 } // namespace
+
+/// Keeps only the first of each contraction's variants, without the kernel that
+/// may finish its split, because exactly one variant is launched.
+static void mergeVariants(SmallVectorImpl<ListedLaunch> &launches) {
+  bool isInVariants = false;
+  llvm::erase_if(launches, [&](const ListedLaunch &launch) {
+    StringRef variant = findNote(launch.kernel, "variant");
+    isInVariants =
+        !variant.empty() ||
+        (isInVariants &&
+         findNote(launch.kernel, "purpose").starts_with("adds partial sums"));
+    return isInVariants && !variant.starts_with("1 of");
+  });
+  for (ListedLaunch &launch : launches)
+    if (launch.count == LaunchCount::IfChosen &&
+        !findNote(launch.kernel, "variant").empty())
+      launch.count = LaunchCount::Once;
+}
 
 static void printLaunches(StringRef function, ArrayRef<ListedLaunch> launches,
                           raw_ostream &os) {
@@ -186,8 +208,10 @@ static void printAllLaunches(ModuleOp kernels, raw_ostream &os) {
       byFunction[function].push_back(
           {kernel, line.getInt(), static_cast<LaunchCount>(count.getInt())});
   }
-  for (auto &[function, launches] : byFunction)
+  for (auto &[function, launches] : byFunction) {
+    mergeVariants(launches);
     printLaunches(function, launches, os);
+  }
 }
 
 void gemm::printReport(ModuleOp kernels, const Cubin &cubin, raw_ostream &os) {

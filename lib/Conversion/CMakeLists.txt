@@ -16,6 +16,7 @@ gemm_add_library(GemmLowering
   NVGPUToNVVM/ConvertToNVVM.cpp
   NVGPUToNVVM/DeviceToNVVM.cpp
   NVGPUToNVVM/LowerExpansions.cpp
+  NVGPUToNVVM/LowerToAssembly.cpp
   NVGPUToNVVM/MathToNVVM.cpp
   NVGPUToNVVM/MmaToNVVM.cpp
   NVGPUToNVVM/OutlineKernels.cpp

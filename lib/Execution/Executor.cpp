@@ -108,7 +108,11 @@ LogicalResult Executor::call(MutableArrayRef<Array> arrays,
        llvm::zip(entry.arguments, arrays, buffers)) {
     auto type = dyn_cast<MemRefType>(argument.type);
     if (!type) {
-      addresses.push_back(array.getData());
+      // An i1 takes one byte here, but is passed as an int32_t.
+      addresses.push_back(argument.type.isInteger(1)
+                              ? static_cast<void *>(&pointers.emplace_back(
+                                    *array.getData() & 1))
+                              : array.getData());
       continue;
     }
     addresses.push_back(&pointers.emplace_back(buffer + array.getStart()));

@@ -30,12 +30,22 @@ bool gemm::dependsOn(Value value, Value source) {
   return inputs.contains(source);
 }
 
+Value gemm::buildNumber(ImplicitLocOpBuilder &b, Type type, Attribute value) {
+  if (auto parts = dyn_cast<ArrayAttr>(value))
+    return complex::ConstantOp::create(b, type, parts);
+  if (!type.isInteger() || type.isSignlessInteger())
+    return arith::ConstantOp::create(b, cast<TypedAttr>(value));
+  // The arith dialect has only signless integers.
+  Value bits = arith::ConstantOp::create(
+      b, b.getIntegerAttr(b.getIntegerType(type.getIntOrFloatBitWidth()),
+                          cast<IntegerAttr>(value).getValue()));
+  return UnrealizedConversionCastOp::create(b, type, bits).getResult(0);
+}
+
 Value gemm::buildZero(ImplicitLocOpBuilder &b, Type type) {
   auto pair = dyn_cast<ComplexType>(type);
-  if (!pair)
-    return arith::ConstantOp::create(b, b.getZeroAttr(type));
-  Attribute zero = b.getZeroAttr(pair.getElementType());
-  return complex::ConstantOp::create(b, type, b.getArrayAttr({zero, zero}));
+  Attribute zero = b.getZeroAttr(pair ? pair.getElementType() : type);
+  return buildNumber(b, type, pair ? b.getArrayAttr({zero, zero}) : zero);
 }
 
 bool gemm::comesFromDevice(Value value) {

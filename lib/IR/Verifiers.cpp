@@ -60,9 +60,8 @@ LogicalResult ReducePartOp::verify() {
       static_cast<int64_t>(getIndices().size()) + 1 != parts.getRank())
     return emitOpError(
         "needs at least one index, and one fewer than the rank of its parts");
-  bool isMaximum =
-      getKind() == Reduction::Maximum || getKind() == Reduction::MaxNum;
-  if (getExponentials() && (!isMaximum || getExponentials().getType() != parts))
+  if (getExponentials() &&
+      (getKind() != Reduction::Maximum || getExponentials().getType() != parts))
     return emitOpError("can sum exponentials only beside a maximum, in a "
                        "buffer of the same type");
   return success();

@@ -68,6 +68,14 @@ static void *allocate(size_t bytes) {
   llvm::sys::Process::Exit(1, /*NoCleanup=*/true);
 }
 
+/// Replaces the `abort` that follows the message of a failed `cf.assert`.
+static void stopAtAssertion() {
+  std::fflush(stdout);
+  llvm::WithColor::error()
+      << "an assertion failed in the reference of --check\n";
+  llvm::sys::Process::Exit(1, /*NoCleanup=*/true);
+}
+
 static bool isPlainContraction(linalg::LinalgOp op) {
   return linalg::isaContractionOpInterface(op) &&
          llvm::all_of(op->getOperandTypes(),
@@ -259,7 +267,8 @@ static void call(Jit::Function function, const EntryPoint &entry,
 LogicalResult gemm::runReference(ModuleOp source, const EntryPoint &entry,
                                  MutableArrayRef<Array> arguments) {
   std::deque<ContractionSite> sites;
-  Jit::Symbols symbols{{"malloc", addressOf(allocate)}};
+  Jit::Symbols symbols{{"malloc", addressOf(allocate)},
+                       {"abort", addressOf(stopAtAssertion)}};
   if (failed(bufferize(source)))
     return failure();
   replaceContractions(source, sites, symbols);

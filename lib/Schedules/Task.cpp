@@ -141,7 +141,9 @@ static bool gainsByReducing(const Task &plain) {
   };
   Count bytes = plain.sizes.batch * plain.sizes.m * plain.sizes.n *
                 plain.common.resultBytes;
-  // A row's bits must not depend on the sizes that the choice depends on.
+  // This choice depends on m, and changes the order of a sum, so
+  // batch-invariant
+  // mode never fuses.
   return !plain.isBatchInvariant &&
          estimate(fused) <
              estimate(plain) + estimateStreaming(chip, bytes.value);
@@ -168,6 +170,9 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
   if (task.splitsF32)
     copies[0] = splitOperands(rewriter, copies[0], /*isScaled=*/true)
                     .value_or(copies[0]);
+  // An earlier kernel may have moved between the two contractions of a pair.
+  if (pairContractions(copies, /*together=*/true).size() > 1)
+    return;
   // Any tile size will do, because fusion does not depend on it.
   FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))

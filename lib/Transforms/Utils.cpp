@@ -64,7 +64,7 @@ IRMapping gemm::getCounters(Operation *op) {
   return counters;
 }
 
-bool gemm::canPrecede(Value value, Operation *op) {
+bool gemm::canPrecede(Value value, Operation *op, ArrayRef<Value> unread) {
   SetVector<Value> needed;
   needed.insert(value);
   for (size_t i = 0; i < needed.size(); ++i) {
@@ -81,7 +81,10 @@ bool gemm::canPrecede(Value value, Operation *op) {
         (isa<bufferization::ToTensorOp>(source) &&
          !std::all_of(op->getIterator(), source->getIterator(), isHarmless)))
       return false;
-    needed.insert_range(getInputs(source));
+    SetVector<Value> inputs = getInputs(source);
+    if (llvm::any_of(unread, [&](Value each) { return inputs.contains(each); }))
+      return false;
+    needed.insert_range(inputs);
   }
   return true;
 }

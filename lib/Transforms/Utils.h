@@ -62,8 +62,9 @@ void sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp transpose);
 /// Makes `op` read the input of each broadcast or transpose directly.
 void skipBroadcasts(linalg::GenericOp op);
 
-/// Whether `value` exists before `op`, or `moveAhead` can move it there.
-bool canPrecede(Value value, Operation *op);
+/// Whether `value` exists before `op`, or `moveAhead` can move it there without
+/// moving an op that reads one of `unread`.
+bool canPrecede(Value value, Operation *op, ArrayRef<Value> unread = {});
 
 /// Moves the ops that compute `value` ahead of `op`, within their block. The
 /// caller has checked that this is safe. Upstream's `moveValueDefinitions`

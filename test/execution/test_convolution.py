@@ -119,7 +119,7 @@ def test_plain_kernel(tools, device, op, shapes, element):
     flags = [f"--device={device}", "--data=integers", "--check"]
     result = tools.call("gemm-run", tools.write(source), *flags)
     assert "largest error 0.0e+00" in result.stdout
-    assert "runs as a plain kernel" in result.stderr
+    assert "memory-bound kernel" in result.stderr
 
 
 def test_image_too_small(tools):

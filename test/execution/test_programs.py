@@ -40,7 +40,7 @@ def test_kernels(tools, name):
         assert setting(name, "remark") in result.stderr
     else:
         assert result.stderr == ""
-        companions = re.findall(r"variant: +(?!1 )\d+ of|adds partial sums", result.stdout)
+        companions = re.findall(r"variant: +(?!1 )\d+ of|purpose: +adds partial", result.stdout)
         launched = result.stdout.count(" for sm_90a") - len(companions)
         assert launched == int(setting(name, "kernels")), result.stdout
 

@@ -68,7 +68,9 @@ def compute_in_jax(function, arguments):
     """The results of `function` on the CPU, with f32 in place of bf16."""
     with jax.default_device(jax.devices("cpu")[0]):
         wide = jax.tree.map(
-            lambda x: jax.numpy.asarray(np.asarray(x), "float32" if x.dtype == "bfloat16" else None),
+            lambda x: jax.numpy.asarray(
+                np.asarray(x), "float32" if x.dtype == "bfloat16" else None
+            ),
             arguments,
         )
         return [to_tensor(each) for each in jax.tree.leaves(function(*wide))]

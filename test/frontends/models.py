@@ -37,7 +37,14 @@ def draw_images(batch):
 
 def gpt2():
     config = transformers.GPT2Config(
-        vocab_size=WORDS, n_positions=32, n_embd=64, n_layer=1, n_head=4, use_cache=False, bos_token_id=0, eos_token_id=0
+        vocab_size=WORDS,
+        n_positions=32,
+        n_embd=64,
+        n_layer=1,
+        n_head=4,
+        use_cache=False,
+        bos_token_id=0,
+        eos_token_id=0,
     )
     return transformers.GPT2LMHeadModel(config), draw_tokens
 

@@ -66,7 +66,11 @@ def test_log_sum_exp_of_special_values(device):
 
     bias = torch.zeros(128, 200)
     bias[0], bias[1, :128], bias[2, 70], bias[3, 199], bias[4] = (
-        -torch.inf, -torch.inf, torch.inf, torch.nan, 1e4,
+        -torch.inf,
+        -torch.inf,
+        torch.inf,
+        torch.nan,
+        1e4,
     )
     inputs = [*draw((128, 64), (200, 64)), bias]
     compiled = compile_torch(masked, inputs, device)

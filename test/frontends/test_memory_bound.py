@@ -5,7 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from exported import compile_torch, compute_in_jax, compute_in_torch, expect_close, run_jax
+from exported import (
+    Compiled,
+    compile_torch,
+    compute_in_jax,
+    compute_in_torch,
+    expect_close,
+    run_jax,
+)
 from torch.nn import functional
 
 
@@ -44,7 +51,9 @@ ONE_KERNEL = {
 }
 
 
-@pytest.mark.parametrize(("shape", "dtype"), [((24, 512), torch.bfloat16), ((37, 70), torch.float32)])
+@pytest.mark.parametrize(
+    ("shape", "dtype"), [((24, 512), torch.bfloat16), ((37, 70), torch.float32)]
+)
 @pytest.mark.parametrize("name", ONE_KERNEL)
 def test_one_kernel(device, name, shape, dtype):
     torch.manual_seed(0)
@@ -60,7 +69,7 @@ def test_dynamic_sizes(device, name):
     dynamic = torch.export.Dim.DYNAMIC
     shapes = (({0: dynamic} if name == "layer norm" else {0: dynamic, 1: dynamic},),)
     compiled = compile_torch(ONE_KERNEL[name], [torch.ones(5, 1000)], device, shapes)
-    for shape in [(1, 1000), (70, 1000)] + [(3, 7)] * (name != "layer norm"):
+    for shape in [(1, 1000), (70, 1000)] + [(3, 7), (4, 1001)] * (name != "layer norm"):
         x = torch.randn(shape, generator=torch.manual_seed(0))
         expect_close(compiled(x), compute_in_torch(ONE_KERNEL[name], [x]), 1e-5)
 
@@ -125,3 +134,21 @@ def test_layer_norm_gradient(device):
     compiled, results = run_jax(gradient, arguments, device)
     assert compiled.launches == 1, compiled.module.report
     expect_close(results, compute_in_jax(gradient, arguments), 1e-4)
+
+
+@pytest.mark.parametrize("chip", ["sm_90a", "sm_86"])
+def test_many_column_sums_fit_in_shared_memory(chip):
+    def count(x):
+        return tuple((x == value).sum(0) for value in range(16))
+
+    x = torch.randint(16, (32, 64), dtype=torch.int8)
+    expect_close(compile_torch(count, [x], "sim", chip=chip)(x), count(x), 0)
+
+
+def test_concatenated_sizes_must_agree():
+    source = """func.func @f(%x: tensor<2x?xf32>, %y: tensor<2x?xf32>) -> tensor<4x?xf32> {
+      %both = tensor.concat dim(0) %x, %y : (tensor<2x?xf32>, tensor<2x?xf32>) -> tensor<4x?xf32>
+      return %both : tensor<4x?xf32>
+    }"""
+    with pytest.raises(ValueError, match="sizes disagree"):
+        Compiled(source, "f", "sim")(torch.ones(2, 900), torch.ones(2, 3))

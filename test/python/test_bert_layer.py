@@ -189,7 +189,7 @@ def make_arguments():
     return [each.bfloat16() for each in tensors]
 
 
-@pytest.mark.filterwarnings("ignore:(?s).*plain kernel")
+@pytest.mark.filterwarnings("ignore:(?s).*(plain|memory-bound) kernel")
 def test_within_two_percent_of_f32(device):
     tensors = make_arguments()
     forward = gemm_opt.compile(Exporter().export(tensors), device=device).forward

@@ -21,7 +21,7 @@ from gemm_opt._ir import (
 from gemm_opt._ir.math import exp
 from gemm_opt._ops.epilogue import ACTIVATIONS
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*plain kernel")
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(plain|memory-bound) kernel")
 
 
 def simulate(source, *arguments):

@@ -222,7 +222,7 @@ def test_a_layer_is_one_product_kernel_for_any_row_count(device):
     (key,) = set(launch._compiled) - before
     assert ("max_sms", "3") in key
     handle = launch._compiled[key].handle
-    assert "plain kernel" not in handle.get_text("diagnostics")
+    assert "remark" not in handle.get_text("diagnostics")
     assert "a second contraction with the same A" in handle.get_text("ring")
 
 

@@ -65,7 +65,7 @@ def test_diagnostics():
         gemm_opt.compile(Problem(8, 8, 8, operand="f64", result="f64").mlir())
     with pytest.raises(gemm_opt.CompileError, match="sm_75"):
         gemm_opt.compile(LAYER, chip="sm_75")
-    with pytest.warns(UserWarning, match="runs as a plain kernel"):
+    with pytest.warns(UserWarning, match="memory-bound kernel"):
         gemm_opt.compile("""func.func @f(%x: memref<8xf32>, %y: memref<8xf32>) {
             linalg.copy ins(%x : memref<8xf32>) outs(%y : memref<8xf32>)
             return }""")

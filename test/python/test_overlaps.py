@@ -10,7 +10,7 @@ from products import place
 
 import gemm_opt
 
-pytestmark = pytest.mark.filterwarnings("ignore:(?s).*plain kernel")
+pytestmark = pytest.mark.filterwarnings("ignore:(?s).*(plain|memory-bound) kernel")
 
 REFUSAL = "the result must not overwrite an operand"
 # Each view is a row offset, a column offset and a row step in a 128 x 128 buffer.

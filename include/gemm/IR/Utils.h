@@ -16,6 +16,8 @@ void eraseDeadOps(RewriterBase &rewriter, Operation *root);
 /// Whether `source` is among the values that `value` is computed from.
 bool dependsOn(Value value, Value source);
 
+/// Builds a constant of `type`, which is any number.
+Value buildNumber(ImplicitLocOpBuilder &b, Type type, Attribute value);
 /// Builds the zero of `type`, which is any number.
 Value buildZero(ImplicitLocOpBuilder &b, Type type);
 

@@ -1,8 +1,8 @@
 //===- Markers.h - What NVVM has no op for ----------------------*- C++ -*-===//
 //
 // NVVM has no op for a few instructions, so the NVVM level represents them with
-// the markers below. The simulator interprets the markers, and PTX emission
-// turns them into inline assembly.
+// the markers below. The simulator interprets the markers, and
+// --gemm-lower-to-assembly turns them into inline assembly.
 //
 //===----------------------------------------------------------------------===//
 

@@ -15,13 +15,15 @@ LogicalResult inlineCalls(ModuleOp module, SetVector<Operation *> &functions,
                           bool mustInline);
 
 /// Rewrites the ops in `function` that cannot be bufferized: `linalg.pack`,
-/// `linalg.unpack` and loads of immutable `ml_program` globals.
+/// `linalg.unpack`, affine loops on tensors, and loads of immutable
+/// `ml_program` globals.
 LogicalResult lowerUnbufferizable(Operation *function);
 
 /// Folds the arithmetic by which front ends compute dynamic sizes, and turns
 /// each `tensor.reshape` into a `tensor.collapse_shape` and a
 /// `tensor.expand_shape`.
-void simplifyShapes(Operation *function);
+/// With `describesResults`, records which argument gives each size of a result.
+void simplifyShapes(Operation *function, bool describesResults);
 
 /// Rewrites the forms in `function` that MLIR 22's folds, elementwise fusion or
 /// bufferization would get wrong.

@@ -121,6 +121,19 @@ static LogicalResult expand(Operation *op) {
   bool reads = llvm::any_of(op->getOperandTypes(), holdsFloat8);
   if (!reads && llvm::none_of(op->getResultTypes(), holdsFloat8))
     return success();
+  // Canonicalization folds a truncf into a conversion from an integer.
+  if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) &&
+      !isa<TensorType>(op->getResultTypes()[0])) {
+    OpBuilder b(op->getNextNode());
+    Value result = op->getResult(0);
+    Type type = result.getType();
+    result.setType(isa<VectorType>(type)
+                       ? Type(cast<VectorType>(type).clone(b.getF32Type()))
+                       : b.getF32Type());
+    auto rounding = arith::TruncFOp::create(b, op->getLoc(), type, result);
+    result.replaceAllUsesExcept(rounding, rounding);
+    return expand(rounding);
+  }
   if (!isa<arith::ExtFOp, arith::TruncFOp>(op) ||
       isa<TensorType>(op->getResultTypes()[0]))
     return emitError(op->getLoc())
@@ -143,10 +156,9 @@ static LogicalResult expand(Operation *op) {
 namespace {
 struct ExpandFloat8 : gemm::impl::GemmExpandFloat8Base<ExpandFloat8> {
   void runOnOperation() override {
-    if (getOperation()
-            .walk([](Operation *op) { return WalkResult(expand(op)); })
-            .wasInterrupted())
-      signalPassFailure();
+    for (Operation *op : collect<Operation *>(getOperation()))
+      if (failed(expand(op)))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -39,18 +39,21 @@ static bool namesSharedMemory(Operation *op) {
 /// Whether `op` is a branch whose every buffer result is a new allocation of
 /// the region that yields it. Such a result is a temporary like any other.
 static bool isOwningBranch(Operation *op) {
-  return isa<scf::IfOp, scf::IndexSwitchOp>(op) &&
-         llvm::all_of(op->getRegions(), [](Region &arm) {
-           return arm.empty() ||
-                  llvm::all_of(
-                      arm.front().getTerminator()->getOperands(),
-                      [&](Value result) {
-                        Value base = getBaseBuffer(result);
-                        return !isBuffer(result.getType()) ||
-                               (base.getDefiningOp<memref::AllocOp>() &&
-                                base.getParentRegion() == &arm);
-                      });
-         });
+  if (!isa<scf::IfOp, scf::IndexSwitchOp>(op))
+    return false;
+  DenseSet<Value> yielded;
+  for (Region &arm : op->getRegions()) {
+    for (Value result : arm.empty()
+                            ? ValueRange()
+                            : arm.front().getTerminator()->getOperands()) {
+      Value base = getBaseBuffer(result);
+      if (isBuffer(result.getType()) &&
+          !(base.getDefiningOp<memref::AllocOp>() &&
+            base.getParentRegion() == &arm && yielded.insert(base).second))
+        return false;
+    }
+  }
+  return true;
 }
 
 static bool isAllowedOnHost(Operation *op) {

@@ -162,19 +162,17 @@ void PartReducer::add(KernelBuilder &b, ReducePartOp op,
   SmallVector<Value> terms;
   for (int64_t i = 0; i < layout.countElements(block.width); ++i) {
     terms.push_back(getElement(op.getTerm(), i));
-    // An infinity also leaves a sum of exponentials as it is, which a NaN would
-    // not.
-    float neutral = op.getExponentials() ? -INFINITY : getNeutral(op.getKind());
     if (needsMask)
-      terms.back() = (b(getElement(op.getPosition(), i)) < op.getSize())
-                         .select(terms.back(), buildFloat(b, neutral));
+      terms.back() =
+          (b(getElement(op.getPosition(), i)) < op.getSize())
+              .select(terms.back(), buildFloat(b, getNeutral(op.getKind())));
   }
 
-  bool isAlongRows = llvm::any_of(
+  bool reducesColumns = llvm::any_of(
       op->getBlock()->getOps<linalg::IndexOp>(), [&](linalg::IndexOp index) {
         return index.getDim() == 0 && dependsOn(op.getPosition(), index);
       });
-  if (isAlongRows) {
+  if (reducesColumns) {
     if (span != layout.warpRows || op.getExponentials())
       misfit = op.getLoc();
     return reduceColumns(b, op, block, terms, getElement);

@@ -97,7 +97,9 @@ static bool splitBatch(RewriterBase &rewriter, const Contraction &c) {
     findResultCuts(op->getResult(0),
                    *op.getIndexingMapsArray().back().getResultPosition(index),
                    own);
-    if (!areNested(own))
+    if (!areNested(own) ||
+        (!own.empty() && ShapedType::isStatic(c.sizes[loop]) &&
+         c.sizes[loop] % *own.rbegin() != 0))
       own.clear();
     count += own.size();
   }
@@ -153,13 +155,16 @@ static bool isTransposedNext(Value result) {
   return false;
 }
 
-/// Merges the batch loop just outside m into m, if B does not depend on it.
+/// Merges a batch loop that is next to m into m, if B does not depend on it.
 static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
   linalg::LinalgOp op = c.op;
   auto fill = c.out.value.getDefiningOp<linalg::FillOp>();
+  auto canMerge = [&](int outer, int inner) {
+    return findAdjacent(c.a, outer, inner) && findAdjacent(c.out, outer, inner);
+  };
   const int *loop = llvm::find_if(c.batch, [&](int each) {
     return !c.b.uses(each) && c.sizes[each] != 1 &&
-           findAdjacent(c.a, each, c.m) && findAdjacent(c.out, each, c.m);
+           (canMerge(each, c.m) || canMerge(c.m, each));
   });
   if (loop == c.batch.end() || !fill || op.hasIndexSemantics() || c.a.scales ||
       c.b.scales || c.decoding ||
@@ -178,15 +183,18 @@ static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
       return false;
 
   KernelBuilder b(op);
+  auto findOuter = [&](const Indexed &operand) {
+    return canMerge(*loop, c.m) ? *findAdjacent(operand, *loop, c.m)
+                                : *findAdjacent(operand, c.m, *loop);
+  };
   auto getGroups = [&](const Indexed &operand) {
-    return mergeWithNext(operand.getType().getRank(),
-                         *findAdjacent(operand, *loop, c.m));
+    return mergeWithNext(operand.getType().getRank(), findOuter(operand));
   };
   Value rows = collapseOnce(b, c.a.value, getGroups(c.a));
   SmallVector<OpFoldResult> shape = tensor::getMixedSizes(b, b.getLoc(),
                                                           fill.getOutputs()[0]),
                             flat = shape;
-  auto *outer = flat.erase(flat.begin() + *findAdjacent(c.out, *loop, c.m));
+  auto *outer = flat.erase(flat.begin() + findOuter(c.out));
   Int count = b(getValueOrCreateConstantIndexOp(b, b.getLoc(),
                                                 shape[outer - flat.begin()]));
   *outer = getAsOpFoldResult(
@@ -218,7 +226,7 @@ static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
   return true;
 }
 
-bool gemm::absorbReshapes(RewriterBase &rewriter, Operation *root) {
+static bool absorbOnce(RewriterBase &rewriter, Operation *root) {
   bool hasChanged = false;
   // Neither rewrite erases any contraction but its own.
   for (auto rewrite : {splitBatch, mergeBatch}) {
@@ -232,4 +240,13 @@ bool gemm::absorbReshapes(RewriterBase &rewriter, Operation *root) {
     }
   }
   return hasChanged;
+}
+
+bool gemm::absorbReshapes(RewriterBase &rewriter, Operation *root) {
+  // Repeat, so that a second call changes nothing. Each round merges one loop.
+  constexpr int kMaxRounds = 8;
+  int rounds = 0;
+  while (rounds < kMaxRounds && absorbOnce(rewriter, root))
+    ++rounds;
+  return rounds > 0;
 }

@@ -125,10 +125,8 @@ Fuser::matchConsumer(linalg::LinalgOp consumer) {
       return std::nullopt;
     loops = own;
   }
-  SmallVector<Value> stored = llvm::map_to_vector(
-      outputs, [](const Output &output) { return output.getName(); });
-  return loops && isWorthFusing(kernel, stored, consumer) ? loops
-                                                          : std::nullopt;
+  return loops && isWorthFusing(kernel, getNames(), consumer) ? loops
+                                                              : std::nullopt;
 }
 
 /// Moves a user of the kernel's tensors that can be fused ahead of `first`,
@@ -148,8 +146,9 @@ bool Fuser::promoteLaterConsumer(Operation *first) {
     auto consumer = dyn_cast<linalg::LinalgOp>(user);
     SetVector<Value> inputs = getInputs(user);
     if (!consumer || !isMemoryEffectFree(user) || !matchConsumer(consumer) ||
-        !llvm::all_of(inputs,
-                      [&](Value input) { return canPrecede(input, first); }))
+        !llvm::all_of(inputs, [&](Value input) {
+          return canPrecede(input, first, getNames());
+        }))
       continue;
     for (Value input : inputs)
       moveAhead(input, first);

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/Utils/Utils.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -31,12 +32,12 @@ public:
 private:
   void prepareInputs(linalg::LinalgOp op);
   Value evaluate(Value tensor);
-  SmallVector<int> getPartLoops(bool isAlongColumns) const;
-  Value allocateParts(bool isAlongColumns);
-  ReducePartOp reduce(Reduction kind, Value term, bool isAlongColumns);
+  SmallVector<int> getPartLoops(bool reducesN) const;
+  Value allocateParts(bool reducesN);
+  ReducePartOp reduce(Reduction kind, Value term, bool reducesN);
   Value readParts(Value buffer);
   Value
-  combineParts(KernelBuilder &b, bool isAlongColumns, ArrayRef<Indexed> inputs,
+  combineParts(KernelBuilder &b, bool reducesN, ArrayRef<Indexed> inputs,
                const Indexed &out,
                function_ref<Value(KernelBuilder &, ValueRange)> buildBody);
   void fusePlain(const FusibleReduction &reduction);
@@ -53,6 +54,8 @@ private:
   DenseMap<Value, Value> known;
   /// The maximum along each row, for each term that has one.
   DenseMap<Value, ReducePartOp> maxima;
+  /// The new value of each reduction that has been fused.
+  IRMapping totals;
 };
 } // namespace
 
@@ -87,40 +90,38 @@ Value ReductionFuser::evaluate(Value tensor) {
 /// The loops along a buffer of partial results. The reduced loop counts parts.
 /// It comes before the other loop of the tile, so that a warp's stores are
 /// adjacent.
-SmallVector<int> ReductionFuser::getPartLoops(bool isAlongColumns) const {
+SmallVector<int> ReductionFuser::getPartLoops(bool reducesN) const {
   SmallVector<int> loops = llvm::to_vector(llvm::seq(m));
-  loops.append({isAlongColumns ? n : m, isAlongColumns ? m : n});
+  loops.append({reducesN ? n : m, reducesN ? m : n});
   return loops;
 }
 
-static int64_t getSpan(bool isAlongColumns) {
-  return isAlongColumns ? kReducedColumns : kReducedRows;
+static int64_t getSpan(bool reducesN) {
+  return reducesN ? kReducedColumns : kReducedRows;
 }
 
-Value ReductionFuser::allocateParts(bool isAlongColumns) {
-  SmallVector<Value> sizes =
-      llvm::map_to_vector(getPartLoops(isAlongColumns),
-                          [&](int loop) { return frame.loops[loop].size; });
-  sizes[m] = host(sizes[m]).ceilDiv(getSpan(isAlongColumns));
+Value ReductionFuser::allocateParts(bool reducesN) {
+  SmallVector<Value> sizes = llvm::map_to_vector(
+      getPartLoops(reducesN), [&](int loop) { return frame.loops[loop].size; });
+  sizes[m] = host(sizes[m]).ceilDiv(getSpan(reducesN));
   return memref::AllocOp::create(host, getAsOpFoldResult(sizes),
                                  host.getF32Type());
 }
 
-ReducePartOp ReductionFuser::reduce(Reduction kind, Value term,
-                                    bool isAlongColumns) {
-  SmallVector<int> loops = getPartLoops(isAlongColumns);
+ReducePartOp ReductionFuser::reduce(Reduction kind, Value term, bool reducesN) {
+  SmallVector<int> loops = getPartLoops(reducesN);
   SmallVector<Value> indices = llvm::map_to_vector(
       loops, [&](int loop) { return epilogue.getPosition(loop); });
   Value position = indices[m];
   indices.erase(indices.begin() + m);
   addNote(results.kernel, "fused",
           "a reduction by " + stringifyReduction(kind) +
-              (isAlongColumns ? " along each row" : " along each column"));
+              (reducesN ? " along each row" : " along each column"));
   term = convertFloat(body, term, body.getF32Type());
-  return ReducePartOp::create(
-      body, kind, term, position, frame.loops[loops[m]].size,
-      getSpan(isAlongColumns), allocateParts(isAlongColumns),
-      /*exponentials=*/Value(), indices);
+  return ReducePartOp::create(body, kind, term, position,
+                              frame.loops[loops[m]].size, getSpan(reducesN),
+                              allocateParts(reducesN),
+                              /*exponentials=*/Value(), indices);
 }
 
 Value ReductionFuser::readParts(Value buffer) {
@@ -130,10 +131,10 @@ Value ReductionFuser::readParts(Value buffer) {
 
 /// Builds a reduction over the loops of the partial results that `out` lacks.
 Value ReductionFuser::combineParts(
-    KernelBuilder &b, bool isAlongColumns, ArrayRef<Indexed> inputs,
+    KernelBuilder &b, bool reducesN, ArrayRef<Indexed> inputs,
     const Indexed &out,
     function_ref<Value(KernelBuilder &, ValueRange)> buildBody) {
-  SmallVector<int> loops = getPartLoops(isAlongColumns);
+  SmallVector<int> loops = getPartLoops(reducesN);
   SmallVector<AffineMap> maps;
   for (const Indexed &operand :
        llvm::concat<const Indexed>(inputs, ArrayRef(out))) {
@@ -154,8 +155,8 @@ Value ReductionFuser::combineParts(
                  inputs, [](const Indexed &input) { return input.value; }),
              out.value, maps, kinds,
              [&](OpBuilder &inner, Location loc, ValueRange args) {
-               KernelBuilder own(loc, inner);
-               linalg::YieldOp::create(own, buildBody(own, args));
+               KernelBuilder scalar(loc, inner);
+               linalg::YieldOp::create(scalar, buildBody(scalar, args));
              })
       .getResult(0);
 }
@@ -165,53 +166,54 @@ void ReductionFuser::fusePlain(const FusibleReduction &reduction) {
   const Combiner &combiner = reduction.combiner;
   prepareInputs(op);
   Value term = epilogue.compute(op, reduction.loops, known, combiner.term)[0];
-  ReducePartOp parts = reduce(reduction.kind, term, reduction.isAlongColumns);
-  if (reduction.isAlongColumns &&
-      llvm::is_contained({Reduction::Maximum, Reduction::MaxNum},
-                         reduction.kind))
+  ReducePartOp parts = reduce(reduction.kind, term, reduction.reducesN);
+  if (reduction.reducesN && reduction.kind == Reduction::Maximum)
     maxima[term] = parts;
   KernelBuilder b(op);
-  // A memory-bound kernel sums in 32 bits, and leaves this rounding out.
+  // The body rounds each part to the result's type. The memory-bound kernel
+  // leaves
+  // that rounding out, and sums in 32 bits.
   Value total = combineParts(
-      b, reduction.isAlongColumns,
-      Indexed{readParts(parts.getParts()),
-              getPartLoops(reduction.isAlongColumns)},
+      b, reduction.reducesN,
+      Indexed{readParts(parts.getParts()), getPartLoops(reduction.reducesN)},
       *getIndexed(*op.getDpsInitOperand(combiner.result), reduction.loops),
-      [&](KernelBuilder &own, ValueRange args) {
-        return combine(own, combiner, args[1],
-                       convertFloat(own, args[0], args[1].getType()));
+      [&](KernelBuilder &scalar, ValueRange args) {
+        return combine(scalar, combiner, args[1],
+                       convertFloat(scalar, args[0], args[1].getType()));
       });
   results.rewriter.replaceAllUsesWith(op->getResult(combiner.result), total);
+  totals.map(op->getResult(combiner.result), total);
 }
 
-/// Each part sums `exp(x - own)` with its own maximum, and is scaled by
-/// `exp(own - shift)` once the program's shift is known.
+/// Each part sums `exp(x - m)` with its own maximum m, and is scaled by
+/// `exp(m - shift)` once the program's shift is known.
 void ReductionFuser::fuseExponentials(const FusibleReduction &reduction) {
   linalg::LinalgOp op = reduction.op;
   Value exponent = evaluate(reduction.exponent);
   ReducePartOp &parts = maxima[exponent];
   if (!parts)
-    parts = reduce(Reduction::Maximum, exponent, /*isAlongColumns=*/true);
+    parts = reduce(Reduction::Maximum, exponent, /*reducesN=*/true);
   if (!parts.getExponentials())
-    parts.getExponentialsMutable().assign(
-        allocateParts(/*isAlongColumns=*/true));
+    parts.getExponentialsMutable().assign(allocateParts(/*reducesN=*/true));
   addNote(results.kernel, "fused", "a sum of exponentials along each row");
-  SmallVector<int> loops = getPartLoops(/*isAlongColumns=*/true);
-  Indexed inputs[] = {{readParts(parts.getParts()), loops},
-                      {readParts(parts.getExponentials()), loops},
-                      reduction.shift};
+  SmallVector<int> loops = getPartLoops(/*reducesN=*/true);
+  Indexed inputs[] = {
+      {readParts(parts.getParts()), loops},
+      {readParts(parts.getExponentials()), loops},
+      {totals.lookupOrDefault(reduction.shift.value), reduction.shift.loops}};
   KernelBuilder b(op);
   unsigned result = reduction.combiner.result;
   Value total = combineParts(
-      b, /*isAlongColumns=*/true, inputs,
+      b, /*reducesN=*/true, inputs,
       *getIndexed(*op.getDpsInitOperand(result), reduction.loops),
-      [&](KernelBuilder &own, ValueRange args) -> Value {
+      [&](KernelBuilder &scalar, ValueRange args) -> Value {
         Value distance = arith::SubFOp::create(
-            own, args[0], convertFloat(own, args[2], own.getF32Type()));
-        Value term = arith::MulFOp::create(own, args[1],
-                                           math::ExpOp::create(own, distance));
+            scalar, args[0],
+            convertFloat(scalar, args[2], scalar.getF32Type()));
+        Value term = arith::MulFOp::create(
+            scalar, args[1], math::ExpOp::create(scalar, distance));
         return arith::AddFOp::create(
-            own, args[3], convertFloat(own, term, args[3].getType()));
+            scalar, args[3], convertFloat(scalar, term, args[3].getType()));
       });
   results.rewriter.replaceAllUsesWith(op->getResult(result), total);
 }
@@ -224,17 +226,17 @@ static Value buildColumns(KernelBuilder &b, linalg::GenericOp op, Value column,
   return linalg::GenericOp::create(
              b, out.getType(), op.getInputs(), out, maps, kinds,
              [&](OpBuilder &inner, Location loc, ValueRange args) {
-               KernelBuilder own(loc, inner);
+               KernelBuilder scalar(loc, inner);
                IRMapping scalars;
                scalars.map(op.getRegionInputArgs(), args.drop_back());
                for (Operation &step : op.getBody()->without_terminator())
                  if (llvm::any_of(step.getResults(), [&](Value result) {
                        return dependsOn(column, result);
                      }))
-                   own.clone(step, scalars);
+                   scalar.clone(step, scalars);
                linalg::YieldOp::create(
-                   own, Value(own(scalars.lookupOrDefault(column))
-                                  .to(own.getI32Type())));
+                   scalar, Value(scalar(scalars.lookupOrDefault(column))
+                                     .to(scalar.getI32Type())));
              })
       .getResult(0);
 }
@@ -245,7 +247,7 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
   Indexed rows;
   SmallVector<Value> at;
   SmallVector<OpFoldResult> sizes;
-  // The same for each loop of the op.
+  // The frame's loop, and its size, for each loop of the op.
   Indexed columns{nullptr, SmallVector<int>(op.getNumLoops(), kNoLoop)};
   SmallVector<OpFoldResult> loopSizes(op.getNumLoops(), host.getIndexAttr(1));
   Value column;
@@ -270,9 +272,17 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   maps.resize(op.getNumDpsInputs());
   maps.push_back(b.getMultiDimIdentityMap(op.getNumLoops()));
-  columns.value =
-      buildColumns(b, op, column,
-                   tensor::EmptyOp::create(b, loopSizes, b.getI32Type()), maps);
+  Value room = tensor::EmptyOp::create(
+      b, tensor::getMixedSizes(b, b.getLoc(), op.getOutputs()[0]),
+      b.getI32Type());
+  columns.value = buildColumns(b, op, column, room, maps);
+  // With dynamic sizes, the op may look only at the first rows of the result.
+  auto [shape, dynamicSizes] = decomposeMixedValues(loopSizes);
+  if (!dynamicSizes.empty())
+    columns.value =
+        tensor::createPadHighOp(RankedTensorType::get(shape, b.getI32Type()),
+                                columns.value, b.constant(b.getI32Type(), -1),
+                                /*nofold=*/false, b.getLoc(), b, dynamicSizes);
   moveAhead(columns.value, results.kernel);
   Value wanted = epilogue.read(columns);
   Int isWanted = body(epilogue.getPosition(n)).to(body.getI32Type()) == wanted;
@@ -280,7 +290,7 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
       convertFloat(body, known[lookup.getTensor()], body.getF32Type());
   Value zero = arith::ConstantOp::create(body, body.getF32FloatAttr(-0.0));
   ReducePartOp parts = reduce(Reduction::Add, isWanted.select(element, zero),
-                              /*isAlongColumns=*/true);
+                              /*reducesN=*/true);
 
   Value empty = tensor::EmptyOp::create(b, sizes, b.getF32Type());
   rows.value =
@@ -289,10 +299,10 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
           empty)
           .getResult(0);
   Value picked =
-      combineParts(b, /*isAlongColumns=*/true,
+      combineParts(b, /*reducesN=*/true,
                    Indexed{readParts(parts.getParts()), getPartLoops(true)},
-                   rows, [](KernelBuilder &own, ValueRange args) -> Value {
-                     return arith::AddFOp::create(own, args[1], args[0]);
+                   rows, [](KernelBuilder &scalar, ValueRange args) -> Value {
+                     return arith::AddFOp::create(scalar, args[1], args[0]);
                    });
   b.setInsertionPoint(lookup);
   results.rewriter.replaceOp(

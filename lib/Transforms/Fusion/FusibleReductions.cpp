@@ -154,7 +154,7 @@ bool ReductionFinder::addReduction(linalg::LinalgOp op, ArrayRef<int> loops) {
     if (!canCompute(op)) {
       std::optional<Shifted> term = matchShifted(op, loops, combiner.term);
       if (!term || !term->hasExp || kind != Reduction::Add ||
-          !reduction.isAlongColumns)
+          !reduction.reducesN)
         return false;
       reduction.exponent = term->exponent;
       reduction.shift = term->shift;
@@ -164,8 +164,9 @@ bool ReductionFinder::addReduction(linalg::LinalgOp op, ArrayRef<int> loops) {
   return true;
 }
 
-/// Takes `lookup` if its op has a loop for each dimension of the result but the
-/// columns, which index those dimensions, and no other loop.
+/// Takes `lookup` if it reads one element from each row of a result: every
+/// index but the column's is a whole loop of its op, and the op has no other
+/// loop.
 bool ReductionFinder::addLookup(tensor::ExtractOp lookup) {
   auto op = dyn_cast<linalg::GenericOp>(lookup->getParentOp());
   const KernelResults::Output *output = results.findOutput(lookup.getTensor());
@@ -173,41 +174,46 @@ bool ReductionFinder::addLookup(tensor::ExtractOp lookup) {
       !isFusible(op) || !op.hasPureTensorSemantics() ||
       !isa<Float16Type, BFloat16Type, Float32Type>(lookup.getType()))
     return false;
-  SmallVector<int64_t> unused = op.getStaticLoopRanges();
-  SetVector<Value> column;
+  // The size of each loop of the op, or 1 once a dimension has claimed the
+  // loop.
+  SmallVector<int64_t> unclaimed = op.getStaticLoopRanges();
+  SetVector<Value> needed;
   for (auto [index, loop, size] :
        llvm::zip(lookup.getIndices(), output->buffer.loops,
                  output->buffer.getType().getShape())) {
-    auto own = index.getDefiningOp<linalg::IndexOp>();
+    auto counter = index.getDefiningOp<linalg::IndexOp>();
     if (loop == results.n)
-      column.insert(index);
-    else if (!own ||
-             ShapedType::isDynamic(size) !=
-                 ShapedType::isDynamic(unused[own.getDim()]) ||
-             std::exchange(unused[own.getDim()], 1) != size)
+      needed.insert(index);
+    else if (!counter || std::exchange(unclaimed[counter.getDim()], 1) != size)
       return false;
   }
-  if (column.empty() ||
-      !llvm::all_of(unused, [](int64_t size) { return size == 1; }))
+  if (needed.empty() ||
+      !llvm::all_of(unclaimed, [](int64_t size) { return size == 1; }))
     return false;
   // The op's inputs, and all else that tells the column, must precede the
   // kernel.
-  column.insert_range(op.getDpsInputs());
-  for (size_t i = 0; i < column.size(); ++i) {
-    Operation *step = column[i].getDefiningOp();
-    if (step && step->getParentOp() == op && step->getNumRegions() == 0)
-      column.insert_range(step->getOperands());
-    else if ((step && step->getParentOp() == op) ||
-             llvm::is_contained(op.getRegionOutputArgs(), column[i]) ||
-             !isAvailable(column[i]))
+  needed.insert_range(op.getDpsInputs());
+  for (size_t i = 0; i < needed.size(); ++i) {
+    Operation *step = needed[i].getDefiningOp();
+    bool isInBody = step && step->getParentOp() == op;
+    if (isInBody && step->getNumRegions() == 0)
+      needed.insert_range(step->getOperands());
+    else if (isInBody ||
+             llvm::is_contained(op.getRegionOutputArgs(), needed[i]) ||
+             !isAvailable(needed[i]))
       return false;
   }
+  // The op's own sizes give the shape of the columns.
+  if (!isAvailable(op.getOutputs()[0]) ||
+      !op.getIndexingMapsArray()[op.getNumDpsInputs()].isIdentity())
+    return false;
   found.lookups.push_back(lookup);
   return true;
 }
 
-/// Returns false if `user` will be in a memory-bound kernel that reads a
-/// result.
+/// Sorts `user`, which reads a tensor that depends on the kernel. Returns false
+/// if it needs that tensor in memory, and the kernel would not store it
+/// otherwise or a memory-bound kernel would read it. Fusing then gains nothing.
 bool ReductionFinder::visit(Operation *user) {
   if (auto lookup = dyn_cast<tensor::ExtractOp>(user))
     return addLookup(lookup);
@@ -259,6 +265,10 @@ std::optional<FusibleReductions> ReductionFinder::run() {
   // Visit the users in program order, so that each comes after its operands.
   Block *block = kernel->getBlock();
   while (!pending.empty()) {
+    if (!llvm::all_of(pending, [&](Operation *user) {
+          return block->findAncestorOpInBlock(*user);
+        }))
+      return std::nullopt;
     auto *first = llvm::min_element(pending, [&](Operation *x, Operation *y) {
       return block->findAncestorOpInBlock(*x)->isBeforeInBlock(
           block->findAncestorOpInBlock(*y));

@@ -15,7 +15,8 @@ struct FusibleReduction {
   Reduction kind;
   /// The frame's loop for each loop of `op`.
   SmallVector<int> loops;
-  bool isAlongColumns;
+  /// Whether it runs along n and so reduces each row, and not each column.
+  bool reducesN;
   /// If `op` sums `exp(exponent - shift)`, where `shift` has an element for
   /// each row but is known only after the kernel: those two tensors.
   Value exponent = {};

@@ -9,18 +9,27 @@ using namespace mlir::gemm;
 
 KernelResults::KernelResults(RewriterBase &rewriter, linalg::GenericOp op)
     : rewriter(rewriter), op(op), kernel(op->getParentOfType<KernelOp>()) {
-  for (Value window : op.getOutputs()) {
-    auto [own, buffer] = Frame::around(window.getDefiningOp<WindowOp>());
-    if (outputs.empty())
-      frame = own;
-    // A transposed result has its batch loops in another order.
+  auto arounds = llvm::map_to_vector<2>(op.getOutputs(), [](Value window) {
+    return Frame::around(window.getDefiningOp<WindowOp>());
+  });
+  for (const auto &[candidate, buffer] : arounds)
+    if (candidate.loops.size() > frame.loops.size())
+      frame = candidate;
+  for (auto &[own, buffer] : arounds) {
+    // A result may order its batch loops differently, or lack those of size 1.
     for (int &loop : buffer.loops) {
-      auto isSame = [&, &loops = own.loops](const Frame::Loop &each) {
-        return each.offset == loops[loop].offset;
-      };
-      if (loop != kNoLoop && !isSame(frame.loops[loop]))
-        loop = static_cast<int>(llvm::find_if(frame.loops, isSame) -
-                                frame.loops.begin());
+      if (loop == kNoLoop)
+        continue;
+      Value offset = own.loops[loop].offset;
+      int fromEnd = static_cast<int>(own.loops.size()) - loop;
+      auto *same = frame.loops.end() - fromEnd;
+      if (same->offset != offset)
+        same = llvm::find_if(frame.loops, [&](const Frame::Loop &each) {
+          return each.offset == offset;
+        });
+      loop = same == frame.loops.end()
+                 ? kNoLoop
+                 : static_cast<int>(same - frame.loops.begin());
     }
     Output &output = outputs.emplace_back(Output{buffer, nullptr});
     for (Operation *user : buffer.value.getUsers())

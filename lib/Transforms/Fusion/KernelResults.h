@@ -22,6 +22,10 @@ struct KernelResults {
   /// Each result of the epilogue's `op` must be a window on the same tile.
   KernelResults(RewriterBase &rewriter, linalg::GenericOp op);
 
+  SmallVector<Value> getNames() const {
+    return llvm::map_to_vector(
+        outputs, [](const Output &output) { return output.getName(); });
+  }
   const Output *findOutput(Value value) const;
   /// The scalar that the epilogue yields, for each output's name.
   DenseMap<Value, Value> getElements();

@@ -145,45 +145,52 @@ static linalg::GenericOp buildSplitOp(KernelBuilder &b, linalg::LinalgOp op,
   return copy;
 }
 
-/// Splits the result of `op` by splitting its source. Returns null if a cut
-/// lies across the source's dimensions.
+/// Splits the result of `op` by splitting its source. For example, if `op`
+/// merges 4x16 into 64 and the one cut is 4, the source is split into 4x4x4,
+/// whose first two dimensions are merged again. Returns null if a cut does not
+/// divide evenly.
 static Value splitCollapsed(KernelBuilder &b, tensor::CollapseShapeOp op,
                             ArrayRef<Cuts> cuts) {
   RankedTensorType source = op.getSrcType();
-  SmallVector<Cuts> inner(source.getRank());
+  if (llvm::is_contained(source.getShape(), 0))
+    return nullptr;
+  SmallVector<Cuts> sourceCuts(source.getRank());
   // For each dimension of the split source, whether it starts one of the
   // result.
-  SmallVector<bool> starts;
-  for (auto [group, own] : llvm::zip(op.getReassociationIndices(), cuts)) {
-    SmallVector<bool> reversed;
-    auto cut = own.begin();
+  SmallVector<bool> startsGroup;
+  for (auto [group, groupCuts] :
+       llvm::zip(op.getReassociationIndices(), cuts)) {
+    // Go outwards through the group. A dimension's strides run from `unit` to
+    // `end`.
+    SmallVector<bool> outwards;
+    auto cut = groupCuts.begin();
     int64_t unit = 1;
     for (int64_t dimension : llvm::reverse(group)) {
       int64_t size = source.getDimSize(dimension);
-      if (ShapedType::isDynamic(size) && dimension != group.front() &&
-          cut != own.end())
+      bool isOutermost = dimension == group.front(),
+           hasCuts = cut != groupCuts.end();
+      if (ShapedType::isDynamic(size) && !isOutermost && hasCuts)
         return nullptr;
-      int64_t end = ShapedType::isDynamic(size) || unit == INT64_MAX
-                        ? INT64_MAX
-                        : unit * size;
-      for (; cut != own.end() && *cut < end; ++cut) {
-        if (*cut % unit != 0 || (end != INT64_MAX && end % *cut != 0))
+      int64_t end = ShapedType::isDynamic(size) || !hasCuts ? 0 : unit * size;
+      for (; cut != groupCuts.end() && (isOutermost || *cut < end); ++cut) {
+        if (*cut % unit != 0 || end % *cut != 0)
           return nullptr;
-        inner[dimension].insert(*cut / unit);
-        reversed.push_back(true);
+        sourceCuts[dimension].insert(*cut / unit);
+        outwards.push_back(true);
       }
-      reversed.push_back(cut != own.end() && *cut == end);
-      std::advance(cut, reversed.back());
+      bool endsAtCut = cut != groupCuts.end() && *cut == end;
+      outwards.push_back(isOutermost || endsAtCut);
+      if (endsAtCut)
+        ++cut;
       unit = end;
     }
-    reversed.back() = true;
-    llvm::append_range(starts, llvm::reverse(reversed));
+    llvm::append_range(startsGroup, llvm::reverse(outwards));
   }
   Grouping groups;
-  for (auto [i, isStart] : llvm::enumerate(starts))
-    (isStart ? groups.emplace_back() : groups.back())
+  for (auto [i, starts] : llvm::enumerate(startsGroup))
+    (starts ? groups.emplace_back() : groups.back())
         .push_back(static_cast<int64_t>(i));
-  return reshapeTo(b, split(b, op.getSrc(), inner),
+  return reshapeTo(b, split(b, op.getSrc(), sourceCuts),
                    splitType(op.getResultType(), cuts), groups);
 }
 
@@ -344,6 +351,7 @@ bool gemm::splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
   rewriter.eraseOp(op);
   for (Operation &old : llvm::make_early_inc_range(llvm::reverse(*block)))
     if (llvm::any_of(old.getResultTypes(), llvm::IsaPred<TensorType>) &&
+        (old.getNumRegions() == 0 || isa<linalg::LinalgOp>(old)) &&
         !isContraction(&old) && isOpTriviallyDead(&old))
       rewriter.eraseOp(&old);
   return true;

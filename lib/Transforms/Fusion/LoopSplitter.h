@@ -15,8 +15,9 @@
 
 namespace mlir::gemm {
 
-/// How a loop or a dimension is split into several. For each new one but the
-/// innermost, a cut is its stride: 24 split into 2x3x4 has the cuts 4 and 12.
+/// How a loop or a dimension is split into several: the strides of all the new
+/// ones but the innermost. 24 split into 2x3x4 has the cuts 4 and 12. A cut of
+/// 1, or of the whole size, adds a dimension of size 1 at that end.
 using Cuts = std::set<int64_t>;
 
 /// Whether each of `cuts` divides the next.

@@ -58,7 +58,11 @@ static bool isGate(const Contraction &x, const Contraction &y) {
 /// Whether two contractions with separate epilogues lose nothing by sharing a
 /// kernel. Virtual operands have tiles of their own that a pair cannot use.
 static bool arePlainAndAlike(const Contraction &x, const Contraction &y) {
-  return canShareKernel(x, y) && !x.hasVirtualOperand() &&
+  // Only A's own loops are sure to have one dynamic size in both contractions.
+  for (auto [loop, size] : llvm::enumerate(x.sizes))
+    if (ShapedType::isDynamic(size) && !x.a.uses(static_cast<int>(loop)))
+      return false;
+  return x.sizes == y.sizes && canShareKernel(x, y) && !x.hasVirtualOperand() &&
          !y.hasVirtualOperand() && !x.groups &&
          getBufferType(x.b.value) == getBufferType(y.b.value);
 }

@@ -66,7 +66,9 @@ void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
       transposes.push_back(result.getDefiningOp<linalg::TransposeOp>());
       rewriter.replaceOp(op, result);
     }
-    // Such a user, as a residual sum may be, has moved with another transpose.
+    // A user that is left may have moved with another transpose, as a residual
+    // sum
+    // does. It then has the right layout already.
     for (Operation *user : llvm::to_vector(transpose->getUsers()))
       if (auto generic = dyn_cast<linalg::GenericOp>(user);
           EpilogueBuilder::isElementwise(generic))

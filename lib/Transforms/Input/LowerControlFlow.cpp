@@ -1,4 +1,11 @@
 //===- LowerControlFlow.cpp - Host loops and branches on tensors ----------===//
+//
+// Each tensor that a loop carries gets one buffer, its *carrier*, which is
+// allocated before the loop. The body reads the carrier, and ends by copying
+// the next value into it. The loop then no longer needs to carry the tensor
+// itself.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Transforms/MemoryBound/FusibleOps.h"
 #include "Transforms/Tile/Frame.h"
@@ -132,10 +139,11 @@ static void lowerFor(scf::ForOp loop) {
   }
 }
 
-/// The buffer for the tensor `passed` that the condition of `loop` passes on.
-/// That is the loop's own buffer if the tensor is unchanged.
+/// The buffer for the tensor `passed`, which the condition of `loop` passes on
+/// in `position`. That is one of the loop's `own` buffers if the tensor is
+/// unchanged.
 static FailureOr<Value> findExitBuffer(scf::WhileOp loop, Value passed,
-                                       ArrayRef<Value> own) {
+                                       size_t position, ArrayRef<Value> own) {
   if (Value buffer = findCarrier(passed);
       buffer && llvm::is_contained(own, buffer))
     return buffer;
@@ -144,8 +152,13 @@ static FailureOr<Value> findExitBuffer(scf::WhileOp loop, Value passed,
   auto dense = MemRefType::get(type.getShape(), type.getElementType());
   if (type.hasStaticShape())
     return Value(memref::AllocOp::create(b, dense));
-  for (Value buffer : own)
-    if (buffer && buffer.getType() == dense)
+  // Take the sizes of the carried tensor that `passed` is written over, or else
+  // of the one in its position.
+  while (auto producer = passed.getDefiningOp<DestinationStyleOpInterface>())
+    passed = producer.getTiedOpOperand(cast<OpResult>(passed))->get();
+  for (Value buffer :
+       {findCarrier(passed), position < own.size() ? own[position] : Value()})
+    if (buffer && buffer.getType() == dense && llvm::is_contained(own, buffer))
       return allocateLike(b, buffer);
   return emitError(loop.getLoc())
          << "the loop passes on a " << type
@@ -156,9 +169,10 @@ static LogicalResult lowerWhile(scf::WhileOp loop) {
   SmallVector<Value> buffers = startBuffers(loop), exits;
   scf::ConditionOp condition = loop.getConditionOp();
   for (Value passed : condition.getArgs()) {
-    FailureOr<Value> buffer = isCarriedTensor(passed)
-                                  ? findExitBuffer(loop, passed, buffers)
-                                  : Value();
+    FailureOr<Value> buffer =
+        isCarriedTensor(passed)
+            ? findExitBuffer(loop, passed, exits.size(), buffers)
+            : Value();
     if (failed(buffer))
       return failure();
     exits.push_back(*buffer);

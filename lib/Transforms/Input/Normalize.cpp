@@ -57,6 +57,30 @@ static LogicalResult decomposeSoftmax(Operation *function) {
   return success();
 }
 
+/// Gives the body of a named op, which the parser builds with no locations, the
+/// location of `op`, so that an error in it points at what the user wrote.
+static void locateBody(linalg::LinalgOp op) {
+  op->walk([&](Operation *step) {
+    if (isa<UnknownLoc>(step->getLoc()))
+      step->setLoc(op.getLoc());
+  });
+}
+
+static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
+  for (Operation &step : op.getBlock()->without_terminator())
+    for (Type type :
+         llvm::concat<Type>(step.getOperandTypes(), step.getResultTypes()))
+      if (isa<FloatType>(type) && !isFloat8(type) &&
+          !isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) &&
+          !isa<arith::BitcastOp, arith::SelectOp, arith::ConstantOp,
+               tensor::ExtractOp>(step) &&
+          needsKernel(op))
+        return emitError(op.getLoc()) << "unsupported type " << type
+                                      << "; kernels compute with f64, f32, "
+                                         "f16, bf16, f8E4M3FN and f8E5M2";
+  return success();
+}
+
 static void rewriteConvolutions(Operation *function) {
   IRRewriter rewriter(function->getContext());
   for (linalg::LinalgOp op : llvm::filter_to_vector(
@@ -93,7 +117,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
     IRRewriter rewriter(&getContext());
     if (failed(lowerUnbufferizable(function)))
       return failure();
-    simplifyShapes(function);
+    if (!asWritten)
+      simplifyShapes(function, /*describesResults=*/everything);
     if (failed(shieldFromUpstream(function)))
       return failure();
     prepareQuantized(rewriter, function);
@@ -103,9 +128,12 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
       return failure(failed(decomposeSoftmax(function)) ||
                      failed(runPipeline(pm, function)));
 
-    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function))
-      if (failed(checkOverlaps(op)))
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function)) {
+      locateBody(op);
+      if (failed(checkOverlaps(op)) ||
+          (everything && failed(checkFloatTypes(op))))
         return failure();
+    }
     rewriteConvolutions(function);
     pm.addPass(createCSEPass());
     if (failed(decomposeSoftmax(function)) || failed(runPipeline(pm, function)))

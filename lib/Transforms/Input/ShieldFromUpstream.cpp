@@ -2,8 +2,10 @@
 
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Transforms/Input.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -47,6 +49,49 @@ static void protectTensors(Operation *function) {
   }
 }
 
+/// Whether fusion may compute an operand of `op` as late as `op` itself.
+static bool mayDelayReads(Operation *op) {
+  if (isa<bufferization::MaterializeInDestinationOp, func::ReturnOp>(op))
+    return false;
+  return llvm::any_of(op->getOperands(), [](Value operand) {
+    return isa<TensorType>(operand.getType()) || comesFromDevice(operand);
+  });
+}
+
+/// Copies each `bufferization.to_tensor` whose buffer is overwritten while ops
+/// on tensors are still to come. Fusion may move a read of the tensor down to
+/// them.
+static void protectReads(Operation *function) {
+  SmallVector<bufferization::ToTensorOp> unwritten, overwritten;
+  SmallVector<bufferization::ToTensorOp> endangered;
+  function->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (!overwritten.empty() && mayDelayReads(op))
+      endangered.append(std::exchange(overwritten, {}));
+    if (auto wrap = dyn_cast<bufferization::ToTensorOp>(op))
+      unwritten.push_back(wrap);
+    llvm::erase_if(unwritten, [&](bufferization::ToTensorOp wrap) {
+      bool isWritten = llvm::any_of(op->getOperands(), [&](Value operand) {
+        return isa<BaseMemRefType>(operand.getType()) &&
+               hasEffect<MemoryEffects::Write>(op, operand) &&
+               mayShareOrigin(operand, wrap.getBuffer());
+      });
+      if (isWritten)
+        overwritten.push_back(wrap);
+      return isWritten;
+    });
+  });
+  for (bufferization::ToTensorOp wrap : endangered) {
+    auto type = dyn_cast<RankedTensorType>(wrap.getType());
+    if (!type || llvm::all_of(wrap->getUsers(),
+                              llvm::IsaPred<bufferization::AllocTensorOp>))
+      continue;
+    KernelBuilder b(wrap->getNextNode());
+    auto copy = bufferization::AllocTensorOp::create(b, type, ValueRange(),
+                                                     /*copy=*/wrap);
+    wrap.getResult().replaceAllUsesExcept(copy, copy);
+  }
+}
+
 /// Whether upstream mishandles the named op `op`, but not its generic form.
 /// Upstream assumes that a `linalg.map` never reads its `outs`, and folds a
 /// fill into a `linalg.copy` without applying the copy's cast.
@@ -79,6 +124,7 @@ static bool coversResult(linalg::LinalgOp op, OpOperand &init) {
 LogicalResult gemm::shieldFromUpstream(Operation *function) {
   protectReinterpretations(function);
   protectTensors(function);
+  protectReads(function);
   IRRewriter rewriter(function->getContext());
   for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function)) {
     if (isMishandledUpstream(op)) {

@@ -46,6 +46,7 @@ class Sizes {
 public:
   explicit Sizes(FunctionOpInterface function);
   void simplify(Operation *op);
+  void describeResults(func::ReturnOp op);
 
 private:
   KnownSize get(OpFoldResult scalar) const;
@@ -60,7 +61,6 @@ private:
                                        tensor::ExtractOp lookup,
                                        int64_t dimension) const;
   void raiseLookups(linalg::GenericOp op);
-  void describeResults(func::ReturnOp op);
 
   SmallVector<std::pair<Value, int64_t>> dimensions;
   DenseMap<Value, Product> scalars;
@@ -232,8 +232,11 @@ groupDimensions(ArrayRef<KnownSize> from, ArrayRef<KnownSize> to) {
       extend(side);
     }
     while ((!counts[0] || !(counts[0] == counts[1])) &&
-           (hasMore(0) || hasMore(1)))
-      extend(!hasMore(0) || (hasMore(1) && divide(counts[0], counts[1])));
+           (hasMore(0) || hasMore(1))) {
+      // Extend the run that has fewer elements so far.
+      bool isToBehind = hasMore(1) && divide(counts[0], counts[1]);
+      extend(isToBehind || !hasMore(0) ? 1 : 0);
+    }
   }
   for (size_t side : {0, 1})
     while (hasMore(side) && !groups[side].empty())
@@ -383,8 +386,7 @@ void Sizes::describeResults(func::ReturnOp op) {
 void Sizes::simplify(Operation *op) {
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     raiseLookups(generic);
-  if (auto exit = dyn_cast<func::ReturnOp>(op))
-    describeResults(exit);
+
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op))
     return lowerReshape(reshape);
   record(op);
@@ -407,7 +409,7 @@ void Sizes::simplify(Operation *op) {
     result.replaceAllUsesWith(folded.front());
 }
 
-void gemm::simplifyShapes(Operation *any) {
+void gemm::simplifyShapes(Operation *any, bool describesResults) {
   auto function = cast<FunctionOpInterface>(any);
   if (function.isExternal() || isa<gpu::GPUFuncOp>(any))
     return;
@@ -419,4 +421,6 @@ void gemm::simplifyShapes(Operation *any) {
                     !getUserKernel(op) && !op->getParentOfType<KernelOp>();
            }))
     sizes.simplify(op);
+  if (describesResults)
+    function.walk([&](func::ReturnOp exit) { sizes.describeResults(exit); });
 }

@@ -2,8 +2,11 @@
 
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Transforms/Input.h"
+#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
+#include "mlir/Transforms/DialectConversion.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -25,7 +28,26 @@ static LogicalResult inlineGlobal(RewriterBase &rewriter, Operation *load,
   return success();
 }
 
+/// Turns the affine loops and branches that carry tensors into `scf` ops.
+static LogicalResult lowerAffineOnTensors(Operation *function) {
+  auto carriesTensors = [](Operation *op) {
+    return isa<affine::AffineForOp, affine::AffineIfOp>(op) &&
+           llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+  };
+  if (llvm::none_of(collect<Operation *>(function), carriesTensors))
+    return success();
+  RewritePatternSet patterns(function->getContext());
+  populateAffineToStdConversionPatterns(patterns);
+  ConversionTarget target(*function->getContext());
+  target.addIllegalDialect<affine::AffineDialect>();
+  target.addLegalDialect<arith::ArithDialect, memref::MemRefDialect,
+                         scf::SCFDialect>();
+  return applyPartialConversion(function, target, std::move(patterns));
+}
+
 LogicalResult gemm::lowerUnbufferizable(Operation *function) {
+  if (failed(lowerAffineOnTensors(function)))
+    return failure();
   IRRewriter rewriter(function->getContext());
   SymbolTableCollection symbols;
   for (Operation *op : collect<Operation *>(function)) {

@@ -35,16 +35,21 @@ enum class NanRule {
   Freezes,
 };
 
+/// What the body makes of the best element so far and the next one.
+struct Step {
+  double value;
+  bool takesNext;
+};
+
 struct ArgReduction {
   static std::optional<ArgReduction> match(linalg::LinalgOp op);
   bool findTerms();
   bool findRules();
-  std::optional<std::pair<double, bool>> tryBody(double best,
-                                                 double next) const;
+  std::optional<Step> tryBody(double best, double next) const;
 
   void rewrite();
   Value
-  reduce(KernelBuilder &b, Type type, Value extra,
+  reduce(KernelBuilder &b, Type type, Value firstNan,
          function_ref<Value(KernelBuilder &, Value, Value, Value)> buildTerm);
   Value encode(KernelBuilder &b, Value value, Value position);
   std::pair<Value, Value> decode(KernelBuilder &b, Value key);
@@ -69,6 +74,9 @@ struct ArgReduction {
 
 /// Whether `scalar`, in the body of `op`, is the index of `loop`.
 static bool countsLoop(linalg::LinalgOp op, Value scalar, unsigned loop) {
+  if (scalar.getType().isInteger() &&
+      scalar.getType().getIntOrFloatBitWidth() < 32)
+    return false;
   if (isa_and_present<arith::IndexCastOp, arith::IndexCastUIOp>(
           scalar.getDefiningOp()))
     scalar = scalar.getDefiningOp()->getOperand(0);
@@ -107,18 +115,15 @@ bool ArgReduction::findTerms() {
   Type type = bestValue.getType();
   return value && !dependsOn(value, bestValue) &&
          !dependsOn(value, bestIndex) && countsLoop(op, index, loop) &&
-         (index.getType().isIndex() ||
-          index.getType().getIntOrFloatBitWidth() >= 32) &&
          (type.isSignlessInteger()
               ? type.getIntOrFloatBitWidth() <= 64
               : isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type));
 }
 
 /// Runs the body on the values `best` and `next`, where `next` has the higher
-/// index. Returns the new value, and whether the index of `next` is taken. The
+/// index. The
 /// body may only compare and choose, so that a few samples tell all it does.
-std::optional<std::pair<double, bool>>
-ArgReduction::tryBody(double best, double next) const {
+std::optional<Step> ArgReduction::tryBody(double best, double next) const {
   DenseMap<Value, double> numbers{
       {bestValue, best}, {value, next}, {bestIndex, 0}, {index, 1}};
   DenseSet<Value> indices{bestIndex, index};
@@ -184,11 +189,12 @@ ArgReduction::tryBody(double best, double next) const {
 
 bool ArgReduction::findRules() {
   auto higher = tryBody(0, 1), lower = tryBody(1, 0), equal = tryBody(0, 0);
-  if (!higher || higher->second == lower->second ||
-      higher->first != lower->first || (higher->first == 1) != higher->second)
+  if (!higher || higher->takesNext == lower->takesNext ||
+      higher->value != lower->value ||
+      (higher->value == 1) != higher->takesNext)
     return false;
-  seeksGreatest = higher->second;
-  prefersLast = equal->second;
+  seeksGreatest = higher->takesNext;
+  prefersLast = equal->takesNext;
   if (!isa<FloatType>(value.getType())) {
     // All ops that order the values must agree on their signs.
     std::set<bool> signs;
@@ -202,19 +208,19 @@ bool ArgReduction::findRules() {
     isUnsigned = signs.count(true) > 0;
     return signs.size() == 1;
   }
-  auto comes = *tryBody(0, NAN), stays = *tryBody(NAN, 0),
-       both = *tryBody(NAN, NAN);
-  prefersLastNan = both.second;
-  if (!std::isnan(comes.first)) {
+  auto nanArrives = *tryBody(0, NAN), nanIsBest = *tryBody(NAN, 0),
+       bothAreNan = *tryBody(NAN, NAN);
+  prefersLastNan = bothAreNan.takesNext;
+  if (!std::isnan(nanArrives.value)) {
     auto fill = op.getDpsInits()[valueResult].getDefiningOp<linalg::FillOp>();
     APFloat initial(0.0);
-    return !comes.second && fill &&
+    return !nanArrives.takesNext && fill &&
            matchPattern(fill.getInputs()[0], m_ConstantFloat(&initial)) &&
            !initial.isNaN();
   }
-  nanRule = comes.second ? NanRule::Wins : NanRule::Freezes;
-  return std::isnan(stays.first) && !stays.second &&
-         (comes.second || !both.second);
+  nanRule = nanArrives.takesNext ? NanRule::Wins : NanRule::Freezes;
+  return std::isnan(nanIsBest.value) && !nanIsBest.takesNext &&
+         (nanArrives.takesNext || !bothAreNan.takesNext);
 }
 
 std::optional<ArgReduction> ArgReduction::match(linalg::LinalgOp op) {
@@ -321,10 +327,10 @@ std::pair<Value, Value> ArgReduction::decode(KernelBuilder &b, Value key) {
           resizeInteger(b, position, b.getI64Type())};
 }
 
-/// Builds the unsigned maximum of `buildTerm(value, position, extra)` along the
-/// loop. `extra` is null, or has an element for each result.
+/// Builds the unsigned maximum of `buildTerm(value, position, firstNan)` along
+/// the loop. `firstNan` is null, or has an element for each result.
 Value ArgReduction::reduce(
-    KernelBuilder &b, Type type, Value extra,
+    KernelBuilder &b, Type type, Value firstNan,
     function_ref<Value(KernelBuilder &, Value, Value, Value)> buildTerm) {
   Value empty = tensor::EmptyOp::create(
       b, tensor::getMixedSizes(b, b.getLoc(), op.getDpsInits()[0]), type);
@@ -332,8 +338,8 @@ Value ArgReduction::reduce(
       linalg::FillOp::create(b, Value(b.constant(type, 0)), empty).getResult(0);
   SmallVector<Value> inputs = op.getDpsInputs();
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  if (extra)
-    inputs.push_back(extra);
+  if (firstNan)
+    inputs.push_back(firstNan);
   else
     maps.pop_back();
   return linalg::GenericOp::create(
@@ -353,7 +359,7 @@ Value ArgReduction::reduce(
                Value position = linalg::IndexOp::create(body, loop);
                Value term =
                    buildTerm(body, scalars.lookupOrDefault(value), position,
-                             extra ? args[inputs.size() - 1] : nullptr);
+                             firstNan ? args[inputs.size() - 1] : nullptr);
                linalg::YieldOp::create(body,
                                        Value(body(args.back()).max(term)));
              })
@@ -389,9 +395,7 @@ SmallVector<Value> ArgReduction::finish(KernelBuilder &b, Value key,
 
 void ArgReduction::rewrite() {
   KernelBuilder b(op);
-  Value operand;
-  unsigned dimension = 0;
-  std::ignore = op.mapIterationSpaceDimToOperandDim(loop, operand, dimension);
+  auto [operand, dimension] = findLoopDimension(op, loop);
   b.require(b.dim(operand, dimension) < kMaxPositions + 1,
             "an arg-max or arg-min takes at most 2^31 - 1 elements");
   // A NaN's distance from the last possible position is greatest for the first.
@@ -411,11 +415,12 @@ void ArgReduction::rewrite() {
   Value keys =
       reduce(b, getKeyType(value), firstNan,
              [&](KernelBuilder &body, Value number, Value position,
-                 Value limit) -> Value {
+                 Value nanDistance) -> Value {
                Value key = encode(body, number, position);
-               return limit ? (body(limit) < getDistance(body, position))
-                                  .select(key, body.constant(key.getType(), 0))
-                            : key;
+               return nanDistance
+                          ? (body(nanDistance) < getDistance(body, position))
+                                .select(key, body.constant(key.getType(), 0))
+                          : key;
              });
 
   SmallVector<Value> inputs{keys};
@@ -431,6 +436,11 @@ void ArgReduction::rewrite() {
                                              firstNan ? args[1] : nullptr,
                                              args.take_back(2)));
       });
+  op->getResult(indexResult).replaceAllUsesWith(last.getResult(indexResult));
+  // A value that has a combiner stays with the op, which orders -0 and +0
+  // exactly.
+  if (!op->use_empty() && matchCombiners(op))
+    return;
   op->replaceAllUsesWith(last);
   op.erase();
 }

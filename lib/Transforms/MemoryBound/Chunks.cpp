@@ -91,15 +91,6 @@ ChunkBuilder::asProgression(AffineExpr index) const {
   return Progression{start, kind == AffineExprKind::Mod};
 }
 
-static bool hasNegativeTerm(AffineExpr index) {
-  return index
-      .walk([](AffineExpr term) {
-        auto number = dyn_cast<AffineConstantExpr>(term);
-        return WalkResult(success(!number || number.getValue() >= 0));
-      })
-      .wasInterrupted();
-}
-
 Value ChunkBuilder::buildScalar(AffineExpr index) {
   return remember(nullptr, index, [&]() -> Value {
     if (auto number = dyn_cast<AffineConstantExpr>(index))
@@ -120,7 +111,7 @@ Value ChunkBuilder::buildScalar(AffineExpr index) {
     if (kind == AffineExprKind::CeilDiv)
       left = left + right - 1;
     // Unsigned division is much the cheaper.
-    if (!hasNegativeTerm(binary.getLHS()))
+    if (!symbols.mayBeNegative(binary.getLHS()))
       return kind == AffineExprKind::Mod ? left % right : left / right;
     Int quotient = b(b.createOrFold<arith::FloorDivSIOp>(left, right));
     return kind == AffineExprKind::Mod ? left - quotient * right : quotient;
@@ -166,9 +157,10 @@ Value ChunkBuilder::buildUniformTest(ArrayRef<AffineExpr> conditions) {
 // Memory
 //===----------------------------------------------------------------------===//
 
-/// Whether every row of `buffer` starts on a multiple of `count` elements, and
+/// Whether every row of `value` starts on a multiple of the chunk's width, and
 /// holds whole bytes that are contiguous.
-static bool hasAlignedRows(MemRefType buffer, int64_t count) {
+bool ChunkBuilder::hasAlignedRows(Value value) {
+  auto buffer = cast<MemRefType>(value.getType());
   Type element = buffer.getElementType();
   if (buffer.getRank() == 0 || !element.isIntOrFloat() ||
       element.getIntOrFloatBitWidth() < 8 ||
@@ -176,10 +168,15 @@ static bool hasAlignedRows(MemRefType buffer, int64_t count) {
     return false;
   auto [strides, offset] = buffer.getStridesAndOffset();
   auto isAligned = [&](int64_t number) {
-    return ShapedType::isStatic(number) && number % count == 0;
+    return ShapedType::isStatic(number) && number % width == 0;
   };
   if (buffer.getLayout().isIdentity() && isAligned(buffer.getShape().back()))
     return true;
+  if (buffer.getLayout().isIdentity() && assumesDivisible &&
+      ShapedType::isDynamic(buffer.getShape().back())) {
+    assumedDivisible.insert(value);
+    return true;
+  }
   return strides.pop_back_val() == 1 && isAligned(offset) &&
          llvm::all_of(llvm::zip(strides, buffer.getShape()), [&](auto pair) {
            return std::get<1>(pair) == 1 || isAligned(std::get<0>(pair));
@@ -190,7 +187,7 @@ static bool hasAlignedRows(MemRefType buffer, int64_t count) {
 /// in `buffer`.
 std::optional<SmallVector<Value>>
 ChunkBuilder::locateVector(Value buffer, ArrayRef<AffineExpr> at) {
-  if (width == 1 || !hasAlignedRows(cast<MemRefType>(buffer.getType()), width))
+  if (width == 1 || !hasAlignedRows(buffer))
     return std::nullopt;
   Indices starts;
   for (auto [i, index] : llvm::enumerate(at)) {
@@ -217,7 +214,7 @@ Value ChunkBuilder::loadTransposed(Value buffer, ArrayRef<AffineExpr> at) {
       at.back().isFunctionOfDim(0) ||
       !at.back().isFunctionOfSymbol(
           cast<AffineSymbolExpr>(transposedCounter).getPosition()) ||
-      !hasAlignedRows(cast<MemRefType>(buffer.getType()), width))
+      !hasAlignedRows(buffer))
     return nullptr;
   for (int64_t column = 0; column < width; ++column) {
     AffineExpr start = at.back() - column;

@@ -56,6 +56,10 @@ public:
 
   Symbols symbols;
   Memo memo;
+  /// Whether a dense buffer's dynamic rows are taken to hold whole chunks, and
+  /// the buffers for which that has mattered.
+  bool assumesDivisible = false;
+  SetVector<Value> assumedDivisible;
   /// In a transposition: the symbol that counts a thread's squares along the
   /// input's rows.
   AffineExpr transposedCounter;
@@ -68,6 +72,7 @@ private:
   };
   std::optional<Progression> asProgression(AffineExpr index) const;
   Value buildScalar(AffineExpr index);
+  bool hasAlignedRows(Value buffer);
   std::optional<SmallVector<Value>> locateVector(Value buffer,
                                                  ArrayRef<AffineExpr> at);
   Value loadTransposed(Value buffer, ArrayRef<AffineExpr> at);

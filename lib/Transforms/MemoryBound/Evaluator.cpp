@@ -3,7 +3,6 @@
 #include "Evaluator.h"
 #include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -232,12 +231,6 @@ Value Evaluator::evaluatePieces(ArrayRef<Piece> pieces, Type type) {
   return branch.getResult(0);
 }
 
-static Value buildConstant(KernelBuilder &b, Type type, Attribute value) {
-  if (auto parts = dyn_cast<ArrayAttr>(value))
-    return complex::ConstantOp::create(b, type, parts);
-  return arith::ConstantOp::create(b, cast<TypedAttr>(value));
-}
-
 Value Evaluator::evaluate(Value tensor, ArrayRef<AffineExpr> at) {
   if (!isa<ShapedType>(tensor.getType()))
     return getScalar(tensor);
@@ -245,7 +238,7 @@ Value Evaluator::evaluate(Value tensor, ArrayRef<AffineExpr> at) {
     return onlyLane ? chunks.extract(total, *onlyLane) : total;
   Type element = getElementTypeOrSelf(tensor);
   if (SplatElementsAttr splat; matchPattern(tensor, m_Constant(&splat)))
-    return buildConstant(b, element, splat.getSplatValue<Attribute>());
+    return buildNumber(b, element, splat.getSplatValue<Attribute>());
   Operation *source = tensor.getDefiningOp();
   if (isa_and_present<tensor::EmptyOp>(source))
     return buildZero(b, element);

@@ -28,6 +28,22 @@ AffineExpr Symbols::get(OpFoldResult scalar) {
   return intern({cast<Value>(scalar), -1});
 }
 
+AffineExpr Symbols::getSigned(OpFoldResult scalar) {
+  AffineExpr term = get(scalar);
+  if (isa<AffineSymbolExpr>(term))
+    signedTerms.insert(term);
+  return term;
+}
+
+bool Symbols::mayBeNegative(AffineExpr index) const {
+  WalkResult result = index.walk([&](AffineExpr term) {
+    auto number = dyn_cast<AffineConstantExpr>(term);
+    return WalkResult(
+        failure(number ? number.getValue() < 0 : signedTerms.contains(term)));
+  });
+  return result.wasInterrupted();
+}
+
 AffineExpr Symbols::getSize(Value shaped, int64_t dimension) {
   int64_t size = cast<ShapedType>(shaped.getType()).getDimSize(dimension);
   return ShapedType::isStatic(size) ? getAffineConstantExpr(size, context)
@@ -91,7 +107,7 @@ static Piece getSlicePiece(tensor::ExtractSliceOp op, ArrayRef<AffineExpr> at,
     piece.at.push_back(symbols.get(offset));
     if (!dropped[i])
       piece.at.back() =
-          at.consume_front() * symbols.get(stride) + piece.at.back();
+          at.consume_front() * symbols.getSigned(stride) + piece.at.back();
   }
   return piece;
 }
@@ -230,6 +246,17 @@ SmallVector<unsigned> gemm::getReducedLoops(linalg::LinalgOp op) {
   return getMissingLoops(op, *op.getDpsInitOperand(0));
 }
 
+std::pair<Value, int64_t> gemm::findLoopDimension(linalg::LinalgOp op,
+                                                  unsigned loop) {
+  // Upstream's own search skips every map that is not a projected permutation.
+  for (OpOperand &operand : op->getOpOperands())
+    if (std::optional<unsigned> dimension =
+            op.getMatchingIndexingMap(&operand).getResultPosition(
+                getAffineDimExpr(loop, op.getContext())))
+      return {operand.get(), *dimension};
+  llvm_unreachable("the verifier requires an operand along each loop");
+}
+
 bool gemm::isReduction(Operation *any) {
   auto op = dyn_cast<linalg::LinalgOp>(any);
   return op && !getReducedLoops(op).empty();
@@ -249,6 +276,12 @@ static bool readsAccumulator(linalg::LinalgOp op, Value value) {
 }
 
 std::optional<SmallVector<Combiner>> gemm::matchCombiners(linalg::LinalgOp op) {
+  // An assertion on an accumulator holds only in the order that the op states.
+  for (Operation &step : op.getBlock()->without_terminator())
+    if (!isMemoryEffectFree(&step) &&
+        llvm::any_of(getInputs(&step),
+                     [&](Value input) { return readsAccumulator(op, input); }))
+      return std::nullopt;
   SmallVector<Combiner> combiners;
   for (auto [i, accumulator] : llvm::enumerate(op.getRegionOutputArgs())) {
     if (op->getNumResults() > 0 && op->getResult(i).use_empty())

@@ -28,6 +28,9 @@ public:
   explicit Symbols(MLIRContext *context) : context(context) {}
 
   AffineExpr get(OpFoldResult scalar);
+  /// The same for a stride, which unlike every other symbol may be negative.
+  AffineExpr getSigned(OpFoldResult scalar);
+  bool mayBeNegative(AffineExpr index) const;
   AffineExpr getSize(Value shaped, int64_t dimension);
   unsigned size() const { return meanings.size(); }
   Meaning lookUp(AffineSymbolExpr symbol) const {
@@ -39,6 +42,7 @@ private:
 
   MLIRContext *context;
   SmallVector<Meaning> meanings;
+  DenseSet<AffineExpr> signedTerms;
   DenseMap<std::pair<Value, int64_t>, unsigned> positions;
 };
 
@@ -80,6 +84,9 @@ struct Combiner {
 
 /// The loops of `op` that have more than one trip and that no result has.
 SmallVector<unsigned> getReducedLoops(linalg::LinalgOp op);
+
+/// An operand of `op`, and a dimension of it, that has the size of `loop`.
+std::pair<Value, int64_t> findLoopDimension(linalg::LinalgOp op, unsigned loop);
 
 /// The combiner of each result of the reduction `op` that is used. Empty if one
 /// of those results has none, or depends on another.

@@ -39,8 +39,10 @@ struct KernelLoop {
 };
 
 /// The contents of a kernel. Its loops are the affine dimensions d0, d1 and so
-/// on, and none has a static size of 1. Every reduction reduces all the column
-/// loops. Every other node spans either all loops or just the row loops.
+/// on, and none has a static size of 1. Whatever the layout in memory, the
+/// loops that are reduced are called *columns* and the others *rows*. Every
+/// reduction reduces all the column loops. Every other node spans all loops, or
+/// just the row loops.
 struct Group {
   bool reduces() const {
     return llvm::any_of(loops, [](KernelLoop loop) { return loop.isColumn; });

@@ -1,6 +1,7 @@
 //===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
 
 #include "MemoryKernel.h"
+#include "Transforms/Tile/Frame.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
@@ -83,6 +84,7 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
     return emitError(op.getLoc())
            << "cannot lower '" << op->getName() << "' to loops";
 
+  overlapWithNeighbours(kernel);
   if (Attribute notes = op->getAttr(kNotesAttrName)) {
     kernel->setAttr(kNotesAttrName, notes);
   } else {

@@ -17,6 +17,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -54,8 +55,12 @@ public:
                KernelOp kernel, const ThreadPlan &plan)
       : group(group), buffers(buffers), plan(plan), kernel(kernel),
         host(kernel), b(kernel), evaluator(b, group, plan.width, loadFrom),
-        chunks(evaluator.chunks) {}
+        chunks(evaluator.chunks) {
+    chunks.assumesDivisible = plan.assumesDivisible;
+  }
   void build();
+  /// After `build`: the host's test that the sizes are as the plan has assumed.
+  Value buildSizeTest();
 
 private:
   using ChunkVisitor =
@@ -194,9 +199,9 @@ void MemoryKernel::placeTeam() {
   kernel.getClustersMutable().assign(blocks * group.parts);
 
   Int thread = b.thread(), block = b.cluster();
-  bool isRowMajor = plan.isRowMajor(group);
+  bool reducesChunks = plan.reducesChunks(group);
   member = plan.teamThreads == 1 ? b.index(0)
-           : isRowMajor          ? thread % plan.teamThreads
+           : reducesChunks       ? thread % plan.teamThreads
                                  : thread / teams;
   part = b.index(0);
   if (group.parts > 1) {
@@ -205,7 +210,7 @@ void MemoryKernel::placeTeam() {
   }
   Int first = block * teams;
   place(row, rows,
-        first + (isRowMajor ? thread / plan.teamThreads : thread % teams),
+        first + (reducesChunks ? thread / plan.teamThreads : thread % teams),
         count);
   if (!plan.holdsRow)
     return;
@@ -306,7 +311,7 @@ MemoryKernel::accumulate(ArrayRef<Accumulator> accumulators) {
     }
     return next;
   });
-  if (plan.isRowMajor(group)) {
+  if (plan.reducesChunks(group)) {
     for (auto [combiner, total] : llvm::zip(combiners, totals)) {
       Value lanes = std::exchange(total, chunks.extract(total, 0));
       for (int64_t lane = 1; lane < plan.width; ++lane)
@@ -314,7 +319,7 @@ MemoryKernel::accumulate(ArrayRef<Accumulator> accumulators) {
     }
   }
   return combineAcrossTeam(
-      b, {plan.teamThreads, plan.blockThreads, plan.isRowMajor(group)},
+      b, {plan.teamThreads, plan.blockThreads, plan.reducesChunks(group)},
       combiners, totals);
 }
 
@@ -425,18 +430,38 @@ void MemoryKernel::store(ArrayRef<Point> points, bool spansColumns) {
 void MemoryKernel::build() {
   ChunkBuilder::Memo::ScopeTy scope(chunks.memo);
   b.createBlock(&kernel.getRegion());
-  if (getChip(kernel).has(Feature::DependentLaunch)) {
-    kernel.setDependent(true);
-    DependencySignalOp::create(b);
-    DependencyWaitOp::create(b);
-  }
+  overlapWithNeighbours(kernel);
   row = {Indices(group.loops.size(), b.getAffineConstantExpr(0)),
          b.constant(b.getI1Type(), -1)};
   if (group.reduces())
-    buildReductions();
-  else
-    store(plan.transposedLoop ? placeTransposed() : placeElementwise(),
-          /*spansColumns=*/false);
+    return buildReductions();
+  SmallVector<Point> points =
+      plan.transposedLoop ? placeTransposed() : placeElementwise();
+  // A thread past the end repeats the last chunk, which an op that works in
+  // place may have overwritten by then. That is harmless unless the body can
+  // fault.
+  Operation *op = group.nodes.front().op;
+  if (op->getNumResults() > 0 ||
+      llvm::all_of(op->getRegion(0).front(),
+                   [](Operation &step) { return isPure(&step); }))
+    return store(points, /*spansColumns=*/false);
+  for (const Point &point : points) {
+    ChunkBuilder::Memo::ScopeTy inner(chunks.memo);
+    b.when(point.isValid, [&] { store(point, /*spansColumns=*/false); });
+  }
+}
+
+Value MemoryKernel::buildSizeTest() {
+  Int all = host.index(0);
+  for (std::optional<unsigned> loop : {plan.vectorLoop, plan.transposedLoop})
+    if (loop)
+      all = host.dim(group.loops[*loop].value, group.loops[*loop].dimension) |
+            all;
+  for (Value buffer : chunks.assumedDivisible)
+    all = host.dim(buffer, cast<MemRefType>(buffer.getType()).getRank() - 1) |
+          all;
+  // The width is a power of two.
+  return all % plan.width == 0;
 }
 
 /// Names what `group` computes. A `linalg.generic` is named by its arithmetic.
@@ -472,7 +497,7 @@ static std::optional<int64_t> countTraffic(KernelOp kernel,
           std::min<uint64_t>(
               type.hasStaticShape() ? type.getNumElements() : points, points) *
           getElementBytes(type);
-  return bytes & INT64_MAX;
+  return static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
 }
 
 static void describeKernel(KernelOp kernel, const Group &group,
@@ -498,6 +523,32 @@ static void describeKernel(KernelOp kernel, const Group &group,
   addNote(kernel, "threads", how);
 }
 
+/// Builds the kernel of `group`. If a dynamic size stands in the way of vector
+/// accesses, builds a second one for sizes that allow them, and the host picks.
+static void buildKernels(KernelBuilder &host, const Group &group,
+                         const DenseMap<Value, Value> &buffers) {
+  auto build = [&](const ThreadPlan &plan) -> std::pair<KernelOp, Value> {
+    auto kernel =
+        KernelOp::create(host, /*clusters=*/Value(), plan.blockThreads);
+    MemoryKernel builder(group, buffers, kernel, plan);
+    builder.build();
+    describeKernel(kernel, group, plan);
+    return {kernel, plan.assumesDivisible ? builder.buildSizeTest() : nullptr};
+  };
+  ThreadPlan general = ThreadPlan::choose(group),
+             wide = ThreadPlan::choose(group, /*assumesDivisible=*/true);
+  KernelOp fallback = build(general).first;
+  if (wide.width <= general.width)
+    return;
+  auto [fast, fits] = build(wide);
+  fallback->removeAttr(kUnfusedAttrName);
+  addNote(fast, "variant", "1 of 2; for rows of whole chunks");
+  addNote(fallback, "variant", "2 of 2; for rows of any length");
+  auto branch = scf::IfOp::create(host, fits, /*withElseRegion=*/true);
+  fast->moveBefore(branch.thenYield());
+  fallback->moveBefore(branch.elseYield());
+}
+
 void gemm::requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op) {
   SmallVector<Value> sizes(op.getNumLoops());
   for (OpOperand &operand : op->getOpOperands()) {
@@ -515,6 +566,14 @@ void gemm::requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op) {
   }
 }
 
+static void requireMatchingSides(KernelBuilder &host, tensor::ConcatOp op) {
+  for (Value input : op.getInputs().drop_front())
+    for (int64_t i = 0; i < op.getRank(); ++i)
+      if (i != static_cast<int64_t>(op.getDim()))
+        host.require(host.dim(input, i) == host.dim(op.getInputs().front(), i),
+                     "the operands' sizes disagree");
+}
+
 void gemm::buildMemoryKernels(const Partition &partition) {
   DenseSet<Value> loaded;
   for (const Group &group : partition.groups)
@@ -525,15 +584,20 @@ void gemm::buildMemoryKernels(const Partition &partition) {
   };
 
   DenseMap<Value, Value> buffers;
-  SmallVector<std::pair<OpOperand *, Value>> replacements;
+  SmallVector<std::pair<Value, Value>> results;
   SetVector<Operation *> covered;
   for (const Group &group : partition.groups) {
     Operation *last = group.nodes.back().op;
     KernelBuilder host(last->getNextNode());
     host.setLoc(last->getLoc());
-    for (Operation *op : group.ops)
-      if (covered.insert(op) && isa<linalg::LinalgOp>(op))
-        requireMatchingSizes(host, cast<linalg::LinalgOp>(op));
+    for (Operation *op : group.ops) {
+      if (!covered.insert(op))
+        continue;
+      if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+        requireMatchingSizes(host, structured);
+      else if (auto concat = dyn_cast<tensor::ConcatOp>(op))
+        requireMatchingSides(host, concat);
+    }
 
     SmallVector<Value> stored;
     for (const Access &output : group.outputs) {
@@ -544,20 +608,17 @@ void gemm::buildMemoryKernels(const Partition &partition) {
       buffers[output.value] = allocateLike(host, output.value);
       stored.push_back(output.value);
     }
-    ThreadPlan plan = ThreadPlan::choose(group);
-    auto kernel =
-        KernelOp::create(host, /*clusters=*/Value(), plan.blockThreads);
-    MemoryKernel(group, buffers, kernel, plan).build();
-    describeKernel(kernel, group, plan);
-    for (Value tensor : stored) {
-      Value result = wrapInTensor(host, buffers[tensor]);
-      for (OpOperand &use :
-           llvm::make_filter_range(tensor.getUses(), leadsOutside))
-        replacements.emplace_back(&use, result);
-    }
+    buildKernels(host, group, buffers);
+    for (Value tensor : stored)
+      results.emplace_back(tensor, wrapInTensor(host, buffers[tensor]));
   }
 
   // The groups name the original values, so those are replaced only now.
+  SmallVector<std::pair<OpOperand *, Value>> replacements;
+  for (auto [tensor, result] : results)
+    for (OpOperand &use :
+         llvm::make_filter_range(tensor.getUses(), leadsOutside))
+      replacements.emplace_back(&use, result);
   for (auto [use, result] : replacements)
     use->set(result);
   for (Operation *op : covered) {

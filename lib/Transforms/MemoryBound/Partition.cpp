@@ -70,10 +70,14 @@ Partition::Cost Partition::measure(Operation *op) const {
     });
   // Even an op that only moves elements deepens the recursion.
   cost.work = std::max<int64_t>(cost.work, 1);
-  SmallPtrSet<Value, 4> seen;
+  // An operand counts once for each position at which the op reads it.
+  auto structured = dyn_cast<linalg::LinalgOp>(op);
+  DenseSet<std::pair<Value, AffineMap>> seen;
   for (OpOperand &use : op->getOpOperands()) {
     if (isUniform(use.get()) || !readsElements(use) ||
-        !seen.insert(use.get()).second)
+        (structured &&
+         !seen.insert({use.get(), structured.getMatchingIndexingMap(&use)})
+              .second))
       continue;
     Cost more = inlined.lookup_or(use.get().getDefiningOp(), Cost{0, 1});
     cost.work += more.work;
@@ -177,10 +181,7 @@ Partition::OpenGroup Partition::describeNode(Operation *any, Group &group,
   group.outputs.push_back({outputs[0], node.at});
   if (auto op = dyn_cast<linalg::LinalgOp>(any)) {
     for (unsigned loop : getReducedLoops(op)) {
-      Value operand;
-      unsigned dimension = 0;
-      std::ignore =
-          op.mapIterationSpaceDimToOperandDim(loop, operand, dimension);
+      auto [operand, dimension] = findLoopDimension(op, loop);
       node.reduced.push_back(addLoop({operand, dimension, /*isColumn=*/true}));
     }
     Indices loops = getLoopIndices(op, 0, node.at);
@@ -204,14 +205,14 @@ Partition::OpenGroup Partition::describeNode(Operation *any, Group &group,
 // Groups
 //===----------------------------------------------------------------------===//
 
-/// The loop of `host` for each loop of `guest`, or null where there is none.
-/// Two loops match if they run along the same dimension of one tensor, which
-/// also shows that their sizes are equal. Those that are left match in order,
-/// if their sizes are static and equal.
-static Indices pairLoops(const Group &host,
+/// The loop of `earlier` for each loop of `newcomer`, or null where there is
+/// none. Two loops match if they run along the same dimension of one tensor,
+/// which also shows that their sizes are equal. Those that are left match in
+/// order, if their sizes are static and equal.
+static Indices pairLoops(const Group &earlier,
                          const DenseMap<Value, Indices> &seen,
-                         const Group &guest, ArrayRef<Access> reads) {
-  Indices matches(guest.loops.size());
+                         const Group &newcomer, ArrayRef<Access> reads) {
+  Indices matches(newcomer.loops.size());
   auto match = [&](unsigned own, AffineExpr other) {
     if (!matches[own] && !llvm::is_contained(matches, other))
       matches[own] = other;
@@ -227,42 +228,49 @@ static Indices pairLoops(const Group &host,
     auto type = cast<ShapedType>(read.value.getType());
     if (auto known = seen.find(read.value); known != seen.end())
       for (auto [i, own, other] : llvm::enumerate(read.at, known->second))
-        if (spans(guest, own, type, i) && spans(host, other, type, i))
+        if (spans(newcomer, own, type, i) && spans(earlier, other, type, i))
           match(cast<AffineDimExpr>(own).getPosition(), other);
   }
-  for (auto [own, loop] : llvm::enumerate(guest.loops))
-    for (auto [other, candidate] : llvm::enumerate(host.loops))
+  for (auto [own, loop] : llvm::enumerate(newcomer.loops))
+    for (auto [other, candidate] : llvm::enumerate(earlier.loops))
       if (ShapedType::isStatic(loop.getStaticSize()) &&
           loop.getStaticSize() == candidate.getStaticSize())
         match(own, getAffineDimExpr(other, loop.value.getContext()));
   return matches;
 }
 
-/// Whether loops that are `matches` of `host` make `guest` a valid node of it.
-static bool fitsLoops(const Group &host, const Group &guest,
+/// Whether loops that are `matches` of `earlier` make `newcomer` a valid node
+/// of it.
+static bool fitsLoops(const Group &earlier, const Group &newcomer,
                       ArrayRef<AffineExpr> matches) {
   if (llvm::is_contained(matches, nullptr))
     return false;
   auto isColumn = [&](AffineExpr loop) {
-    return host.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn;
+    return earlier.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn;
   };
-  bool spansAll = matches.size() == host.loops.size();
-  if (guest.reduces())
-    return spansAll && (!host.reduces() ||
-                        llvm::equal(guest.loops, matches,
+  bool spansAll = matches.size() == earlier.loops.size();
+  if (newcomer.reduces())
+    return spansAll && (!earlier.reduces() ||
+                        llvm::equal(newcomer.loops, matches,
                                     [&](KernelLoop own, AffineExpr other) {
                                       return own.isColumn == isColumn(other);
                                     }));
-  size_t rows = llvm::count_if(host.loops,
+  size_t rows = llvm::count_if(earlier.loops,
                                [](KernelLoop loop) { return !loop.isColumn; });
   return spansAll ||
          (matches.size() == rows && llvm::none_of(matches, isColumn));
 }
 
-/// Whether `group` takes a slice whose size is dynamic. Two loops along the
-/// same dimension of a tensor may then differ in size.
-static bool hasDynamicSlice(const Group &group) {
+/// Whether `group` may read only a part of a dynamic dimension, as a slice or a
+/// pooling window does. Two loops along that dimension may then differ in size.
+static bool mayReadPartly(const Group &group) {
   return llvm::any_of(group.ops, [](Operation *op) {
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op))
+      return structured.hasDynamicShape() &&
+             llvm::any_of(structured.getIndexingMapsArray(), [](AffineMap map) {
+               return llvm::any_of(map.getResults(),
+                                   llvm::IsaPred<AffineBinaryOpExpr>);
+             });
     return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::PadOp,
                tensor::ConcatOp>(op) &&
            !cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
@@ -270,52 +278,52 @@ static bool hasDynamicSlice(const Group &group) {
 }
 
 bool Partition::tryJoining(OpenGroup &open, const OpenGroup &own) {
-  Group &host = *open.group;
-  const Group &guest = *own.group;
+  Group &earlier = *open.group;
+  const Group &newcomer = *own.group;
   if (open.work + own.work > kKernelWork ||
-      host.loads.size() + host.outputs.size() + guest.loads.size() >
+      earlier.loads.size() + earlier.outputs.size() + newcomer.loads.size() >
           kKernelBuffers ||
-      hasDynamicSlice(host) || hasDynamicSlice(guest))
+      mayReadPartly(earlier) || mayReadPartly(newcomer))
     return false;
   // The group's own nodes decide first, as their reads must line up.
-  SmallVector<Access> reads(guest.loads);
+  SmallVector<Access> reads(newcomer.loads);
   auto isInternal = [&](const Access &read) {
-    return groupOfNode.lookup(read.value.getDefiningOp()) == &host;
+    return groupOfNode.lookup(read.value.getDefiningOp()) == &earlier;
   };
   std::partition(reads.begin(), reads.end(), isInternal);
-  Indices matches = pairLoops(host, open.seen, guest, reads);
-  if (!fitsLoops(host, guest, matches))
+  Indices matches = pairLoops(earlier, open.seen, newcomer, reads);
+  if (!fitsLoops(earlier, newcomer, matches))
     return false;
   auto rename = [&](ArrayRef<AffineExpr> at) {
     return llvm::map_to_vector(
         at, [&](AffineExpr index) { return index.replaceDims(matches); });
   };
 
-  Node node = guest.nodes.front();
+  Node node = newcomer.nodes.front();
   for (const Access &read : llvm::make_filter_range(reads, isInternal)) {
     if (rename(read.at) != open.seen.at(read.value))
       return false;
     Operation *source = read.value.getDefiningOp();
-    auto *earlier = llvm::find_if(
-        host.nodes, [&](const Node &each) { return each.op == source; });
-    node.phase = std::max(node.phase, earlier->phase + isReduction(source));
+    auto *producer = llvm::find_if(
+        earlier.nodes, [&](const Node &each) { return each.op == source; });
+    node.phase = std::max(node.phase, producer->phase + isReduction(source));
   }
 
   node.at = rename(node.at);
   node.reduced = rename(node.reduced);
   for (AffineExpr loop : node.reduced)
-    host.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn = true;
-  host.nodes.push_back(node);
-  host.ops.insert_range(guest.ops);
-  for (const Access &read : guest.loads)
+    earlier.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn = true;
+  earlier.nodes.push_back(node);
+  earlier.ops.insert_range(newcomer.ops);
+  for (const Access &read : newcomer.loads)
     if (!isInternal(read) && open.seen.lookup(read.value) != rename(read.at))
-      host.loads.push_back({read.value, rename(read.at)});
-  for (const Access &output : guest.outputs)
-    host.outputs.push_back({output.value, rename(output.at)});
+      earlier.loads.push_back({read.value, rename(read.at)});
+  for (const Access &output : newcomer.outputs)
+    earlier.outputs.push_back({output.value, rename(output.at)});
   for (const auto &[tensor, at] : own.seen)
     open.seen.try_emplace(tensor, rename(at));
   open.work += own.work;
-  groupOfNode[node.op] = &host;
+  groupOfNode[node.op] = &earlier;
   return true;
 }
 
@@ -351,7 +359,7 @@ void Partition::split(Group &group, int64_t parts) {
         ArrayRef{all, all.dropResult(0)}, loops,
         [&](OpBuilder &inner, Location loc, ValueRange args) {
           KernelBuilder body(loc, inner);
-          // The kernel leaves this rounding out, as it sums in 32 bits.
+          // `MemoryKernel::evaluateTerm` leaves this rounding out.
           Value term =
               convertScalarToDtype(body, loc, args[0], args[1].getType(),
                                    /*isUnsignedCast=*/false);
@@ -382,7 +390,7 @@ void Partition::visit(Operation *op) {
   OpenGroup own = describeNode(op, group, cost);
   if (group.reduces()) {
     group.combiners[op] = *matchCombiners(cast<linalg::LinalgOp>(op));
-    if (int64_t parts = ThreadPlan::choose(group).parts;
+    if (int64_t parts = ThreadPlan::choose(group).proposedParts;
         parts > 1 && !op->hasAttr(kHelperAttrName))
       split(group, parts);
   }

@@ -58,7 +58,7 @@ private:
   void trace(OpenGroup &open, Value tensor, const Indices &at,
              DenseSet<std::pair<Value, AffineMap>> &done);
   OpenGroup describeNode(Operation *op, Group &group, Cost cost);
-  bool tryJoining(OpenGroup &host, const OpenGroup &guest);
+  bool tryJoining(OpenGroup &open, const OpenGroup &own);
   void split(Group &group, int64_t parts);
   void close(Value tensor);
 

@@ -1,6 +1,7 @@
 //===- ThreadPlan.cpp - How threads share a memory-bound kernel -----------===//
 
 #include "ThreadPlan.h"
+#include "Accumulation.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -19,6 +20,7 @@ constexpr int64_t kLeastSplitElements = 1 << 16;
 /// The threads that an SM holds, and needs in order to draw its share of DRAM's
 /// bandwidth.
 constexpr int64_t kThreadsPerSm = 2048;
+constexpr int64_t kExchangeBytes = 32 << 10;
 
 /// The value of `index` where `loop` is `value` and all other loops are 0.
 static std::optional<int64_t> evaluateAt(AffineExpr index, unsigned loop,
@@ -111,9 +113,18 @@ static bool canVectorize(const Group &group) {
   });
 }
 
+static bool hasUnknownAlignment(Value value) {
+  auto buffer = dyn_cast<MemRefType>(value.getType());
+  if (!buffer || buffer.getLayout().isIdentity())
+    return false;
+  auto [strides, offset] = buffer.getStridesAndOffset();
+  return ShapedType::isDynamic(offset) || ShapedType::isDynamicShape(strides);
+}
+
 /// The widest power of two that keeps the heavy accesses within 16 bytes and
 /// divides each of `loops`.
-static int64_t chooseWidth(const Group &group, ArrayRef<unsigned> loops) {
+static int64_t chooseWidth(const Group &group, const ThreadPlan &plan,
+                           ArrayRef<unsigned> loops) {
   auto accesses = llvm::concat<const Access>(group.loads, group.outputs);
   double heaviest = 0;
   for (const Access &access : accesses)
@@ -125,9 +136,16 @@ static int64_t chooseWidth(const Group &group, ArrayRef<unsigned> loops) {
           width, std::max<int64_t>(llvm::bit_floor<uint64_t>(
                                        kAccessBytes / getAccessBytes(access)),
                                    1));
+  // Without vector accesses, neighbouring threads should have neighbouring
+  // elements.
+  for (const Access &access : accesses)
+    if (estimateTraffic(group, access) == heaviest &&
+        hasUnknownAlignment(access.value))
+      width = 1;
   for (unsigned loop : loops) {
     int64_t size = group.loops[loop].getStaticSize();
-    width = ShapedType::isStatic(size) ? std::gcd(width, size) : 1;
+    if (ShapedType::isStatic(size) || !plan.assumesDivisible)
+      width = ShapedType::isStatic(size) ? std::gcd(width, size) : 1;
   }
   return width;
 }
@@ -152,7 +170,7 @@ Extent::Extent(const Group &group, const ThreadPlan &plan) {
         llvm::SaturatingMultiply<uint64_t>(
             count, getSize(loop) / (plan.vectorLoop == i ? plan.width : 1)) &
         INT64_MAX;
-    count = std::min(count, int64_t(1) << 40);
+    count = std::min(count, int64_t(1) << 30);
     hasStaticColumns &=
         !loop.isColumn || ShapedType::isStatic(loop.getStaticSize());
   }
@@ -175,16 +193,17 @@ static void planElementwise(const Group &group, ThreadPlan &plan,
       getSize(group.loops[read]) >= kShortReduction &&
       getSize(group.loops[written]) >= kMaxWidth) {
     plan.transposedLoop = read;
-    plan.width = chooseWidth(group, {written, read});
+    plan.width = chooseWidth(group, plan, {written, read});
     return;
   }
-  plan.width = chooseWidth(group, written);
+  plan.width = chooseWidth(group, plan, written);
   if (Extent(group, plan).rows > gpuThreads)
     plan.unroll = plan.width < 4 ? kLoopUnroll : 2;
 }
 
 /// Neighbouring threads share a row, which is contiguous in memory.
-static void planRowTeams(ThreadPlan &plan, Extent extent, int64_t gpuThreads) {
+static void planAdjacentTeams(ThreadPlan &plan, Extent extent,
+                              int64_t gpuThreads) {
   constexpr int64_t kMaxTeam = 512;
   // With few rows, short work for each thread matters more than few shuffles.
   int64_t chunks = extent.rows * extent.columns < gpuThreads ? 1 : kLoopUnroll;
@@ -198,7 +217,7 @@ static void planRowTeams(ThreadPlan &plan, Extent extent, int64_t gpuThreads) {
 
 /// Neighbouring threads have neighbouring rows, and a team is spread over
 /// warps.
-static void planColumnTeams(ThreadPlan &plan, Extent extent,
+static void planSpreadTeams(ThreadPlan &plan, Extent extent,
                             int64_t gpuThreads) {
   if (extent.rows * 2 > gpuThreads || extent.columns <= kShortReduction)
     return;
@@ -207,18 +226,36 @@ static void planColumnTeams(ThreadPlan &plan, Extent extent,
   plan.teamThreads = plan.blockThreads / teams;
 }
 
+/// The bytes of all the accumulators of `group`, for one element of a chunk.
+static int64_t countAccumulatorBytes(const Group &group) {
+  int64_t bytes = 0;
+  for (const auto &[op, combiners] : group.combiners)
+    for (const Combiner &combiner : combiners)
+      bytes += llvm::divideCeilSigned(
+          getAccumulatorType(combiner).getIntOrFloatBitWidth(), 8);
+  return bytes;
+}
+
 static void planReduction(const Group &group, ThreadPlan &plan,
                           int64_t gpuThreads) {
   SmallVector<double> votes = countVotes(group, group.loads);
   for (auto [all, more] : llvm::zip(votes, countVotes(group, group.outputs)))
     all += more;
   plan.vectorLoop = elect(votes);
-  plan.width = chooseWidth(group, *plan.vectorLoop);
+  plan.width = chooseWidth(group, plan, *plan.vectorLoop);
+  // A team that is spread over warps exchanges all its accumulators in shared
+  // memory.
+  auto fitsExchange = [&] {
+    return countAccumulatorBytes(group) * plan.width * plan.blockThreads <=
+           kExchangeBytes;
+  };
+  while (!plan.reducesChunks(group) && plan.width > 1 && !fitsExchange())
+    plan.width /= 2;
   Extent extent(group, plan);
-  if (plan.isRowMajor(group))
-    planRowTeams(plan, extent, gpuThreads);
-  else
-    planColumnTeams(plan, extent, gpuThreads);
+  if (plan.reducesChunks(group))
+    planAdjacentTeams(plan, extent, gpuThreads);
+  else if (fitsExchange())
+    planSpreadTeams(plan, extent, gpuThreads);
 
   // A dynamic row may be long, and a part that turns out empty costs little.
   int64_t columns = extent.hasStaticColumns
@@ -228,16 +265,17 @@ static void planReduction(const Group &group, ThreadPlan &plan,
           threads = extent.rows * plan.teamThreads;
   if (threads * 2 <= gpuThreads &&
       chunks * plan.width * plan.blockThreads > kLeastSplitElements)
-    plan.parts = std::clamp<int64_t>(chunks / (2 * kLoopUnroll), 1,
-                                     gpuThreads / threads);
+    plan.proposedParts = std::clamp<int64_t>(chunks / (2 * kLoopUnroll), 1,
+                                             gpuThreads / threads);
   plan.holdsRow =
       extent.hasStaticColumns && group.parts == 1 &&
       chunks <= (plan.teamThreads == 1 ? kShortReduction : kMaxHeldChunks);
   plan.unroll = plan.holdsRow ? chunks : kLoopUnroll;
 }
 
-ThreadPlan ThreadPlan::choose(const Group &group) {
+ThreadPlan ThreadPlan::choose(const Group &group, bool assumesDivisible) {
   ThreadPlan plan;
+  plan.assumesDivisible = assumesDivisible;
   int64_t gpuThreads =
       getChip(group.nodes.front().op).multiprocessors * kThreadsPerSm;
   if (group.reduces())

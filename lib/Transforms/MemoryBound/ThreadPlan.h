@@ -14,10 +14,12 @@ namespace mlir::gemm {
 
 struct ThreadPlan {
   /// Chooses the plan that makes the most traffic of `group` coalesced.
-  static ThreadPlan choose(const Group &group);
+  static ThreadPlan choose(const Group &group, bool assumesDivisible = false);
 
-  /// Whether a team's threads are neighbours, so that they can use shuffles.
-  bool isRowMajor(const Group &group) const {
+  /// Whether `vectorLoop` is reduced. A team's threads are then neighbours, and
+  /// can
+  /// use shuffles.
+  bool reducesChunks(const Group &group) const {
     return vectorLoop && group.loops[*vectorLoop].isColumn;
   }
 
@@ -25,6 +27,9 @@ struct ThreadPlan {
   /// neighbouring elements of it, which is up to 16 bytes.
   std::optional<unsigned> vectorLoop;
   int64_t width = 1;
+  /// Whether dynamic sizes are taken to be multiples of `width`. The host must
+  /// check that they are.
+  bool assumesDivisible = false;
   /// In a transposition, the loop along which the input is contiguous. Each
   /// thread then takes a square of `width` by `width` elements.
   std::optional<unsigned> transposedLoop;
@@ -38,7 +43,7 @@ struct ThreadPlan {
   /// them in registers from one phase to the next.
   bool holdsRow = false;
   /// Into how many parts each row should be split, to keep the whole GPU busy.
-  int64_t parts = 1;
+  int64_t proposedParts = 1;
 };
 
 } // namespace mlir::gemm

@@ -36,6 +36,16 @@ std::pair<Frame, Indexed> Frame::around(WindowOp window) {
   return {frame, buffer};
 }
 
+void gemm::overlapWithNeighbours(KernelOp kernel) {
+  if (!getChip(kernel).has(Feature::DependentLaunch))
+    return;
+  kernel.setDependent(true);
+  KernelBuilder b(kernel);
+  b.setInsertionPointToStart(kernel.getBody());
+  DependencySignalOp::create(b);
+  DependencyWaitOp::create(b);
+}
+
 Value gemm::allocateLike(KernelBuilder &b, Value shaped) {
   auto type = cast<ShapedType>(shaped.getType());
   SmallVector<Value> sizes;

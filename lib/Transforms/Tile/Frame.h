@@ -62,6 +62,10 @@ Value getBuffer(KernelBuilder &b, Value value);
 /// buffers, so that the virtual operand is never materialised.
 Value getVirtualBuffer(KernelBuilder &b, Value value);
 
+/// Lets the launch of `kernel`, which has no prologue, overlap the kernels
+/// before and after it, if the chip can.
+void overlapWithNeighbours(KernelOp kernel);
+
 /// Allocates a dense buffer with the shape and the element type of `shaped`.
 Value allocateLike(KernelBuilder &b, Value shaped);
 

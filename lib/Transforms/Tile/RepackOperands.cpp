@@ -1,5 +1,6 @@
 //===- RepackOperands.cpp - Operands are copied to where TMA can reach ----===//
 
+#include "Frame.h"
 #include "Transforms/Utils.h"
 #include "gemm/IR/TensorMap.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -45,6 +46,7 @@ static void buildCopy(KernelBuilder &host, Value source, Value copy) {
         vector::StoreOp::create(b, chunk, copy, at, /*nontemporal=*/false,
                                 llvm::Align(kTmaAlignment));
       });
+  overlapWithNeighbours(kernel);
   addNote(kernel, "purpose", "repacks an operand");
 }
 

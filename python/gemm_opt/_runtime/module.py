@@ -148,7 +148,9 @@ def read_source(name: str, source: Source) -> tuple[bytes, str]:
     if isinstance(source, str) and "{" in source:
         return source.encode(), f"<{name}>"
     if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"{name} must be MLIR text, a module or a path, not {type(source).__name__}")
+        raise TypeError(
+            f"{name} must be MLIR text, a module or a path, not {type(source).__name__}"
+        )
     return Path(source).read_bytes(), os.fspath(source)
 
 

@@ -50,10 +50,33 @@ func.func @main() {
 
 // -----
 
-func.func @reads_on_the_cpu(%buffer: memref<f32>) {
-  // expected-error @below {{unsupported op 'memref.load'}}
+// After a failure the host no longer reads true values, so the loop must test for that.
+// CHECK-LABEL: func @reads_on_the_cpu(
+// CHECK:         scf.while
+// CHECK:           memref.load
+// CHECK:           gemm.call_failed
+// CHECK:           scf.condition
+// CHECK:           gemm.kernel
+// CHECK:             memref.store
+func.func @reads_on_the_cpu(%flag: memref<i1>, %next: i1) {
+  scf.while : () -> () {
+    // expected-remark @below {{each call waits for the GPU here}}
+    %goes_on = memref.load %flag[] : memref<i1>
+    scf.condition(%goes_on)
+  } do {
+    // expected-remark @below {{this store of one element launches a kernel of its own}}
+    memref.store %next, %flag[] : memref<i1>
+    scf.yield
+  }
+  return
+}
+
+// -----
+
+func.func @vector_access(%buffer: memref<4xf32>, %i: index) {
+  // expected-error @below {{unsupported op 'vector.load'}}
   // expected-note @below {{buffers live on the GPU}}
-  %x = memref.load %buffer[] : memref<f32>
+  %x = vector.load %buffer[%i] : memref<4xf32>, vector<4xf32>
   return
 }
 

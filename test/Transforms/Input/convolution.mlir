@@ -1,4 +1,4 @@
-// RUN: gemm-opt %s --gemm-normalize | FileCheck %s --implicit-check-not tensor.pad --implicit-check-not linalg.conv --implicit-check-not linalg.transpose
+// RUN: gemm-opt %s --gemm-normalize | FileCheck %s --implicit-check-not tensor.pad --implicit-check-not linalg.conv
 // RUN: gemm-opt %s --gemm-to-nvgpu | FileCheck %s --check-prefix NVGPU
 // RUN: gemm-opt %s --gemm-to-nvvm | FileCheck %s --check-prefix NVVM
 

@@ -30,7 +30,7 @@ func.func @constant_weights(%x: tensor<70x8xf16>, %c: tensor<70x2xf32>) -> tenso
 }
 
 // -----
-// remark: runs as a plain kernel
+// remark: memory-bound kernel
 !s = tensor<40x48xf32>
 func.func @attention(%q: tensor<40x16xf16>, %k: tensor<16x48xf16>, %v: tensor<48x24xf16>) -> (tensor<40x24xf32>, !s) {
   %zero = arith.constant dense<0.0> : !s
@@ -58,7 +58,7 @@ func.func @loop_of_matmuls(%a: memref<64x64xf16>, %c: memref<64x64xf32>) {
 }
 
 // -----
-// remark: runs as a plain kernel
+// remark: memory-bound kernel
 !t = tensor<64x64xf16>
 func.func @returns_twice_and_an_argument(%a: !t) -> (!t, !t, !t) {
   %y = linalg.matmul ins(%a, %a : !t, !t) outs(%a : !t) -> !t

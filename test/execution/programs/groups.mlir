@@ -68,7 +68,7 @@ func.func @gathered_rows(%x: tensor<3x100xbf16>, %rows: tensor<70xi32>, %b: tens
 }
 
 // -----
-// remark: runs as a plain kernel
+// remark: memory-bound kernel
 func.func @gather_alone(%x: tensor<3x5xf32>, %rows: tensor<7xi32>) -> tensor<7x5xf32> {
   %y = gemm.gather %x, %rows : tensor<3x5xf32>, tensor<7xi32> to tensor<7x5xf32>
   return %y : tensor<7x5xf32>
