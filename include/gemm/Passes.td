@@ -149,6 +149,15 @@ def GemmLowerRoles : GemmPass<"gemm-lower-roles"> {
   }];
 }
 
+def GemmMergeKernels : GemmPass<"gemm-merge-kernels"> {
+  let summary = "Merges each `joined` kernel into the kernel before it";
+  let description = [{
+    The merged kernel branches on the block's number, so each of the original
+    kernels runs in blocks of its own, and their shared memory overlaps.
+    Persistent kernels divide the SMs in proportion to their work items.
+  }];
+}
+
 def GemmCleanUp : GemmPass<"gemm-clean-up"> {
   let summary = "Simplifies the functions that hold a generated kernel";
   let dependentDialects = ["::mlir::gemm::GemmDialect",

@@ -2,6 +2,8 @@
 
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Analysis/Contraction.h"
+#include "gemm/IR/Utils.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -90,6 +92,16 @@ bool KernelStructure::hasSynchronousMma() const {
   return getAtom() && !getAtom().isAsynchronous();
 }
 
+static bool staysInRegisters(Operation *source) {
+  return isIn<RegistersAttr>(source->getResult(0).getType());
+}
+
+ComputedSource KernelStructure::findRegisterSource() const {
+  const ComputedSource *found =
+      llvm::find_if(computedSources, staysInRegisters);
+  return found == computedSources.end() ? nullptr : *found;
+}
+
 bool KernelStructure::hasOneIssuer() const {
   return llvm::all_of(loads, [](AsyncLoadOp load) {
     return load.findLoader().isSingleThreaded();
@@ -100,9 +112,9 @@ std::optional<ProductOperand> KernelStructure::findOperand(Value tile) const {
   for (OpOperand &use : tile.getUses()) {
     Operation *user = use.getOwner();
     unsigned position = use.getOperandNumber();
-    // Operand 0 of a computed source is the stored matrix, and the rest are its
-    // scales and zero points.
-    if (isa<ComputedSource>(user) && position == 0)
+    // Operand 0 of a source in registers is the stored matrix, and the rest are
+    // its scales and zero points.
+    if (isa<ComputedSource>(user) && (position == 0 || !staysInRegisters(user)))
       return findOperand(user->getResult(0));
     if (isa<linalg::MatmulOp, MmaOp>(user) && position < 2)
       return (position == 0) != KernelOp(kernel).getSwapped()
@@ -131,9 +143,33 @@ EpilogueSummary KernelStructure::summarizeEpilogue() const {
     summary.bytes += getElementBytes(type);
     summary.isSimple &= compute.isDpsInit(&operand);
   }
+  for (auto store : collect<memref::StoreOp>(compute))
+    if (!hasGroups) {
+      summary.bytes += getElementBytes(store.getMemRefType());
+      summary.isSimple = false;
+    }
   summary.bytes /= countProducts();
   summary.arithmeticOps = countArithmetic(compute) / countProducts();
   return summary;
+}
+
+bool KernelStructure::hasHeads() const {
+  SmallVector<Value> counters =
+      scf::ForallOp(tileLoops.front()).getInductionVars();
+  if (hasGroups || counters.size() < 3)
+    return false;
+  SmallVector<Value> windows;
+  for (AsyncLoadOp load : loads)
+    if (load.getCarries() == ProductOperand::A)
+      windows.push_back(load.getWindow());
+  for (linalg::MatmulOp matmul : matmuls)
+    for (OpOperand *operand : getLoadedOperands(matmul))
+      if (operand->get().getDefiningOp<WindowOp>() &&
+          findOperand(operand->get()) == ProductOperand::A)
+        windows.push_back(operand->get());
+  return !windows.empty() && llvm::none_of(windows, [&](Value window) {
+    return dependsOn(window, counters.end()[-3]);
+  });
 }
 
 std::optional<std::array<Value, 4>>
@@ -159,6 +195,12 @@ KernelStructure::buildSizes(KernelBuilder &host) const {
                 : host.recompute(loops.back().getUpperBound(), kernel, typical);
   if (!k)
     return std::nullopt;
+  if (hasHeads() && getConstantIntValue(sizes.end()[-3]) &&
+      getConstantIntValue(sizes.back())) {
+    int64_t step = tiles.getStaticStep().back();
+    sizes.back() = host(sizes.back()).ceilDiv(step) * step * sizes.end()[-3];
+    sizes.erase(sizes.end() - 3);
+  }
   Int batch = host.index(1);
   for (Value size : ArrayRef(sizes).drop_back(2))
     batch = batch * size;
@@ -177,7 +219,7 @@ SmallVector<OpOperand *> gemm::getLoadedOperands(Operation *product) {
   for (OpOperand &input : product->getOpOperands().take_front(2)) {
     if (auto source = input.get().getDefiningOp<ComputedSource>())
       llvm::append_range(operands,
-                         llvm::make_pointer_range(source->getOpOperands()));
+                         llvm::make_pointer_range(source.getLoadedTiles()));
     else
       operands.push_back(&input);
   }

@@ -55,6 +55,14 @@ MemRefType gemm::getBufferType(Value value) {
         type.getShape(), getBufferType(slice.getSource()),
         slice.getMixedOffsets(), slice.getMixedSizes(),
         slice.getMixedStrides());
+  if (auto reshape = value.getDefiningOp<tensor::ExpandShapeOp>())
+    if (MemRefType flat = getBufferType(reshape.getSrc());
+        !flat.getLayout().isIdentity())
+      if (FailureOr<MemRefType> view =
+              memref::ExpandShapeOp::computeExpandedType(
+                  flat, type.getShape(), reshape.getReassociationIndices());
+          succeeded(view))
+        return *view;
   return MemRefType::get(type.getShape(), type.getElementType());
 }
 

@@ -14,7 +14,5 @@ gemm_add_library(GemmCompiler
   Toolkit.cpp
   Trace.cpp
   LINK_LIBS GemmConversion)
-set_source_files_properties(Toolkit.cpp PROPERTIES
-  COMPILE_DEFINITIONS GEMM_BUILD_PTXAS="${GEMM_PTXAS}")
-set_source_files_properties(Tool.cpp PROPERTIES
-  COMPILE_DEFINITIONS GEMM_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(GemmCompiler PRIVATE
+  GEMM_BUILD_PTXAS="${GEMM_PTXAS}" GEMM_VERSION="${PROJECT_VERSION}")

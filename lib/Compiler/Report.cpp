@@ -97,19 +97,6 @@ void gemm::summarize(KernelOp kernel) {
                           role.getRegisters()));
 }
 
-/// The label and the text of each note on `kernel`.
-static SmallVector<std::pair<StringRef, StringRef>>
-getNotes(Operation *kernel) {
-  SmallVector<std::pair<StringRef, StringRef>> pairs;
-  if (auto notes = kernel->getAttrOfType<ArrayAttr>(kNotesAttrName))
-    for (size_t i = 0; i + 1 < notes.size(); i += 2)
-      if (auto label = dyn_cast<StringAttr>(notes[i]),
-          text = dyn_cast<StringAttr>(notes[i + 1]);
-          label && text)
-        pairs.emplace_back(label, text);
-  return pairs;
-}
-
 static StringRef findNote(Operation *kernel, StringRef label) {
   for (auto [own, text] : getNotes(kernel))
     if (own == label)

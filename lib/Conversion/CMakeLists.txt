@@ -33,6 +33,7 @@ gemm_add_library(GemmLowering
   RingToNVGPU/LowerRings.cpp
   RingToNVGPU/LowerRoles.cpp
   RingToNVGPU/LowerVariants.cpp
+  RingToNVGPU/MergeKernels.cpp
   RingToNVGPU/PrepareKernels.cpp
   RingToNVGPU/Stores.cpp
   LINK_LIBS GemmSchedules)

@@ -4,5 +4,5 @@ gemm_add_library(GemmExecution
   Executor.cpp
   HostCode.cpp
   Npy.cpp
-  RunnerUtils.cpp
+  Runner/RunnerUtils.cpp
   LINK_LIBS GemmCompiler GemmSimulator)

@@ -165,6 +165,17 @@ void gemm::addNote(Operation *op, StringRef label, const Twine &text) {
   op->setAttr(kNotesAttrName, b.getArrayAttr(notes));
 }
 
+SmallVector<std::pair<StringRef, StringRef>> gemm::getNotes(Operation *kernel) {
+  SmallVector<std::pair<StringRef, StringRef>> pairs;
+  if (auto notes = kernel->getAttrOfType<ArrayAttr>(kNotesAttrName))
+    for (size_t i = 0; i + 1 < notes.size(); i += 2)
+      if (auto label = dyn_cast<StringAttr>(notes[i]),
+          text = dyn_cast<StringAttr>(notes[i + 1]);
+          label && text)
+        pairs.emplace_back(label, text);
+  return pairs;
+}
+
 void gemm::markAsHelper(Operation *op, const Twine &purpose) {
   op->setAttr(kHelperAttrName, UnitAttr::get(op->getContext()));
   addNote(op, "purpose", purpose);

@@ -1,6 +1,7 @@
 //===- Verifiers.cpp - Rules that ODS cannot state ------------------------===//
 
 #include "gemm/IR/Gemm.h"
+#include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/RoleBudget.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
@@ -148,6 +149,83 @@ LogicalResult DecodeOp::verifyRegions() {
                            << " tile from " << tile;
   }
   return success();
+}
+
+/// Whether the first arguments of `body` are elements of `buffers`, which must
+/// hold numbers of 1, 2 or 4 bytes, and whether `body` yields a `result`.
+static bool mapsElements(Block &body, ValueRange buffers, Type result) {
+  return !buffers.empty() && body.getNumArguments() >= buffers.size() &&
+         !body.empty() && isa<YieldOp>(body.back()) &&
+         body.back().getOperand(0).getType() == result &&
+         llvm::all_of(llvm::zip(buffers, body.getArgumentTypes()),
+                      [](auto pair) {
+                        auto [buffer, type] = pair;
+                        return getElementTypeOrSelf(buffer) == type &&
+                               type.isIntOrFloat() &&
+                               llvm::is_contained({8U, 16U, 32U},
+                                                  type.getIntOrFloatBitWidth());
+                      });
+}
+
+/// Whether the ops of `body` that depend on its first `elements` arguments are
+/// elementwise, and use only scalars.
+static bool usesElementsSingly(Block &body, size_t elements) {
+  DenseSet<Value> varying(llvm::from_range,
+                          body.getArguments().take_front(elements));
+  auto isScalar = [](Type type) { return type.isIntOrIndexOrFloat(); };
+  for (Operation &step : body.without_terminator()) {
+    if (llvm::none_of(getInputs(&step),
+                      [&](Value input) { return varying.contains(input); }))
+      continue;
+    if (!OpTrait::hasElementwiseMappableTraits(&step) ||
+        !llvm::all_of(step.getOperandTypes(), isScalar))
+      return false;
+    varying.insert_range(step.getResults());
+  }
+  return true;
+}
+
+LogicalResult MapOp::verifyRegions() {
+  Block &body = *getBody();
+  MemRefType type = getType();
+  if (getElementBytes(type) != 2 ||
+      !mapsElements(body, getTiles(), type.getElementType()) ||
+      body.getNumArguments() != getTiles().size() + 1 ||
+      !body.getArguments().back().getType().isIndex() ||
+      !usesElementsSingly(body, getTiles().size()))
+    return emitOpError("needs a body that takes an element of each tile and a "
+                       "row, and yields a 16-bit element by elementwise ops");
+  if (!isRowLength(type.getDimSize(1)) || getDepth() % kChunk != 0)
+    return emitOpError() << "needs a tile whose K is a power of two from "
+                         << kChunk << " to " << kChunk * kWarpThreads
+                         << ", and a depth that is a multiple of " << kChunk;
+  for (Type tile : getTiles().getTypes())
+    if (ArrayRef<int64_t> shape = cast<MemRefType>(tile).getShape();
+        shape != type.getShape() &&
+        shape != ArrayRef<int64_t>{1, type.getDimSize(1)})
+      return emitOpError() << "cannot compute " << type << " from " << tile;
+  if (getInto() && getInto().getType() != type)
+    return emitOpError("needs a destination of its result's type");
+  return success();
+}
+
+LogicalResult ReduceRowOp::verifyRegions() {
+  Block &body = *getBody();
+  auto isRow = [&](Value row) {
+    auto type = cast<MemRefType>(row.getType());
+    return type.getRank() == 1 && type.isLastDimUnitStride() &&
+           type.getNumElements() > 0 &&
+           type.getNumElements() % MapOp::kChunk == 0 &&
+           type.getShape() ==
+               cast<MemRefType>(getRows().front().getType()).getShape();
+  };
+  if (mapsElements(body, getRows(), getType()) &&
+      body.getNumArguments() == getRows().size() &&
+      usesElementsSingly(body, getRows().size()) &&
+      llvm::all_of(getRows(), isRow))
+    return success();
+  return emitOpError("needs contiguous rows of one length, a multiple of 8, "
+                     "and a body that yields an f32 by elementwise ops");
 }
 
 LogicalResult ArrangeOp::verify() {

@@ -12,6 +12,7 @@ gemm_add_library(GemmParts
   Loaders/TmaLoader.cpp
   Loaders/TmaTransfer.cpp
   Loaders/Transfer.cpp
+  Reductions.cpp
   Registration.cpp
   Schedulers/GridScheduler.cpp
   Schedulers/GroupedScheduler.cpp
@@ -23,5 +24,6 @@ gemm_add_library(GemmParts
   Schedulers/SplitSchedulers.cpp
   Sources/DecodeSource.cpp
   Sources/GatherSource.cpp
+  Sources/MapSource.cpp
   Sources/PatchesSource.cpp
   LINK_LIBS GemmAnalysis)

@@ -14,6 +14,7 @@ void gemm::registerParts(DialectRegistry &registry) {
     attachWgmmaAtom(*context);
     attachDecodeSource(*context);
     attachGatherSource(*context);
+    attachMapSource(*context);
     attachPatchesSource(*context);
     attachGridScheduler(*context);
     attachGroupedScheduler(*context);

@@ -30,6 +30,7 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmLowerEpilogues());
   pm.addPass(createGemmLowerMma());
   pm.addPass(createGemmLowerRoles());
+  pm.addPass(createGemmMergeKernels());
   pm.addPass(createGemmCleanUp());
 }
 

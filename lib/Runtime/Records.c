@@ -134,10 +134,12 @@ void gemmrtRetainForCapture(struct GemmrtModule *module) {
 
   struct Loaded *loaded = module->loaded;
   CUuserObject tie = NULL;
+  // NOLINTNEXTLINE(bugprone-casting-through-void): the result is unused.
+  CUhostFn post = (CUhostFn)(void *)sem_post;
   pthread_mutex_lock(&lock);
   if ((loaded->graphs == 0 || loaded->captureId != id) &&
       gemmrtCheck(driver->cuUserObjectCreate(&tie, &loaded->destroyedGraphs,
-                                             (CUhostFn)(void *)sem_post, 1,
+                                             post, 1,
                                              CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
                   action)) {
     ++loaded->graphs;

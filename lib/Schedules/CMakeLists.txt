@@ -26,6 +26,7 @@ gemm_add_library(GemmSchedules
   DefaultSchedule.cpp
   Hopper/Hopper.cpp
   Schedules.cpp
+  SharedLaunches.cpp
   Task.cpp
   Variants.cpp
   LINK_LIBS GemmTransformOps)

@@ -152,12 +152,40 @@ static CostModel getModel(const Task &task, const Variant &variant) {
   return {variant, getChip(task.c.op), getMaxSms(task.c.op->getParentOp())};
 }
 
+/// `problem` with the columns of the whole launch. Each head and each companion
+/// starts a new work item.
+static Sizes<Count> addColumns(const Task &task, const Variant &variant,
+                               Sizes<Count> problem) {
+  if (task.heads == 1 && task.companions.empty())
+    return problem;
+  int64_t item = variant.tile.n * variant.cluster.n;
+  auto count = [&](const Task &each) {
+    return each.sizes.n.ceilDiv(item) * item * each.heads;
+  };
+  problem.n = count(task);
+  for (const Task *other : task.companions)
+    problem.n = problem.n + count(*other);
+  return problem;
+}
+
+int64_t Task::estimate(const Variant &variant, Sizes<Count> problem) const {
+  return getModel(*this, variant)
+      .estimate(addColumns(*this, variant, problem))
+      .total.value;
+}
+
+int64_t Task::estimateBest() const {
+  int64_t fewest = Count::kLimit;
+  for (const Variant &variant : listVariants())
+    fewest = std::min(fewest, estimate(variant, sizes));
+  return fewest;
+}
+
 SmallVector<Variant, 0> Task::rankVariants() const {
   SmallVector<Variant, 0> all = listVariants();
   std::vector<std::pair<int64_t, size_t>> cycles;
   for (auto [i, variant] : llvm::enumerate(all))
-    cycles.emplace_back(getModel(*this, variant).estimate(sizes).total.value,
-                        i);
+    cycles.emplace_back(estimate(variant, sizes), i);
   llvm::sort(cycles);
   return llvm::map_to_vector<0>(cycles,
                                 [&](auto entry) { return all[entry.second]; });
@@ -176,15 +204,16 @@ SmallVector<Variant, 0> Task::chooseVariants() const {
     CostModel model = getModel(*this, variant);
     cycles.emplace_back();
     for (Sizes<Count> problem : problems)
-      cycles.back().push_back(
-          static_cast<double>(model.estimate(problem).total.value));
+      cycles.back().push_back(static_cast<double>(
+          model.estimate(addColumns(*this, variant, problem)).total.value));
   }
   // Start from the fastest variant at the task's assumed sizes, which are
   // problem 0.
   auto best = llvm::min_element(
       cycles, [](const Cycles &x, const Cycles &y) { return x[0] < y[0]; });
-  return llvm::map_to_vector<0>(
-      cover(cycles, best - cycles.begin(),
-            getFamily(getChip(c.op)).getMaxVariants()),
-      [&](size_t i) { return all[i]; });
+  // Each variant of a shared launch has the code of all its kernels.
+  size_t most = llvm::divideCeil(getFamily(getChip(c.op)).getMaxVariants(),
+                                 companions.empty() ? 1 : 2);
+  return llvm::map_to_vector<0>(cover(cycles, best - cycles.begin(), most),
+                                [&](size_t i) { return all[i]; });
 }

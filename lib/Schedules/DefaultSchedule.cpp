@@ -49,7 +49,9 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
-      .Case([&](OverlapMmaOp) { return !v.isPromoted && v.codeBits == 0; })
+      .Case([&](OverlapMmaOp) {
+        return !v.isPromoted && v.codeBits == 0 && v.countMappedRows() == 0;
+      })
       .Default(true);
 }
 
@@ -82,6 +84,14 @@ static void specializeStep(Operation *step, const Variant &v,
       })
       .Case([&](StageOutputOp op) {
         Staging staging = v.planStaging(getChip(task.c.op));
+        // Each result has staging tiles of its own, which should leave room for
+        // four stages.
+        constexpr int64_t kLeastWidth = 16, kWantedStages = 4;
+        while (task.outputs > 1 && staging.width > kLeastWidth &&
+               v.countStages(getChip(task.c.op),
+                             {staging.buffers * task.outputs, staging.width}) <
+                   kWantedStages)
+          staging.width /= 2;
         op.setBuffers(staging.buffers);
         op.setWidth(staging.width);
       })
@@ -134,9 +144,11 @@ static OpT getStep(transform::NamedSequenceOp sequence) {
 
 /// Specialises `sequence`, a copy of the chip's default schedule, for `task`.
 /// The steps take the contraction's location, so errors point at the user's op.
-static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
+/// With `returnsKernel`, the sequence returns the kernel of its first variant.
+static void specialize(transform::NamedSequenceOp sequence, const Task &task,
+                       ArrayRef<Variant> variants, bool returnsKernel) {
   Operation *payload = task.c.op;
-  SmallVector<Variant, 0> variants = task.chooseVariants();
+
   sequence.walk([&](Operation *step) { step->setLoc(payload->getLoc()); });
   if (auto split = getStep<SplitOperandsOp>(sequence); !task.splitsF32) {
     split.replaceAllUsesWith(split.getTarget());
@@ -144,12 +156,18 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
   }
   if (!task.reduces)
     getStep<FuseReductionsOp>(sequence).erase();
+  for (auto step :
+       llvm::make_early_inc_range(sequence.getOps<FuseProducersOp>())) {
+    bool isA = step.getSide() == ProductOperand::A;
+    step.setReductions(isA && task.reducesA);
+    if (!(isA ? task.common.mappedBitsOfA : task.common.mappedBitsOfB))
+      step.erase();
+  }
   if (task.usesCpAsync)
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);
   auto [m, n, k] = variants.front().tile;
   kernel.setTile({m, n, k});
-  kernel.setTogether(pairContractions(task.ops, /*together=*/false).size() > 1);
 
   Operation *end = sequence.front().getTerminator();
   SmallVector<Operation *> steps;
@@ -157,8 +175,13 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
        step = step->getNextNode())
     steps.push_back(step);
   ImplicitLocOpBuilder b(payload->getLoc(), end);
-  for (auto [handle, variant] :
-       llvm::zip(buildVariants(b, kernel, variants), variants)) {
+  SmallVector<Value> handles = buildVariants(b, kernel, variants);
+  if (returnsKernel) {
+    end->setOperands(handles.front());
+    sequence.setType(
+        b.getFunctionType(sequence.getArgumentTypes(), kernel.getType()));
+  }
+  for (auto [handle, variant] : llvm::zip(handles, variants)) {
     IRMapping mapping;
     mapping.map(kernel.getKernel(), handle);
     for (Operation *step : steps)
@@ -169,7 +192,8 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task) {
 }
 
 /// Builds a transform.include that applies each of `sequences` to the
-/// contractions of the matching task.
+/// contractions of the matching task, and then the steps that let kernels share
+/// a launch.
 static void includeEach(ImplicitLocOpBuilder &b, Value root,
                         ArrayRef<Operation *> contractions,
                         ArrayRef<Task> tasks,
@@ -179,6 +203,7 @@ static void includeEach(ImplicitLocOpBuilder &b, Value root,
   DenseMap<Operation *, Value> handles;
   for (auto [op, handle] : llvm::zip(contractions, each.getResults()))
     handles[op] = handle;
+  DenseMap<const Task *, ValueRange> kernels;
   for (auto [task, sequence] : llvm::zip(tasks, sequences)) {
     ArrayRef<Operation *> group = task.ops;
     Value target = handles[group.front()];
@@ -186,9 +211,23 @@ static void includeEach(ImplicitLocOpBuilder &b, Value root,
       target = transform::MergeHandlesOp::create(
           b, root.getType(), ValueRange{target, handles[group.back()]},
           /*deduplicate=*/false);
-    transform::IncludeOp::create(b, TypeRange(), SymbolRefAttr::get(sequence),
-                                 transform::FailurePropagationMode::Propagate,
-                                 target, ArrayAttr(), ArrayAttr());
+    kernels[&task] =
+        transform::IncludeOp::create(
+            b, transform::NamedSequenceOp(sequence).getResultTypes(),
+            SymbolRefAttr::get(sequence),
+            transform::FailurePropagationMode::Propagate, target, ArrayAttr(),
+            ArrayAttr())
+            .getResults();
+  }
+  for (const Task &task : tasks) {
+    if (task.companions.empty())
+      continue;
+    SmallVector<Value> members = kernels[&task];
+    for (const Task *other : task.companions)
+      llvm::append_range(members, kernels[other]);
+    ShareLaunchOp::create(
+        b, transform::MergeHandlesOp::create(b, root.getType(), members,
+                                             /*deduplicate=*/false));
   }
 }
 
@@ -204,18 +243,28 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto b =
       ImplicitLocOpBuilder::atBlockEnd(payload.getLoc(), schedule.getBody());
   SmallVector<transform::NamedSequenceOp> sequences;
-  // The tasks must see the contractions as the schedule's first step leaves
+  // The tasks must see the contractions as the schedule's first steps leave
   // them.
+  OwningOpRef<ModuleOp> prepared = payload.clone();
   IRRewriter rewriter(context);
-  bool absorbs = absorbReshapes(rewriter, payload);
-  SmallVector<Operation *> contractions = findContractions(payload);
-  FailureOr<std::vector<Task>> tasks = Task::analyseAll(payload);
+  bool moves = moveScales(rewriter, *prepared),
+       splits = splitResults(rewriter, *prepared),
+       absorbs = absorbReshapes(rewriter, *prepared);
+  SmallVector<Operation *> contractions = findContractions(*prepared);
+  FailureOr<std::vector<Task>> tasks = Task::analyseAll(*prepared);
   if (failed(tasks))
     return failure();
+  DenseMap<const Task *, SmallVector<Variant, 0>> sharedVariants;
   for (const Task &task : *tasks) {
+    bool isCompanion = sharedVariants.contains(&task);
+    SmallVector<Variant, 0> variants =
+        isCompanion ? sharedVariants[&task] : task.chooseVariants();
+    for (const Task *other : task.companions)
+      sharedVariants[other] = other->matchVariants(variants);
     auto sequence = cast<transform::NamedSequenceOp>(b.clone(*original));
     sequence.setSymName(("contraction_" + Twine(sequences.size())).str());
-    specialize(sequence, task);
+    specialize(sequence, task, variants,
+               isCompanion || !task.companions.empty());
     sequences.push_back(sequence);
   }
 
@@ -223,6 +272,10 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto main = transform::NamedSequenceOp::create(
       b, transform::TransformDialect::kTransformEntryPointSymbolName, handle,
       TypeRange(), [&](OpBuilder &, Location, BlockArgument root) {
+        if (moves)
+          MoveScalesOp::create(b, root);
+        if (splits)
+          SplitResultsOp::create(b, root);
         if (absorbs)
           AbsorbReshapesOp::create(b, root);
         if (!sequences.empty())

@@ -94,7 +94,12 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
                          : std::max<int64_t>(sizes[loop], 1));
     return size.min(kMaxDimension);
   };
-  task.sizes = {getSize(c.batch), getSize(c.m), getSize(c.n) * task.products,
+  ArrayRef<int> batch = c.batch;
+  if (!batch.empty() && !c.groups && !c.a.uses(batch.back()) &&
+      c.sizes[batch.back()] > 1 && ShapedType::isStatic(c.sizes[c.n]))
+    task.heads = c.sizes[batch.consume_back()];
+  task.needsTallTiles = task.heads > 1;
+  task.sizes = {getSize(batch), getSize(c.m), getSize(c.n) * task.products,
                 getSize(c.k) * getSize(c.outerK) *
                     (task.splitsF32 ? kSplitProducts : 1)};
   if (c.groups) {
@@ -130,23 +135,65 @@ static bool gainsByReducing(const Task &plain) {
   Task fused = plain;
   fused.reduces = true;
   const Chip &chip = getChip(plain.c.op);
-  auto estimate = [&](const Task &task) {
-    double least = INFINITY;
-    for (const Variant &variant : task.listVariants()) {
-      CostModel model(variant, chip, getMaxSms(task.c.op->getParentOp()));
-      least = std::min(least,
-                       model.toMicroseconds(model.estimate(task.sizes).total));
-    }
-    return least;
-  };
-  Count bytes = plain.sizes.batch * plain.sizes.m * plain.sizes.n *
-                plain.common.resultBytes;
+  Count bytes = plain.sizes.batch * plain.heads * plain.sizes.m *
+                plain.sizes.n * plain.common.resultBytes;
   // This choice depends on m, and changes the order of a sum, so
-  // batch-invariant
-  // mode never fuses.
+  // batch-invariant mode never fuses.
   return !plain.isBatchInvariant &&
-         estimate(fused) <
-             estimate(plain) + estimateStreaming(chip, bytes.value);
+         static_cast<double>(fused.estimateBest() - plain.estimateBest()) <
+             estimateStreaming(chip, bytes.value) *
+                 static_cast<double>(chip.megahertz);
+}
+
+/// Fuses the producers of each operand of `kernel` that is small or is read
+/// once, and records that in `task`.
+static void rehearseProducers(RewriterBase &rewriter, Task &task,
+                              KernelOp kernel) {
+  // Up to these sizes, one tile spans all rows or all columns.
+  constexpr int64_t kOneTileRows = 64, kOneTileColumns = 256;
+  const Contraction &c = task.c;
+  auto isStatic = [&](int loop) { return ShapedType::isStatic(c.sizes[loop]); };
+  int64_t rows = isStatic(c.m) && llvm::all_of(c.batch, isStatic)
+                     ? (task.sizes.batch * task.sizes.m).value
+                     : INT64_MAX,
+          columns = isStatic(c.n) && llvm::all_of(c.batch,
+                                                  [&](int loop) {
+                                                    return c.a.uses(loop) ||
+                                                           isStatic(loop);
+                                                  })
+                        ? (task.sizes.n * task.heads).value
+                        : INT64_MAX;
+  if (task.splitsF32 || task.usesCpAsync || task.common.isPromoted ||
+      c.hasVirtualOperand())
+    return;
+  // A norm adds in another order here than in a memory-bound kernel.
+  task.reducesA = rows <= kFewRows && !task.isBatchInvariant;
+  auto tryFusing = [&](ProductOperand side,
+                       std::optional<int64_t> Variant::*bits) {
+    // Leave room for the widest inputs that a map may have.
+    Task widest = task;
+    widest.common.*bits = kMaxMappedBits;
+    size_t known = KernelStructure(kernel).computedSources.size();
+    if (widest.listVariants().empty() ||
+        failed(fuseProducers(rewriter, kernel, side,
+                             side == ProductOperand::A && task.reducesA)))
+      return;
+    KernelStructure structure(kernel);
+    if (structure.computedSources.size() > known)
+      task.common.*bits = structure.matmuls.front()
+                              ->getOperand(side == ProductOperand::B)
+                              .getDefiningOp<ComputedSource>()
+                              .getStoredBits();
+  };
+  auto isComputed = [](Value operand) {
+    return operand.getDefiningOp() != nullptr;
+  };
+  if (isComputed(c.a.value) &&
+      (rows <= kFewRows || (columns <= kOneTileColumns && !c.decoding)))
+    tryFusing(ProductOperand::A, &Variant::mappedBitsOfA);
+  if (isComputed(c.b.value) && rows <= kOneTileRows && !c.decoding &&
+      task.products == 1)
+    tryFusing(ProductOperand::B, &Variant::mappedBitsOfB);
 }
 
 static void describeEpilogue(Task &task, KernelOp kernel) {
@@ -156,14 +203,15 @@ static void describeEpilogue(Task &task, KernelOp kernel) {
   EpilogueSummary epilogue = structure.summarizeEpilogue();
   task.reduces = !collect<ReducePartOp>(kernel).empty();
   task.hasSimpleEpilogue = epilogue.isSimple && !task.reduces;
+  task.outputs = structure.epilogues.front().getCompute().getNumDpsInits();
   task.common.resultBytes = epilogue.bytes;
   task.common.epilogueOps = epilogue.arithmeticOps;
 }
 
-/// Records in `task` what its epilogue will contain, by tiling and fusing
-/// `copies`, which are clones of its ops. Errors are suppressed here, because
-/// the real schedule reports them later.
-static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
+/// Records in `task` what its kernel will fuse, by tiling and fusing
+/// `copies`, which are clones of its ops. Returns that kernel, or null. Errors
+/// are suppressed here, because the real schedule reports them later.
+static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies) {
   MLIRContext *context = task.c.op->getContext();
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
   IRRewriter rewriter(context);
@@ -171,22 +219,24 @@ static void rehearseEpilogue(Task &task, SmallVector<Operation *, 2> copies) {
     copies[0] = splitOperands(rewriter, copies[0], /*isScaled=*/true)
                     .value_or(copies[0]);
   // An earlier kernel may have moved between the two contractions of a pair.
-  if (pairContractions(copies, /*together=*/true).size() > 1)
-    return;
+  if (pairContractions(copies).size() > 1)
+    return nullptr;
   // Any tile size will do, because fusion does not depend on it.
   FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
-    return;
+    return nullptr;
   describeEpilogue(task, *kernel);
   if (leadsToReduction(*kernel) && gainsByReducing(task) &&
       succeeded(fuseReductions(rewriter, *kernel)))
     describeEpilogue(task, *kernel);
+  rehearseProducers(rewriter, task, *kernel);
+  return *kernel;
 }
 
 FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
   std::vector<Task> tasks;
   for (ArrayRef<Operation *> group :
-       pairContractions(findContractions(payload), /*together=*/true)) {
+       pairContractions(findContractions(payload))) {
     FailureOr<Task> task = analyse(group);
     if (failed(task))
       return failure();
@@ -197,9 +247,12 @@ FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
   // fuse.
   IRMapping mapping;
   OwningOpRef<Operation *> copy = payload->clone(mapping);
+  SmallVector<KernelOp> kernels;
   for (Task &task : tasks)
-    rehearseEpilogue(task, llvm::map_to_vector<2>(task.ops, [&](Operation *op) {
-                       return mapping.lookup(op);
-                     }));
+    kernels.push_back(
+        rehearse(task, llvm::map_to_vector<2>(task.ops, [&](Operation *op) {
+                   return mapping.lookup(op);
+                 })));
+  findSharedLaunches(tasks, kernels);
   return tasks;
 }

@@ -2,6 +2,8 @@
 
 #include "Family.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace mlir::gemm;
 
@@ -53,7 +55,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // Groups of uneven size get no clusters, because their blocks would lose more
   // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
-      task.usesCpAsync || c.decoding)
+      task.usesCpAsync || c.decoding || v.countMappedRows() > 0)
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.
@@ -91,15 +93,25 @@ static bool canPrefetch(const Task &task, const Variant &v) {
          (v.streamsB || (!c.hasVirtualOperand() && !task.usesThreadLoads()));
 }
 
-SmallVector<Variant, 0> Task::listVariants() const {
+static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
+  const Contraction &c = task.c;
   const Chip &chip = getChip(c.op);
   bool isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all;
-  for (Variant v : getFamily(chip).listTiles(*this)) {
-    if (reduces &&
-        (v.isSwapped || v.tile.n % (kReducedColumns * products) != 0))
+  for (Variant v : getFamily(chip).listTiles(task)) {
+    if (task.reduces &&
+        (v.isSwapped || v.tile.n % (kReducedColumns * task.products) != 0))
       continue;
-    bool canStream = chip.has(Feature::Tma) && !usesCpAsync && !v.isPingPong &&
+    // Computing an operand takes registers beside the accumulator, and its
+    // inputs take room in the ring.
+    constexpr int64_t kMaxMappedRows = 128, kLeastMappedStages = 3;
+    if (v.countMappedRows() > 0 &&
+        (v.isPingPong || v.tile.m > kMaxMappedRows ||
+         v.countMappedRows() > 2 * kMaxMappedRows ||
+         v.countStages(chip, v.planStaging(chip)) < kLeastMappedStages))
+      continue;
+    bool canStream = chip.has(Feature::Tma) && !task.usesCpAsync &&
+                     !v.isPingPong &&
                      (v.isSwapped || (!c.groups && !c.hasVirtualOperand()));
     // With few rows of A each weight is read only once, so B should always be
     // evicted from L2 first.
@@ -110,17 +122,17 @@ SmallVector<Variant, 0> Task::listVariants() const {
       v.splitting = splitting;
       for (bool streams : {false, true}) {
         v.streamsB = streams;
-        v.prefetches = canPrefetch(*this, v);
+        v.prefetches = canPrefetch(task, v);
         if (streams ? canStream : !mustStream)
           all.push_back(v);
       }
     };
-    bool canSplit = !isBatchInvariant && !reduces && !v.isPingPong &&
-                    !usesCpAsync && !c.groups && !usesThreadLoads() &&
+    bool canSplit = !task.isBatchInvariant && !task.reduces && !v.isPingPong &&
+                    !task.usesCpAsync && !c.groups && !task.usesThreadLoads() &&
                     v.tile.m <= 128 && v.tile.m % 16 == 0 &&
                     v.tile.n % 32 == 0 && v.warpgroups != 3 &&
                     (v.warpgroups < 4 || v.tile.m < 64);
-    for (ClusterShape cluster : listClusters(*this, v)) {
+    for (ClusterShape cluster : listClusters(task, v)) {
       add(cluster, {});
       if (canSplit && cluster.m * cluster.n <= 4)
         add(cluster, {Splitting::LastWave});
@@ -131,4 +143,35 @@ SmallVector<Variant, 0> Task::listVariants() const {
         add({1, 1}, {Splitting::InCluster, parts});
   }
   return all;
+}
+
+/// What two kernels must have in common to share a launch, and to take equally
+/// long for a tile.
+static auto getLaunchKey(const Variant &v) {
+  return std::tuple(v.tile.m, v.tile.n, v.tile.k, v.warpgroups, v.isSwapped,
+                    v.isPingPong, v.cluster.m, v.cluster.n, v.splitting.kind,
+                    v.splitting.parts, v.streamsB);
+}
+
+SmallVector<Variant, 0> Task::matchVariants(ArrayRef<Variant> others) const {
+  std::map<decltype(getLaunchKey(common)), Variant> own;
+  for (const Variant &v : listOwnVariants(*this))
+    own.emplace(getLaunchKey(v), v);
+  SmallVector<Variant, 0> matches;
+  for (const Variant &other : others)
+    if (auto found = own.find(getLaunchKey(other)); found != own.end())
+      matches.push_back(found->second);
+  return matches;
+}
+
+SmallVector<Variant, 0> Task::listVariants() const {
+  SmallVector<Variant, 0> all = listOwnVariants(*this);
+  if (companions.empty())
+    return all;
+  llvm::erase_if(all, [](const Variant &v) {
+    return v.splitting.kind == Splitting::LastWave;
+  });
+  for (const Task *other : companions)
+    all = other->matchVariants(all);
+  return matchVariants(all);
 }

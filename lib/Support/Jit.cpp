@@ -142,7 +142,12 @@ std::unique_ptr<Jit> Jit::load(StringRef object, const Symbols &symbols,
 }
 
 Jit::Jit(MLIRContext *context, std::unique_ptr<llvm::orc::LLJIT> engine)
-    : context(context), engine(std::move(engine)) {}
+    : context(context), engine(std::move(engine)) {
+  this->engine->getExecutionSession().setErrorReporter(
+      [this](llvm::Error error) {
+        causes += toString(std::move(error)) + "; ";
+      });
+}
 
 Jit::~Jit() = default;
 
@@ -150,6 +155,6 @@ Jit::Function Jit::lookup(StringRef name) {
   auto address = engine->lookup((kPackedPrefix + name).str());
   if (address)
     return address->toPtr<Function>();
-  emitToolError(context) << toString(address.takeError());
+  emitToolError(context) << causes << toString(address.takeError());
   return nullptr;
 }

@@ -63,6 +63,20 @@ AbsorbReshapesOp::applyToOne(TransformRewriter &rewriter, Operation *target,
 }
 
 DiagnosedSilenceableFailure
+SplitResultsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &, TransformState &) {
+  splitResults(rewriter, target);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
+MoveScalesOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                         ApplyToEachResultList &, TransformState &) {
+  moveScales(rewriter, target);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
 TileToKernelOp::apply(TransformRewriter &rewriter,
                       transform::TransformResults &results,
                       TransformState &state) {
@@ -72,7 +86,7 @@ TileToKernelOp::apply(TransformRewriter &rewriter,
   SmallVector<Operation *> kernels;
   DiagnosedSilenceableFailure outcome = runSilenceably(*this, [&] {
     for (ArrayRef<Operation *> group :
-         pairContractions(targets.getArrayRef(), getTogether())) {
+         pairContractions(targets.getArrayRef())) {
       FailureOr<KernelOp> kernel =
           tileToKernel(rewriter, group, {tile[0], tile[1], tile[2]});
       if (failed(kernel))
@@ -221,6 +235,36 @@ FuseReductionsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     return fuseReductions(rewriter, kernel);
   });
+}
+
+DiagnosedSilenceableFailure
+FuseProducersOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                            ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return fuseProducers(rewriter, kernel, getSide(), getReductions());
+  });
+}
+
+void ShareLaunchOp::getEffects(
+    SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+  transform::onlyReadsHandle(getTargetMutable(), effects);
+  transform::modifiesPayload(effects);
+}
+
+DiagnosedSilenceableFailure ShareLaunchOp::apply(TransformRewriter &rewriter,
+                                                 transform::TransformResults &,
+                                                 TransformState &state) {
+  SmallVector<KernelOp> kernels;
+  for (Operation *target : state.getPayloadOps(getTarget())) {
+    DiagnosedSilenceableFailure outcome =
+        runOnKernel(*this, target, [&](KernelOp kernel) {
+          kernels.push_back(kernel);
+          return success();
+        });
+    if (!outcome.succeeded())
+      return outcome;
+  }
+  return runSilenceably(*this, [&] { return shareLaunch(rewriter, kernels); });
 }
 
 DiagnosedSilenceableFailure

@@ -1,16 +1,21 @@
 gemm_add_library(GemmTransforms
   Fusion/AbsorbReshapes.cpp
+  Fusion/Destinations.cpp
   Fusion/EpilogueBuilder.cpp
   Fusion/ForwardLookups.cpp
   Fusion/FuseEpilogue.cpp
+  Fusion/FuseProducers.cpp
   Fusion/FuseReductions.cpp
   Fusion/FusibleReductions.cpp
   Fusion/FusionPolicy.cpp
   Fusion/KernelResults.cpp
   Fusion/LoopSplitter.cpp
+  Fusion/MapBuilder.cpp
+  Fusion/MoveScales.cpp
   Fusion/PairContractions.cpp
   Fusion/SinkExpansion.cpp
   Fusion/SinkTranspose.cpp
+  Fusion/SplitResults.cpp
   Input/AbsorbWidening.cpp
   Input/CheckOverlaps.cpp
   Input/Convolution.cpp
@@ -31,6 +36,7 @@ gemm_add_library(GemmTransforms
   MemoryBound/Chunks.cpp
   MemoryBound/Evaluator.cpp
   MemoryBound/FusibleOps.cpp
+  MemoryBound/Launches.cpp
   MemoryBound/LowerOtherLinalg.cpp
   MemoryBound/MemoryKernel.cpp
   MemoryBound/Partition.cpp
@@ -50,6 +56,7 @@ gemm_add_library(GemmTransforms
   Scheduling/Pipeline.cpp
   Scheduling/Producer.cpp
   Scheduling/Schedule.cpp
+  Scheduling/ShareLaunch.cpp
   Scheduling/SpecializeWarps.cpp
   Tile/Frame.cpp
   Tile/MakeVariants.cpp

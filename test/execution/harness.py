@@ -1,7 +1,7 @@
 """Writes problems and schedules as MLIR, runs the tools, and judges results by NumPy."""
 
-import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -178,10 +178,14 @@ class Tools:
 
     def measure_megabytes(self, tool, *arguments):
         """The peak memory of a run, or of its largest child."""
-        command = [self.build / "bin" / tool, *arguments]
-        _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, command[0], command), 0)
-        assert status == 0
-        return usage.ru_maxrss / 1024
+        # A child inherits the peak of its parent, so a small process starts the tool.
+        script = (
+            "import resource, subprocess, sys;"
+            "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+            "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        command = [sys.executable, "-c", script, self.build / "bin" / tool, *arguments]
+        return int(subprocess.check_output(command)) / 1024
 
     def schedule_flags(self, schedule):
         if isinstance(schedule, Schedule):

@@ -38,10 +38,19 @@ class Compiled:
         return [each.cpu() for each in (results if isinstance(results, tuple) else [results])]
 
     @property
+    def memory_bound(self):
+        return re.findall(r"(?m)^.*, line \d+: .*memory-bound.*$", self.module.report)
+
+    @property
     def launches(self):
         """The launches of each call, not counting those that finish a split along K."""
         lines = re.findall(r"(?m)^.*, line \d+: .*$", self.module.report)
         return sum("adds partial sums" not in each for each in lines)
+
+
+def draw(*shapes, dtype=torch.bfloat16):
+    torch.manual_seed(0)
+    return [(torch.randn(shape) * shape[-1] ** -0.25).to(dtype) for shape in shapes]
 
 
 def compile_torch(model, inputs, device, dynamic_shapes=None, **options):
@@ -93,3 +102,15 @@ def expect_close(actual, expected, limit):
         torch.testing.assert_close(
             ours.double(), true.double(), rtol=limit, atol=limit * spread, equal_nan=True
         )
+
+
+def check_torch(function, inputs, device, limit=0.03, dynamic=None, **options):
+    """Compiles `function`, and compares its results with PyTorch's.
+
+    `dynamic` gives, for each input, the dimension that has the one dynamic size, or None.
+    """
+    size = torch.export.Dim("size")
+    shapes = dynamic and (tuple(None if each is None else {each: size} for each in dynamic),)
+    compiled = compile_torch(function, inputs, device, shapes, **options)
+    expect_close(compiled(*inputs), compute_in_torch(function, inputs), limit)
+    return compiled

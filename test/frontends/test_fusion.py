@@ -4,16 +4,11 @@ import jax
 import jax.numpy as jnp
 import pytest
 import torch
-from exported import compile_torch, compute_in_jax, compute_in_torch, expect_close, run_jax
+from exported import compile_torch, compute_in_jax, compute_in_torch, draw, expect_close, run_jax
 from harness import ROOT
 from torch.nn import functional
 
 import gemm_opt
-
-
-def draw(*shapes):
-    torch.manual_seed(0)
-    return [(torch.randn(shape) * shape[-1] ** -0.25).bfloat16() for shape in shapes]
 
 
 def product(x, w):
@@ -114,8 +109,8 @@ def attention(x, wq, wk, wv):
 def test_heads_are_read_and_written_in_place(device, batch, shared_size):
     inputs = draw((batch, 40, 64), (128, 64), (shared_size, 64), (shared_size, 64))
     compiled = compile_torch(attention, inputs, device)
-    # Two for the three projections, and one each for the scores, the softmax and the values.
-    assert compiled.launches == 5, compiled.module.report
+    # One each for the three projections, the scores, the softmax and the values.
+    assert compiled.launches == 4, compiled.module.report
     expect_close(compiled(*inputs), compute_in_torch(attention, inputs), 0.05)
 
 

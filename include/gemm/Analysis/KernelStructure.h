@@ -44,6 +44,8 @@ struct KernelStructure {
   /// Whether the MMAs are synchronous, and so read their tiles with ordinary
   /// loads instead of through the async proxy.
   bool hasSynchronousMma() const;
+  /// The source that computes an operand of the MMAs in registers, or null.
+  ComputedSource findRegisterSource() const;
   /// Whether one thread issues all loads.
   bool hasOneIssuer() const;
 
@@ -57,8 +59,12 @@ struct KernelStructure {
   /// Describes the first epilogue, which `stage_output` must not have cut into
   /// pieces yet. For a gate, the figures are divided by the two products.
   EpilogueSummary summarizeEpilogue() const;
-  /// Builds the batch count, m, n and k in host code. The kernel must still
-  /// have its loop over tiles. Empty if the host cannot compute the sizes.
+  /// Whether the last batch loop over tiles runs over *heads*: A does not
+  /// depend on it, so its tiles lie side by side like columns.
+  bool hasHeads() const;
+  /// Builds the batch count, m, n and k in host code. A static number of heads
+  /// counts towards n. The kernel must still have its loop over tiles. Empty if
+  /// the host cannot compute the sizes.
   std::optional<std::array<Value, 4>> buildSizes(KernelBuilder &host) const;
 
   KernelOp kernel;
@@ -92,7 +98,7 @@ struct KernelStructure {
 bool isTileLoop(scf::ForallOp loop);
 
 /// The operands through which `product`, a matmul or an MMA, reads windows or
-/// shared tiles. If a `ComputedSource` defines A or B, that op's operands are
+/// shared tiles. If a `ComputedSource` defines A or B, that op's tiles are
 /// listed instead.
 SmallVector<OpOperand *> getLoadedOperands(Operation *product);
 

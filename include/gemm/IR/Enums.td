@@ -44,7 +44,7 @@ def Gemm_Approximation : Gemm_Enum<"Approximation",
   I32EnumAttrCase<"Tanh", 3, "tanh">]>;
 
 def Gemm_Reduction : Gemm_Enum<"Reduction",
-    "how an epilogue combines f32 terms", [
+    "how f32 terms combine", [
   I32EnumAttrCase<"Add", 0, "add">,
   I32EnumAttrCase<"Maximum", 1, "maximum">,
   I32EnumAttrCase<"Minimum", 2, "minimum">,

@@ -146,6 +146,8 @@ bool hasInheritedAttr(Operation *op, StringRef name);
 /// the kernel report, which say what the schedule did and why.
 constexpr StringLiteral kNotesAttrName = "gemm.notes";
 void addNote(Operation *op, StringRef label, const Twine &text);
+/// The label and the text of each note on `kernel`.
+SmallVector<std::pair<StringRef, StringRef>> getNotes(Operation *kernel);
 /// On a kernel whose sizes are static: the microseconds that it should take.
 constexpr StringLiteral kExpectedAttrName = "gemm.expected";
 

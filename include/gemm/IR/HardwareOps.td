@@ -49,6 +49,24 @@ def Gemm_WarpgroupBarrierOp : Gemm_BareOp<"warpgroup_barrier",
     "Waits for the other threads of the warpgroup",
     "The barrier also orders the warpgroup's memory accesses.">;
 
+def Gemm_NamedBarrierOp : Gemm_Op<"named_barrier"> {
+  let summary = "Waits until `threads` threads have reached barrier `id`";
+  let description = [{
+    The barrier also orders the memory accesses of those threads. Barrier 0
+    belongs to `gpu.barrier`, and barrier `w + 1` to the
+    `gemm.warpgroup_barrier` of warpgroup `w`.
+
+    ```mlir
+    gemm.named_barrier 14 threads(256)
+    ```
+  }];
+  let arguments = (ins
+    Arg<ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<15>]>,
+        "the barrier's number">:$id,
+    Arg<Gemm_Count, "the threads that take part">:$threads);
+  let assemblyFormat = "$id `threads` `(` $threads `)` attr-dict";
+}
+
 def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
   let summary = "Waits for every thread of the cluster that has not exited";
   let description = [{

@@ -271,21 +271,32 @@ def Gemm_ComputedSource : OpInterface<"ComputedSource"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
     An op that produces an operand by computing its values, such as a
-    dequantisation. The op's operands are tiles that are loaded through the
-    ring. From those tiles, each thread of the MMA's team computes its own
-    elements of the result in registers.
+    dequantisation. The op reads tiles that are loaded through the ring. If its
+    result is in `#gemm.registers`, each thread of the MMA's team computes its
+    own elements. If its result is a shared tile, the team writes that tile.
   }];
   let methods = [
+    InterfaceMethod<"The operands that are windows, or tiles of the ring.",
+      "::mlir::MutableOperandRange", "getLoadedTiles">,
     InterfaceMethod<"The bits that are loaded for each element of the result.",
       "int64_t", "getStoredBits">,
     InterfaceMethod<[{
-        Returns a function that builds the operand one 16x16 block at a time, in
-        the `layout` that the MMA takes. The op's tiles must already have been
-        placed in shared memory.
+        For a result in registers: returns a function that builds the operand
+        one 16x16 block at a time, in the `layout` that the MMA takes. The op's
+        tiles must already have been placed in shared memory.
       }],
       "::mlir::gemm::BlockReader", "createReader",
       (ins "::mlir::gemm::KernelBuilder &":$b,
-           "::mlir::gemm::FragmentLayout":$layout)>
+           "::mlir::gemm::FragmentLayout":$layout), "", "return nullptr;">,
+    InterfaceMethod<"For a shared result: gives the op the tile to write.",
+      "void", "setDestination", (ins "::mlir::Value":$tile), "", "return;">,
+    InterfaceMethod<[{
+        For a shared result: builds the code that writes the destination and
+        makes it visible to the MMAs of `atom`, and returns the destination.
+        Returns null unless all the op's tiles have been placed.
+      }],
+      "::mlir::Value", "buildTile", (ins "::mlir::gemm::MmaAtom":$atom), "",
+      "return nullptr;">
   ];
 }
 

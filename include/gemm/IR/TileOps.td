@@ -12,7 +12,8 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     A `dependent` kernel may start while the stream's previous kernel still
     runs, and must not touch global memory before `gemm.dependency.wait`. A
     `swapped` kernel computes each tile transposed, so the first operand of its
-    MMAs is B.
+    MMAs is B. A `joined` kernel does not depend on the kernel before it, and
+    may run in other blocks of that kernel's launch.
 
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
@@ -27,12 +28,13 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<UnitAttr, "whether the launch may use fewer clusters">:$persistent,
     Arg<UnitAttr,
         "whether it may start before the previous kernel ends">:$dependent,
-    Arg<UnitAttr, "whether its tiles are transposed">:$swapped);
+    Arg<UnitAttr, "whether its tiles are transposed">:$swapped,
+    Arg<UnitAttr, "whether it shares the previous kernel's launch">:$joined);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
     (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
-    (`dependent` $dependent^)? (`swapped` $swapped^)?
+    (`dependent` $dependent^)? (`swapped` $swapped^)? (`joined` $joined^)?
     attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
@@ -425,14 +427,91 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
   }];
 }
 
-def Gemm_YieldOp : Gemm_Op<"yield", [Pure, Terminator, HasParent<"DecodeOp">]> {
-  let summary = "Ends the body of a `gemm.decode`";
+def Gemm_MapOp : Gemm_NamedOp<"map", "mapped",
+    [SingleBlock, AttrSizedOperandSegments]> {
+  let summary = "Computes a shared tile of an operand, element by element";
+  let description = [{
+    The rows of the result run along m or n, and its columns along k. Each of
+    `tiles` has the result's shape, or has one row that serves all rows. The
+    body takes an element of each tile and the row's index in the operand, and
+    yields an element of the result. Columns from `depth` on are zero.
+
+    Ops on the elements must be elementwise. The other ops of the body may load
+    from memory or be a `gemm.reduce_row`. They run once for each row, before
+    the K loop.
+
+    `promote_operands` gives the op the tile `into`. The team of the MMA writes
+    that tile between two barriers, and the result names it.
+
+    ```mlir
+    %a = gemm.map %x at(%m, %k) of %rows by 4096
+        : memref<16x128xf32, #gemm.clipped> to memref<16x128xbf16, #gemm.shared<128>> {
+    ^bb0(%element: f32, %row: index):
+      %rounded = arith.truncf %element : f32 to bf16
+      gemm.yield %rounded : bf16
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Variadic<AnyStaticShapeMemRef>, "windows or tiles", [MemRead]>:$tiles,
+    Arg<Optional<Gemm_SharedTile>, "where the result goes", [MemWrite]>:$into,
+    Arg<Index, "the tile's first row">:$row,
+    Arg<Index, "the tile's first column">:$column,
+    Arg<Index, "the operand's rows">:$rows,
+    Arg<Gemm_Count, "the operand's columns, a multiple of 8">:$depth);
+  let results = (outs Gemm_SharedTile:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $tiles `at` `(` $row `,` $column `)` `of` $rows `by` $depth
+    (`into` `(` $into^ `:` type($into) `)`)? attr-dict
+    `:` type($tiles) `to` type($result) $region
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The neighbouring elements that a thread computes at a time.
+    static constexpr int64_t kChunk = 8;
+    /// Whether a warp's lanes can share whole rows of `columns` elements.
+    static bool isRowLength(int64_t columns) {
+      return columns >= kChunk && kChunk * kWarpThreads % columns == 0;
+    }
+  }];
+}
+
+def Gemm_ReduceRowOp : Gemm_NamedOp<"reduce_row", "total",
+    [SingleBlock, HasParent<"MapOp">]> {
+  let summary = "In a `gemm.map`: reduces a whole row of the operand";
+  let description = [{
+    The body takes an element of each of `rows`, and yields a term. One warp
+    combines the terms, in a fixed order. Each row must start at a multiple of
+    16 bytes, and all must have one length, a multiple of 8.
+
+    ```mlir
+    %squares = gemm.reduce_row add %row : memref<4096xf32, strided<[1], offset: ?>> {
+    ^bb0(%element: f32):
+      %square = arith.mulf %element, %element : f32
+      gemm.yield %square : f32
+    }
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Reduction, "how terms combine">:$kind,
+    Arg<Variadic<AnyStaticShapeMemRef>, "contiguous rows", [MemRead]>:$rows);
+  let results = (outs F32:$result);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$kind $rows attr-dict `:` type($rows) $region";
+  let hasRegionVerifier = 1;
+}
+
+def Gemm_YieldOp : Gemm_Op<"yield",
+    [Pure, Terminator, ParentOneOf<["DecodeOp", "MapOp", "ReduceRowOp"]>]> {
+  let summary =
+      "Ends the body of a `gemm.decode`, a `gemm.map` or a `gemm.reduce_row`";
   let description = [{
     ```mlir
     gemm.yield %weight : f16
     ```
   }];
-  let arguments = (ins Arg<AnyFloat, "the weight">:$value);
+  let arguments = (ins Arg<AnyFloat, "the element or the term">:$value);
   let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 

@@ -62,8 +62,8 @@ using AccumulatorReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
 /// elements of `block`. For code that is built in another kernel, `outside`
 /// maps the epilogue's windows and scalars to that kernel's. An epilogue that
-/// reduces needs a `reducer`. Returns the loads
-/// that read matrices, which the caller may move earlier.
+/// reduces needs a `reducer`. Returns the loads that read matrices, which the
+/// caller may move earlier.
 SmallVector<vector::LoadOp> buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
                                           const EpilogueBlock &block,
                                           AccumulatorReader readSums,

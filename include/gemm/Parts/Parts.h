@@ -29,6 +29,10 @@ Loader getThreadLoader(MLIRContext *context);
 /// The simplest scheduler that can run `kernel`.
 Scheduler getPlainScheduler(KernelOp kernel);
 
+/// Builds, on the host, the number of clusters of `kernel` that can run at
+/// once.
+Int buildResident(KernelBuilder &host, KernelOp kernel);
+
 /// Builds one arrival from each warp of the team on `barrier`, in each of the
 /// `barrier.blocks` blocks. With `syncsWarp`, each warp synchronises before it
 /// arrives.

@@ -48,7 +48,17 @@ struct KernelShape {
 
   /// The bytes of one row of A in one step of the K loop.
   int64_t getStepBytes() const { return tile.k * operandBytes; }
-  int64_t getBitsOfB() const { return codeBits ? codeBits : 8 * operandBytes; }
+  /// The bits that are loaded for each element of A, and of B.
+  int64_t getBitsOfA() const {
+    return mappedBitsOfA.value_or(8 * operandBytes);
+  }
+  int64_t getBitsOfB() const {
+    return mappedBitsOfB.value_or(codeBits ? codeBits : 8 * operandBytes);
+  }
+  /// The rows of operand tiles that the threads compute in shared memory.
+  int64_t countMappedRows() const {
+    return (mappedBitsOfA ? tile.m : 0) + (mappedBitsOfB ? tile.n : 0);
+  }
 
   int64_t countBlocks() const {
     return splitting.kind == Splitting::InCluster ? splitting.parts
@@ -97,6 +107,9 @@ struct KernelShape {
   int64_t codeBits = 0;
   /// Whether k is the contiguous dimension of A, and of B.
   bool isAKMajor = true, isBKMajor = true;
+  /// For an operand that `fuse_producers` has taken: the bits that are loaded
+  /// for each element.
+  std::optional<int64_t> mappedBitsOfA = {}, mappedBitsOfB = {};
 };
 
 /// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.

@@ -17,8 +17,17 @@ struct Task {
   /// The task of each kernel that the contractions of `payload` need, in order.
   static FailureOr<std::vector<Task>> analyseAll(ModuleOp payload);
 
-  /// Every variant that is known to compile.
+  /// Every variant that is known to compile, for this task and for its
+  /// `companions`.
   SmallVector<Variant, 0> listVariants() const;
+  /// The variants of this task that have the tiles and the launches of
+  /// `others`.
+  SmallVector<Variant, 0> matchVariants(ArrayRef<Variant> others) const;
+  /// The cycles of `variant` on `problem`, with the columns of all heads and
+  /// companions.
+  int64_t estimate(const Variant &variant, Sizes<Count> problem) const;
+  /// The cycles of the fastest variant at `sizes`.
+  int64_t estimateBest() const;
   /// The variants of `listVariants`, from the fastest at `sizes` to the
   /// slowest.
   SmallVector<Variant, 0> rankVariants() const;
@@ -47,12 +56,29 @@ struct Task {
   bool hasSimpleEpilogue = true;
   /// Whether the epilogue starts reductions, which rules out some variants.
   bool reduces = false;
+  /// Whether the producers of A may reduce along k.
+  bool reducesA = false;
+  /// The matrices that the epilogue stores.
+  int64_t outputs = 1;
+  /// The heads that share A, if their number and n are static. `sizes` is that
+  /// of one head.
+  int64_t heads = 1;
+  /// Whether this task or one in its launch has heads, which may be too narrow
+  /// for a wide tile.
+  bool needsTallTiles = false;
+  /// The later tasks that share this task's launch, and so its variants.
+  SmallVector<const Task *> companions = {};
   /// The fields of a variant that do not depend on its tile.
   KernelShape common = {};
   /// The problem's sizes. A dynamic size is assumed to be large, because a
   /// wrong guess costs the most time at large sizes.
   Sizes<Count> sizes{1, 1, 1, 1};
 };
+
+/// Sets the `companions` of `tasks`. `kernels` has each task's kernel from a
+/// rehearsal, or null.
+void findSharedLaunches(MutableArrayRef<Task> tasks,
+                        ArrayRef<KernelOp> kernels);
 
 } // namespace mlir::gemm
 

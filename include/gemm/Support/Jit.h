@@ -41,6 +41,8 @@ private:
   Jit(MLIRContext *context, std::unique_ptr<llvm::orc::LLJIT> engine);
 
   MLIRContext *context;
+  /// Why the engine failed to compile or link, which its lookups do not say.
+  std::string causes;
   std::unique_ptr<llvm::orc::LLJIT> engine;
 };
 

@@ -61,6 +61,46 @@ def MatchContractionsOp : Op<Transform_Dialect, "gemm.match_contractions",
   let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
+def SplitResultsOp : GemmKernelStep<"split_results"> {
+  let summary = "Splits each contraction whose result is sliced along N";
+  let description = [{
+    If only slices of a result are used, as with joint gate and up weights, each
+    slice becomes a contraction on a view of B. If the halves of a result, or of
+    each of its heads, are combined and concatenated again, as in RoPE, each
+    half becomes a contraction. The halves then form a gate (see
+    `tile_to_kernel`), and `fuse_epilogue` fuses the rest.
+
+    Heads of under 128 columns are split only if the contraction is small,
+    because its tiles can be no wider than a head. The op adds contractions, so
+    match them afterwards. It never fails.
+
+    ```mlir
+    transform.gemm.split_results %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+}
+
+def MoveScalesOp : GemmKernelStep<"move_scales"> {
+  let summary = "Moves the row scale of an RMSNorm past the contractions after it";
+  let description = [{
+    If an RMSNorm stands between contractions, this op scales the results of the
+    later contractions instead of their operand. The rest of the norm is then
+    elementwise, so the first contraction's epilogue can store it and start the
+    sum of squares.
+
+    The op takes only bf16 operands, whose range is that of f32, and more than
+    16 rows; `fuse_producers` serves fewer. It never fails.
+
+    ```mlir
+    transform.gemm.move_scales %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+}
+
 def AbsorbReshapesOp : GemmKernelStep<"absorb_reshapes"> {
   let summary = "Reshapes the loops of contractions to fit their operands";
   let description = [{
@@ -123,9 +163,7 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
 
     Two contractions of `target` share a kernel if they form a *gate*: they have
     the same A, and elementwise ops combine their results, as in SwiGLU. Each
-    contraction then gets half of the tile's N. With `together`, so do any two
-    contractions that have the same A and the same shape, such as the K and V
-    projections of attention.
+    contraction then gets half of the tile's N.
 
     The op consumes `target`. It fails silenceably, with the IR untouched, on
     anything but a sum of products.
@@ -137,11 +175,9 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
   }];
   let arguments = (ins
     Arg<TransformHandleTypeInterface, "contractions">:$target,
-    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile,
-    Arg<UnitAttr, "whether contractions that share A share a kernel">:$together);
+    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile);
   let results = (outs Transform_AnyOpType:$kernel);
-  let assemblyFormat =
-      "$target `tile` $tile (`together` $together^)? attr-dict `:` type($target)";
+  let assemblyFormat = "$target `tile` $tile attr-dict `:` type($target)";
 }
 
 def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
@@ -152,6 +188,9 @@ def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
     result with no other user is never stored. An op stays outside if a later
     contraction reads through it, or if it would make the kernel store more and
     a memory-bound kernel can compute it in passing.
+
+    The kernel also stores straight into a concatenation of its results, and
+    into a transposed reshape of one, such as a channels-first image.
 
     It fails silenceably after `stage_output`.
 
@@ -180,6 +219,53 @@ def FuseReductionsOp : GemmKernelStep<"fuse_reductions"> {
     transform.gemm.fuse_reductions %kernel : !transform.any_op
     ```
   }];
+}
+
+def FuseProducersOp : GemmKernelStep<"fuse_producers",
+    (ins Arg<Gemm_ProductOperand, "the operand to compute">:$side,
+         Arg<UnitAttr, "whether the producers may reduce rows">:$reductions),
+    "$side (`reductions` $reductions^)?"> {
+  let summary = "Computes an operand inside the kernel";
+  let description = [{
+    The kernel loads the inputs of the elementwise ops that produce the operand,
+    and computes each of its tiles with a `gemm.map`. With `reductions`, the
+    producers may also reduce along k, as a norm does. Every tile of the result
+    repeats this work, so the step pays only if the operand is small or is read
+    once.
+
+    The op changes nothing unless it can fuse all the producers, and only
+    contractions need their result. The operand must be f16 or bf16, with a
+    static k along which it and the producers' inputs are contiguous. The op
+    fails silenceably after `make_variants`, `swap_operands` and
+    `promote_operands`, and does not go with `overlap_mma`.
+
+    ```mlir
+    transform.gemm.fuse_producers %kernel a reductions : !transform.any_op
+    ```
+  }];
+}
+
+def ShareLaunchOp : Op<Transform_Dialect, "gemm.share_launch",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+     DeclareOpInterfaceMethods<TransformOpInterface>]> {
+  let cppNamespace = "::mlir::gemm";
+  let summary = "Lets independent kernels run in one launch";
+  let description = [{
+    The op moves the kernels of `target` next to each other and marks them
+    `joined`, so that they fill the GPU together, as the Q, K and V projections
+    should. One variant of a kernel stands for all its variants.
+
+    A kernel keeps its own launch if a later one depends on it, or if it has
+    other threads, registers, clusters or variants than the last, or needs a
+    second kernel to finish a split K. The op belongs after all other steps. It
+    fails silenceably on a kernel that is not scheduled.
+
+    ```mlir
+    transform.gemm.share_launch %kernels : !transform.any_op
+    ```
+  }];
+  let arguments = (ins Arg<TransformHandleTypeInterface, "kernels">:$target);
+  let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
 def RepackOperandsOp : GemmKernelStep<"repack_operands"> {

@@ -33,15 +33,16 @@ bool needsSplitting(const Contraction &c);
 FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
                                      Operation *contraction, bool isScaled);
 
-/// Returns whether it has changed anything.
+/// Each of these returns whether it has changed anything.
+bool splitResults(RewriterBase &rewriter, Operation *root);
+bool moveScales(RewriterBase &rewriter, Operation *root);
 bool absorbReshapes(RewriterBase &rewriter, Operation *root);
 
 /// Partitions `contractions` into the sets that get one kernel each. Two
 /// contractions share a kernel if they form a *gate*, as in SwiGLU: they have
-/// the same A, and elementwise ops combine their results. With `together`, the
-/// others are then paired if they only have the same A and the same shape.
+/// the same A, and elementwise ops combine their results.
 SmallVector<SmallVector<Operation *, 2>>
-pairContractions(ArrayRef<Operation *> contractions, bool together);
+pairContractions(ArrayRef<Operation *> contractions);
 
 /// `group` is one of the sets that `pairContractions` returns.
 FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
@@ -54,6 +55,18 @@ constexpr int64_t kReducedColumns = 64, kReducedRows = 16;
 /// Whether a result of `kernel` reaches a reduction through elementwise ops.
 bool leadsToReduction(KernelOp kernel);
 LogicalResult fuseReductions(RewriterBase &rewriter, KernelOp kernel);
+
+/// An operand of at most this many rows has *few rows*: a contraction's kernel
+/// can compute its norm again for each tile.
+constexpr int64_t kFewRows = 16;
+/// The most bits that a kernel loads for each element of a computed operand.
+constexpr int64_t kMaxMappedBits = 64;
+LogicalResult fuseProducers(RewriterBase &rewriter, KernelOp kernel,
+                            ProductOperand side, bool reduces);
+
+/// Whether `first` can run as late as `last`, with which it shares a block.
+bool canShareLaunch(KernelOp first, KernelOp last);
+LogicalResult shareLaunch(RewriterBase &rewriter, ArrayRef<KernelOp> kernels);
 
 LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
 

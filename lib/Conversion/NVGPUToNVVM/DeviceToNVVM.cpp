@@ -197,6 +197,11 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
         Value id = LLVM::AddOp::create(b, warpgroup, b.i32(1));
         NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
       });
+  addLowering<NamedBarrierOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto) {
+        Value id = b.i32(op.getId()), threads = b.i32(op.getThreads());
+        NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
+      });
   addLowering<ClusterBarrierOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto) {
         if (op.getOrdered())

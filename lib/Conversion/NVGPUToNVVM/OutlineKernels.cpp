@@ -26,10 +26,14 @@ using namespace mlir::gemm;
 static int64_t layOutSharedMemory(KernelOp kernel) {
   Builder b(kernel.getContext());
   int64_t bytes = 0;
+  DenseMap<Attribute, int64_t> ends;
   auto place = [&](Operation *op) {
-    if (int64_t size = getAllocatedBytes(op))
+    if (int64_t size = getAllocatedBytes(op)) {
+      int64_t &end = ends[op->removeAttr(kMemberAttrName)];
       op->setAttr(kSharedOffsetAttrName,
-                  b.getI64IntegerAttr(std::exchange(bytes, bytes + size)));
+                  b.getI64IntegerAttr(std::exchange(end, end + size)));
+      bytes = std::max(bytes, end);
+    }
   };
   llvm::for_each(collect<memref::AllocOp>(kernel), place);
   llvm::for_each(collect<nvgpu::MBarrierCreateOp>(kernel), place);

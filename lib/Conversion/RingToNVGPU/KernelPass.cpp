@@ -20,7 +20,7 @@ static bool hasKnownOrigin(KernelOp kernel, Value value) {
   if (isIn<SharedAttr>(type))
     return isSharedTile(type) &&
            isa_and_present<memref::AllocOp, TileViewOp, RingAcquireOp,
-                           RingWaitOp>(origin) &&
+                           RingWaitOp, ComputedSource>(origin) &&
            kernel->isAncestor(origin);
   if (isIn<RegistersAttr>(type))
     return isa_and_present<AccumulatorViewOp, ComputedSource, memref::AllocaOp,

@@ -113,6 +113,15 @@ static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
 static LogicalResult lowerMma(KernelOp kernel) {
   KernelStructure structure(kernel);
   MmaAtom atom = structure.getAtom();
+  for (ComputedSource source : structure.computedSources) {
+    if (!atom || !isSharedTile(source->getResult(0).getType()))
+      continue;
+    Value tile = source.buildTile(atom);
+    if (!tile)
+      return checkPlaced(source, source->getResult(0));
+    source->getResult(0).replaceAllUsesWith(tile);
+    source.erase();
+  }
   for (MmaOp mma : structure.mmas) {
     for (OpOperand *tile : getLoadedOperands(mma))
       if (failed(checkPlaced(mma, tile->get())))

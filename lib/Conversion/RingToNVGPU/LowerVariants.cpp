@@ -16,12 +16,19 @@ using namespace mlir::gemm;
 /// Builds host code that evaluates the cost model for `variant`, in cycles.
 /// Returns null if the region has no kernel that the cost model can describe.
 static Value buildCycles(KernelBuilder &b, VariantsOp op, Region &variant) {
-  for (KernelOp kernel : variant.getOps<KernelOp>())
-    if (std::optional<KernelShape> shape = describeKernel(kernel))
-      return CostModel(*shape, getChip(op), getMaxSms(op))
-          .estimate<Int>(
-              {b(op.getBatch()), b(op.getM()), b(op.getN()), b(op.getK())})
-          .total;
+  for (KernelOp kernel : variant.getOps<KernelOp>()) {
+    Sizes<Count> known{0, 0, 0, 0};
+    std::optional<KernelShape> shape = describeKernel(kernel, &known);
+    if (!shape)
+      continue;
+    // A kernel's own n counts the padding of each head, and the kernels that
+    // join it.
+    Int n = ShapedType::isStatic(known.n.value) ? b.index(known.n.value)
+                                                : b(op.getN());
+    return CostModel(*shape, getChip(op), getMaxSms(op))
+        .estimate<Int>({b(op.getBatch()), b(op.getM()), n, b(op.getK())})
+        .total;
+  }
   return nullptr;
 }
 

@@ -50,11 +50,15 @@ static void lowerArrange(ArrangeOp op) {
 }
 
 /// Marks the loads of f32 MMA operands, so that TMA rounds them to tf32.
-/// Epilogue inputs may come through the same ring, and must keep all their
+/// Other tiles may come through the same ring, and must keep all their
 /// bits.
 static void markTf32Loads(KernelOp kernel) {
-  for (AsyncLoadOp load : KernelStructure(kernel).loads)
-    if (load.getCarries() && load.getTile().getType().getElementType().isF32())
+  KernelStructure structure(kernel);
+  if (structure.mmas.empty() ||
+      !structure.mmas.front().getA().getType().getElementType().isF32())
+    return;
+  for (AsyncLoadOp load : structure.loads)
+    if (load.getCarries())
       load->setAttr(kRoundsToTf32AttrName, UnitAttr::get(kernel.getContext()));
 }
 

@@ -1,5 +1,6 @@
 //===- PartReducer.cpp - Lowers the reductions of an epilogue -------------===//
 
+#include "Parts/Reductions.h"
 #include "gemm/IR/Utils.h"
 #include "gemm/Parts/Epilogue.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -14,56 +15,12 @@ static Value buildFloat(KernelBuilder &b, float number) {
   return arith::ConstantOp::create(b, b.getF32FloatAttr(number));
 }
 
-static float getNeutral(Reduction kind) {
-  switch (kind) {
-  case Reduction::Add:
-    return -0.0F;
-  case Reduction::Maximum:
-    return -INFINITY;
-  case Reduction::Minimum:
-    return INFINITY;
-  default:
-    return NAN;
-  }
-}
-
-static Value combineTerms(KernelBuilder &b, Reduction kind, Value x, Value y) {
-  switch (kind) {
-  case Reduction::Add:
-    return arith::AddFOp::create(b, x, y);
-  case Reduction::Maximum:
-    return arith::MaximumFOp::create(b, x, y);
-  case Reduction::Minimum:
-    return arith::MinimumFOp::create(b, x, y);
-  case Reduction::MaxNum:
-    return arith::MaxNumFOp::create(b, x, y);
-  default:
-    return arith::MinNumFOp::create(b, x, y);
-  }
-}
-
-/// Combines `terms` as a tree, whose ops can be in flight together.
-static Value combineAll(KernelBuilder &b, Reduction kind,
-                        ArrayRef<Value> terms) {
-  if (terms.size() == 1)
-    return terms.front();
-  Value first = combineAll(b, kind, terms.take_front(terms.size() / 2));
-  return combineTerms(b, kind, first,
-                      combineAll(b, kind, terms.drop_front(terms.size() / 2)));
-}
-
-static Value shuffle(KernelBuilder &b, Value value, int64_t mask) {
-  return gpu::ShuffleOp::create(b, value, static_cast<int32_t>(mask),
-                                kWarpThreads, gpu::ShuffleMode::XOR)
-      .getShuffleResult();
-}
-
 /// Combines the terms of all the lanes that share a row.
 static Value combineRow(KernelBuilder &b, Reduction kind, ArrayRef<Value> terms,
                         FragmentLayout layout) {
   Value total = combineAll(b, kind, terms);
   for (int64_t mask = 1; mask < layout.lanesPerRow; mask *= 2)
-    total = combineTerms(b, kind, total, shuffle(b, total, mask));
+    total = combineTerms(b, kind, total, shuffleXor(b, total, mask));
   return total;
 }
 
@@ -136,12 +93,13 @@ static void reduceColumns(KernelBuilder &b, ReducePartOp op,
     for (size_t i = 0; i < half; ++i) {
       Value sent = isLower.select(totals[half + i], totals[i]),
             kept = isLower.select(totals[i], totals[half + i]);
-      totals[i] = combineTerms(b, op.getKind(), kept, shuffle(b, sent, mask));
+      totals[i] =
+          combineTerms(b, op.getKind(), kept, shuffleXor(b, sent, mask));
       places[i] = isLower.select(places[i], places[half + i]);
     }
     if (half == 0) {
-      totals[0] =
-          combineTerms(b, op.getKind(), totals[0], shuffle(b, totals[0], mask));
+      totals[0] = combineTerms(b, op.getKind(), totals[0],
+                               shuffleXor(b, totals[0], mask));
       isWriter = isLower & isWriter;
     }
     totals.resize(std::max<size_t>(half, 1));
@@ -163,9 +121,9 @@ void PartReducer::add(KernelBuilder &b, ReducePartOp op,
   for (int64_t i = 0; i < layout.countElements(block.width); ++i) {
     terms.push_back(getElement(op.getTerm(), i));
     if (needsMask)
-      terms.back() =
-          (b(getElement(op.getPosition(), i)) < op.getSize())
-              .select(terms.back(), buildFloat(b, getNeutral(op.getKind())));
+      terms.back() = (b(getElement(op.getPosition(), i)) < op.getSize())
+                         .select(terms.back(),
+                                 buildFloat(b, getNeutralTerm(op.getKind())));
   }
 
   bool reducesColumns = llvm::any_of(

@@ -1,6 +1,7 @@
 //===- ItemGrid.cpp - Maps a work item's number to its tile ---------------===//
 
 #include "ItemGrid.h"
+#include "gemm/Analysis/KernelStructure.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -13,6 +14,12 @@ ItemGrid::ItemGrid(KernelBuilder &host, scf::ForallOp tiles, ItemOrder order)
   for (auto [size, step] : llvm::zip(tiles.getUpperBound(host), steps)) {
     counts.push_back(host(size).ceilDiv(step));
     items = host(items) * counts.back();
+  }
+  // Heads share A, so they should run at the same time, as a row's tiles do.
+  if (KernelStructure(tiles->getParentOfType<KernelOp>()).hasHeads()) {
+    headColumns = host(counts.back()).max(1);
+    counts.back() = host(counts.back()) * counts.end()[-3];
+    counts.end()[-3] = host.index(1);
   }
   fitBand(host);
 }
@@ -123,6 +130,11 @@ SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {
   else
     std::tie(row, column) = locateOnCurve(b, item, rows, columns);
 
+  if (headColumns) {
+    Int width = b(headColumns).to(i32);
+    offsets.end()[-3] = b(column) / width;
+    column = b(column) % width;
+  }
   for (auto [offset, step] : llvm::zip(offsets, steps))
     offset = b(offset).to(b.getIndexType()) * step;
   return offsets;

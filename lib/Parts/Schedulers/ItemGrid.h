@@ -28,6 +28,8 @@ private:
   SmallVector<Value> counts;
   SmallVector<int64_t> steps;
   ItemOrder order;
+  /// If the columns of the grid run over heads: the columns of one head.
+  Value headColumns;
   /// The height of a band, and of the shorter last band (0 if there is none),
   /// in work items. Both are i32.
   Value band, leftOver;

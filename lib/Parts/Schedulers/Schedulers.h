@@ -8,10 +8,6 @@
 
 namespace mlir::gemm {
 
-/// Builds, on the host, the number of clusters of `kernel` that can run at
-/// once.
-Int buildResident(KernelBuilder &host, KernelOp kernel);
-
 /// Moves the body of `tiles` to the insertion point of `b`, and replaces its
 /// induction variables by `offsets`.
 void inlineTiles(RewriterBase &rewriter, KernelBuilder &b, scf::ForallOp tiles,

@@ -225,6 +225,9 @@ SmallVector<Value> Decoder::buildBlock(int64_t row, int64_t k) {
 
 namespace {
 struct DecodeSource : ComputedSource::ExternalModel<DecodeSource, DecodeOp> {
+  MutableOperandRange getLoadedTiles(Operation *self) const {
+    return cast<DecodeOp>(self).getTilesMutable();
+  }
   int64_t getStoredBits(Operation *self) const {
     return cast<DecodeOp>(self).getBits();
   }

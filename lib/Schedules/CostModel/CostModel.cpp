@@ -69,6 +69,10 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
         std::max(perStep, std::max(decode, multiply) +
                               std::min(decode, multiply) * p.decodeDrag / 100 +
                               p.decodeLatency);
+  // An operand in shared memory is computed between two barriers, while no MMA
+  // runs. Its arithmetic is like that of decoding.
+  if (int64_t mapped = shape.countMappedRows() * k)
+    perStep += mapped / p.decodesPerCycle + p.decodeLatency;
   return getFamily(chip).adjustStepCycles(shape, perStep);
 }
 
@@ -76,7 +80,7 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
 /// hundredths of a line.
 template <typename Number>
 static Number countLines(const KernelShape &shape, Number ofA, int64_t ofB) {
-  return (ofA * (8 * shape.operandBytes) + ofB * shape.getBitsOfB()) *
+  return (ofA * shape.getBitsOfA() + ofB * shape.getBitsOfB()) *
          (100 * shape.tile.k) / (8 * kLineBytes);
 }
 

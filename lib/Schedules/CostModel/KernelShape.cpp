@@ -24,11 +24,13 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
     other = tile.m * tile.n * 4;
   else if (skipsStaging())
     other = 0;
+  other += countMappedRows() * getStepBytes();
   // With quantised weights, a stage also holds a tile of scales and a tile of
-  // zero points.
-  int64_t stage = tile.k * (tile.m * operandBytes + tile.n * getBitsOfB() / 8) +
-                  (codeBits ? 2 * TileLayout::kAlignment : 0) +
-                  kStageBarrierBytes;
+  // zero points. A computed operand may have as many vectors along k.
+  int64_t stage =
+      tile.k * (tile.m * getBitsOfA() + tile.n * getBitsOfB()) / 8 +
+      (codeBits || countMappedRows() ? 2 * TileLayout::kAlignment : 0) +
+      kStageBarrierBytes;
   return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
 }
 
@@ -62,7 +64,14 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     *sizes = {known[0], known[1], known[2], known[3]};
   MmaOp mma = mmas.front();
   TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
-  auto weights = mma.getA().getDefiningOp<ComputedSource>();
+  ComputedSource weights = structure.findRegisterSource();
+  auto getMappedBits = [&](Value tile) {
+    auto source = tile.getDefiningOp<ComputedSource>();
+    return source && source != weights ? std::optional(source.getStoredBits())
+                                       : std::nullopt;
+  };
+  std::optional<int64_t> bitsOfA = getMappedBits(mma.getA()),
+                         bitsOfB = getMappedBits(mma.getB());
   bool cutsK = llvm::any_of(structure.loads, [](AsyncLoadOp load) {
     auto window = load.getWindow().getDefiningOp<WindowOp>();
     return window && window.getEnd();
@@ -71,6 +80,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
   if (work.getSwapped()) {
     std::swap(tile.m, tile.n);
     std::swap(isAKMajor, isBKMajor);
+    std::swap(bitsOfA, bitsOfB);
   }
   return KernelShape{
       tile,
@@ -93,5 +103,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       work.getScheduler().walksGroups() && !cutsK,
       weights ? weights.getStoredBits() : 0,
       isAKMajor,
-      isBKMajor};
+      isBKMajor,
+      bitsOfA,
+      bitsOfB};
 }

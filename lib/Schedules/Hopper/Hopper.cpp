@@ -96,10 +96,11 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
       add(128, n, 1).isPingPong = true;
     if (n >= 96 && n <= 192 && allowsLargeAccumulator(task))
       add(192, n, 3);
-    // Promotion limits a tile's n, and a convolution often has few output
-    // features, so offer these tasks a taller tile instead.
+    // Promotion limits a tile's n, a head is narrow, and a convolution often
+    // has few output features, so offer these tasks a taller tile instead.
     if ((n == 64 || n == 128) && !task.usesThreadLoads() &&
-        (isPromoted || c.hasVirtualOperand()) && !isScaled)
+        (isPromoted || c.hasVirtualOperand() || task.needsTallTiles) &&
+        !isScaled)
       add(256, n, 2);
     if (n == 128 && isScaled && !task.usesThreadLoads() && !c.groups &&
         task.hasSimpleEpilogue)

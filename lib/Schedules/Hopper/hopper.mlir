@@ -7,6 +7,8 @@ module attributes {transform.with_named_sequence} {
     %kernel = transform.gemm.tile_to_kernel %split tile [128, 256, 64] : !transform.any_op
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
     transform.gemm.fuse_reductions %kernel : !transform.any_op
+    transform.gemm.fuse_producers %kernel a : !transform.any_op
+    transform.gemm.fuse_producers %kernel b : !transform.any_op
     transform.gemm.repack_operands %kernel : !transform.any_op
     transform.gemm.swap_operands %kernel : !transform.any_op
     transform.gemm.promote_operands %kernel : !transform.any_op

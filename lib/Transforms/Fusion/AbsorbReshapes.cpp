@@ -166,8 +166,11 @@ static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
     return !c.b.uses(each) && c.sizes[each] != 1 &&
            (canMerge(each, c.m) || canMerge(c.m, each));
   });
-  if (loop == c.batch.end() || !fill || op.hasIndexSemantics() || c.a.scales ||
-      c.b.scales || c.decoding ||
+  // The epilogue of a contraction over heads needs each row's position.
+  bool hasHeads = llvm::any_of(
+      c.batch, [&](int each) { return !c.a.uses(each) && c.sizes[each] != 1; });
+  if (loop == c.batch.end() || hasHeads || !fill || op.hasIndexSemantics() ||
+      c.a.scales || c.b.scales || c.decoding ||
       (ShapedType::isStatic(c.sizes[c.m]) && c.sizes[c.m] % kWholeTiles == 0) ||
       !getBufferType(c.a.value).getLayout().isIdentity() ||
       isTransposedNext(op->getResult(0)))
@@ -175,8 +178,12 @@ static bool mergeBatch(RewriterBase &rewriter, const Contraction &c) {
   // The body takes the operands in the op's own order, and with their own
   // types.
   std::array<const Indexed *, 3> operands{&c.a, &c.b, &c.out};
-  if (!op.getIndexingMapsArray()[0].isFunctionOfDim(c.m) ||
-      op.getIndexingMapsArray()[1].isFunctionOfDim(c.m))
+  SmallVector<AffineMap> own = op.getIndexingMapsArray();
+  auto isOnlyIn = [&](int each, int input) {
+    return own[input].isFunctionOfDim(each) &&
+           !own[1 - input].isFunctionOfDim(each);
+  };
+  if (!isOnlyIn(c.m, 0) && !isOnlyIn(c.n, 1))
     return false;
   for (auto [operand, given] : llvm::zip(operands, op->getOperands()))
     if (getElementTypeOrSelf(operand->value) != getElementTypeOrSelf(given))

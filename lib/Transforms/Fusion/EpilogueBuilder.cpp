@@ -85,6 +85,12 @@ void EpilogueBuilder::removeResult(unsigned index) {
   op.getBody()->getTerminator()->eraseOperand(index);
 }
 
+void EpilogueBuilder::store(Value element, Value buffer, ValueRange indices) {
+  buildGuarded({}, [&]() -> Operation * {
+    return memref::StoreOp::create(body, element, buffer, indices);
+  });
+}
+
 Value EpilogueBuilder::load(const Indexed &operand) {
   KernelBuilder host(op->getParentOfType<KernelOp>()), b(op->getParentOp());
   SmallVector<int> tile;

@@ -49,6 +49,9 @@ public:
 
   void addResult(const Indexed &buffer, Value element);
   void removeResult(unsigned index);
+  /// Stores `element` at any place in `buffer`, unless the current element is
+  /// outside the result.
+  void store(Value element, Value buffer, ValueRange indices);
 
 private:
   Value load(const Indexed &operand);

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Destinations.h"
 #include "EpilogueBuilder.h"
 #include "FusionPolicy.h"
 #include "KernelResults.h"
@@ -207,6 +208,7 @@ void Fuser::run() {
     else if (!next || !promoteLaterConsumer(next))
       break;
   }
+  storeInDestinations(*this);
   eraseDeadOps(rewriter, kernel);
 }
 

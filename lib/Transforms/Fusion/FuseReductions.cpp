@@ -171,8 +171,7 @@ void ReductionFuser::fusePlain(const FusibleReduction &reduction) {
     maxima[term] = parts;
   KernelBuilder b(op);
   // The body rounds each part to the result's type. The memory-bound kernel
-  // leaves
-  // that rounding out, and sums in 32 bits.
+  // leaves that rounding out, and sums in 32 bits.
   Value total = combineParts(
       b, reduction.reducesN,
       Indexed{readParts(parts.getParts()), getPartLoops(reduction.reducesN)},
@@ -384,7 +383,7 @@ LogicalResult gemm::fuseReductions(RewriterBase &rewriter, KernelOp kernel) {
               "and stage_output";
   // The tiles of a grouped kernel start at any row, and so do not line up with
   // the parts. Quantised weights need swapped operands.
-  if (structure.hasGroups || !structure.computedSources.empty() ||
+  if (structure.hasGroups || structure.findRegisterSource() ||
       op.getNumDpsInits() == 0)
     return success();
   KernelResults results(rewriter, op);

@@ -1,6 +1,7 @@
 //===- FusibleReductions.cpp - What an epilogue can reduce ----------------===//
 
 #include "FusibleReductions.h"
+#include "FusionPolicy.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Operands.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -13,7 +14,7 @@ using namespace mlir::gemm;
 /// registers.
 constexpr size_t kMaxComputedTensors = 16, kMaxReductions = 4;
 
-static std::optional<Reduction> getReductionKind(Operation *combine) {
+std::optional<Reduction> gemm::getReductionKind(Operation *combine) {
   return llvm::TypeSwitch<Operation *, std::optional<Reduction>>(combine)
       .Case([](arith::AddFOp) { return Reduction::Add; })
       .Case([](arith::MaximumFOp) { return Reduction::Maximum; })
@@ -45,6 +46,7 @@ private:
                                       Value scalar);
   bool addReduction(linalg::LinalgOp op, ArrayRef<int> loops);
   bool addLookup(tensor::ExtractOp lookup);
+  bool waitsForProduct(Operation *user) const;
   bool visit(Operation *user);
   void follow(Value tensor, ArrayRef<int> loops);
 
@@ -211,6 +213,14 @@ bool ReductionFinder::addLookup(tensor::ExtractOp lookup) {
   return true;
 }
 
+/// Whether `user` is elementwise and needs a later contraction, whose epilogue
+/// will then take it, as with a residual sum.
+bool ReductionFinder::waitsForProduct(Operation *user) const {
+  return user->getNumResults() == 1 &&
+         EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(user)) &&
+         llvm::any_of(findElementwiseCone(user->getResult(0)), isProduct);
+}
+
 /// Sorts `user`, which reads a tensor that depends on the kernel. Returns false
 /// if it needs that tensor in memory, and the kernel would not store it
 /// otherwise or a memory-bound kernel would read it. Fusing then gains nothing.
@@ -225,7 +235,7 @@ bool ReductionFinder::visit(Operation *user) {
            llvm::none_of(user->getUsers(), [](Operation *next) {
              return isFusible(next) && !isContraction(next);
            });
-  if (!isFusible(user) || isContraction(user))
+  if (!isFusible(user) || isContraction(user) || waitsForProduct(user))
     return readsOnlyStored;
 
   auto op = dyn_cast<linalg::LinalgOp>(user);

@@ -8,6 +8,9 @@
 
 namespace mlir::gemm {
 
+/// What the float op `combine` computes, if a reduction can use it.
+std::optional<Reduction> getReductionKind(Operation *combine);
+
 /// A reduction of a tensor that the epilogue can compute element by element.
 struct FusibleReduction {
   linalg::LinalgOp op;

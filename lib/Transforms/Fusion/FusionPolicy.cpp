@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-static bool isProduct(Operation *op) {
+bool gemm::isProduct(Operation *op) {
   return isContraction(op) && suitsTensorCores(op);
 }
 
@@ -25,6 +25,29 @@ bool gemm::isReadThrough(Operation *op) {
 static bool isElementwiseOrView(Operation *op) {
   return isTensorView(op) ||
          EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(op));
+}
+
+bool gemm::feedsMemoryKernel(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    return isTensorView(user) || isReadThrough(user)
+               ? feedsMemoryKernel(user->getResult(0))
+               : isFusible(user) && !isProduct(user);
+  });
+}
+
+SetVector<Operation *> gemm::findElementwiseCone(Value value) {
+  // The limit keeps the search short on the residual stream of a deep model.
+  constexpr size_t kMaxOps = 64;
+  SetVector<Operation *> cone;
+  if (Operation *root = value.getDefiningOp())
+    cone.insert(root);
+  for (size_t i = 0; i < std::min(cone.size(), kMaxOps); ++i)
+    if (isElementwiseOrView(cone[i]))
+      for (Value operand : cone[i]->getOperands())
+        if (Operation *source = operand.getDefiningOp();
+            source && isa<TensorType>(operand.getType()))
+          cone.insert(source);
+  return cone;
 }
 
 /// Whether `op` needs, through elementwise ops, the result of a reduction that
@@ -45,9 +68,22 @@ static bool waitsForReduction(KernelOp kernel, Operation *op) {
   return false;
 }
 
+/// Whether `op` concatenates tensors that all come from `stored` through
+/// elementwise ops. An epilogue can store such tensors in place.
+static bool joinsResults(Operation *op, ArrayRef<Value> stored) {
+  return isa<tensor::ConcatOp>(op) &&
+         llvm::all_of(op->getOperands(), [&](Value input) {
+           SetVector<Operation *> cone = findElementwiseCone(input);
+           return llvm::any_of(stored, [&](Value tensor) {
+             return cone.contains(tensor.getDefiningOp());
+           });
+         });
+}
+
 /// Whether every path from `op` through elementwise ops ends in a memory-bound
 /// kernel that exists whatever the epilogue of `kernel` fuses.
-static bool feedsOnlyMemoryKernels(KernelOp kernel, Operation *op) {
+static bool feedsOnlyMemoryKernels(KernelOp kernel, ArrayRef<Value> stored,
+                                   Operation *op) {
   SetVector<Operation *> reached;
   reached.insert(op);
   for (size_t i = 0; i < reached.size(); ++i) {
@@ -56,7 +92,8 @@ static bool feedsOnlyMemoryKernels(KernelOp kernel, Operation *op) {
         continue;
       if (!isFusible(user) || isProduct(user))
         return false;
-      if (isElementwiseOrView(user) && !waitsForReduction(kernel, user))
+      if ((isElementwiseOrView(user) || joinsResults(user, stored)) &&
+          !waitsForReduction(kernel, user))
         reached.insert(user);
     }
   }
@@ -89,5 +126,5 @@ bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
                countLong(input) < countLong(consumer.getDpsInitOperand(0));
       });
   return (addedBytes <= 0 && !readsSharedMatrix) ||
-         !feedsOnlyMemoryKernels(kernel, consumer);
+         !feedsOnlyMemoryKernels(kernel, stored, consumer);
 }

@@ -7,6 +7,16 @@
 
 namespace mlir::gemm {
 
+/// Whether `op` is a contraction that the tensor cores will run.
+bool isProduct(Operation *op);
+
+/// Whether a memory-bound kernel reads `tensor`, directly or through views.
+bool feedsMemoryKernel(Value tensor);
+
+/// The ops that compute `value` through elementwise ops and views, with the
+/// first other op on each path.
+SetVector<Operation *> findElementwiseCone(Value value);
+
 /// Whether a contraction reads through `op`, a transpose, a broadcast or a
 /// cast. Its schedule was chosen for what lies behind `op`, so `op` must stay
 /// as it is.

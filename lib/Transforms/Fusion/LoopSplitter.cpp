@@ -97,7 +97,7 @@ static SmallVector<Cuts> getOperandCuts(OpOperand &operand,
   });
 }
 
-static bool canSplit(linalg::LinalgOp op) {
+bool gemm::canRebuild(linalg::LinalgOp op) {
   return op && op.hasPureTensorSemantics() && isMemoryEffectFree(op) &&
          op.getBlock()->getNumArguments() == op->getNumOperands() &&
          llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
@@ -245,7 +245,8 @@ static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
                         (own.empty() ? 1 : *own.rbegin()));
     result = tensor::EmptyOp::create(b, type, sizes);
   } else if (auto op = dyn_cast_if_present<linalg::LinalgOp>(source);
-             onlyMovesElements(source, /*throughCasts=*/true) && canSplit(op)) {
+             onlyMovesElements(source, /*throughCasts=*/true) &&
+             canRebuild(op)) {
     if (std::optional<SmallVector<Cuts>> loops =
             getLoopCuts(*op.getDpsInitOperand(0), cuts))
       result = buildSplitOp(b, op, *loops).getResult(0);
@@ -322,7 +323,7 @@ bool Sinker::sinkOnce(Value merged, ArrayRef<Cuts> cuts) {
         return true;
       }
     } else if (auto op = dyn_cast<linalg::LinalgOp>(user);
-               canSplit(op) && !isContraction(op)) {
+               canRebuild(op) && !isContraction(op)) {
       if (std::optional<SmallVector<Cuts>> loops = getLoopCuts(use, cuts)) {
         replace(op, *loops);
         return true;
@@ -333,8 +334,10 @@ bool Sinker::sinkOnce(Value merged, ArrayRef<Cuts> cuts) {
 }
 
 void Sinker::run() {
-  for (size_t i = 0; i < pending.size(); ++i) {
-    auto [merged, cuts] = pending[i];
+  // Sinking appends to `pending`.
+  size_t next = 0;
+  while (next < pending.size()) {
+    auto [merged, cuts] = pending[next++];
     while (sinkOnce(merged, cuts)) {
     }
   }
@@ -342,7 +345,7 @@ void Sinker::run() {
 
 bool gemm::splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
                       ArrayRef<Cuts> cuts) {
-  if (splitsNothing(cuts) || !canSplit(op))
+  if (splitsNothing(cuts) || !canRebuild(op))
     return false;
   Sinker sinker(rewriter);
   sinker.replace(op, cuts);

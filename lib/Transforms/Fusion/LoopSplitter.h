@@ -23,6 +23,10 @@ using Cuts = std::set<int64_t>;
 /// Whether each of `cuts` divides the next.
 bool areNested(const Cuts &cuts);
 
+/// Whether `cloneAsGeneric` can copy `op` onto other shapes, each of whose
+/// dimensions is a loop or has size 1.
+bool canRebuild(linalg::LinalgOp op);
+
 /// Splits each loop of `op` by its entry of `cuts`. The reshapes that this
 /// needs move up through transposes and broadcasts, and down through the users
 /// of `op` that are not contractions. They cancel with the reshapes that they

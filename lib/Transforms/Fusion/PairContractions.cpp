@@ -55,53 +55,29 @@ static bool isGate(const Contraction &x, const Contraction &y) {
                       [&](Operation *op) { return first.contains(op); });
 }
 
-/// Whether two contractions with separate epilogues lose nothing by sharing a
-/// kernel. Virtual operands have tiles of their own that a pair cannot use.
-static bool arePlainAndAlike(const Contraction &x, const Contraction &y) {
-  // Only A's own loops are sure to have one dynamic size in both contractions.
-  for (auto [loop, size] : llvm::enumerate(x.sizes))
-    if (ShapedType::isDynamic(size) && !x.a.uses(static_cast<int>(loop)))
-      return false;
-  return x.sizes == y.sizes && canShareKernel(x, y) && !x.hasVirtualOperand() &&
-         !y.hasVirtualOperand() && !x.groups &&
-         getBufferType(x.b.value) == getBufferType(y.b.value);
-}
-
-using Pairing = SmallVector<SmallVector<Operation *, 2>>;
-
-/// Merges the single contractions in `groups` into pairs for which `fit` holds.
-static void
-pairUp(Pairing &groups,
-       function_ref<bool(const Contraction &, const Contraction &)> fit) {
+SmallVector<SmallVector<Operation *, 2>>
+gemm::pairContractions(ArrayRef<Operation *> contractions) {
+  SmallVector<SmallVector<Operation *, 2>> groups;
   // The contractions that have no partner yet, keyed by their operand A. Each
   // comes with its index in `groups`.
   DenseMap<Value, SmallVector<std::pair<Contraction, size_t>, 1>> singles;
-  for (auto [i, group] : llvm::enumerate(groups)) {
+  for (Operation *op : contractions) {
+    groups.push_back({op});
     // Suppress errors here; tile_to_kernel reports unsupported ops later.
-    ScopedDiagnosticHandler quiet(group[0]->getContext(), [](Diagnostic &) {});
-    FailureOr<Contraction> c = Contraction::match(group[0]);
-    if (group.size() > 1 || failed(c) || !c->op.hasPureTensorSemantics())
+    ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
+    FailureOr<Contraction> c = Contraction::match(op);
+    if (failed(c) || !c->op.hasPureTensorSemantics())
       continue;
     auto &others = singles[c->a.value];
     auto *partner = llvm::find_if(
-        others, [&](auto &other) { return fit(other.first, *c); });
+        others, [&](auto &other) { return isGate(other.first, *c); });
     if (partner == others.end()) {
-      others.emplace_back(*c, i);
+      others.emplace_back(*c, groups.size() - 1);
       continue;
     }
-    groups[partner->second].push_back(group.pop_back_val());
+    groups.pop_back();
+    groups[partner->second].push_back(op);
     others.erase(partner);
   }
-  llvm::erase_if(groups, [](const auto &group) { return group.empty(); });
-}
-
-Pairing gemm::pairContractions(ArrayRef<Operation *> contractions,
-                               bool together) {
-  Pairing groups;
-  for (Operation *op : contractions)
-    groups.push_back({op});
-  pairUp(groups, isGate);
-  if (together)
-    pairUp(groups, arePlainAndAlike);
   return groups;
 }

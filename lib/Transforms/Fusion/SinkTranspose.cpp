@@ -67,8 +67,7 @@ void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
       rewriter.replaceOp(op, result);
     }
     // A user that is left may have moved with another transpose, as a residual
-    // sum
-    // does. It then has the right layout already.
+    // sum does. It then has the right layout already.
     for (Operation *user : llvm::to_vector(transpose->getUsers()))
       if (auto generic = dyn_cast<linalg::GenericOp>(user);
           EpilogueBuilder::isElementwise(generic))

@@ -121,8 +121,8 @@ bool ArgReduction::findTerms() {
 }
 
 /// Runs the body on the values `best` and `next`, where `next` has the higher
-/// index. The
-/// body may only compare and choose, so that a few samples tell all it does.
+/// index. The body may only compare and choose, so that a few samples tell all
+/// it does.
 std::optional<Step> ArgReduction::tryBody(double best, double next) const {
   DenseMap<Value, double> numbers{
       {bestValue, best}, {value, next}, {bestIndex, 0}, {index, 1}};

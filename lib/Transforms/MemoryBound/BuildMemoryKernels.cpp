@@ -1,7 +1,7 @@
 //===- BuildMemoryKernels.cpp - Tensor ops become kernels -----------------===//
 
 #include "ArgReductions.h"
-#include "MemoryKernel.h"
+#include "Launches.h"
 #include "Transforms/Fusion/ForwardLookups.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/Utils.h"

@@ -1,6 +1,6 @@
 //===- LowerOtherLinalg.cpp - Other ops become plain kernels --------------===//
 
-#include "MemoryKernel.h"
+#include "Launches.h"
 #include "Transforms/Tile/Frame.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"

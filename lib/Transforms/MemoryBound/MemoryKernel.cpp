@@ -13,13 +13,9 @@
 #include "ThreadPlan.h"
 #include "Transforms/Tile/Frame.h"
 #include "gemm/Analysis/Contraction.h"
-#include "gemm/Analysis/Launches.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Transforms/RegionUtils.h"
-#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -144,7 +140,7 @@ void MemoryKernel::place(Point &point, ArrayRef<unsigned> loops, Int number,
     return chunks.symbols.get(Value(countChunks(loop)));
   });
   AffineExpr chunk = chunks.symbols.get(Value(number.min(b(count) - 1)));
-  for (auto [loop, index] : llvm::zip(loops, delinearize(chunk, sizes)))
+  for (auto [loop, index] : llvm::zip(loops, gemm::delinearize(chunk, sizes)))
     point.loops[loop] = loop == plan.vectorLoop && plan.width > 1
                             ? index * plan.width + chunks.getLane()
                             : index;
@@ -464,167 +460,10 @@ Value MemoryKernel::buildSizeTest() {
   return all % plan.width == 0;
 }
 
-/// Names what `group` computes. A `linalg.generic` is named by its arithmetic.
-static std::string listOps(const Group &group) {
-  SmallVector<Operation *> ops(group.ops.getArrayRef());
-  llvm::sort(ops,
-             [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
-  SetVector<StringRef> names;
-  for (Operation *op : ops) {
-    if (!isa<linalg::GenericOp>(op) && !isTensorView(op))
-      names.insert(op->getName().getStringRef());
-    else if (!isTensorView(op))
-      for (Operation &step : op->getRegion(0).front().without_terminator())
-        names.insert(step.getName().stripDialect());
-  }
-  return names.empty() ? "copies" : "runs " + llvm::join(names, ", ");
-}
-
-/// The bytes that `kernel` moves, if it passes over each of its buffers once.
-static std::optional<int64_t> countTraffic(KernelOp kernel,
-                                           const Group &group) {
-  uint64_t points = 1, bytes = 0;
-  for (KernelLoop loop : group.loops) {
-    if (ShapedType::isDynamic(loop.getStaticSize()))
-      return std::nullopt;
-    points = llvm::SaturatingMultiply<uint64_t>(points, loop.getStaticSize());
-  }
-  SetVector<Value> used;
-  getUsedValuesDefinedAbove(kernel.getRegion(), used);
-  for (Value value : used)
-    if (auto type = dyn_cast<MemRefType>(value.getType()))
-      bytes +=
-          std::min<uint64_t>(
-              type.hasStaticShape() ? type.getNumElements() : points, points) *
-          getElementBytes(type);
-  return static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
-}
-
-static void describeKernel(KernelOp kernel, const Group &group,
-                           const ThreadPlan &plan) {
-  Operation *last = group.nodes.back().op;
-  if (last->hasAttr(kHelperAttrName)) {
-    kernel->setAttr(kNotesAttrName, last->getAttr(kNotesAttrName));
-  } else {
-    addNote(kernel, "purpose", "memory-bound; " + listOps(group));
-    kernel->setAttr(kUnfusedAttrName, last->getName().getIdentifier());
-  }
-  if (std::optional<int64_t> bytes = countTraffic(kernel, group))
-    kernel->setAttr(kTrafficAttrName,
-                    Builder(kernel).getI64IntegerAttr(*bytes));
-  std::string how = llvm::formatv("{0} element(s) at a time", plan.width);
-  if (plan.transposedLoop)
-    how += ", transposed in registers";
-  if (group.reduces())
-    how +=
-        llvm::formatv("; {0} reduction(s) by {1} thread(s) for each row, {2}",
-                      group.combiners.size(), plan.teamThreads * group.parts,
-                      plan.holdsRow ? "held in registers" : "in a loop");
-  addNote(kernel, "threads", how);
-}
-
-/// Builds the kernel of `group`. If a dynamic size stands in the way of vector
-/// accesses, builds a second one for sizes that allow them, and the host picks.
-static void buildKernels(KernelBuilder &host, const Group &group,
-                         const DenseMap<Value, Value> &buffers) {
-  auto build = [&](const ThreadPlan &plan) -> std::pair<KernelOp, Value> {
-    auto kernel =
-        KernelOp::create(host, /*clusters=*/Value(), plan.blockThreads);
-    MemoryKernel builder(group, buffers, kernel, plan);
-    builder.build();
-    describeKernel(kernel, group, plan);
-    return {kernel, plan.assumesDivisible ? builder.buildSizeTest() : nullptr};
-  };
-  ThreadPlan general = ThreadPlan::choose(group),
-             wide = ThreadPlan::choose(group, /*assumesDivisible=*/true);
-  KernelOp fallback = build(general).first;
-  if (wide.width <= general.width)
-    return;
-  auto [fast, fits] = build(wide);
-  fallback->removeAttr(kUnfusedAttrName);
-  addNote(fast, "variant", "1 of 2; for rows of whole chunks");
-  addNote(fallback, "variant", "2 of 2; for rows of any length");
-  auto branch = scf::IfOp::create(host, fits, /*withElseRegion=*/true);
-  fast->moveBefore(branch.thenYield());
-  fallback->moveBefore(branch.elseYield());
-}
-
-void gemm::requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op) {
-  SmallVector<Value> sizes(op.getNumLoops());
-  for (OpOperand &operand : op->getOpOperands()) {
-    for (auto [i, index] :
-         llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults())) {
-      auto loop = dyn_cast<AffineDimExpr>(index);
-      if (!loop)
-        continue;
-      Int size = host.dim(operand.get(), static_cast<int64_t>(i));
-      if (Value &known = sizes[loop.getPosition()])
-        host.require(size == known, "the operands' sizes disagree");
-      else
-        known = size;
-    }
-  }
-}
-
-static void requireMatchingSides(KernelBuilder &host, tensor::ConcatOp op) {
-  for (Value input : op.getInputs().drop_front())
-    for (int64_t i = 0; i < op.getRank(); ++i)
-      if (i != static_cast<int64_t>(op.getDim()))
-        host.require(host.dim(input, i) == host.dim(op.getInputs().front(), i),
-                     "the operands' sizes disagree");
-}
-
-void gemm::buildMemoryKernels(const Partition &partition) {
-  DenseSet<Value> loaded;
-  for (const Group &group : partition.groups)
-    for (const Access &load : group.loads)
-      loaded.insert(load.value);
-  auto leadsOutside = [&](OpOperand &use) {
-    return partition.leadsOutside(use);
-  };
-
-  DenseMap<Value, Value> buffers;
-  SmallVector<std::pair<Value, Value>> results;
-  SetVector<Operation *> covered;
-  for (const Group &group : partition.groups) {
-    Operation *last = group.nodes.back().op;
-    KernelBuilder host(last->getNextNode());
-    host.setLoc(last->getLoc());
-    for (Operation *op : group.ops) {
-      if (!covered.insert(op))
-        continue;
-      if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-        requireMatchingSizes(host, structured);
-      else if (auto concat = dyn_cast<tensor::ConcatOp>(op))
-        requireMatchingSides(host, concat);
-    }
-
-    SmallVector<Value> stored;
-    for (const Access &output : group.outputs) {
-      if (!isa<TensorType>(output.value.getType()) ||
-          !(loaded.contains(output.value) ||
-            llvm::any_of(output.value.getUses(), leadsOutside)))
-        continue;
-      buffers[output.value] = allocateLike(host, output.value);
-      stored.push_back(output.value);
-    }
-    buildKernels(host, group, buffers);
-    for (Value tensor : stored)
-      results.emplace_back(tensor, wrapInTensor(host, buffers[tensor]));
-  }
-
-  // The groups name the original values, so those are replaced only now.
-  SmallVector<std::pair<OpOperand *, Value>> replacements;
-  for (auto [tensor, result] : results)
-    for (OpOperand &use :
-         llvm::make_filter_range(tensor.getUses(), leadsOutside))
-      replacements.emplace_back(&use, result);
-  for (auto [use, result] : replacements)
-    use->set(result);
-  for (Operation *op : covered) {
-    if (op->getNumResults() == 0)
-      op->erase();
-    else
-      op->walk([](cf::AssertOp check) { check.erase(); });
-  }
+Value gemm::buildMemoryKernel(KernelOp kernel, const Group &group,
+                              const ThreadPlan &plan,
+                              const DenseMap<Value, Value> &buffers) {
+  MemoryKernel builder(group, buffers, kernel, plan);
+  builder.build();
+  return plan.assumesDivisible ? builder.buildSizeTest() : nullptr;
 }

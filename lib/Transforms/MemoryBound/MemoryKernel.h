@@ -3,22 +3,16 @@
 #ifndef GEMM_LIB_TRANSFORMS_MEMORYBOUND_MEMORYKERNEL_H
 #define GEMM_LIB_TRANSFORMS_MEMORYBOUND_MEMORYKERNEL_H
 
-#include "Partition.h"
-#include "gemm/IR/KernelBuilder.h"
+#include "ThreadPlan.h"
 
 namespace mlir::gemm {
 
-/// On a memory-bound kernel that runs ops of the input, until the remark about
-/// such kernels is made: the name of its last op.
-constexpr StringLiteral kUnfusedAttrName = "gemm.unfused";
-
-/// Builds the kernel of each group of `partition`. The users outside the groups
-/// then read the kernels' results. Ops on buffers are erased. Ops on tensors
-/// are left for their sizes' sake, with no other users.
-void buildMemoryKernels(const Partition &partition);
-
-/// Makes the host check that the operands of `op` agree on its dynamic sizes.
-void requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op);
+/// Builds the body and the grid of `kernel`. `buffers` has the buffer of each
+/// tensor that some kernel stores. If `plan` assumes anything of dynamic sizes,
+/// returns the host's test of that.
+Value buildMemoryKernel(KernelOp kernel, const Group &group,
+                        const ThreadPlan &plan,
+                        const DenseMap<Value, Value> &buffers);
 
 } // namespace mlir::gemm
 

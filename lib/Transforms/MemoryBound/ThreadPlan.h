@@ -17,8 +17,7 @@ struct ThreadPlan {
   static ThreadPlan choose(const Group &group, bool assumesDivisible = false);
 
   /// Whether `vectorLoop` is reduced. A team's threads are then neighbours, and
-  /// can
-  /// use shuffles.
+  /// can use shuffles.
   bool reducesChunks(const Group &group) const {
     return vectorLoop && group.loops[*vectorLoop].isColumn;
   }

@@ -63,7 +63,7 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     return failure();
   auto error = [&] { return emitError(matmul.getLoc()); };
   Value lhs = matmul.getInputs()[0], rhs = matmul.getInputs()[1];
-  if (rhs.getDefiningOp<ComputedSource>()) {
+  if (isIn<RegistersAttr>(rhs.getType())) {
     InFlightDiagnostic diagnostic = error();
     diagnostic << "only the first operand of an MMA can be dequantised";
     diagnostic.attachNote() << "swap_operands puts the weights there";

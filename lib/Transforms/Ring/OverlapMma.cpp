@@ -83,8 +83,8 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
     return success();
   if (!structure.computedSources.empty())
     return emitError(kernel.getLoc())
-           << "overlap_mma cannot keep an MMA in flight whose weights are in "
-              "registers";
+           << "overlap_mma cannot keep an MMA in flight while the threads "
+              "compute its next operand";
   if (waits.empty() || !llvm::all_of(waits, canOverlap)) {
     InFlightDiagnostic error = emitError(kernel.getLoc());
     error << "overlap_mma needs a K loop that waits for its MMA, releases the "

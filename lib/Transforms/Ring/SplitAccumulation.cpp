@@ -212,9 +212,8 @@ static bool isUnsplitMma(MmaOp mma) {
   // The accumulator starts at zero, or, after `pipeline` has split the K loop
   // in two, at the first loop's result.
   return loop && wait && !mma.getPart() &&
-         !mma.getA().getDefiningOp<ComputedSource>() &&
-         wait.getPending() == 0 && wait.getAcc() == mma &&
-         loop.getNumResults() == 1 &&
+         !isIn<RegistersAttr>(mma.getA().getType()) && wait.getPending() == 0 &&
+         wait.getAcc() == mma && loop.getNumResults() == 1 &&
          isa_and_present<AccumulatorZeroOp, scf::ForOp>(
              loop.getInitArgs()[0].getDefiningOp()) &&
          loop.getInitArgs()[0].hasOneUse() &&

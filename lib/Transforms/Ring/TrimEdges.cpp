@@ -31,10 +31,10 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   // any row, so they have no single height for that box.
   if (structure.hasGroups)
     return success();
-  // Threads read every row of a tile that they compute an operand from, so no
+  // Threads read every row of a tile that they decode into registers, so no
   // row of such a tile may be left unwritten.
   auto feedsComputedSource = [&](AsyncLoadOp load) {
-    return !structure.computedSources.empty() &&
+    return structure.findRegisterSource() &&
            load.getCarries() != ProductOperand::A;
   };
   for (AsyncLoadOp load : structure.loads)

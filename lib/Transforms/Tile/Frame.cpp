@@ -84,6 +84,11 @@ Value gemm::getBuffer(KernelBuilder &b, Value value) {
         b, getBufferType(value), whole, slice.getMixedOffsets(),
         slice.getMixedSizes(), slice.getMixedStrides());
   }
+  if (auto reshape = value.getDefiningOp<tensor::ExpandShapeOp>();
+      reshape && !getBufferType(value).getLayout().isIdentity())
+    return memref::ExpandShapeOp::create(
+        b, getBufferType(value), getBuffer(b, reshape.getSrc()),
+        reshape.getReassociationIndices(), reshape.getMixedOutputShape());
   return bufferization::ToBufferOp::create(b, getBufferType(value), value,
                                            /*read_only=*/true);
 }

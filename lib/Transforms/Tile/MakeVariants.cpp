@@ -1,6 +1,7 @@
 //===- MakeVariants.cpp - Copies of a kernel with other tiles -------------===//
 
 #include "Transforms/Utils.h"
+#include "gemm/IR/TileLayout.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -33,8 +34,17 @@ static void retile(KernelOp kernel, TileSizes tile) {
     counters.push_back(loop.getInductionVar());
     steps.push_back(tile.k);
   }
-  for (ComputedSource source : structure.computedSources)
-    resize(source->getResult(0), {tile.n, tile.k});
+  for (auto [operand, rows] : llvm::zip(structure.matmuls.front().getInputs(),
+                                        std::array{tile.m, tile.n})) {
+    if (!operand.getDefiningOp<ComputedSource>())
+      continue;
+    auto type = cast<MemRefType>(operand.getType());
+    resize(operand, {rows, tile.k});
+    if (isIn<SharedAttr>(type))
+      Value(operand).setType(TileLayout::getType(
+          {rows, tile.k}, type.getElementType(),
+          TileLayout::getWidestSpan(tile.k * getElementBytes(type))));
+  }
 
   SmallVector<std::pair<JoinOp, bool>> joins;
   for (JoinOp join : collect<JoinOp>(kernel))
@@ -79,9 +89,10 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
   int64_t k = matmuls[0].getStaticLoopRanges()[2];
   Value counter = cast<scf::ForOp>(matmuls[0]->getParentOp()).getInductionVar();
   bool hasOneReduction =
-      structure.computedSources.empty() &&
+      !structure.findRegisterSource() &&
       llvm::is_contained(
-          getTileWindows(matmuls[0].getInputs()[0])[0].window.getOffsets(),
+          getTileWindows(getLoadedOperands(matmuls[0])[0]->get())[0]
+              .window.getOffsets(),
           counter);
   for (TileSizes tile : tiles) {
     if (failed(checkTileSizes(kernel.getLoc(), tile, parts)))

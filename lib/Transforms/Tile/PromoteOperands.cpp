@@ -39,6 +39,13 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
                      << "tile whose rows are " << rowBytes << " bytes long";
     bytes += TileLayout(tiles.back()).getPaddedBytes();
   }
+  auto getSharedResult = [](ComputedSource source) {
+    auto type = cast<MemRefType>(source->getResult(0).getType());
+    return isSharedTile(type) ? type : nullptr;
+  };
+  for (ComputedSource source : structure.computedSources)
+    if (MemRefType type = getSharedResult(source))
+      bytes += TileLayout(type).getPaddedBytes();
   if (failed(checkSharedBytes(kernel, bytes, "its operand tiles")))
     return failure();
 
@@ -48,7 +55,10 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
     linalg::CopyOp::create(b, operand->get(), tile);
     operand->set(tile);
   }
-  for (ComputedSource source : structure.computedSources)
+  for (ComputedSource source : structure.computedSources) {
     rewriter.moveOpBefore(source, matmul);
+    if (MemRefType type = getSharedResult(source))
+      source.setDestination(memref::AllocOp::create(entry, type));
+  }
   return success();
 }

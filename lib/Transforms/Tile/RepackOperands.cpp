@@ -156,7 +156,7 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
        llvm::zip(matmul.getInputsMutable(), kMajor)) {
     if (auto source = operand.get().getDefiningOp<ComputedSource>()) {
       KernelBuilder ahead(source);
-      for (OpOperand &tile : source->getOpOperands())
+      for (OpOperand &tile : source.getLoadedTiles())
         tile.set(repackWindow(
             ahead, tile.get().getDefiningOp<WindowOp>(), /*transposes=*/false,
             tile.getOperandNumber() ? "a scale or a zero point" : "B"));

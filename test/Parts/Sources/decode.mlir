@@ -22,7 +22,7 @@
 // DEPTH: error: dequantised weights need a tile whose K is a power of two from 32, not 48
 
 // RUN: %{schedule} 16,64,128 swap_operands promote_operands tma wgmma1 multibuffer overlap_mma | not %{apply} 2>&1 | FileCheck %s --check-prefix OVERLAP
-// OVERLAP: error: overlap_mma cannot keep an MMA in flight whose weights are in registers
+// OVERLAP: error: overlap_mma cannot keep an MMA in flight while the threads compute its next operand
 
 !w = tensor<200x384xbf16>
 !s = tensor<3x200xbf16>
