@@ -31,10 +31,11 @@ static LogicalResult convertToInlineAssembly(ModuleOp kernels) {
 }
 
 /// Replaces each PTX instruction `opcode d, operands;` with `spelling`, in
-/// which \1 stands for d and \2 for the operands.
+/// which \1 stands for d, \2 for the operands, \3 for the first of them and \4
+/// for the rest.
 static void respell(std::string &ptx, const Twine &opcode,
                     const Twine &spelling) {
-  llvm::Regex instruction("^[^,]*[[:blank:]]([^,]+),(.*);$");
+  llvm::Regex instruction("^[^,]*[[:blank:]]([^,]+),(([^,]*),?(.*));$");
   std::string result, start = ("\t" + opcode + " ").str();
   llvm::raw_string_ostream os(result);
   llvm::interleave(
@@ -49,8 +50,8 @@ static void respell(std::string &ptx, const Twine &opcode,
   ptx = std::move(result);
 }
 
-/// Avoids the instructions that ptxas mishandles. Every release from 12.0
-/// to 13.5 has both faults, so the rewrites do not depend on the version.
+/// Avoids the instructions that ptxas mishandles. No release is known to be
+/// free of these faults, so the rewrites do not depend on the version.
 static void avoidPtxasFaults(std::string &ptx) {
   // ptxas folds a 64-bit subtraction into mul.hi and loses the borrow, so that
   // `x / 3 - y` comes out negative where y is 0. Use mul.wide instead.
@@ -58,6 +59,16 @@ static void avoidPtxasFaults(std::string &ptx) {
     respell(ptx, "mul.hi." + type,
             ".reg .b64 wide; .reg .b32 low; mul.wide." + type +
                 R"( wide,\2; mov.b64 {low, \1}, wide;)");
+  // If only one half of a packed 16-bit integer add is used, ptxas can replace
+  // its constant by 0. Do all such arithmetic one half at a time.
+  for (StringRef opcode :
+       {"add.s16", "add.u16", "min.s16", "min.u16", "max.s16", "max.u16"})
+    respell(
+        ptx, opcode + "x2",
+        R"(.reg .b32 x, y; .reg .b16 x<2>, y<2>; mov.b32 x,\3; mov.b32 y,\4; )"
+        "mov.b32 {x0, x1}, x; mov.b32 {y0, y1}, y; " +
+            opcode + " x0, x0, y0; " + opcode +
+            R"( x1, x1, y1; mov.b32 \1, {x0, x1};)");
   // ptxas pairs up scalar conversions to 16 bits, can place the paired
   // conversion ahead of the wgmma wait, and then serialises the MMAs. Convert
   // into the high half of a pair instead, which ptxas leaves alone.

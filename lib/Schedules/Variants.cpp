@@ -65,6 +65,9 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // In a convolution the patches are the costly loads. Multicasting the filter
   // would only make them wait, so its clusters have m = 1.
   bool hasPatches = c.hasTaps();
+  // The blocks of a gate share their two weight tiles, and never A. Sharing A
+  // instead took 18% longer at 16384x2816x1024, which the model does not see.
+  bool canShareA = !task.threadsLoadA && task.products == 1;
   int64_t most = allowsLargeClusters ? getChip(c.op).blocksPerCluster
                                      : std::min<int64_t>(2, limit.value_or(2));
   return llvm::filter_to_vector(
@@ -72,8 +75,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
           {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},
       [&](ClusterShape cluster) {
         // The blocks that share a tile each load a multiple of 8 rows.
-        return cluster.m * cluster.n <= most &&
-               (cluster.n == 1 || !task.threadsLoadA) &&
+        return cluster.m * cluster.n <= most && (cluster.n == 1 || canShareA) &&
                (cluster.m == 1 || !task.threadsLoadB) &&
                (cluster.m == 1 || (v.tile.m >= 32 && !hasPatches)) &&
                v.tile.m % (8 * cluster.n) == 0 &&

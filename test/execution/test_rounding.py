@@ -155,3 +155,17 @@ def test_the_mode_survives_a_conversion_before_it(tools, device, conversion):
     }}"""
     x = np.arange(1000, 1064, dtype=np.int32)
     expect_values(tools, device, source, [x], round_in_mode(x, "bf16", "toward_zero"))
+
+
+def test_a_lone_column_is_rounded_inwards(tools, device):
+    """The epilogue rounds a pair of columns and stores one, which ptxas can miscompile."""
+    source = """!y = tensor<1x1xf32>
+    func.func @f(%a: tensor<1x8xf16>, %b: tensor<8x1xf16>, %c: !y) -> tensor<1x1xbf16> {
+      %y = linalg.matmul ins(%a, %b : tensor<1x8xf16>, tensor<8x1xf16>) outs(%c : !y) -> !y
+      %rounded = arith.truncf %y toward_zero : !y to tensor<1x1xbf16>
+      %square = arith.mulf %rounded, %rounded : tensor<1x1xbf16>
+      return %square : tensor<1x1xbf16>
+    }"""
+    inputs = [np.ones((1, 8), "f2"), np.ones((8, 1), "f2"), np.full((1, 1), 251, "f4")]
+    # 259 rounds to 258, whose square rounds to 66560.
+    expect_values(tools, device, source, inputs, [[66560]])

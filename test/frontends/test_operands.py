@@ -70,7 +70,7 @@ def test_producers_of_b(device, m, chip):
 
 
 @pytest.mark.parametrize("chip", CHIPS)
-@pytest.mark.parametrize("shape", [(1, 1024), (2, 7, 328), (16, 2056)])
+@pytest.mark.parametrize("shape", [(1, 1024), (2, 3, 328), (8, 2056)])
 @pytest.mark.parametrize("norm", [rms_norm, layer_norm, divide_by_maximum])
 def test_norm_of_few_rows(device, norm, shape, chip):
     def function(x, gain, w):

@@ -91,7 +91,7 @@ def MoveScalesOp : GemmKernelStep<"move_scales"> {
     sum of squares.
 
     The op takes only bf16 operands, whose range is that of f32, and more than
-    16 rows; `fuse_producers` serves fewer. It never fails.
+    8 rows; `fuse_producers` serves fewer. It never fails.
 
     ```mlir
     transform.gemm.move_scales %root : !transform.any_op

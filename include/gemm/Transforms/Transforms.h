@@ -57,8 +57,10 @@ bool leadsToReduction(KernelOp kernel);
 LogicalResult fuseReductions(RewriterBase &rewriter, KernelOp kernel);
 
 /// An operand of at most this many rows has *few rows*: a contraction's kernel
-/// can compute its norm again for each tile.
-constexpr int64_t kFewRows = 16;
+/// can compute its norm again for each tile. On an H100 that saves about 8%
+/// with one row, and costs as much with 16, because a warp reduces its rows in
+/// turn.
+constexpr int64_t kFewRows = 8;
 /// The most bits that a kernel loads for each element of a computed operand.
 constexpr int64_t kMaxMappedBits = 64;
 LogicalResult fuseProducers(RewriterBase &rewriter, KernelOp kernel,
