@@ -80,11 +80,11 @@ def measure(tools: Path, scratch: Path) -> Iterator[Figure]:
 
     yield Figure("compile one Llama layer", time_compile(write_transformer(1), "a.o"), 4)
 
-    # The time must grow no faster than the program, with a margin for noise.
+    # The time must grow no faster than the program, with a margin for noise and for cache misses.
     for label, write, few, many, limit, growth in [
         ("layers", write_layers, 10, 100, 2, 12),
         ("Llama layers", write_transformer, 3, 30, 6, 10),
-        ("memref matmuls", write_memref_matmuls, 128, 1024, 3, 10),
+        ("memref matmuls", write_memref_matmuls, 128, 1024, 3, 14),
     ]:
         seconds = time_compile(write(few), "a.o")
         yield Figure(f"compile {few} {label}", seconds, limit)

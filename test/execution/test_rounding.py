@@ -157,15 +157,15 @@ def test_the_mode_survives_a_conversion_before_it(tools, device, conversion):
     expect_values(tools, device, source, [x], round_in_mode(x, "bf16", "toward_zero"))
 
 
-def test_a_lone_column_is_rounded_inwards(tools, device):
-    """The epilogue rounds a pair of columns and stores one, which ptxas can miscompile."""
-    source = """!y = tensor<1x1xf32>
-    func.func @f(%a: tensor<1x8xf16>, %b: tensor<8x1xf16>, %c: !y) -> tensor<1x1xbf16> {
-      %y = linalg.matmul ins(%a, %b : tensor<1x8xf16>, tensor<8x1xf16>) outs(%c : !y) -> !y
-      %rounded = arith.truncf %y toward_zero : !y to tensor<1x1xbf16>
-      %square = arith.mulf %rounded, %rounded : tensor<1x1xbf16>
-      return %square : tensor<1x1xbf16>
+def test_a_lone_row_is_rounded_inwards(tools, device):
+    """The epilogue rounds a pair of rows and stores one, which ptxas can miscompile."""
+    source = """!y = tensor<1x2xf32>
+    func.func @f(%a: tensor<1x8xf16>, %b: tensor<8x2xf16>, %c: !y) -> tensor<1x2xbf16> {
+      %y = linalg.matmul ins(%a, %b : tensor<1x8xf16>, tensor<8x2xf16>) outs(%c : !y) -> !y
+      %rounded = arith.truncf %y toward_zero : !y to tensor<1x2xbf16>
+      %square = arith.mulf %rounded, %rounded : tensor<1x2xbf16>
+      return %square : tensor<1x2xbf16>
     }"""
-    inputs = [np.ones((1, 8), "f2"), np.ones((8, 1), "f2"), np.full((1, 1), 251, "f4")]
+    inputs = [np.ones((1, 8), "f2"), np.ones((8, 2), "f2"), np.full((1, 2), 251, "f4")]
     # 259 rounds to 258, whose square rounds to 66560.
-    expect_values(tools, device, source, inputs, [[66560]])
+    expect_values(tools, device, source, inputs, [[66560, 66560]])
