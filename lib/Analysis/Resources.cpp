@@ -30,9 +30,17 @@ int64_t gemm::getAllocatedBytes(Operation *op) {
 }
 
 int64_t gemm::getSharedBytes(KernelOp kernel) {
-  int64_t bytes = 0;
-  kernel.walk([&](Operation *op) { bytes += getAllocatedBytes(op); });
-  return bytes;
+  // The members of a merged kernel run in different blocks.
+  DenseMap<Attribute, int64_t> byMember;
+  int64_t most = 0;
+  kernel.walk([&](Operation *op) {
+    if (int64_t size = getAllocatedBytes(op)) {
+      int64_t &bytes = byMember[op->getDiscardableAttr(kMemberAttrName)];
+      bytes += size;
+      most = std::max(most, bytes);
+    }
+  });
+  return most;
 }
 
 LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,

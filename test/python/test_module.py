@@ -61,8 +61,8 @@ def test_texts():
 
 
 def test_diagnostics():
-    with pytest.raises(gemm_opt.CompileError, match=r"<source>:2:1: error: .*f64"):
-        gemm_opt.compile(Problem(8, 8, 8, operand="f64", result="f64").mlir(), LADDER[0])
+    with pytest.raises(gemm_opt.CompileError, match=r"<source>:2:1: error: .*over the limit"):
+        gemm_opt.compile(Problem(2**31, 8, 8).mlir())
     with pytest.raises(gemm_opt.CompileError, match="sm_75"):
         gemm_opt.compile(LAYER, chip="sm_75")
     with pytest.warns(UserWarning, match="memory-bound kernel"):

@@ -9,6 +9,10 @@
 
 namespace mlir::gemm {
 
+/// On a shared-memory allocation in a merged kernel: the number of the original
+/// kernel. Those kernels run in different blocks, so their allocations overlap.
+constexpr StringLiteral kMemberAttrName = "gemm.member";
+
 constexpr int64_t kBarrierBytes = 8;
 /// Each stage has a "full" and an "empty" barrier.
 constexpr int64_t kStageBarrierBytes = 2 * kBarrierBytes;

@@ -12,8 +12,9 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     A `dependent` kernel may start while the stream's previous kernel still
     runs, and must not touch global memory before `gemm.dependency.wait`. A
     `swapped` kernel computes each tile transposed, so the first operand of its
-    MMAs is B. A `joined` kernel does not depend on the kernel before it, and
-    may run in other blocks of that kernel's launch.
+    MMAs is B. The kernels of one `group` are independent of each other. A
+    `joined` kernel may run in other blocks of the launch before it, if that
+    launch is of the same group.
 
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
@@ -29,13 +30,15 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<UnitAttr,
         "whether it may start before the previous kernel ends">:$dependent,
     Arg<UnitAttr, "whether its tiles are transposed">:$swapped,
-    Arg<UnitAttr, "whether it shares the previous kernel's launch">:$joined);
+    Arg<UnitAttr, "whether it shares the previous kernel's launch">:$joined,
+    Arg<DefaultValuedOptionalAttr<I64Attr, "0">,
+        "names a set of independent kernels, or is 0">:$group);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
     (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
     (`dependent` $dependent^)? (`swapped` $swapped^)? (`joined` $joined^)?
-    attr-dict-with-keyword $region
+    (`group` `(` $group^ `)`)? attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }

@@ -10,10 +10,6 @@
 
 namespace mlir::gemm {
 
-/// On a shared-memory allocation in a merged kernel: the number of the original
-/// kernel. Those kernels run in different blocks, so their allocations overlap.
-constexpr StringLiteral kMemberAttrName = "gemm.member";
-
 /// Checks that `tile`, an operand of `user`, is a `TileViewOp`, which means
 /// that it has been assigned bytes of shared memory.
 LogicalResult checkPlaced(Operation *user, Value tile);

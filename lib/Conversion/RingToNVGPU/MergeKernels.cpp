@@ -26,7 +26,8 @@ static KernelOp findHost(KernelOp kernel) {
     op = op->getPrevNode();
   auto host = dyn_cast_if_present<KernelOp>(op);
   return host && host.getClusters() && kernel.getClusters() &&
-                 kernel.getJoined() &&
+                 kernel.getJoined() && kernel.getGroup() != 0 &&
+                 host.getGroup() == kernel.getGroup() &&
                  host.getThreads() == kernel.getThreads() &&
                  host.getClusterSize() == kernel.getClusterSize() &&
                  host.getPersistent() == kernel.getPersistent() &&

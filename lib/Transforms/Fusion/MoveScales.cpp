@@ -76,9 +76,43 @@ static OpOperand *findInput(linalg::LinalgOp op, Value scalar) {
              : nullptr;
 }
 
-/// Whether `scale` is a root of a sum over the result of the contraction that
-/// gives `scaled`. The unscaled product can then overflow only where that sum
-/// does.
+/// The tensor whose elements `tensor` has, before any views and widenings.
+static Value findOriginal(Value tensor) {
+  while (Operation *source = tensor.getDefiningOp()) {
+    if (!isTensorView(source) &&
+        !onlyMovesElements(source, /*throughCasts=*/true))
+      break;
+    tensor = source->getOperand(0);
+  }
+  return tensor;
+}
+
+/// Whether `any` is a linalg op that reads only `tensor`, and starts by raising
+/// it to a power.
+static bool takesPowerOf(Operation *any, Value tensor) {
+  auto op = dyn_cast<linalg::LinalgOp>(any);
+  if (!op || op.getNumDpsInputs() == 0 ||
+      !llvm::all_of(op.getDpsInputs(), [&](Value input) {
+        return findOriginal(input) == findOriginal(tensor) ||
+               matchPattern(input, m_Constant());
+      }))
+    return false;
+  auto first = llvm::find_if_not(
+      *op.getBlock(), llvm::IsaPred<arith::ExtFOp, arith::ConstantOp>);
+  return isa<math::FPowIOp, math::PowFOp>(*first) ||
+         (isa<arith::MulFOp>(*first) &&
+          llvm::all_of(first->getOperands(), [&](Value factor) {
+            OpOperand *input = nullptr;
+            if (auto element = dyn_cast<BlockArgument>(skipWidening(factor));
+                element && element.getOwner() == op.getBlock())
+              input = op.getMatchingOpOperand(element);
+            return input && findOriginal(input->get()) == findOriginal(tensor);
+          }));
+}
+
+/// Whether `scale` is the root of a sum of the squares of `scaled`, which comes
+/// from a contraction. Those squares fit in f32, so the elements leave half of
+/// its range to the unscaled product.
 static bool isNormOf(Value scale, Value scaled) {
   SetVector<Operation *> data = findElementwiseCone(scaled),
                          statistic = findElementwiseCone(scale);
@@ -87,19 +121,21 @@ static bool isNormOf(Value scale, Value scaled) {
     return !collect<math::RsqrtOp>(op).empty() ||
            !collect<math::SqrtOp>(op).empty();
   };
+  auto squares = [&](Operation *op) { return takesPowerOf(op, scaled); };
   const auto *sum = llvm::find_if(statistic, isSum);
-  return sum != statistic.end() && llvm::any_of(statistic, takesRoot) &&
-         llvm::any_of(findElementwiseCone((*sum)->getOperand(0)),
-                      [&](Operation *op) {
-                        return isProduct(op) && data.contains(op);
-                      }) &&
-         llvm::none_of(data, [&](Operation *op) {
-           return isSum(op) &&
-                  llvm::any_of(findElementwiseCone(op->getOperand(0)),
-                               [&](Operation *source) {
-                                 return source == scaled.getDefiningOp();
-                               });
-         });
+  const auto *product = llvm::find_if(data, isProduct);
+  if (sum == statistic.end() || product == data.end() ||
+      llvm::none_of(statistic, takesRoot))
+    return false;
+  // In a LayerNorm, `scaled` itself waits for the mean of the contraction's
+  // result, so moving the scale would save nothing.
+  auto isMean = [&](Operation *op) {
+    return isSum(op) &&
+           findElementwiseCone(op->getOperand(0)).contains(*product);
+  };
+  return (squares(*sum) ||
+          llvm::any_of(findElementwiseCone((*sum)->getOperand(0)), squares)) &&
+         llvm::none_of(data, isMean);
 }
 
 bool ScaleFinder::matchScale(linalg::LinalgOp op, ArrayRef<AffineExpr> loops,
@@ -243,8 +279,8 @@ static void dropFactor(RewriterBase &rewriter, OpOperand &factor) {
   auto op = cast<linalg::LinalgOp>(step->getParentOp());
   Value kept = step->getOperand(1 - factor.getOperandNumber());
   unsigned position = findInput(op, factor.get())->getOperandNumber();
-  // The sum of squares shares the widened values. A copy of the cast keeps the
-  // epilogue from storing them.
+  // The sum of squares reads the same f32 copy of the norm's input. If both
+  // shared one cast, the first contraction's epilogue would store that copy.
   KernelBuilder b(op);
   OpOperand *scaled = findInput(op, kept);
   if (Operation *cast = scaled->get().getDefiningOp();

@@ -26,8 +26,8 @@ using namespace mlir::gemm;
 /// aligned.
 constexpr int64_t kSliceAlignment = 16;
 constexpr size_t kMaxSlices = 4, kMaxFollowed = 32;
-/// The names of the dimensions that a reshape splits off n, and off any other
-/// loop.
+/// Loop numbers that no contraction has. They stand for the dimensions that a
+/// reshape splits off n, and off any other loop.
 constexpr int kHeadLoop = 100, kOuterLoop = 101;
 
 namespace {

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The buffers that `root` writes or frees. Empty if host code in it has
+/// The buffers that `root` writes or frees, or nullopt if host code in it has
 /// unknown effects.
 static std::optional<SmallVector<Value>> findWritten(Operation *root) {
   SmallVector<Value> written;
@@ -31,8 +31,8 @@ static std::optional<SmallVector<Value>> findWritten(Operation *root) {
   return result.wasInterrupted() ? std::nullopt : std::optional(written);
 }
 
-/// The ops between `first` and `last` that must stay after `first`. Empty if
-/// one of the `fixed` ops must, or if that is not known.
+/// The ops between `first` and `last` that must stay after `first`. Returns
+/// nullopt if one of the `fixed` ops must, or if that is not known.
 static std::optional<SmallVector<Operation *>>
 findDependants(Operation *first, Operation *last, ArrayRef<Operation *> fixed) {
   SetVector<Operation *> moved;
@@ -50,7 +50,8 @@ findDependants(Operation *first, Operation *last, ArrayRef<Operation *> fixed) {
       return std::nullopt;
     SetVector<Value> inputs = getInputs(&op);
     SmallVector<Value> buffers;
-    // A view does not touch its buffer, but its users count as touching that.
+    // Making a view does not touch a buffer. Wrapping it in a tensor does,
+    // because the tensor's users do not name the buffer.
     if (!isMemoryEffectFree(&op) ||
         llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>))
       buffers = llvm::filter_to_vector(
@@ -111,9 +112,22 @@ static bool haveOneLaunch(KernelOp x, KernelOp y) {
   return canJoin(x) && canJoin(y) && describe(x) == describe(y);
 }
 
+/// A group that no kernel of `block` has, in a variant or on its own.
+static uint64_t findUnusedGroup(Block &block) {
+  uint64_t last = 0;
+  block.walk<WalkOrder::PreOrder>([&](KernelOp kernel) {
+    last = std::max(last, kernel.getGroup());
+    return WalkResult::skip();
+  });
+  return last + 1;
+}
+
 /// Lets `next` join `kernel`, whose sizes for the cost model then include the
 /// columns of both.
-static void joinKernels(KernelOp kernel, KernelOp next) {
+static void joinKernels(KernelOp kernel, KernelOp next, uint64_t group) {
+  kernel.setGroup(group);
+  kernel.setJoined(false);
+  next.setGroup(group);
   next.setJoined(true);
   WorkAttr work = getWork(kernel), more = getWork(next);
   SmallVector<int64_t> sizes(work.getSizes().asArrayRef());
@@ -150,6 +164,7 @@ LogicalResult gemm::shareLaunch(RewriterBase &rewriter,
   // Each launch, from the last but one to the first, moves down to the front of
   // `shared`.
   SmallVector<Operation *> shared{launches.front()};
+  uint64_t group = findUnusedGroup(*launches.front()->getBlock());
   for (Operation *launch : llvm::drop_begin(launches)) {
     Operation *front = shared.back(), *last = shared.front();
     SmallVector<KernelOp> own = listKernels(launch), next = listKernels(front);
@@ -161,7 +176,7 @@ LogicalResult gemm::shareLaunch(RewriterBase &rewriter,
     for (Operation *op : llvm::reverse(*dependants))
       rewriter.moveOpAfter(op, last);
     for (auto [kernel, other] : llvm::zip(own, next))
-      joinKernels(kernel, other);
+      joinKernels(kernel, other, group);
     if (isa<KernelOp>(launch)) {
       rewriter.moveOpBefore(launch, front);
       shared.push_back(launch);

@@ -3,6 +3,10 @@
 
 // RUN: %{schedule} 'schedule scheduler(#gemm.grid)' share_launch | %{apply} | FileCheck %s
 
+// The members of a merged kernel each have all of the shared memory, also if the IR is read again.
+// RUN: gemm-opt %s --gemm-to-nvgpu | gemm-opt --gemm-to-nvvm | FileCheck %s --check-prefix AGAIN
+// AGAIN: gpu.module
+
 // RUN: %{schedule} share_launch | not %{apply} 2>&1 | FileCheck %s --check-prefix EARLY
 // EARLY: error: share_launch must follow schedule
 
