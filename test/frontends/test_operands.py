@@ -117,3 +117,14 @@ def test_norm_between_products_does_not_overflow(device, dtype, scale):
 
     x, w0, gain, w1 = draw((64, 64), (128, 64), (128,), (64, 128), dtype=dtype)
     check_torch(function, [x * scale, w0, gain * 50, w1], device)
+
+
+@pytest.mark.parametrize("rows", [4, 64])
+def test_norm_of_special_rows(device, rows):
+    def function(x, skip, w0, gain, w1):
+        return linear(rms_norm(skip + linear(x, w0), gain), w1)
+
+    inputs = draw((rows, 64), (rows, 128), (128, 64), (128,), (64, 128))
+    x, skip = inputs[:2]
+    x[0], skip[0], skip[1, 5], skip[2, 70] = 0, 0, torch.inf, torch.nan
+    check_torch(function, inputs, device, 0.05)

@@ -110,3 +110,26 @@ func.func @interleaved_bits(%a: tensor<20x384xbf16>, %bytes: tensor<200x192xi8>,
       ins(%a, %w : tensor<20x384xbf16>, !w) outs(%zero : tensor<20x200xf32>) -> tensor<20x200xf32>
   return %y : tensor<20x200xf32>
 }
+
+// -----
+// kernels: 1
+// The kernel computes both operands: A in shared memory, and the weights in registers.
+!x = tensor<3x384xbf16>
+!w = tensor<200x384xbf16>
+!s = tensor<3x200xbf16>
+#id = affine_map<(n, k) -> (n, k)>
+func.func @four_bits_after_a_gate(%x: !x, %y: !x, %q: tensor<200x384xi4>, %s: !s) -> tensor<3x200xf32> {
+  %a = arith.mulf %x, %y : !x
+  %empty = tensor.empty() : !w
+  %w = linalg.generic {indexing_maps = [#id, affine_map<(n, k) -> (k floordiv 128, n)>, #id], iterator_types = ["parallel", "parallel"]}
+      ins(%q, %s : tensor<200x384xi4>, !s) outs(%empty : !w) {
+  ^bb0(%code: i4, %scale: bf16, %unused: bf16):
+    %real = arith.sitofp %code : i4 to bf16
+    %weight = arith.mulf %real, %scale : bf16
+    linalg.yield %weight : bf16
+  } -> !w
+  %zero = arith.constant dense<0.0> : tensor<3x200xf32>
+  %result = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%a, %w : !x, !w) outs(%zero : tensor<3x200xf32>) -> tensor<3x200xf32>
+  return %result : tensor<3x200xf32>
+}
