@@ -51,6 +51,12 @@ LogicalResult flatten(RewriterBase &rewriter, Operation *user, Value whole,
 LogicalResult sinkExpansion(RewriterBase &rewriter,
                             tensor::ExpandShapeOp reshape);
 
+/// Rewrites one elementwise op or reduction that reads `reshape` to work on the
+/// flat tensor, or erases `reshape` if it has no users. Fails if it can do
+/// neither.
+LogicalResult flattenOneUser(RewriterBase &rewriter,
+                             tensor::ExpandShapeOp reshape);
+
 /// Builds a `linalg.transpose` of `tensor`.
 Value buildTranspose(KernelBuilder &b, Value tensor,
                      ArrayRef<int64_t> permutation);

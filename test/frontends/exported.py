@@ -38,10 +38,6 @@ class Compiled:
         return [each.cpu() for each in (results if isinstance(results, tuple) else [results])]
 
     @property
-    def memory_bound(self):
-        return re.findall(r"(?m)^.*, line \d+: .*memory-bound.*$", self.module.report)
-
-    @property
     def launches(self):
         """The launches of each call, not counting those that finish a split along K."""
         lines = re.findall(r"(?m)^.*, line \d+: .*$", self.module.report)

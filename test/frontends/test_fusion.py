@@ -4,7 +4,15 @@ import jax
 import jax.numpy as jnp
 import pytest
 import torch
-from exported import compile_torch, compute_in_jax, compute_in_torch, draw, expect_close, run_jax
+from exported import (
+    check_torch,
+    compile_torch,
+    compute_in_jax,
+    compute_in_torch,
+    draw,
+    expect_close,
+    run_jax,
+)
 from harness import ROOT
 from torch.nn import functional
 
@@ -53,6 +61,26 @@ def test_cross_entropy_stores_no_logits(device, rows, chip):
         line for line in compiled.module.ir("nvgpu").splitlines() if "memref.alloc" in line
     )
     expect_close(compiled(*inputs), compute_in_torch(cross_entropy, inputs), 0.005)
+
+
+BATCHED = {
+    "row sum": lambda y, labels: y.square().sum(-1, keepdim=True),
+    "column sum": lambda y, labels: y.relu().sum((0, 1)),
+    "log-sum-exp": lambda y, labels: y.logsumexp(-1),
+    "cross-entropy": lambda y, labels: functional.cross_entropy(y.view(-1, 200), labels.view(-1)),
+}
+
+
+@pytest.mark.parametrize("batch", [1, 3, "dynamic"])
+@pytest.mark.parametrize("name", BATCHED)
+def test_epilogue_reduces_a_batch(device, name, batch):
+    def function(x, w, labels):
+        return BATCHED[name](product(x, w), labels)
+
+    rows = (2 if batch == "dynamic" else batch, 50)
+    inputs = [*draw((*rows, 64), (200, 64)), torch.randint(200, rows)]
+    dynamic = (0, None, 0) if batch == "dynamic" else None
+    assert "a reduction by" in check_torch(function, inputs, device, 0.01, dynamic).module.report
 
 
 def test_log_sum_exp_of_special_values(device):

@@ -21,7 +21,7 @@ class Stack:
         self.width = self.draw.choice([32, 64, 72, 100, 128, 264])
         self.inputs = [torch.randn(self.batch, self.length, self.width).to(self.dtype)]
         kinds = [self.linear, self.norm, self.gate, self.projections, self.rope, self.concat]
-        kinds += [self.residual, self.activation, self.computed_weights]
+        kinds += [self.residual, self.activation, self.computed_weights, self.statistic]
         self.blocks = [self.draw.choice(kinds)() for _ in range(self.draw.randint(2, 4))]
         self.kept = self.draw.randrange(2 * len(self.blocks))
 
@@ -77,6 +77,12 @@ class Stack:
         w = self.add_input(width, self.width, deviation=self.width**-0.5)
         scale, self.width = self.add_input(*self.draw.choice([(width, 1), (self.width,)])), width
         return lambda x, inputs: functional.linear(x, inputs[w] * inputs[scale])
+
+    def statistic(self):
+        reduce = self.draw.choice([torch.mean, torch.amax, torch.logsumexp])
+        over = self.draw.choice([(2,), (2,), (1,), (0, 1), (0, 1, 2)])
+        project = self.project(self.draw_width() if 2 in over else self.width)
+        return lambda x, inputs: x + reduce(project(x, inputs), over, keepdim=True) / 4
 
     def gate(self):
         width = self.draw_width()

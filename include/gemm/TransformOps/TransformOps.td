@@ -210,10 +210,12 @@ def FuseReductionsOp : GemmKernelStep<"fuse_reductions"> {
     order. A result with no other user is no longer stored, as with the logits
     of a cross-entropy loss.
 
-    The op changes nothing if a memory-bound kernel would read the result anyway,
-    as a softmax does. A kernel that reduces needs a tile whose N is a multiple
-    of 64, and cannot have swapped operands or a split K. The op must follow
-    `fuse_epilogue`, and fails silenceably after `stage_output`.
+    If a reshape splits the result's rows, the op first rewrites the ops after it
+    to work on the flat shape. It fuses nothing if a memory-bound kernel would
+    read the result anyway, as a softmax does. A kernel that reduces needs a
+    tile whose N is a multiple of 64, and cannot have swapped operands or a
+    split K. The op must follow `fuse_epilogue`, and fails silenceably after
+    `stage_output`.
 
     ```mlir
     transform.gemm.fuse_reductions %kernel : !transform.any_op

@@ -333,8 +333,10 @@ void ReductionFuser::run() {
   eraseDeadOps(results.rewriter, results.kernel);
 }
 
-/// The ops that the tensors of `kernel` reach through elementwise ops.
-static SetVector<Operation *> findElementwiseUsers(KernelOp kernel) {
+/// The ops that the tensors of `kernel` reach through elementwise ops and
+/// reshapes, and with `passesReductions` through reductions too.
+static SetVector<Operation *> findUsers(KernelOp kernel,
+                                        bool passesReductions = false) {
   SetVector<Operation *> users;
   for (EpilogueOp epilogue : collect<EpilogueOp>(kernel))
     for (Value out : epilogue.getCompute().getOutputs())
@@ -342,23 +344,40 @@ static SetVector<Operation *> findElementwiseUsers(KernelOp kernel) {
         for (Operation *wrap : getBaseBuffer(window.getBuffer()).getUsers())
           if (isa<bufferization::ToTensorOp>(wrap))
             users.insert_range(wrap->getUsers());
-  for (size_t i = 0; i < users.size(); ++i)
-    if (EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(users[i])))
-      users.insert_range(users[i]->getUsers());
+  // The limit keeps the search short on the residual stream of a deep model.
+  constexpr size_t kMaxOps = 64;
+  for (size_t i = 0; i < std::min(users.size(), kMaxOps); ++i) {
+    Operation *user = users[i];
+    if (isa<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(user) ||
+        EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(user)) ||
+        (passesReductions && isReduction(user) && !isContraction(user)))
+      users.insert_range(user->getUsers());
+  }
   return users;
 }
 
 bool gemm::leadsToReduction(KernelOp kernel) {
-  return llvm::any_of(findElementwiseUsers(kernel), [](Operation *user) {
+  return llvm::any_of(findUsers(kernel), [](Operation *user) {
     return isReduction(user) && !isContraction(user);
   });
+}
+
+/// Front ends flatten the batch for a contraction, and restore it before a loss
+/// or a norm. Rewrites the ops after `kernel` to work on its flat results.
+static void flattenUsers(RewriterBase &rewriter, KernelOp kernel) {
+  auto advances = [&](Operation *user) {
+    auto reshape = dyn_cast<tensor::ExpandShapeOp>(user);
+    return reshape && succeeded(flattenOneUser(rewriter, reshape));
+  };
+  while (llvm::any_of(findUsers(kernel, /*passesReductions=*/true), advances)) {
+  }
 }
 
 /// Lets each lookup that depends on a result of `kernel` read that result
 /// itself.
 static void prepareLookups(RewriterBase &rewriter, KernelOp kernel) {
   SetVector<Operation *> gathers;
-  for (Operation *user : findElementwiseUsers(kernel))
+  for (Operation *user : findUsers(kernel))
     if (isa<tensor::ExtractOp>(user) &&
         isa<linalg::LinalgOp>(user->getParentOp()))
       gathers.insert(user->getParentOp());
@@ -389,6 +408,8 @@ LogicalResult gemm::fuseReductions(RewriterBase &rewriter, KernelOp kernel) {
   KernelResults results(rewriter, op);
   results.resolveSizes();
 
+  if (leadsToReduction(kernel))
+    flattenUsers(rewriter, kernel);
   prepareLookups(rewriter, kernel);
   if (std::optional<FusibleReductions> found = FusibleReductions::find(results))
     ReductionFuser(results, std::move(*found)).run();
