@@ -82,6 +82,9 @@ SmallVector<Value> KernelBuilder::dims(Value buffer) {
 }
 
 Value KernelBuilder::prefix(Value buffer, ArrayRef<Value> sizes) {
+  // MLIR allows no subview of a buffer that has no elements.
+  if (llvm::is_contained(cast<MemRefType>(buffer.getType()).getShape(), 0))
+    return buffer;
   return memref::SubViewOp::create(
       *this, buffer, SmallVector<OpFoldResult>(sizes.size(), getIndexAttr(0)),
       getAsOpFoldResult(sizes),

@@ -18,8 +18,8 @@ def draw_custom_schedule(draw):
     """Unlike the default, such a schedule makes all kernels before it fuses any epilogue."""
     while True:
         schedule = replace(draw_schedule(draw, False), buffers=0)
-        # A gate needs such a tile, and cannot swap its operands.
-        if schedule.tile[1] % 16 == 0 and not schedule.swap:
+        # A gate cannot swap its operands, and each block of a cluster loads 8 rows of each half.
+        if schedule.tile[1] % (16 * max(schedule.cluster or [1])) == 0 and not schedule.swap:
             return schedule
 
 
@@ -43,11 +43,17 @@ def expect_value(what, tensor, value):
         np.testing.assert_array_equal(*signs, err_msg=f"{what} has zeros of the wrong sign")
 
 
-def test_random_program(device, case_seed):
+def check_program(device, case_seed):
     program, schedule = draw_case(case_seed)
     source = program.mlir()
     print(source, f"// Scalar arguments: {dict(program.scalars)}", f"// {schedule}", sep="\n")
-    module = gemm_opt.compile(source, schedule and schedule.mlir(), device=device)
+    try:
+        module = gemm_opt.compile(source, schedule and schedule.mlir(), device=device)
+    except gemm_opt.CompileError as error:
+        # Weights that come from bytes need steps that the custom schedules lack.
+        if not schedule or "dequantised" not in str(error):
+            raise
+        module = gemm_opt.compile(source, device=device)
 
     arguments = [to_torch(x.storage.initial, x.element, device) for x in program.arguments]
     # An element that is not written keeps a value that is unlikely to be right.
@@ -57,3 +63,14 @@ def test_random_program(device, case_seed):
         expect_value(f"argument {value}", tensor, value)
     for i, (tensor, value) in enumerate(zip(outs, program.results, strict=True)):
         expect_value(f"result {i}, {value},", tensor, value)
+
+
+def test_random_program(device, case_seed):
+    check_program(device, case_seed)
+
+
+@pytest.mark.parametrize(
+    "seed", [373, 1522], ids=["a computed operand of one row", "a result with no columns"]
+)
+def test_rare_program(device, seed):
+    check_program(device, seed)

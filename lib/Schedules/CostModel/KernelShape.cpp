@@ -14,7 +14,9 @@ int64_t KernelShape::countPrefetchedSteps() const {
   constexpr int64_t kPrefetchedBytes = 64 << 10;
   int64_t bytes = tile.n * tile.k * getBitsOfB() / 8 +
                   (streamsB ? 0 : tile.m * getStepBytes());
-  return std::max<int64_t>(kPrefetchedBytes / bytes, 1);
+  // A computed B may load only vectors, which count as no bytes.
+  return std::max<int64_t>(kPrefetchedBytes / std::max(bytes, getStepBytes()),
+                           1);
 }
 
 int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {

@@ -169,11 +169,23 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   if (!needsSplitting(*c))
     return op;
 
+  // If both operands are broadcasts along m and n, their sources form no
+  // contraction, so split the operands as they are.
+  Indexed a = c->a, other = c->b;
+  SmallVector<int> own =
+      llvm::to_vector(llvm::seq<int>(static_cast<int>(c->op.getNumLoops())));
+  if (llvm::none_of(own, [&](int loop) {
+        return c->out.uses(loop) && a.uses(loop) != other.uses(loop);
+      })) {
+    a = getIndexed(op->getOpOperand(0), own).value_or(a);
+    other = getIndexed(op->getOpOperand(1), own).value_or(other);
+  }
+
   // The reduction over the six products becomes loop 0.
   KernelBuilder b(op);
   SmallVector<AffineMap> maps;
   for (const Indexed *operand :
-       std::array<const Indexed *, 3>{&c->a, &c->b, &c->out}) {
+       std::array<const Indexed *, 3>{&a, &other, &c->out}) {
     SmallVector<AffineExpr> indices(operand != &c->out, b.getAffineDimExpr(0));
     for (int loop : operand->loops)
       indices.push_back(loop == kNoLoop ? b.getAffineConstantExpr(0)
@@ -183,8 +195,8 @@ FailureOr<Operation *> gemm::splitOperands(RewriterBase &rewriter,
   }
   SmallVector<utils::IteratorType> loops{utils::IteratorType::reduction};
   loops.append(c->op.getIteratorTypesArray());
-  SmallVector<Value> planes{buildOperand(b, c->a.value, kTermsOfA, isScaled),
-                            buildOperand(b, c->b.value, kTermsOfB, isScaled)};
+  SmallVector<Value> planes{buildOperand(b, a.value, kTermsOfA, isScaled),
+                            buildOperand(b, other.value, kTermsOfB, isScaled)};
   Operation *split = linalg::GenericOp::create(
       b, op->getResultTypes(), planes, c->out.value, maps, loops,
       [&](OpBuilder &inner, Location loc, ValueRange args) {

@@ -572,3 +572,14 @@ func.func @negative_stride(%arg0: tensor<3x4xf32>, %arg1: tensor<?xf32>) -> tens
   } -> tensor<5xf32>
   return %3 : tensor<5xf32>
 }
+
+// -----
+// kernels: 3
+// Neither operand depends on m or n.
+func.func @both_broadcast(%x: tensor<33xf32>, %c: tensor<3x3xf32>) -> tensor<3x3xf32> {
+  %empty = tensor.empty() : tensor<33x3xf32>
+  %a = linalg.broadcast ins(%x : tensor<33xf32>) outs(%empty : tensor<33x3xf32>) dimensions = [1]
+  %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (k, m)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]
+      ins(%a, %a : tensor<33x3xf32>, tensor<33x3xf32>) outs(%c : tensor<3x3xf32>) -> tensor<3x3xf32>
+  return %y : tensor<3x3xf32>
+}

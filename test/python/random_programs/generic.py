@@ -162,6 +162,7 @@ class Generic:
 
     def load(self, value):
         """Reads an element of a value that is no operand, so that no indexing map tells of it."""
+        require(0 not in value.shape)
         loops, indices = self.draw.choices(list(self.sizes), k=value.rank), []
         for loop, size in zip(loops, value.shape, strict=True):
             divisor = self.program.add_constant(size, "index")
