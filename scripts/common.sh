@@ -35,6 +35,16 @@ need_packages() {
     apt-get install -y -qq "${missing[@]}" >/dev/null
 }
 
+# Installs one Python package, name==version, alone in the folder .deps/<name>.
+# This serves a release that clashes with one in .deps/venv, or mere data.
+need_lone_wheel() {
+  local wheel=${1//-/_} folder=$PWD/.deps/${1%%==*}
+  [ ! -d "$folder/${wheel/==/-}.dist-info" ] || return 0
+  echo "Installing with pip, into ${folder#"$PWD/"}: $1"
+  rm -rf "$folder"
+  "$venv/bin/pip" install -q --disable-pip-version-check --no-deps --target "$folder" "$1"
+}
+
 # Installs missing Python packages into .deps/venv. Arguments are name==version.
 need_wheels() {
   local wheel missing=()

@@ -14,6 +14,8 @@ def pytest_addoption(parser):
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, with no GPU")
     parser.addoption("--random-cases", default=60, type=int, help="cases of the random test")
     parser.addoption("--random-seed", default=0, type=int, help="the first of their seeds")
+    parser.addoption("--ptx-sim", action="store_true", help="simulate gemm-run's final PTX")
+    parser.addoption("--cutlass", action="store_true", help="also simulate kernels of CUTLASS")
 
 
 def pytest_configure(config):
@@ -57,7 +59,9 @@ def skip_without_gpu(request, gpu_problem):
 
 @pytest.fixture(params=["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
-    return request.param
+    # Only gemm-run can simulate PTX, and the tests of that folder go through it.
+    uses_ptx = request.config.getoption("ptx_sim") and request.path.parent.name == "execution"
+    return "ptx-sim" if uses_ptx and request.param == "sim" else request.param
 
 
 @pytest.fixture

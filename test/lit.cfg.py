@@ -10,7 +10,7 @@ tools = Path(config.gemm_build, "bin")
 config.name = "gemm-opt"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "execution", "python"]
+config.excludes = ["Inputs", "execution", "foreign", "python"]
 config.test_source_root = str(source)
 config.test_exec_root = os.path.join(config.gemm_build, "test")
 

@@ -5,4 +5,4 @@ gemm_add_library(GemmExecution
   HostCode.cpp
   Npy.cpp
   Runner/RunnerUtils.cpp
-  LINK_LIBS GemmCompiler GemmSimulator)
+  LINK_LIBS GemmCompiler GemmPtxReader GemmSimulator)

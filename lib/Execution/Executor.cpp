@@ -3,6 +3,7 @@
 #include "gemm/Execution/Executor.h"
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/Execution/HostCode.h"
+#include "gemm/PtxReader/PtxReader.h"
 #include "gemm/Runtime/Runtime.h"
 #include "mlir/IR/Diagnostics.h"
 #include <deque>
@@ -37,15 +38,20 @@ FailureOr<EntryPoint> gemm::chooseEntry(ModuleOp module, StringRef name) {
 
 LogicalResult Executor::loadKernels(ModuleOp module, const Device &device) {
   OwningOpRef<ModuleOp> kernels = cloneKernels(module);
-  if (device.simulated) {
-    simulator = sim::Simulator::create(std::move(kernels), *device.simulated);
+  auto simulate = [&](OwningOpRef<ModuleOp> code) {
+    if (code)
+      simulator = sim::Simulator::create(std::move(code), *device.simulated);
     if (simulator)
       use.emplace(*simulator);
     return success(simulator != nullptr);
-  }
+  };
+  if (device.simulated && !device.simulatesPtx)
+    return simulate(std::move(kernels));
   FailureOr<std::string> ptx = emitPtx(*kernels, device.toolkit);
   if (failed(ptx))
     return failure();
+  if (device.simulated)
+    return simulate(readPtx(*ptx, "<ptx>", module.getContext()));
   FailureOr<Cubin> cubin = assemble(*kernels, *ptx, device.toolkit);
   if (succeeded(cubin))
     image = std::move(cubin->image);

@@ -41,7 +41,7 @@ static Handler arriveAtNamed(bool hasId, bool hasCount, bool waits) {
 static Handler arriveAtCluster(bool relaxed) {
   return [=](Machine &machine, Thread &thread) {
     Cluster &cluster = *thread.block->cluster;
-    if (relaxed)
+    if (relaxed && machine.options.isStrict)
       cluster.barrier.clock.learn({thread.now.actor, thread.initFence});
     else
       thread.publish(cluster.barrier.clock);
@@ -90,8 +90,7 @@ static Handler fence(bool isProxyFence) {
       thread.clock.fence();
     else
       thread.initFence = thread.now.time;
-    ++thread.now.time;
-    thread.clock.learn(thread.now);
+    thread.tick();
   };
 }
 

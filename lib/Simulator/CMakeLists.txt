@@ -6,15 +6,21 @@ gemm_add_library(GemmSimulator
   CpAsyncOps.cpp
   Deadlock.cpp
   Driver.cpp
+  InstructionDescriptor.cpp
+  LaunchControlOps.cpp
   MBarrierOps.cpp
   Machine.cpp
   MathOps.cpp
+  Matrix.cpp
   Memory.cpp
   MmaSyncOps.cpp
   Printf.cpp
   Program.cpp
   SpecialRegisters.cpp
+  Tcgen05MmaOps.cpp
   TensorMap.cpp
+  TensorMemory.cpp
+  TensorMemoryOps.cpp
   ThreadOps.cpp
   TmaOps.cpp
   WgmmaOps.cpp

@@ -1,8 +1,9 @@
 //===- Clock.h - Vector clocks for race detection ---------------*- C++ -*-===//
 //
-// An actor is a sequence of shared-memory accesses with its own logical time: a
-// thread, a warpgroup's wgmmas, a thread's TMA stores or cp.async copies, or
-// the TMA loads that signal one mbarrier. A vector clock holds, for each actor,
+// An actor is a sequence of on-chip accesses with its own logical time: a
+// thread, a warpgroup's wgmmas, a thread's TMA stores, cp.async copies or
+// tcgen05 MMAs, a warp's loads or stores of tensor memory, or the TMA loads
+// that signal one mbarrier. A vector clock holds, for each actor,
 // the latest time known to have completed, and synchronisation merges clocks.
 // Two conflicting accesses race if the clock of the later one does not cover
 // the earlier one, whatever order the simulator happened to run them in.

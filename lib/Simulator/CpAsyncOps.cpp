@@ -32,8 +32,8 @@ static Handler copy(uint32_t bytes, bool fillsZeros) {
     checkAlignment(access.origin, thread.operands[0], bytes);
     checkAlignment(access.origin, thread.operands[1], bytes);
     visit(*thread.block, access);
-    char *to = thread.block->shared.access(thread.operands[0], bytes, access,
-                                           thread.clock);
+    char *to = thread.block->shared.access(
+        getOwnAddress(thread, thread.operands[0]), bytes, access, thread.clock);
     std::memset(to, 0, bytes);
     if (read > 0)
       std::memcpy(
@@ -43,7 +43,14 @@ static Handler copy(uint32_t bytes, bool fillsZeros) {
 }
 
 static void arriveAfterCopies(Machine &machine, Thread &thread) {
-  arriveLater(machine, thread, getCopyGroup(thread));
+  Arrival arrival(thread,
+                  {thread.block, getOwnAddress(thread, thread.operands[0])});
+  machine.defer(*thread.block->cluster,
+                [arrival, &machine, copies = getCopyGroup(thread)] {
+                  Clock clock;
+                  clock.learn(copies);
+                  arrival.complete(machine, clock);
+                });
   ++getCopyGroup(thread).time;
 }
 

@@ -36,10 +36,11 @@ Fault gemm::sim::describeDeadlock(const std::list<Cluster> &clusters) {
   const Cluster &cluster = clusters.front();
   std::optional<Fault> fault = findMissingBytes(cluster);
   for (const sim::Block &block : cluster.blocks) {
-    std::set<std::pair<int, const Site *>> told;
+    std::set<std::tuple<int, const Site *, std::string>> told;
     for (const Thread &thread : block.threads) {
       if (!thread.waitsFor ||
-          !told.emplace(thread.index / kLanes, thread.site).second)
+          !told.emplace(thread.index / kLanes, thread.site, thread.waitsFor())
+               .second)
         continue;
       if (!fault)
         fault.emplace(thread.getOrigin(), "deadlock", thread.waitsFor());

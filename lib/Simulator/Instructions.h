@@ -14,6 +14,7 @@ namespace mlir::gemm::sim {
 
 /// Simulates one op in one thread. `thread.operands` holds the op's operands,
 /// each widened to 64 bits, and the handler overwrites them with the results.
+/// Each field of a struct, and each word of a vector of i32, counts as one.
 using Handler = std::function<void(Machine &, Thread &)>;
 
 /// Each decoder returns the handler for an op of its family. It returns null
@@ -27,6 +28,9 @@ Handler decodeTmaOp(Operation *op);
 Handler decodeCpAsyncOp(Operation *op);
 Handler decodeWgmmaOp(Operation *op);
 Handler decodeMmaSyncOp(Operation *op);
+Handler decodeTensorMemoryOp(Operation *op);
+Handler decodeTcgen05MmaOp(Operation *op);
+Handler decodeLaunchControlOp(Operation *op);
 Handler decodeMathCall(Operation *op);
 
 /// Handles a call to `kRegistersMarker`: saves the thread's four registers of a
@@ -47,19 +51,32 @@ void print(Machine &machine, Thread &thread);
 /// A wgmma accumulator is simulated as a 64-bit handle to storage in the
 /// Warpgroup. These two special handles have no storage.
 constexpr uint64_t kZeroAccumulator = 0, kUndefinedAccumulator = 1;
+/// Whether a wgmma takes an accumulator that is put together from registers, as
+/// in a kernel read from PTX. Such an accumulator has no handle.
+bool takesRegisters(Operation *wgmma);
 /// Reads register `index` of the accumulator in the first operand.
 Handler decodeAccumulatorRead(int index);
 
-/// An address in the shared memory of any block of the cluster.
+/// An address in the shared memory of any block of the cluster. As on hardware,
+/// every shared address holds the rank of its block from bit 24 up.
 struct SharedAddress {
   static SharedAddress decode(Thread &thread, uint64_t address);
-  /// The shared::cluster address that mapa returns for `address` in block
-  /// `rank`.
+  /// The address in block `rank` that corresponds to `address`.
   static uint64_t encode(uint64_t address, uint64_t rank);
 
   Block *block;
+  /// The address without the rank.
   uint32_t address;
 };
+
+/// Removes the rank from a shared::cta address, which must be the thread's own.
+uint32_t getOwnAddress(Thread &thread, uint64_t address);
+
+/// The blocks of the thread's cluster whose ranks are the set bits of `mask`.
+SmallVector<Block *> getRankedBlocks(Thread &thread, uint64_t mask);
+
+/// The other block of the thread's pair. Faults if the cluster has no pairs.
+Block &getPeer(Thread &thread);
 
 void checkAlignment(Origin origin, uint64_t address, uint64_t alignment);
 
@@ -68,14 +85,24 @@ void checkAlignment(Origin origin, uint64_t address, uint64_t alignment);
 /// exits without having waited for it.
 void visit(Block &block, const Access &access);
 
-/// Schedules a deferred arrival on the mbarrier in the first operand. Threads
-/// that wait for that phase then know that `moment` has completed.
-void arriveLater(Machine &machine, Thread &thread, Moment moment);
+/// An arrival on an mbarrier, which comes when asynchronous work completes.
+class Arrival {
+public:
+  Arrival(Thread &issuer, SharedAddress barrier);
+  /// Threads that wait for the phase then know what `clock` covers.
+  void complete(Machine &machine, const Clock &clock) const;
+
+private:
+  Origin origin;
+  uint32_t offset;
+  MBarrier *barrier;
+};
 
 /// The bytes of one TMA load, which an mbarrier counts when the load completes.
 class Transaction {
 public:
-  Transaction(Thread &issuer, SharedAddress barrier, int64_t bytes);
+  Transaction(const Machine &machine, Thread &issuer, SharedAddress barrier,
+              int64_t bytes);
   /// The moment at which the load's writes count as done.
   Moment getMoment() const;
   void complete(Machine &machine) const;

@@ -10,6 +10,8 @@ using namespace mlir::gemm::sim;
 using llvm::formatv;
 
 constexpr int64_t kCountLimit = 1 << 20;
+/// A thread that polls several mbarriers in vain this often counts as blocked.
+constexpr int32_t kMaxFailedTests = 1 << 16;
 
 static std::string getName(uint32_t offset) {
   return formatv("the mbarrier at shared byte {0}", offset);
@@ -64,7 +66,7 @@ static void checkCount(Thread &thread, int64_t count, int64_t least) {
 }
 
 static void initialise(Machine &, Thread &thread) {
-  uint64_t address = thread.operands[0];
+  uint32_t address = getOwnAddress(thread, thread.operands[0]);
   auto count = static_cast<int64_t>(thread.operands[1]);
   checkCount(thread, count, 1);
   checkAlignment(thread.getOrigin(), address, 8);
@@ -80,6 +82,20 @@ static void initialise(Machine &, Thread &thread) {
   barrier.init = thread.now;
   barrier.loadActor = cluster.addActor();
   barrier.expected = barrier.pending = count;
+}
+
+static void invalidate(Machine &, Thread &thread) {
+  sim::Block &block = *thread.block;
+  uint32_t address = getOwnAddress(thread, thread.operands[0]);
+  MBarrier &barrier = find(thread, {&block, address}, /*needsFence=*/false);
+  if (barrier.bytesInFlight > 0 || barrier.arrivalsInFlight > 0 ||
+      barrier.waitingThreads > 0)
+    throw Fault(thread.getOrigin(), "mbarrier in use",
+                "invalidates " + getName(address - kSharedBase));
+  block.mbarriers.erase(address - kSharedBase);
+  block.shared.forget(address, 8);
+  block.shared.access(address, 8, thread.getAccess(/*writes=*/true),
+                      thread.clock);
 }
 
 static void arrive(Machine &machine, Thread &thread, int64_t count,
@@ -104,43 +120,66 @@ static void arrive(Machine &machine, Thread &thread, int64_t count,
   completeIfDone(machine, barrier, offset, thread.getOrigin());
 }
 
-void sim::arriveLater(Machine &machine, Thread &thread, Moment moment) {
-  auto address = static_cast<uint32_t>(thread.operands[0]);
-  MBarrier &barrier =
-      find(thread, {thread.block, address}, /*needsFence=*/false);
-  machine.defer(*thread.block->cluster, [=, &machine, &barrier,
-                                         origin = thread.getOrigin()] {
-    if (barrier.pending == 0)
-      throw Fault(origin, "too many arrivals",
-                  "arrives on " + getName(address - kSharedBase));
-    barrier.arrived.learn(moment);
-    --barrier.pending;
-    completeIfDone(machine, barrier, address - kSharedBase, origin);
-  });
-}
-
-/// Models try_wait and test_wait as blocking until the phase completes, so they
-/// always return true.
-static void waitForParity(Machine &machine, Thread &thread) {
-  auto address = static_cast<uint32_t>(thread.operands[0]);
-  MBarrier &barrier =
-      find(thread, {thread.block, address}, /*needsFence=*/false);
-  auto parity = static_cast<int32_t>(thread.operands[1] % 2);
-  while (barrier.completedPhases % 2 == parity)
-    machine.wait(thread, barrier.waiters, [&] {
-      return formatv("waits on {0}, whose phase {1} lacks {2} of {3} arrivals "
-                     "and {4} bytes",
-                     getName(address - kSharedBase), barrier.completedPhases,
-                     barrier.pending, barrier.expected, barrier.pendingBytes)
-          .str();
-    });
-  thread.clock.join(barrier.released);
-  thread.operands[0] = 1;
-}
-
-Transaction::Transaction(Thread &issuer, SharedAddress place, int64_t bytes)
+Arrival::Arrival(Thread &issuer, SharedAddress place)
     : origin(issuer.getOrigin()), offset(place.address - kSharedBase),
-      barrier(&find(issuer, place, /*needsFence=*/true)), bytes(bytes) {
+      barrier(&find(issuer, place, /*needsFence=*/false)) {
+  ++barrier->arrivalsInFlight;
+}
+
+void Arrival::complete(Machine &machine, const Clock &clock) const {
+  if (barrier->pending == 0)
+    throw Fault(origin, "too many arrivals", "arrives on " + getName(offset));
+  --barrier->arrivalsInFlight;
+  barrier->arrived.join(clock);
+  --barrier->pending;
+  completeIfDone(machine, *barrier, offset, origin);
+}
+
+/// Whether a test that is about to fail should block instead. Repeating a test
+/// shows that the thread spins on it, and blocking there lets a deadlock show.
+static bool isSpinning(Thread &thread) {
+  return std::exchange(thread.failedTest, thread.site) == thread.site ||
+         ++thread.failedTests > kMaxFailedTests;
+}
+
+/// Operands: the mbarrier and the parity. An op that `loops` cannot fail.
+static Handler testParity(bool loops) {
+  return [=](Machine &machine, Thread &thread) {
+    uint32_t address = getOwnAddress(thread, thread.operands[0]);
+    MBarrier &barrier =
+        find(thread, {thread.block, address}, /*needsFence=*/false);
+    auto isOpen = [&, parity = static_cast<int32_t>(thread.operands[1] % 2)] {
+      return barrier.completedPhases % 2 == parity;
+    };
+    if (isOpen() && !loops && !isSpinning(thread)) {
+      thread.operands[0] = 0;
+      if (thread.failedTests > 1)
+        machine.yield(thread);
+      return;
+    }
+    ++barrier.waitingThreads;
+    while (isOpen())
+      machine.wait(thread, barrier.waiters, [&] {
+        return formatv(
+                   "waits on {0}, whose phase {1} lacks {2} of {3} arrivals "
+                   "and {4} bytes",
+                   getName(address - kSharedBase), barrier.completedPhases,
+                   barrier.pending, barrier.expected, barrier.pendingBytes)
+            .str();
+      });
+    --barrier.waitingThreads;
+    thread.failedTest = nullptr;
+    thread.failedTests = 0;
+    thread.clock.join(barrier.released);
+    thread.operands[0] = 1;
+  };
+}
+
+Transaction::Transaction(const Machine &machine, Thread &issuer,
+                         SharedAddress place, int64_t bytes)
+    : origin(issuer.getOrigin()), offset(place.address - kSharedBase),
+      barrier(&find(issuer, place, /*needsFence=*/machine.options.isStrict)),
+      bytes(bytes) {
   barrier->bytesInFlight += bytes;
 }
 
@@ -160,6 +199,7 @@ Handler sim::decodeMBarrierOp(Operation *op) {
       .Case([](MBarrierInitOp op) {
         return op.getPredicate() ? nullptr : initialise;
       })
+      .Case([](MBarrierInvalOp) { return invalidate; })
       .Case([](MBarrierArriveOp op) -> Handler {
         if (op.getRelaxed())
           return nullptr;
@@ -183,8 +223,9 @@ Handler sim::decodeMBarrierOp(Operation *op) {
       })
       // An arrival returns its phase number as the state token, so waiting on a
       // token is waiting on that number's parity.
-      .Case<MBarrierTryWaitOp, MBarrierTestWaitOp>(
-          [](auto op) { return op.getRelaxed() ? nullptr : waitForParity; })
-      .Case([](MBarrierTryWaitParityOp) { return waitForParity; })
+      .Case<MBarrierTryWaitOp, MBarrierTestWaitOp>([](auto op) {
+        return op.getRelaxed() ? nullptr : testParity(/*loops=*/false);
+      })
+      .Case([](MBarrierTryWaitParityOp) { return testParity(/*loops=*/true); })
       .Default([](Operation *) { return nullptr; });
 }

@@ -10,16 +10,22 @@ using llvm::formatv;
 /// An asynchronous operation completes when no thread can run, and otherwise at
 /// random, on average once in this many scheduling turns.
 constexpr uint64_t kTurnsPerEarlyEvent = 512;
+/// One request in this many to cancel a cluster is refused for no reason.
+constexpr uint64_t kRequestsPerRefusal = 8;
 constexpr auto kProgressInterval = std::chrono::seconds(3);
 
 static Machine *running = nullptr;
 
 Origin Thread::getOrigin() const { return {site, block->index, index}; }
 
-void Thread::publish(Clock &to) {
-  to.join(clock);
+void Thread::tick() {
   ++now.time;
   clock.learn(now);
+}
+
+void Thread::publish(Clock &to) {
+  to.join(clock);
+  tick();
 }
 
 int Cluster::countLiveThreads() const {
@@ -31,7 +37,7 @@ int Cluster::countLiveThreads() const {
 
 Machine::Machine(const Launch &launch, const Options &options,
                  GlobalMemory &global, std::mt19937_64 &random)
-    : launch(launch), global(global), options(options), random(random),
+    : launch(launch), options(options), global(global), random(random),
       lastProgress(std::chrono::steady_clock::now()) {
   running = this;
 }
@@ -41,7 +47,8 @@ Machine::~Machine() { running = nullptr; }
 void Machine::admitCluster() {
   Cluster &cluster = resident.emplace_back();
   for (int32_t rank = 0; rank < launch.clusterSize; ++rank) {
-    Block &block = cluster.blocks.emplace_back(launch.sharedBytes);
+    Block &block =
+        cluster.blocks.emplace_back(launch.sharedBytes, options.isStrict);
     block.cluster = &cluster;
     block.index = admittedBlocks++;
     block.rank = rank;
@@ -50,6 +57,7 @@ void Machine::admitCluster() {
     block.warpgroups.resize(llvm::divideCeil(launch.threads, kWarpgroupLanes));
     for (Warpgroup &warpgroup : block.warpgroups) {
       warpgroup.registers = launch.registers;
+      warpgroup.registerMeeting.allowsCopies = !options.isStrict;
       warpgroup.group = {cluster.addActor(), 1};
     }
     block.threads.resize(launch.threads);
@@ -96,9 +104,15 @@ void Machine::wake(WaitList &list) {
   list.clear();
 }
 
+void Machine::yield(Thread &thread) {
+  runnable.push_back(&thread);
+  thread.fiber->suspend();
+}
+
 void Machine::meet(Thread &thread, Meeting &meeting, int first, int count,
                    function_ref<void(MutableArrayRef<Thread>)> action) {
-  if (!meeting.present.empty() && meeting.present.front()->site != thread.site)
+  if (!meeting.allowsCopies && !meeting.present.empty() &&
+      meeting.present.front()->site != thread.site)
     throw Fault(thread.getOrigin(), "divergence",
                 formatv("needs all {0} threads at the same instruction", count))
         .note(meeting.present.front()->getOrigin(), "is at another");
@@ -118,7 +132,7 @@ void Machine::meetWarp(Thread &thread,
                 "must name the first lanes of the warp, its own among them");
   // The last warp of a block may be short.
   int first = thread.index / kLanes * kLanes;
-  meet(thread, thread.block->warps[thread.index / kLanes], first,
+  meet(thread, thread.block->warps[thread.index / kLanes].meeting, first,
        std::min(llvm::popcount(mask), launch.threads - first), action);
 }
 
@@ -132,6 +146,13 @@ void Machine::meetWarpgroup(
 void Machine::defer(Cluster &cluster, std::function<void()> event) {
   ++cluster.pendingEvents;
   events.emplace_back(&cluster, std::move(event));
+}
+
+std::optional<int32_t> Machine::cancelCluster() {
+  if (admittedBlocks == launch.blocks || random() % kRequestsPerRefusal == 0)
+    return std::nullopt;
+  finishedBlocks += launch.clusterSize;
+  return std::exchange(admittedBlocks, admittedBlocks + launch.clusterSize);
 }
 
 template <typename T>
@@ -162,6 +183,7 @@ void Machine::retire(Thread &thread) {
                   formatv("uses the shared memory of block {0}, which exits "
                           "without waiting for that",
                           block.index));
+  block.tensor.checkAllFreed();
   ++finishedBlocks;
 
   // When the whole cluster has exited, complete its pending operations, so that

@@ -4,6 +4,7 @@
 #define GEMM_LIB_SIMULATOR_MACHINE_H
 
 #include "Memory.h"
+#include "TensorMemory.h"
 #include "gemm/Simulator/Simulator.h"
 #include <chrono>
 #include <deque>
@@ -25,6 +26,8 @@ struct Thread {
   Access getAccess(bool writes) const {
     return {getOrigin(), now, writes, false};
   }
+  /// Advances the thread's time.
+  void tick();
   /// Merges this thread's clock into `to`, then advances the thread's time.
   void publish(Clock &to);
 
@@ -56,6 +59,16 @@ struct Thread {
   /// The thread's fragment of each wgmma A operand that is held in registers,
   /// keyed by the `kRegistersMarker` call that supplied it.
   std::vector<std::pair<const Site *, std::array<uint32_t, 4>>> heldRegisters;
+  /// The uncommitted group of tcgen05 MMAs and copies. Empty until first used.
+  std::optional<Moment> mmaGroup;
+  /// The arrivals of tcgen05.commit that are still to come, oldest first.
+  std::list<std::function<void()>> commits;
+  /// The clock at the thread's latest tcgen05.fence::after_thread_sync.
+  Clock tensorFence;
+  /// The latest test of an mbarrier, if it failed, and how many tests in a row
+  /// have failed.
+  const Site *failedTest = nullptr;
+  int32_t failedTests = 0;
 };
 
 using WaitList = std::vector<Thread *>;
@@ -64,6 +77,14 @@ using WaitList = std::vector<Thread *>;
 /// wait there for the others.
 struct Meeting {
   WaitList present;
+  /// Whether the threads may be at different copies of the instruction.
+  bool allowsCopies = false;
+};
+
+struct Warp {
+  Meeting meeting;
+  /// The open groups of tcgen05.ld and of tcgen05.st. Empty until first used.
+  std::array<std::optional<Moment>, 2> tensorGroups;
 };
 
 struct MBarrier {
@@ -78,8 +99,11 @@ struct MBarrier {
   int32_t completedPhases = 0;
   /// The bytes of loads that have been issued but have not completed.
   int64_t bytesInFlight = 0;
+  int32_t arrivalsInFlight = 0;
   Clock arrived, released;
   WaitList waiters;
+  /// Counts `waiters`, and the threads that were woken but have yet to run.
+  int32_t waitingThreads = 0;
 };
 
 struct NamedBarrier {
@@ -99,6 +123,8 @@ struct Accumulator {
 
 struct Warpgroup {
   Meeting meeting;
+  /// The meeting for setmaxnreg.
+  Meeting registerMeeting;
   int registers = 0;
   /// The uncommitted group of wgmmas.
   Moment group;
@@ -111,13 +137,13 @@ struct Warpgroup {
 };
 
 struct Block {
-  explicit Block(uint32_t sharedBytes) : shared(sharedBytes) {}
+  Block(uint32_t sharedBytes, bool isStrict) : shared(sharedBytes, isStrict) {}
 
   Cluster *cluster = nullptr;
   int32_t index = 0, rank = 0;
   std::vector<Thread> threads;
   int liveThreads = 0;
-  std::vector<Meeting> warps;
+  std::vector<Warp> warps;
   std::vector<Warpgroup> warpgroups;
   int freeRegisters = 0;
   WaitList registerWaiters;
@@ -129,6 +155,13 @@ struct Block {
   /// its own threads. All must have completed before the block exits.
   std::map<int32_t, Access> visitors;
   Clock atExit;
+
+  TensorMemory tensor;
+  /// How many allocations and deallocations for the pair this block has begun.
+  int32_t pairedOps = 0;
+  WaitList allocationWaiters;
+  /// The write of the latest response in which try_cancel was refused.
+  std::optional<Access> refusal;
 };
 
 struct Cluster {
@@ -176,6 +209,8 @@ public:
   /// Suspends `thread` until `list` is woken.
   void wait(Thread &thread, WaitList &list, function_ref<std::string()> reason);
   void wake(WaitList &list);
+  /// Lets other threads run before `thread` goes on.
+  void yield(Thread &thread);
   /// Blocks until the `count` threads from index `first` on have all reached
   /// this instruction. The last to arrive runs `action` on all of them.
   void meet(Thread &thread, Meeting &meeting, int first, int count,
@@ -187,8 +222,12 @@ public:
                      function_ref<void(MutableArrayRef<Thread>)> action);
   /// Runs `event` at some later time.
   void defer(Cluster &cluster, std::function<void()> event);
+  /// Takes a cluster that has yet to start out of the launch, and returns the
+  /// index of its first block. As on hardware, this may fail at any time.
+  std::optional<int32_t> cancelCluster();
 
   const Launch &launch;
+  const Options &options;
   GlobalMemory &global;
   uint64_t multiplyAdds = 0;
 
@@ -201,7 +240,6 @@ private:
   template <typename T>
   T takeAtRandom(std::vector<T> &items);
 
-  const Options &options;
   std::mt19937_64 &random;
   std::list<Cluster> resident;
   int32_t admittedBlocks = 0, finishedBlocks = 0;
@@ -220,6 +258,9 @@ void releaseClusterBarrier(Machine &machine, Cluster &cluster);
 /// Faults if `thread`, which is about to access global memory, belongs to a
 /// dependent launch and has not run griddepcontrol.wait.
 void checkDependency(Machine &machine, Thread &thread);
+
+/// The coordinates in the grid of the block with this index.
+Shape locateBlock(const Launch &launch, int32_t index);
 
 /// Explains why none of `clusters` can go on.
 Fault describeDeadlock(const std::list<Cluster> &clusters);

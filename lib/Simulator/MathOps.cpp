@@ -62,6 +62,39 @@ static Function findFunction(Operation *op, bool isSingle) {
   return findInLibm(name);
 }
 
+/// Models an intrinsic such as llvm.nvvm.fma.rz.f, which rounds in a direction.
+static Handler decodeDirected(LLVM::CallIntrinsicOp op, FloatType type) {
+  StringRef name = op.getIntrin();
+  if (!name.consume_front("llvm.nvvm.") ||
+      !name.consume_back(type.isF32() ? ".f" : ".d"))
+    return nullptr;
+  auto [opcode, direction] = name.split('.');
+  auto mode = llvm::StringSwitch<llvm::RoundingMode>(direction)
+                  .Case("rz", APFloat::rmTowardZero)
+                  .Case("rm", APFloat::rmTowardNegative)
+                  .Case("rp", APFloat::rmTowardPositive)
+                  .Default(llvm::RoundingMode::Invalid);
+  if (mode == llvm::RoundingMode::Invalid ||
+      !llvm::is_contained({"add", "mul", "div", "fma"}, opcode))
+    return nullptr;
+  return [mode, opcode = opcode.str(), bits = type.getWidth(),
+          &format = type.getFloatSemantics()](Machine &, Thread &thread) {
+    auto read = [&](int i) {
+      return APFloat(format, APInt(bits, thread.operands[i]));
+    };
+    APFloat result = read(0);
+    if (opcode == "add")
+      result.add(read(1), mode);
+    else if (opcode == "mul")
+      result.multiply(read(1), mode);
+    else if (opcode == "div")
+      result.divide(read(1), mode);
+    else
+      result.fusedMultiplyAdd(read(1), read(2), mode);
+    thread.operands[0] = result.bitcastToAPInt().getZExtValue();
+  };
+}
+
 Handler sim::decodeMathCall(Operation *op) {
   Type type = op->getNumResults() == 1 ? op->getResultTypes()[0] : nullptr;
   if (!isa_and_present<Float32Type, Float64Type>(type) ||
@@ -69,8 +102,11 @@ Handler sim::decodeMathCall(Operation *op) {
                     [&](Type each) { return each == type; }))
     return nullptr;
   Function function = findFunction(op, type.isF32());
-  if (!function)
-    return nullptr;
+  if (!function) {
+    auto intrinsic = dyn_cast<LLVM::CallIntrinsicOp>(op);
+    return intrinsic ? decodeDirected(intrinsic, cast<FloatType>(type))
+                     : nullptr;
+  }
   return [function, isSingle = type.isF32()](Machine &, Thread &thread) {
     auto read = [&](uint64_t bits) {
       return isSingle ? llvm::bit_cast<float>(static_cast<uint32_t>(bits))

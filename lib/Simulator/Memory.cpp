@@ -6,15 +6,23 @@ using namespace mlir;
 using namespace mlir::gemm::sim;
 using llvm::formatv;
 
-SharedMemory::SharedMemory(uint32_t size)
-    : bytes(size, '\xff'), chunks(llvm::divideCeil(size, kChunkBytes)) {}
+SharedMemory::SharedMemory(uint32_t size, bool isStrict)
+    : isStrict(isStrict), bytes(size, '\xff'),
+      chunks(llvm::divideCeil(size, kChunkBytes)) {}
 
 static StringRef getVerb(const Access &access) {
   return access.writes ? "writes" : "reads";
 }
 
+/// Whether two threads of a block run one store, as they do to write a value
+/// that they all hold.
+static bool isOneStore(const Access &a, const Access &b) {
+  return !a.async && a.origin.site == b.origin.site &&
+         a.origin.block == b.origin.block;
+}
+
 void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
-                         const Access &access, const Clock &clock) {
+                         const Access &access, const Clock &clock) const {
   auto describe = [&] {
     return formatv("{0} shared byte {1}", getVerb(access), offset).str();
   };
@@ -22,12 +30,13 @@ void SharedMemory::touch(Chunk &chunk, uint32_t offset, uint16_t mask,
     const Access &earlier = record.access;
     if (!(record.mask & mask) || (earlier.isAtomic && access.isAtomic))
       continue;
-    if ((earlier.writes || access.writes) && !clock.covers(earlier.moment))
+    if ((earlier.writes || access.writes) && !clock.covers(earlier.moment) &&
+        (isStrict || !isOneStore(earlier, access)))
       throw Fault(access.origin, "shared-memory race", describe())
           .note(earlier.origin,
                 getVerb(earlier) + " it too, and nothing orders the two");
     if (earlier.writes && !earlier.async && access.async &&
-        !clock.coversFenced(earlier.moment))
+        (isStrict || !access.writes) && !clock.coversFenced(earlier.moment))
       throw Fault(access.origin, "missing proxy fence", describe())
           .note(earlier.origin, "wrote it, with no fence.proxy.async between");
     // Forget the earlier access to these bytes if this one supersedes it:
@@ -67,6 +76,12 @@ char *SharedMemory::access(uint64_t address, uint32_t size,
     offset += count;
   }
   return &bytes[first];
+}
+
+void SharedMemory::forget(uint64_t address, uint32_t size) {
+  for (uint64_t byte = address - kSharedBase; size > 0; ++byte, --size)
+    for (Record &record : chunks[byte / kChunkBytes].records)
+      record.mask &= ~(1U << byte % kChunkBytes);
 }
 
 char *GlobalMemory::allocate(size_t size) {

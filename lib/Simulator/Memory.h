@@ -27,12 +27,15 @@ struct Access {
 /// One block's shared memory, with the accesses that a later one may race with.
 class SharedMemory {
 public:
-  explicit SharedMemory(uint32_t size);
+  /// `isStrict` is as in `Options`.
+  SharedMemory(uint32_t size, bool isStrict);
 
   /// Checks `access` for races against the accessor's `clock`, records it, and
   /// returns the host address of the bytes.
   char *access(uint64_t address, uint32_t size, const Access &access,
                const Clock &clock);
+  /// Forgets the accesses to some bytes, so that none can race with them.
+  void forget(uint64_t address, uint32_t size);
   void checkBounds(uint64_t address, uint32_t size, Origin origin) const;
 
 private:
@@ -48,9 +51,10 @@ private:
     SmallVector<Record, 3> records;
   };
 
-  static void touch(Chunk &chunk, uint32_t offset, uint16_t mask,
-                    const Access &access, const Clock &clock);
+  void touch(Chunk &chunk, uint32_t offset, uint16_t mask, const Access &access,
+             const Clock &clock) const;
 
+  bool isStrict;
   std::vector<char> bytes;
   std::vector<Chunk> chunks;
 };

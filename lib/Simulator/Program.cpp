@@ -10,7 +10,8 @@ using namespace mlir::gemm;
 using namespace mlir::gemm::sim;
 
 constexpr StringLiteral kExecuteSymbol = "__gemm_execute";
-constexpr int64_t kMaxOperands = 16;
+/// A wgmma on registers and a tcgen05.st have the most: 128 words and two more.
+constexpr int64_t kMaxOperands = 130;
 
 static void execute(const Instruction *instruction, uint64_t *operands) {
   Machine::execute(instruction->site, operands, instruction->handler);
@@ -38,7 +39,8 @@ private:
   bool isHandle(Type type) const { return accumulatorTypes.contains(type); }
   bool holdsHandles(Type type) const { return withHandles(type) != type; }
   Type withHandles(Type type) const;
-  LogicalResult call(Operation *op, Handler handler, ValueRange operands);
+  void flatten(Value value, SmallVectorImpl<Value> &operands);
+  LogicalResult call(Operation *op, Handler handler, ValueRange values);
   Value readResult(Type type, size_t index = 0);
   LogicalResult replace(Operation *op, Handler handler);
   LogicalResult checkAccess(OpOperand &address, Type type,
@@ -76,8 +78,36 @@ Type Translator::withHandles(Type type) const {
       }));
 }
 
+static bool isWordVector(Type type) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector && vector.getElementType().isInteger(32);
+}
+
+/// Appends the parts of `value` that each take one of a handler's operands.
+void Translator::flatten(Value value, SmallVectorImpl<Value> &operands) {
+  Type type = value.getType();
+  if (auto fields = dyn_cast<LLVM::LLVMStructType>(type);
+      fields && !isHandle(type)) {
+    for (int64_t i : llvm::seq<int64_t>(fields.getBody().size()))
+      operands.push_back(LLVM::ExtractValueOp::create(b, value, i));
+  } else if (isWordVector(type)) {
+    for (int64_t i : llvm::seq(cast<VectorType>(type).getNumElements()))
+      operands.push_back(LLVM::ExtractElementOp::create(b, value, constant(i)));
+  } else if (type.isInteger(128)) {
+    Value halves = LLVM::BitcastOp::create(b, VectorType::get(2, i64), value);
+    for (int i : {0, 1})
+      operands.push_back(
+          LLVM::ExtractElementOp::create(b, halves, constant(i)));
+  } else {
+    operands.push_back(value);
+  }
+}
+
 LogicalResult Translator::call(Operation *op, Handler handler,
-                               ValueRange operands) {
+                               ValueRange values) {
+  SmallVector<Value> operands;
+  for (Value value : values)
+    flatten(value, operands);
   if (!handler || operands.size() > kMaxOperands)
     return refuse(op);
   for (auto [index, operand] : llvm::enumerate(operands)) {
@@ -96,6 +126,13 @@ LogicalResult Translator::call(Operation *op, Handler handler,
 }
 
 Value Translator::readResult(Type type, size_t index) {
+  if (isWordVector(type)) {
+    Value words = LLVM::PoisonOp::create(b, type);
+    for (int64_t i : llvm::seq(cast<VectorType>(type).getNumElements()))
+      words = LLVM::InsertElementOp::create(
+          b, words, readResult(b.getI32Type(), i), constant(i));
+    return words;
+  }
   auto fields = dyn_cast<LLVM::LLVMStructType>(type);
   if (!fields || isHandle(type))
     return LLVM::LoadOp::create(b, type, getSlot(index));
@@ -201,16 +238,17 @@ LogicalResult Translator::translate(Operation *op) {
     return success();
   };
 
-  if (isa<NVVM::NVVMDialect>(op->getDialect())) {
+  if (isa<NVVM::NVVMDialect>(op->getDialect()) ||
+      isa<LLVM::CallOp, LLVM::CallIntrinsicOp>(op))
     for (auto decode :
          {decodeRegisterRead, decodeThreadOp, decodeBarrierOp, decodeMBarrierOp,
-          decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp, decodeMmaSyncOp})
+          decodeTmaOp, decodeCpAsyncOp, decodeWgmmaOp, decodeMmaSyncOp,
+          decodeTensorMemoryOp, decodeTcgen05MmaOp, decodeLaunchControlOp,
+          decodeMathCall})
       if (Handler handler = decode(op))
         return replace(op, std::move(handler));
+  if (isa<NVVM::NVVMDialect>(op->getDialect()))
     return refuse(op);
-  }
-  if (Handler handler = decodeMathCall(op))
-    return replace(op, std::move(handler));
   if (isPrintf(op))
     return replace(op, print);
   if (auto call = dyn_cast<LLVM::CallOp>(op);
@@ -260,9 +298,16 @@ LogicalResult Translator::translate(Operation *op) {
         global ? dyn_cast<LLVM::LLVMArrayType>(global.getType()) : nullptr;
     if (!array || array.getNumElements() != 0 || global.getAddrSpace() != 3)
       return refuse(op);
-    return replaceWith(
-        LLVM::IntToPtrOp::create(b, address.getType(), constant(kSharedBase)));
+    return replace(op, [](Machine &, Thread &thread) {
+      thread.operands[0] =
+          SharedAddress::encode(kSharedBase, thread.block->rank);
+    });
   }
+  // A copy of a kernel's parameter to the thread's stack needs no check.
+  if (auto copy = dyn_cast<LLVM::MemcpyOp>(op);
+      copy && getBase(copy.getDst()).getDefiningOp<LLVM::AllocaOp>() &&
+      llvm::is_contained(kernel.getArguments(), copy.getSrc()))
+    return success();
 
   // Accumulators become handles. Extracting a whole accumulator from a struct
   // needs no change, but extracting one register calls the simulator.
@@ -303,7 +348,8 @@ LogicalResult Translator::run() {
   SmallVector<Operation *> ops;
   kernel.getBody().walk([&](Operation *op) {
     ops.push_back(op);
-    if (auto mma = dyn_cast<NVVM::WgmmaMmaAsyncOp>(op))
+    if (auto mma = dyn_cast<NVVM::WgmmaMmaAsyncOp>(op);
+        mma && !takesRegisters(mma))
       accumulatorTypes.insert(mma.getType());
   });
   b.setInsertionPointToStart(&kernel.front());

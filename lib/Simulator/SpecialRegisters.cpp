@@ -31,6 +31,16 @@ static int32_t locateInCluster(const Launch &launch, Thread &thread, int axis) {
   return locate(thread.block->rank, launch.cluster, axis);
 }
 
+Shape sim::locateBlock(const Launch &launch, int32_t index) {
+  Shape block{};
+  for (int axis = 0; axis < 3; ++axis)
+    block[axis] =
+        locate(index / launch.clusterSize, countClusters(launch), axis) *
+            launch.cluster[axis] +
+        locate(index % launch.clusterSize, launch.cluster, axis);
+  return block;
+}
+
 Handler sim::decodeRegisterRead(Operation *op) {
   StringRef name = op->getName().getStringRef();
   if (!name.consume_front("nvvm.read.ptx.sreg."))
@@ -52,8 +62,7 @@ Handler sim::decodeRegisterRead(Operation *op) {
                           int i) { return locate(t.index, launch.block, i); })
           .Case("ctaid",
                 [](auto &launch, Thread &t, int i) {
-                  return locateCluster(launch, t, i) * launch.cluster[i] +
-                         locateInCluster(launch, t, i);
+                  return locateBlock(launch, t.block->index)[i];
                 })
           .Case("clusterid", locateCluster)
           .Case("cluster.ctaid", locateInCluster)

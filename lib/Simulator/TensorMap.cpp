@@ -7,17 +7,26 @@
 using namespace mlir::gemm;
 using sim::TensorMap;
 
-static uint8_t getElementBytes(CUtensorMapDataType type) {
+/// CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN8B, which headers before CUDA 12.8 lack.
+constexpr int kPackedNibbles = 13;
+
+static uint8_t getElementBits(int type) {
   switch (type) {
-  case CU_TENSOR_MAP_DATA_TYPE_UINT8:
-    return 1;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT16:
-    return 2;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT32:
-  case CU_TENSOR_MAP_DATA_TYPE_TFLOAT32:
+  case kPackedNibbles:
     return 4;
-  case CU_TENSOR_MAP_DATA_TYPE_UINT64:
+  case CU_TENSOR_MAP_DATA_TYPE_UINT8:
     return 8;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT16:
+  case CU_TENSOR_MAP_DATA_TYPE_FLOAT16:
+  case CU_TENSOR_MAP_DATA_TYPE_BFLOAT16:
+    return 16;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT32:
+  case CU_TENSOR_MAP_DATA_TYPE_INT32:
+  case CU_TENSOR_MAP_DATA_TYPE_FLOAT32:
+  case CU_TENSOR_MAP_DATA_TYPE_TFLOAT32:
+    return 32;
+  case CU_TENSOR_MAP_DATA_TYPE_UINT64:
+    return 64;
   default:
     return 0;
   }
@@ -32,14 +41,14 @@ static const char *describe(TensorMap &map, const CUtensorMap *out,
                             const cuuint64_t *strides, cuuint32_t width,
                             bool isPlain, CUtensorMapSwizzle swizzle) {
   map.magic = TensorMap::kMagic;
-  map.elementBytes = getElementBytes(type);
+  map.elementBits = getElementBits(type);
   map.roundsToTf32 = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   map.base = reinterpret_cast<uint64_t>(base);
   if (rank < 1 || rank > TensorMap::kMaxRank)
     return "the rank must be 1 to 5";
   if (reinterpret_cast<uint64_t>(out) % 64 != 0 || map.base % 16 != 0)
     return "the map must be aligned to 64 bytes, and the tensor to 16";
-  if (map.elementBytes == 0 || !isPlain || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
+  if (map.elementBits == 0 || !isPlain || swizzle > CU_TENSOR_MAP_SWIZZLE_128B)
     return "the simulator does not model this kind of tensor map";
   map.rank = rank;
   map.span = 16 << swizzle;
@@ -51,7 +60,7 @@ static const char *describe(TensorMap &map, const CUtensorMap *out,
     map.sizes[i] = static_cast<int64_t>(sizes[i]);
     map.strideBytes[i] = i > 0 ? static_cast<int64_t>(strides[i - 1]) : 0;
   }
-  unsigned rowBytes = width * map.elementBytes;
+  unsigned rowBytes = width * map.elementBits / 8;
   if (rowBytes % 16 != 0 || (map.span > 16 && rowBytes > map.span))
     return "a row of the box must be a multiple of 16 bytes, within the "
            "swizzle";

@@ -15,7 +15,7 @@ struct TensorMap {
   static constexpr unsigned kMaxRank = 5;
 
   uint32_t magic;
-  uint8_t rank, elementBytes;
+  uint8_t rank, elementBits;
   /// The swizzle's span, or 16 for none.
   uint8_t span;
   bool roundsToTf32;

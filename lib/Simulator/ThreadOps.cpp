@@ -14,23 +14,43 @@ using llvm::formatv;
 // Addresses
 //===----------------------------------------------------------------------===//
 
-/// From this bit up, a shared::cluster address holds the rank of its block plus
-/// one, or 0 for the executing thread's own block.
 constexpr unsigned kRankShift = 24;
 
 uint64_t SharedAddress::encode(uint64_t address, uint64_t rank) {
-  return address % (1U << kRankShift) | (rank + 1) << kRankShift;
+  return address % (1U << kRankShift) | rank << kRankShift;
 }
 
 SharedAddress SharedAddress::decode(Thread &thread, uint64_t address) {
   std::deque<sim::Block> &blocks = thread.block->cluster->blocks;
-  uint64_t tag = address >> kRankShift;
-  if (tag > blocks.size())
+  uint64_t rank = address >> kRankShift;
+  if (rank >= blocks.size())
+    throw Fault(
+        thread.getOrigin(), "out of bounds",
+        formatv("reaches rank {0} in a cluster of {1}", rank, blocks.size()));
+  return {&blocks[rank], static_cast<uint32_t>(address % (1U << kRankShift))};
+}
+
+uint32_t sim::getOwnAddress(Thread &thread, uint64_t address) {
+  uint64_t own = address - (uint64_t(thread.block->rank) << kRankShift);
+  if (own >> kRankShift)
     throw Fault(thread.getOrigin(), "out of bounds",
-                formatv("reaches rank {0} in a cluster of {1}", tag - 1,
-                        blocks.size()));
-  return {tag == 0 ? thread.block : &blocks[tag - 1],
-          static_cast<uint32_t>(address % (1U << kRankShift))};
+                formatv("reaches shared address {0:x}, which is outside its "
+                        "own block of rank {1}",
+                        address, thread.block->rank));
+  return own;
+}
+
+SmallVector<sim::Block *> sim::getRankedBlocks(Thread &thread, uint64_t mask) {
+  std::deque<sim::Block> &all = thread.block->cluster->blocks;
+  if (mask >> all.size())
+    throw Fault(thread.getOrigin(), "out of bounds",
+                formatv("multicasts with mask {0:x} in a cluster of {1}", mask,
+                        all.size()));
+  SmallVector<sim::Block *> blocks;
+  for (sim::Block &block : all)
+    if (mask >> block.rank & 1)
+      blocks.push_back(&block);
+  return blocks;
 }
 
 void sim::checkAlignment(Origin origin, uint64_t address, uint64_t alignment) {
@@ -66,13 +86,13 @@ Handler sim::decodeAccess(unsigned space, uint32_t bytes, uint32_t alignment,
     if (space == kShared || space == kCluster) {
       SharedAddress place =
           space == kShared
-              ? SharedAddress{thread.block, static_cast<uint32_t>(address)}
+              ? SharedAddress{thread.block, getOwnAddress(thread, address)}
               : SharedAddress::decode(thread, address);
       if (place.block != thread.block)
         visit(*place.block, access);
-      thread.operands[0] = reinterpret_cast<uint64_t>(
-          place.block->shared.access(space == kShared ? address : place.address,
-                                     bytes, access, thread.clock));
+      thread.operands[0] =
+          reinterpret_cast<uint64_t>(place.block->shared.access(
+              place.address, bytes, access, thread.clock));
     } else if (!thread.fiber->holds(address)) {
       checkDependency(machine, thread);
       machine.global.access(address, bytes, thread.getOrigin());
@@ -134,16 +154,19 @@ static Handler vote(NVVM::VoteSyncKind kind) {
   };
 }
 
-static void elect(Machine &machine, Thread &thread) {
-  machine.meetWarp(thread, [](MutableArrayRef<Thread>) {});
-  // Hardware may elect any lane. Elect lane 5 to expose code that assumes lane
-  // 0.
-  int lanes = machine.launch.threads - thread.index / kLanes * kLanes;
-  thread.operands[0] = thread.index % kLanes == std::min(5, lanes - 1);
+static Handler elect(bool hasMask) {
+  return [=](Machine &machine, Thread &thread) {
+    // Hardware may elect any lane. Elect lane 5 to expose code that assumes
+    // lane 0.
+    auto choose = [](MutableArrayRef<Thread> lanes) {
+      for (auto [i, lane] : llvm::enumerate(lanes))
+        lane.operands[0] = i == std::min<size_t>(5, lanes.size() - 1);
+    };
+    machine.meetWarp(thread, choose, hasMask ? thread.operands[0] : ~0U);
+  };
 }
 
 static void syncWarp(Machine &machine, Thread &thread) {
-
   machine.meetWarp(
       thread,
       [](MutableArrayRef<Thread> lanes) {
@@ -167,8 +190,8 @@ static Handler moveMatrices(size_t count, bool transposed, bool stores) {
         throw Fault(thread.getOrigin(), "divergence", "needs a whole warp");
       for (auto [row, lane] : llvm::zip(rows, lanes.take_front(8 * count))) {
         checkAlignment(lane.getOrigin(), lane.operands[0], 16);
-        row = lane.block->shared.access(lane.operands[0], 16,
-                                        lane.getAccess(stores), lane.clock);
+        row = lane.block->shared.access(getOwnAddress(lane, lane.operands[0]),
+                                        16, lane.getAccess(stores), lane.clock);
       }
       for (auto [l, lane] : llvm::enumerate(lanes)) {
         for (size_t i = 0; i < 2 * count; ++i) {
@@ -200,9 +223,16 @@ static Handler decodeMatrixOp(OpT op, size_t count, bool stores) {
 
 static Handler setRegisters(int count, bool increases) {
   return [=](Machine &machine, Thread &thread) {
-    machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread>) {
-      sim::Block &block = *thread.block;
-      int &owned = block.warpgroups[thread.index / kWarpgroupLanes].registers;
+    sim::Block &block = *thread.block;
+    int number = thread.index / kWarpgroupLanes;
+    thread.operands[0] = count;
+    auto change = [&](MutableArrayRef<Thread> threads) {
+      for (const Thread &other : threads)
+        if (other.operands[0] != thread.operands[0])
+          throw Fault(
+              other.getOrigin(), "divergence",
+              "asks for other registers than the rest of its warpgroup");
+      int &owned = block.warpgroups[number].registers;
       if (owned == 0)
         throw Fault(thread.getOrigin(), "not modelled",
                     "is in a kernel with no nvvm.maxnreg");
@@ -221,7 +251,9 @@ static Handler setRegisters(int count, bool increases) {
       block.freeRegisters -= more;
       owned = count;
       machine.wake(block.registerWaiters);
-    });
+    };
+    machine.meet(thread, block.warpgroups[number].registerMeeting,
+                 number * kWarpgroupLanes, kWarpgroupLanes, change);
   };
 }
 
@@ -236,7 +268,7 @@ Handler sim::decodeThreadOp(Operation *op) {
       })
       .Case([](ShflOp op) { return shuffle(op.getKind()); })
       .Case([](VoteSyncOp op) { return vote(op.getKind()); })
-      .Case([](ElectSyncOp op) { return op.getMembermask() ? nullptr : elect; })
+      .Case([](ElectSyncOp op) { return elect(op.getMembermask() != nullptr); })
       .Case([](SyncWarpOp) { return syncWarp; })
       .Case([](StMatrixOp op) {
         return decodeMatrixOp(op, op.getSources().size(), /*stores=*/true);

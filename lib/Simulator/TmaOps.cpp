@@ -22,7 +22,10 @@ public:
             const Clock &clock) const;
 
 private:
-  int64_t getRowBytes() const { return int64_t(map.box[0]) * map.elementBytes; }
+  int64_t toBytes(int64_t elements) const {
+    return elements * map.elementBits / 8;
+  }
+  int64_t getRowBytes() const { return toBytes(map.box[0]); }
   int64_t countRows() const;
   /// The global address of a row's element 0, if the row is inside the tensor.
   std::optional<uint64_t> findRow(int64_t row) const;
@@ -61,7 +64,7 @@ Box::Box(Origin origin, uint64_t mapAddress, ArrayRef<uint64_t> coordinates,
                   "starts outside its map's pixel box, or reaches too far");
   }
   checkAlignment(origin, sharedAddress, 128);
-  checkAlignment(origin, corner[0] * map.elementBytes, 16);
+  checkAlignment(origin, toBytes(corner[0]), 16);
 }
 
 int64_t Box::countRows() const {
@@ -122,9 +125,8 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
       char *chunk = shared.access(swizzle(plain, map.span), 16, access, clock);
       if (access.writes)
         std::memset(chunk, 0, 16);
-      int64_t start = corner[0] * map.elementBytes + byte;
-      int64_t inside =
-          std::min<int64_t>(16, map.sizes[0] * map.elementBytes - start);
+      int64_t start = toBytes(corner[0]) + byte;
+      int64_t inside = std::min<int64_t>(16, toBytes(map.sizes[0]) - start);
       if (!rowAddress || start < 0 || inside <= 0)
         continue;
       // An H100 stores the whole 16-byte chunk even past the end of a row,
@@ -142,34 +144,44 @@ void Box::copy(GlobalMemory &global, SharedMemory &shared, const Access &access,
 
 /// Operands: the destination, the map, the coordinates, the mbarrier, any
 /// im2col offsets, the mask.
-static Handler load(size_t rank, size_t taps, bool multicasts) {
+static Handler load(size_t rank, size_t taps, bool multicasts, bool inPairs) {
   return [=](Machine &machine, Thread &thread) {
     checkDependency(machine, thread);
     const uint64_t *operands = thread.operands;
     Origin origin = thread.getOrigin();
     Cluster &cluster = *thread.block->cluster;
-    SharedAddress destination = SharedAddress::decode(thread, operands[0]);
-    uint32_t barrier =
-        SharedAddress::decode(thread, operands[2 + rank]).address;
+    SharedAddress destination = SharedAddress::decode(thread, operands[0]),
+                  barrier = SharedAddress::decode(thread, operands[2 + rank]);
+    if (inPairs)
+      getPeer(thread);
+    // A load for a pair signals whichever block of each receiver's pair has the
+    // parity of the mbarrier's address.
+    auto getSignalled = [&](sim::Block *receiver) {
+      return inPairs ? &cluster.blocks[receiver->rank / 2 * 2 +
+                                       barrier.block->rank % 2]
+                     : receiver;
+    };
+    if (getSignalled(destination.block) != barrier.block)
+      throw Fault(origin, "out of bounds",
+                  formatv("writes to rank {0}, but names an mbarrier of rank "
+                          "{1}, which is outside that {2}",
+                          destination.block->rank, barrier.block->rank,
+                          inPairs ? "pair" : "block"));
     Box box(origin, operands[1], {operands + 2, rank}, destination.address,
             {operands + 3 + rank, taps});
     uint64_t mask =
         multicasts ? operands[3 + rank + taps] : 1U << destination.block->rank;
-    if (mask >> cluster.blocks.size())
-      throw Fault(origin, "out of bounds",
-                  formatv("multicasts with mask {0:x} in a cluster of {1}",
-                          mask, cluster.blocks.size()));
 
     auto clock = std::make_shared<const Clock>(thread.clock);
-    for (sim::Block &block : cluster.blocks) {
-      if (!(mask >> block.rank & 1))
-        continue;
-      Transaction transaction(thread, {&block, barrier}, box.getBytes());
-      machine.defer(cluster, [=, &machine, &block] {
+    for (sim::Block *block : getRankedBlocks(thread, mask)) {
+      Transaction transaction(machine, thread,
+                              {getSignalled(block), barrier.address},
+                              box.getBytes());
+      machine.defer(cluster, [=, &machine] {
         Access access{origin, transaction.getMoment(), /*writes=*/true,
                       /*async=*/true};
-        visit(block, access);
-        box.copy(machine.global, block.shared, access, *clock);
+        visit(*block, access);
+        box.copy(machine.global, block->shared, access, *clock);
         transaction.complete(machine);
       });
     }
@@ -184,14 +196,17 @@ static Moment &getStoreGroup(Thread &thread) {
 
 /// Models a TMA store. The data is copied at once, but the race detector treats
 /// the reads of shared memory as in flight until a wait covers their group.
-static Handler store(size_t rank) {
+static Handler store(size_t rank, bool isIm2col) {
   return [=](Machine &machine, Thread &thread) {
     checkDependency(machine, thread);
+    // An im2col store has no offsets.
+    SmallVector<uint64_t> taps(isIm2col ? rank - 2 : 0);
     Box box(thread.getOrigin(), thread.operands[0], {thread.operands + 2, rank},
-            thread.operands[1]);
+            getOwnAddress(thread, thread.operands[1]), taps);
     Access access{thread.getOrigin(), getStoreGroup(thread), /*writes=*/false,
                   /*async=*/true};
-    visit(*thread.block, access);
+    if (machine.options.isStrict)
+      visit(*thread.block, access);
     box.copy(machine.global, thread.block->shared, access, thread.clock);
   };
 }
@@ -202,16 +217,18 @@ Handler sim::decodeTmaOp(Operation *op) {
       .Case([](CpAsyncBulkTensorGlobalToSharedClusterOp op) {
         return (op.getMode() != TMALoadMode::TILE &&
                 op.getMode() != TMALoadMode::IM2COL) ||
-                       op.getPredicate() || op.getGroup()
+                       op.getPredicate()
                    ? nullptr
                    : load(op.getCoordinates().size(),
                           op.getIm2colOffsets().size(),
-                          op.getMulticastMask() != nullptr);
+                          op.getMulticastMask() != nullptr,
+                          op.getGroup() == CTAGroupKind::CTA_2);
       })
       .Case([](CpAsyncBulkTensorSharedCTAToGlobalOp op) {
-        return op.getMode() != TMAStoreMode::TILE || op.getPredicate()
+        return op.getMode() == TMAStoreMode::TILE_SCATTER4 || op.getPredicate()
                    ? nullptr
-                   : store(op.getCoordinates().size());
+                   : store(op.getCoordinates().size(),
+                           op.getMode() == TMAStoreMode::IM2COL);
       })
       .Case([](CpAsyncBulkCommitGroupOp) {
         return [](Machine &, Thread &thread) { ++getStoreGroup(thread).time; };

@@ -7,53 +7,30 @@
 //===----------------------------------------------------------------------===//
 
 #include "Instructions.h"
-#include "gemm/Support/Float16.h"
-#include "gemm/Support/MultiplyAdd.h"
+#include "Matrix.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/Endian.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 using namespace mlir::gemm::sim;
 using llvm::formatv;
 
-constexpr size_t kM = 64, kKBytes = 32, kMaxN = 256;
+constexpr size_t kM = 64, kMaxN = 256;
 
 namespace {
-/// A shared-memory descriptor: "Matrix Descriptor Format" in the PTX manual.
-struct Descriptor {
-  explicit Descriptor(uint64_t bits)
-      : start((bits & 0x3fff) << 4), leading((bits >> 16 & 0x3fff) << 4),
-        stride((bits >> 32 & 0x3fff) << 4), baseOffset(bits >> 49 & 7),
-        span(std::array{16, 128, 64, 32}[bits >> 62]) {}
-
-  /// The address of the 16 bytes that start at (mn, k), following the PTX
-  /// manual's table of canonical layouts. k is in units of 2 bytes for any
-  /// type.
-  uint32_t locate(uint32_t mn, uint32_t k, bool kMajor) const {
-    uint32_t offset = 0;
-    if (kMajor)
-      offset =
-          mn / 8 * stride + mn % 8 * span + k / 8 * (span == 16 ? leading : 16);
-    else if (span == 16)
-      offset = mn / 8 * stride + k / 8 * leading + k % 8 * 16;
-    else
-      offset = 2 * mn / span * leading + 2 * mn % span + k / 8 * stride +
-               k % 8 * span;
-    return swizzle(start + offset, span);
-  }
-
-  uint32_t start, leading, stride, baseOffset, span;
-};
-
 struct Wgmma {
-  void operator()(Machine &machine, Thread &thread) const;
-
-  size_t getBytes() const;
+  /// Operands: the accumulator's handle, and the descriptors of A and B.
+  void runOnHandle(Machine &machine, MutableArrayRef<Thread> threads) const;
+  /// Operands: the accumulator's registers, and the two descriptors.
+  void runOnRegisters(Machine &machine, MutableArrayRef<Thread> threads) const;
+  /// Adds to `sums` the product of the matrices that the operands `first` and
+  /// `first + 1` describe. Returns the access to shared memory.
+  Access multiply(Machine &machine, MutableArrayRef<Thread> threads,
+                  size_t first, float *sums) const;
 
   size_t n;
-  NVVM::WGMMATypes type, bType;
+  Element aType, bType;
   bool aKMajor, bKMajor, accumulates;
 };
 } // namespace
@@ -87,45 +64,14 @@ static uint64_t zeroAccumulator(Thread &thread, size_t columns) {
   return uint64_t(own - all.begin() + 1) << 32 | own->second.version;
 }
 
-static bool isFloat8(NVVM::WGMMATypes type) {
-  return type == NVVM::WGMMATypes::e4m3 || type == NVVM::WGMMATypes::e5m2;
-}
-
-static bool isByte(NVVM::WGMMATypes type) {
-  return type == NVVM::WGMMATypes::s8 || type == NVVM::WGMMATypes::u8;
-}
-
-size_t Wgmma::getBytes() const {
-  if (isByte(type) || isFloat8(type))
-    return 1;
-  return type == NVVM::WGMMATypes::tf32 ? 4 : 2;
-}
-
-static float decode(NVVM::WGMMATypes type, const char *element) {
-  using llvm::support::endian::read16le;
-  if (type == NVVM::WGMMATypes::bf16)
-    return decodeBF16(read16le(element));
-  if (type == NVVM::WGMMATypes::f16)
-    return decodeF16(read16le(element));
-  if (type == NVVM::WGMMATypes::s8)
-    return static_cast<int8_t>(*element);
-  if (type == NVVM::WGMMATypes::u8)
-    return static_cast<uint8_t>(*element);
-  if (isFloat8(type))
-    return (type == NVVM::WGMMATypes::e4m3 ? decodeE4M3 : decodeE5M2)(*element);
-  return llvm::bit_cast<float>(llvm::support::endian::read32le(element) &
-                               ~0x1fffU);
-}
-
-/// Accumulates an s8 product. `sums` holds the bits of i32 values in floats.
-/// The product of one instruction is small enough to be exact in f32.
-static void multiplyAddIntegers(const float *a, const float *b,
-                                std::vector<float> &sums, size_t n) {
-  std::vector<float> share(sums.size());
-  multiplyAdd(a, b, share.data(), kM, n, kKBytes);
-  for (auto [sum, part] : llvm::zip(sums, share))
-    sum = llvm::bit_cast<float>(llvm::bit_cast<uint32_t>(sum) +
-                                static_cast<int32_t>(part));
+/// The row and the column of the accumulator that a register of `thread` holds.
+/// This follows the PTX manual's "WGMMA .m64nNk16 register fragment layout for
+/// accumulator matrix D".
+static std::pair<size_t, size_t> locateSum(const Thread &thread, size_t index) {
+  size_t warp = thread.index % kWarpgroupLanes / kLanes,
+         lane = thread.index % kLanes;
+  return {16 * warp + lane / 4 + (index & 2) * 4,
+          index / 4 * 8 + lane % 4 * 2 + (index & 1)};
 }
 
 /// Marks a pseudo-descriptor for an A operand in registers; real descriptors
@@ -145,82 +91,103 @@ void sim::holdRegisters(Machine &, Thread &thread) {
 
 /// Assembles A from the threads' registers, following the PTX manual's "WGMMA
 /// .m64nNk16 register fragment layout for the input matrix A".
-static void gatherRegisters(ArrayRef<Thread> threads, NVVM::WGMMATypes type,
-                            float *a) {
+static void gatherRegisters(ArrayRef<Thread> threads, uint64_t descriptor,
+                            Element type, float *a) {
   for (auto [t, thread] : llvm::enumerate(threads)) {
-    const auto *bytes = reinterpret_cast<const char *>(
-        thread.heldRegisters[thread.operands[1] >> 16].second.data());
+    const uint32_t *words =
+        thread.heldRegisters[descriptor >> 16].second.data();
     for (size_t i = 0; i < 8; ++i)
       a[(t / kLanes * 16 + t % kLanes / 4 + i / 2 % 2 * 8) * 16 + t % 4 * 2 +
-        i % 2 + i / 4 * 8] = decode(type, bytes + 2 * i);
+        i % 2 + i / 4 * 8] = decodeElement(type, words, i);
   }
 }
 
-void Wgmma::operator()(Machine &machine, Thread &thread) const {
-  machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
-    Origin origin = threads.front().getOrigin();
-    Warpgroup &warpgroup = getWarpgroup(thread);
-    if (!warpgroup.fenced)
-      throw Fault(origin, "missing wgmma fence",
-                  "has no wgmma.fence since its registers were last used");
-    for (Thread &other : threads)
-      if (!std::equal(thread.operands, thread.operands + 3, other.operands))
-        throw Fault(other.getOrigin(), "divergence",
-                    "has other operands than the rest of its warpgroup");
-    uint64_t handle = thread.operands[0];
-    if (handle == kUndefinedAccumulator && accumulates)
-      throw Fault(origin, "undefined accumulator",
-                  "adds to registers that hold nothing");
-    if (!accumulates || handle == kZeroAccumulator)
-      handle = zeroAccumulator(thread, n);
-    Accumulator &sums = resolve(thread, handle);
+static void checkSameOperands(ArrayRef<Thread> threads, size_t first,
+                              size_t count) {
+  for (const Thread &other : threads)
+    if (ArrayRef(other.operands + first, count) !=
+        ArrayRef(threads.front().operands + first, count))
+      throw Fault(other.getOrigin(), "divergence",
+                  "has other operands than the rest of its warpgroup");
+}
 
-    // Every warp reads the operand tiles, so check the reads against only what
-    // the clocks of all four warps cover.
-    Clock clock = threads.front().clock;
-    for (size_t first = kLanes; first < threads.size(); first += kLanes)
-      clock.meet(threads[first].clock);
-    Access access{origin, warpgroup.group, /*writes=*/false, /*async=*/true};
-    // Allow uninitialised bytes, which read as NaN: a tile may have rows that
-    // were never loaded, and whose products the kernel discards.
-    access.takesAnything = true;
-    visit(*thread.block, access);
-    size_t bytes = getBytes(), depth = kKBytes / bytes, perChunk = 16 / bytes;
-    auto read = [&](uint64_t bits, NVVM::WGMMATypes own, size_t size,
-                    bool kMajor, float *to, size_t mnStep, size_t kStep) {
-      Descriptor matrix(bits);
-      if (matrix.baseOffset != 0)
-        throw Fault(origin, "not modelled",
-                    "has a descriptor with a base offset");
-      for (size_t mn = 0; mn < size; mn += kMajor ? 1 : perChunk) {
-        for (size_t k = 0; k < depth; k += kMajor ? perChunk : 1) {
-          const char *chunk = thread.block->shared.access(
-              matrix.locate(mn, k * bytes / 2, kMajor), 16, access, clock);
-          for (size_t i = 0; i < perChunk; ++i)
-            to[mn * mnStep + k * kStep + i * (kMajor ? kStep : mnStep)] =
-                decode(own, chunk + i * bytes);
-        }
+Access Wgmma::multiply(Machine &machine, MutableArrayRef<Thread> threads,
+                       size_t first, float *sums) const {
+  Thread &thread = threads.front();
+  // Every warp reads the operand tiles, so check the reads against only what
+  // the clocks of all four warps cover.
+  Clock clock = thread.clock;
+  for (size_t other = kLanes; other < threads.size(); other += kLanes)
+    clock.meet(threads[other].clock);
+  Access access{thread.getOrigin(), getWarpgroup(thread).group,
+                /*writes=*/false, /*async=*/true};
+  // Allow uninitialised bytes, which read as NaN: a tile may have rows that
+  // were never loaded, and whose products the kernel discards.
+  access.takesAnything = true;
+
+  // These buffers are static to keep 40 KB off the stack of every fiber.
+  static std::array<float, kM * kDepthBytes> a;
+  static std::array<float, kDepthBytes * kMaxN> b;
+  const uint64_t *descriptors = thread.operands + first;
+  size_t depth = getDepth(aType);
+  if (descriptors[0] & kInRegisters)
+    gatherRegisters(threads, descriptors[0], aType, a.data());
+  else
+    SharedMatrix::forWgmma(access.origin, descriptors[0])
+        .read(*thread.block, access, clock, aType, kM, aKMajor, a.data(), depth,
+              1);
+  SharedMatrix::forWgmma(access.origin, descriptors[1])
+      .read(*thread.block, access, clock, bType, n, bKMajor, b.data(), 1, n);
+  addProduct(aType, a.data(), b.data(), sums, kM, n);
+  machine.multiplyAdds += kM * n * depth;
+  return access;
+}
+
+void Wgmma::runOnHandle(Machine &machine,
+                        MutableArrayRef<Thread> threads) const {
+  Thread &thread = threads.front();
+  if (!getWarpgroup(thread).fenced)
+    throw Fault(thread.getOrigin(), "missing wgmma fence",
+                "has no wgmma.fence since its registers were last used");
+  checkSameOperands(threads, 0, 3);
+  uint64_t handle = thread.operands[0];
+  if (handle == kUndefinedAccumulator && accumulates)
+    throw Fault(thread.getOrigin(), "undefined accumulator",
+                "adds to registers that hold nothing");
+  if (!accumulates || handle == kZeroAccumulator)
+    handle = zeroAccumulator(thread, n);
+  Accumulator &sums = resolve(thread, handle);
+  sums.writer = multiply(machine, threads, 1, sums.sums.data());
+  handle = handle >> 32 << 32 | ++sums.version;
+  for (Thread &each : threads)
+    each.operands[0] = handle;
+}
+
+/// PTX copies registers that are in flight, and leaves it to ptxas to remove
+/// the copies. So this form checks nothing about the use of registers.
+void Wgmma::runOnRegisters(Machine &machine,
+                           MutableArrayRef<Thread> threads) const {
+  checkSameOperands(threads, n / 2, 2);
+  std::vector<float> sums(kM * n);
+  auto forEachRegister = [&](auto action) {
+    for (Thread &thread : threads) {
+      for (size_t i = 0; i < n / 2; ++i) {
+        auto [row, column] = locateSum(thread, i);
+        action(thread.operands[i], sums[row * n + column]);
       }
-    };
-    // These buffers are static to keep 40 KB off the stack of every fiber.
-    static std::array<float, kM * kKBytes> a;
-    static std::array<float, kKBytes * kMaxN> b;
-    if (thread.operands[1] & kInRegisters)
-      gatherRegisters(threads, type, a.data());
-    else
-      read(thread.operands[1], type, kM, aKMajor, a.data(), depth, 1);
-    read(thread.operands[2], bType, n, bKMajor, b.data(), 1, n);
-    if (isByte(type))
-      multiplyAddIntegers(a.data(), b.data(), sums.sums, n);
-    else
-      multiplyAdd(a.data(), b.data(), sums.sums.data(), kM, n, depth);
-    machine.multiplyAdds += kM * n * depth;
+    }
+  };
+  if (accumulates)
+    forEachRegister([](uint64_t bits, float &sum) {
+      sum = llvm::bit_cast<float>(static_cast<uint32_t>(bits));
+    });
+  multiply(machine, threads, n / 2, sums.data());
+  forEachRegister(
+      [](uint64_t &bits, float sum) { bits = llvm::bit_cast<uint32_t>(sum); });
+}
 
-    sums.writer = access;
-    handle = handle >> 32 << 32 | ++sums.version;
-    for (Thread &each : threads)
-      each.operands[0] = handle;
-  });
+bool sim::takesRegisters(Operation *wgmma) {
+  return wgmma->getOperand(0).getDefiningOp<LLVM::InsertValueOp>();
 }
 
 Handler sim::decodeAccumulatorRead(int index) {
@@ -237,12 +204,7 @@ Handler sim::decodeAccumulatorRead(int index) {
                   formatv("reads register {0}", index))
           .note(sums.writer.origin, "writes it, and no wait covers that");
     getWarpgroup(thread).fenced = false;
-    // This follows the PTX manual's "WGMMA .m64nNk16 register fragment layout
-    // for accumulator matrix D".
-    int warp = thread.index % kWarpgroupLanes / kLanes,
-        lane = thread.index % kLanes;
-    int row = 16 * warp + lane / 4 + (index & 2) * 4;
-    int column = index / 4 * 8 + lane % 4 * 2 + (index & 1);
+    auto [row, column] = locateSum(thread, index);
     thread.operands[0] =
         llvm::bit_cast<uint32_t>(sums.sums[row * sums.columns + column]);
   };
@@ -250,26 +212,25 @@ Handler sim::decodeAccumulatorRead(int index) {
 
 static Handler decodeMma(NVVM::WgmmaMmaAsyncOp op) {
   using namespace NVVM;
-  WGMMATypes type = op.getTypeA();
-  bool isKnown =
-      isFloat8(type) ? isFloat8(op.getTypeB())
-      : isByte(type)
-          ? isByte(op.getTypeB())
-          : op.getTypeB() == type &&
-                llvm::is_contained(
-                    {WGMMATypes::f16, WGMMATypes::bf16, WGMMATypes::tf32},
-                    type);
-  if (!isKnown || op.getTypeD() == WGMMATypes::f16 ||
+  std::optional<Element> a = findElement(stringifyEnum(op.getTypeA())),
+                         b = findElement(stringifyEnum(op.getTypeB()));
+  if (!canMultiply(a, b) || op.getTypeD() == WGMMATypes::f16 ||
       op.getSatfinite() == MMAIntOverflow::satfinite ||
       op.getScaleA() != WGMMAScaleIn::one ||
       op.getScaleB() != WGMMAScaleIn::one)
     return nullptr;
-  return Wgmma{static_cast<size_t>(op.getShape().getN()),
-               type,
-               op.getTypeB(),
-               op.getLayoutA() == MMALayout::row,
-               op.getLayoutB() == MMALayout::col,
-               op.getScaleD() == WGMMAScaleOut::one};
+  Wgmma mma{static_cast<size_t>(op.getShape().getN()),
+            *a,
+            *b,
+            op.getLayoutA() == MMALayout::row,
+            op.getLayoutB() == MMALayout::col,
+            op.getScaleD() == WGMMAScaleOut::one};
+  auto run = takesRegisters(op) ? &Wgmma::runOnRegisters : &Wgmma::runOnHandle;
+  return [=](Machine &machine, Thread &thread) {
+    machine.meetWarpgroup(thread, [&](MutableArrayRef<Thread> threads) {
+      (mma.*run)(machine, threads);
+    });
+  };
 }
 
 template <typename Action>

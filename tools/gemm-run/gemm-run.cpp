@@ -24,7 +24,7 @@ using llvm::formatv;
 namespace cl = llvm::cl;
 
 namespace {
-enum class DeviceKind : uint8_t { Auto, Gpu, Sim };
+enum class DeviceKind : uint8_t { Auto, Gpu, Sim, PtxSim };
 
 struct Flags {
   cl::cat own{getToolFlags()};
@@ -36,7 +36,9 @@ struct Flags {
       cl::values(clEnumValN(DeviceKind::Auto, "auto",
                             "the GPU if there is one, else the simulator"),
                  clEnumValN(DeviceKind::Gpu, "gpu", "the GPU"),
-                 clEnumValN(DeviceKind::Sim, "sim", "the simulator"))};
+                 clEnumValN(DeviceKind::Sim, "sim", "the simulator"),
+                 clEnumValN(DeviceKind::PtxSim, "ptx-sim",
+                            "the simulator, on the final PTX"))};
   cl::list<std::string> inputs{
       "input", cl::value_desc("a.npy|300x136xbf16"), own,
       cl::desc("Once for each argument; random data if absent")};
@@ -70,6 +72,10 @@ struct Flags {
   cl::opt<unsigned> simBlocks{
       "sim-blocks", cl::init(sim::Options().residentBlocks), own,
       cl::desc("How many blocks the simulator runs at once")};
+
+  bool asksForSimulator() const {
+    return device == DeviceKind::Sim || device == DeviceKind::PtxSim;
+  }
 };
 
 } // namespace
@@ -86,7 +92,7 @@ static std::string getGpuName() {
 /// Chooses the GPU or the simulator, and prints the choice.
 static FailureOr<Device> chooseDevice(ModuleOp module, const Flags &flags) {
   MLIRContext *context = module.getContext();
-  if (flags.device != DeviceKind::Sim) {
+  if (!flags.asksForSimulator()) {
     gemmrtCheckDevice(getChip(module).architecture);
     if (gemmrtEnd() == GEMMRT_SUCCESS) {
       llvm::outs() << "device: gpu (" << getGpuName() << ")\n";
@@ -97,14 +103,16 @@ static FailureOr<Device> chooseDevice(ModuleOp module, const Flags &flags) {
     llvm::errs() << "note: using the simulator, as " << gemmrtLastError()
                  << "\n";
   }
-  if (flags.bench || (!flags.tune.empty() && flags.device != DeviceKind::Sim))
+  if (flags.bench || (!flags.tune.empty() && !flags.asksForSimulator()))
     return emitToolError(context)
            << (flags.bench ? "--bench" : "--tune")
            << " needs a GPU: the simulator does not model speed";
-  llvm::outs() << "device: sim (simulator on the CPU, seed " << flags.seed
-               << ")\n";
-  return Device{sim::Options{flags.seed, static_cast<int>(flags.simBlocks),
+  Device device{sim::Options{flags.seed, static_cast<int>(flags.simBlocks),
                              &llvm::errs()}};
+  device.simulatesPtx = flags.device == DeviceKind::PtxSim;
+  llvm::outs() << "device: " << (device.simulatesPtx ? "ptx-sim" : "sim")
+               << " (simulator on the CPU, seed " << flags.seed << ")\n";
+  return device;
 }
 
 /// The contraction ops in the function of `source` that `entry` names.
@@ -205,7 +213,7 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
 
 /// The name of the GPU that will run the kernels. Empty if there is none.
 static std::string findCard(const Flags &flags) {
-  if (flags.device == DeviceKind::Sim)
+  if (flags.asksForSimulator())
     return "";
   std::string name = gemmrtGetDriver() ? getGpuName() : "";
   gemmrtEnd();

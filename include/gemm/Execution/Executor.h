@@ -14,8 +14,10 @@ namespace mlir::gemm {
 struct Device {
   /// The simulator's options, or empty to run on the real GPU.
   std::optional<sim::Options> simulated;
-  /// The CUDA files with which the kernels are compiled for a real GPU.
+  /// The CUDA files with which the kernels are compiled to PTX.
   Toolkit toolkit = {};
+  /// Whether the simulator runs the final PTX in place of the NVVM level.
+  bool simulatesPtx = false;
 };
 
 /// The entry point of `module` that is called `name`. If `name` is empty,

@@ -16,6 +16,9 @@ struct Options {
   int residentBlocks = 8;
   /// The stream to which a long run prints its progress, or null.
   raw_ostream *progress = nullptr;
+  /// Whether to check the rules that kernels of CUTLASS and Triton break, and
+  /// that hardware evidently does not need. docs/simulator.md lists them.
+  bool isStrict = true;
 };
 
 /// Stands in for the CUDA driver. A kernel runs as it is launched; a fault is
