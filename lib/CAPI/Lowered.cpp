@@ -5,6 +5,7 @@
 #include "gemm/Runtime/Driver.h"
 #include "gemm/Runtime/Runtime.h"
 #include "gemm/Support/Source.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/Support/JSON.h"
 
@@ -117,7 +118,9 @@ int32_t Simulation::run(StringRef name, const int64_t *words) {
   if (lowered.module) {
     lowered.log.clear();
     if (!simulator)
-      simulator = sim::Simulator::create(cloneKernels(*lowered.module), {});
+      simulator =
+          sim::Simulator::create(cloneKernels(*lowered.module),
+                                 getChip(*lowered.module).architecture, {});
     if (simulator && !jit)
       jit = compileHostCode(*lowered.module, image);
   }

@@ -5,6 +5,7 @@
 #include "gemm/Execution/HostCode.h"
 #include "gemm/PtxReader/PtxReader.h"
 #include "gemm/Runtime/Runtime.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/IR/Diagnostics.h"
 #include <deque>
 #include <thread>
@@ -40,7 +41,8 @@ LogicalResult Executor::loadKernels(ModuleOp module, const Device &device) {
   OwningOpRef<ModuleOp> kernels = cloneKernels(module);
   auto simulate = [&](OwningOpRef<ModuleOp> code) {
     if (code)
-      simulator = sim::Simulator::create(std::move(code), *device.simulated);
+      simulator = sim::Simulator::create(
+          std::move(code), getChip(module).architecture, *device.simulated);
     if (simulator)
       use.emplace(*simulator);
     return success(simulator != nullptr);

@@ -106,8 +106,7 @@ Value WarpMma::buildFloat8() {
     in.refuse();
   return LLVM::CallIntrinsicOp::create(
              in.b, result,
-             in.b.getStringAttr("llvm.nvvm.mma.m16n8k32.row.col.f32." +
-                                stringifyEnum(aType) + "." +
+             in.b.getStringAttr(kFloat8MmaPrefix + stringifyEnum(aType) + "." +
                                 stringifyEnum(bType) + ".f32"),
              llvm::to_vector(llvm::concat<Value>(a, b, c)))
       .getResult(0);

@@ -17,6 +17,8 @@ const Family &gemm::getFamily(const Chip &chip) {
     return getAmpereFamily();
   case Generation::Hopper:
     return getHopperFamily();
+  case Generation::BlackwellRtx:
+    return getBlackwellRtxFamily();
   }
   llvm_unreachable("unknown generation");
 }

@@ -14,16 +14,16 @@ using namespace mlir;
 using namespace mlir::gemm;
 using namespace mlir::gemm::sim;
 
-// The simulated GPU is an H100.
-constexpr int kMajor = 9, kMinor = 0;
+// The simulated GPU has the limits of an H100.
 constexpr int kMaxSharedBytes = 232448;
 constexpr int64_t kMaxThreads = 1024, kMaxClusterSize = 8;
 constexpr int64_t kRegistersPerBlock = 65536;
 
 namespace {
 struct Device : Simulator {
-  explicit Device(const Options &options);
+  Device(int architecture, const Options &options);
 
+  int architecture;
   Options options;
   std::mt19937_64 random;
   Program program;
@@ -184,8 +184,8 @@ static CUresult launchKernel(const CUlaunchConfig *config, CUfunction function,
 // The table
 //===----------------------------------------------------------------------===//
 
-Device::Device(const Options &options)
-    : options(options), random(options.seed) {
+Device::Device(int architecture, const Options &options)
+    : architecture(architecture), options(options), random(options.seed) {
   // The simulator has one context, module, stream and pool, so any non-null
   // handle will do. All work completes before its driver call returns.
   auto giveHandle = [](auto *handle, auto...) {
@@ -232,7 +232,7 @@ Device::Device(const Options &options)
       return CUDA_SUCCESS;
     }
     bool major = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-    *value = major ? kMajor : kMinor;
+    *value = major ? device->architecture / 10 : device->architecture % 10;
     return major || which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
                ? CUDA_SUCCESS
                : refuse("the simulator lacks this attribute");
@@ -315,8 +315,9 @@ Simulator::Use::Use(Simulator &simulator) : lock(inUse), previous(device) {
 Simulator::Use::~Use() { switchTo(previous); }
 
 std::unique_ptr<Simulator> Simulator::create(OwningOpRef<ModuleOp> kernels,
+                                             int architecture,
                                              const Options &options) {
-  auto simulator = std::make_unique<Device>(options);
+  auto simulator = std::make_unique<Device>(architecture, options);
   if (failed(simulator->program.compile(*kernels)))
     return nullptr;
   return simulator;

@@ -2,6 +2,7 @@
 
 #include "Element.h"
 #include "Instructions.h"
+#include "gemm/Support/Markers.h"
 #include "gemm/Support/MultiplyAdd.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -152,8 +153,7 @@ static Handler decodeScaledMmaSync(NVVM::MmaBlockScaleOp op) {
 /// `nvvm.mma.sync` rejects fp8, so such an MMA is a call of LLVM's intrinsic.
 static Handler decodeFloat8MmaSync(LLVM::CallIntrinsicOp op) {
   StringRef types = op.getIntrin();
-  if (!types.consume_front("llvm.nvvm.mma.m16n8k32.row.col.f32.") ||
-      !types.consume_back(".f32"))
+  if (!types.consume_front(kFloat8MmaPrefix) || !types.consume_back(".f32"))
     return nullptr;
   std::optional<Element> a = findElement(types.split('.').first),
                          b = findElement(types.split('.').second);

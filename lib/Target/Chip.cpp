@@ -10,6 +10,16 @@ using namespace mlir::gemm;
 
 constexpr Feature kAmpereFeatures[] = {Feature::CpAsync, Feature::MmaSync,
                                        Feature::ForwardCompatiblePtx};
+constexpr Feature kAdaFeatures[] = {Feature::CpAsync, Feature::MmaSync,
+                                    Feature::Fp8Mma,
+                                    Feature::ForwardCompatiblePtx};
+/// The chip has clusters too, but a TMA load that may reach another block calls
+/// a routine of the driver, which is reported to take gigabytes of memory.
+constexpr Feature kBlackwellRtxFeatures[] = {
+    Feature::CpAsync,         Feature::Tma,     Feature::DependentLaunch,
+    Feature::RegisterBudgets, Feature::MmaSync, Feature::Fp8Mma,
+    Feature::SleepingWait,    Feature::Elect,   Feature::StoreMatrix,
+    Feature::ElementPrefetch};
 constexpr Feature kHopperFeatures[] = {
     Feature::CpAsync,         Feature::Tma,
     Feature::Clusters,        Feature::DependentLaunch,
@@ -87,7 +97,7 @@ constexpr Chip kChips[] = {
         /*name=*/"sm_89",
         /*card=*/"L40",
         Generation::Ampere,
-        kAmpereFeatures,
+        kAdaFeatures,
         /*architecture=*/89,
         /*ptxVersion=*/80,
         /*cudaVersion=*/"12.0",
@@ -99,6 +109,24 @@ constexpr Chip kChips[] = {
         /*l2Bytes=*/96 << 20,
         /*multiprocessors=*/142,
         /*megahertz=*/2490,
+        /*macsPerCycle=*/256,
+    },
+    {
+        /*name=*/"sm_120a",
+        /*card=*/"5090",
+        Generation::BlackwellRtx,
+        kBlackwellRtxFeatures,
+        /*architecture=*/120,
+        /*ptxVersion=*/87,
+        /*cudaVersion=*/"12.8",
+        /*sharedBytes=*/101376,
+        /*registersPerBlock=*/65536,
+        /*registersPerThread=*/255,
+        /*threadsPerBlock=*/1024,
+        /*blocksPerCluster=*/1,
+        /*l2Bytes=*/96 << 20,
+        /*multiprocessors=*/170,
+        /*megahertz=*/2407,
         /*macsPerCycle=*/256,
     },
 };

@@ -253,7 +253,7 @@ LACKING = {
 def test_what_a_chip_lacks(tools, feature):
     problem, schedule = LACKING[feature]
     source = tools.write((problem or Problem(128, 128, 256)).mlir())
-    for chip in CHIPS:
+    for chip in CHIPS[: 2 if feature == "fp8" else None]:
         flags = [f"--chip={chip}", "--report", *tools.schedule_flags(schedule)]
         result = tools.attempt("gemm-compile", source, *flags)
         assert result.returncode == 1

@@ -207,7 +207,7 @@ int main(int argc, char **argv) {
   options.seed = seed;
   options.isStrict = strict;
   std::unique_ptr<sim::Simulator> simulator =
-      sim::Simulator::create(std::move(kernels), options);
+      sim::Simulator::create(std::move(kernels), /*architecture=*/100, options);
   if (!simulator)
     return 1;
   sim::Simulator::Use use(*simulator);

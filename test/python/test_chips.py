@@ -120,6 +120,17 @@ def test_functions_follow_configure(device):
     expect_exact(gemm_opt.conv2d(x, weight, padding=1, device=device).cpu(), expected)
 
 
+@pytest.mark.parametrize("chip", ["sm_89", "sm_120a"])
+def test_fp8_and_experts_in_mma_sync(chip):
+    gemm_opt.configure(chip=chip)
+    a, b = integers("sim", 40, 64, dtype=E4M3), integers("sim", 24, 64, dtype=E4M3).T
+    expect_exact(gemm_opt.matmul(a, b, device="sim"), a.double() @ b.double())
+    a, b = integers("sim", 40, 64), integers("sim", 2, 64, 24)
+    expected = a.double() @ b.double()
+    y = gemm_opt.grouped_matmul(a, b, indices("sim", [15, 40]), device="sim")
+    expect_exact(y, torch.cat([expected[0, :15], expected[1, 15:]]))
+
+
 def test_batch_of_f32_in_little_shared_memory(device):
     gemm_opt.configure(chip="sm_89")
     a, b = (integers(device, 2, 64, 64).float() for _ in "ab")

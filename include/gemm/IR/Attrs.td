@@ -102,7 +102,8 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
     One to 16 warps share the rows of a tile. M must be a multiple of 16 times
     `warps`, N a multiple of 8, and K a multiple of 32 bytes. The warps load
     their operands with ldmatrix, ahead of the MMAs that need them. The atom
-    takes the same operand types and layouts as `#gemm.wgmma`, except fp8.
+    takes the same operand types and layouts as `#gemm.wgmma`. fp8 needs
+    sm_89 or later.
 
     ```mlir
     #gemm.mma_sync<warps = 8>

@@ -324,6 +324,35 @@ def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
   let hasVerifier = 1;
 }
 
+class Gemm_Float8Registers<int count> : ShapedContainerType<[F8E4M3FN, F8E5M2],
+    And<[IsVectorOfAnyRankTypePred, IsVectorOfShape<[count, 4]>]>,
+    count # "x4 vector", "::mlir::VectorType">;
+
+def Gemm_Float8MmaOp : Gemm_NamedOp<"mma_fp8", "acc",
+    [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "A warp's 16 x 8 MMA over 32 elements of fp8";
+  let description = [{
+    The operands are as for `nvgpu.mma.sync`, which takes no fp8: each row of a
+    vector is one register. A and B may have different fp8 types.
+
+    ```mlir
+    %next = gemm.mma_fp8 %a, %b, %acc
+        : vector<4x4xf8E4M3FN>, vector<2x4xf8E5M2>, vector<2x2xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Float8Registers<4>, "this thread's part of A">:$a,
+    Arg<Gemm_Float8Registers<2>, "its part of B">:$b,
+    Arg<AllOfType<[VectorOfAnyRankOf<[F32]>,
+                   Type<IsVectorOfShape<[2, 2]>, "2x2 vector">],
+                  "2x2 vector of f32", "::mlir::VectorType">,
+        "its part of the accumulator">:$acc);
+  let results = (outs AnyVectorOfAnyRank:$result);
+  let assemblyFormat = [{
+    $a `,` $b `,` $acc attr-dict `:` type($a) `,` type($b) `,` type($acc)
+  }];
+}
+
 def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
   let summary = "Describes a matrix in shared memory to wgmma";
   let description = [{

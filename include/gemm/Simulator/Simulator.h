@@ -26,8 +26,11 @@ struct Options {
 class Simulator {
 public:
   /// `kernels` holds kernels at the NVVM level, and is consumed. Returns null
-  /// if a kernel has an op that the simulator does not model.
+  /// if a kernel has an op that the simulator does not model. The device
+  /// reports the compute capability `architecture`, which is 10 * major +
+  /// minor.
   static std::unique_ptr<Simulator> create(OwningOpRef<ModuleOp> kernels,
+                                           int architecture,
                                            const Options &options);
   virtual ~Simulator() = default;
 

@@ -17,6 +17,11 @@ namespace mlir::gemm {
 /// replaces A's descriptor in an `nvvm.wgmma.mma_async`.
 constexpr llvm::StringLiteral kRegistersMarker = "__gemm_wgmma_registers";
 
+/// An fp8 `mma.sync` is a call of LLVM's intrinsic. Its name goes on from this
+/// with the types of A and B, and then ".f32".
+constexpr llvm::StringLiteral kFloat8MmaPrefix =
+    "llvm.nvvm.mma.m16n8k32.row.col.f32.";
+
 /// On an `nvvm.cp.async.shared.global`: its L2 policy, as an i64.
 constexpr llvm::StringLiteral kPolicyMarker = "gemm.policy";
 

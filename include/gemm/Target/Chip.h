@@ -38,7 +38,7 @@ enum class Feature : uint8_t {
 };
 
 /// Chips of one generation share a default schedule.
-enum class Generation : uint8_t { Ampere, Hopper };
+enum class Generation : uint8_t { Ampere, Hopper, BlackwellRtx };
 
 struct Chip {
   StringRef name;

@@ -131,12 +131,19 @@ static LogicalResult convertGlobals(Operation *module,
 /// The chip feature that `op` needs, or none if every chip has the instruction.
 /// Checking this gives a user's kernel a diagnostic where LLVM would abort.
 static std::optional<Feature> getRequiredFeature(Operation *op) {
+  if (auto load = dyn_cast<nvgpu::TmaAsyncLoadOp>(op);
+      load && load.getMulticastMask())
+    return Feature::Clusters;
+  if (auto load = dyn_cast<Im2colLoadOp>(op); load && load.getMask())
+    return Feature::Clusters;
   if (isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp, nvgpu::TmaPrefetchOp,
           nvgpu::MBarrierArriveExpectTxOp, Im2colLoadOp, TmaPrefetchOp,
           FenceProxyOp>(op))
     return Feature::Tma;
   if (isa<nvgpu::WarpgroupMmaOp, WgmmaOp>(op))
     return Feature::Wgmma;
+  if (isa<Float8MmaOp>(op))
+    return Feature::Fp8Mma;
   if (isa<ClusterBarrierOp, RemoteArriveOp, RemoteLoadOp>(op))
     return Feature::Clusters;
   if (isa<DependencyWaitOp, DependencySignalOp>(op))

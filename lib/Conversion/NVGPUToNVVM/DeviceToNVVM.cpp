@@ -286,16 +286,19 @@ static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
   // A shared::cta address is also a valid shared::cluster address, so convert
   // through an integer. An addrspacecast would go through a generic address,
   // which reads a special register each time.
-  Value address = LLVM::PtrToIntOp::create(b, b.getI32Type(), to);
-  Value tile =
-      LLVM::IntToPtrOp::create(b, b.getPointerType(kClusterSpace), address);
+  bool staysInBlock = !getChip(op).has(Feature::Clusters);
+  Value tile = to;
+  if (!staysInBlock)
+    tile = LLVM::IntToPtrOp::create(
+        b, b.getPointerType(kClusterSpace),
+        Value(LLVM::PtrToIntOp::create(b, b.getI32Type(), to)));
   Value barrier = getBarrier(b, adaptor);
   IntegerAttr policy = getCachePolicy(op);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, tile, map, narrowAll(b, adaptor.getCoordinates()), barrier, offsets,
       mask, policy ? b.i64(policy.getInt()) : nullptr,
       offsets.empty() ? NVVM::TMALoadMode::TILE : NVVM::TMALoadMode::IM2COL,
-      /*isCTAOnly=*/false, /*group=*/nullptr, /*predicate=*/Value());
+      /*isCTAOnly=*/staysInBlock, /*group=*/nullptr, /*predicate=*/Value());
 }
 
 static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,

@@ -70,6 +70,58 @@ static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
   return values;
 }
 
+using Registers = ArrayRef<Value>;
+
+/// Unpacks the converted 2-D vectors of an m16n8 MMA into registers, calls
+/// `build` with the type of the result and with those of A, B and the sums, and
+/// packs its result.
+static Value buildOnRegisters(
+    LLVMBuilder &b, Value left, Value right, Value accumulator,
+    function_ref<Value(Type, Registers, Registers, Registers)> build) {
+  auto unpack = [&](Value matrix) {
+    SmallVector<Value> words;
+    for (int64_t i : llvm::seq<int64_t>(
+             cast<LLVM::LLVMArrayType>(matrix.getType()).getNumElements()))
+      words.push_back(LLVM::BitcastOp::create(
+          b, b.getI32Type(),
+          Value(LLVM::ExtractValueOp::create(b, matrix, i))));
+    return words;
+  };
+  SmallVector<Value> sums;
+  for (int64_t i = 0; i < 4; ++i)
+    sums.push_back(LLVM::ExtractElementOp::create(
+        b, LLVM::ExtractValueOp::create(b, accumulator, i / 2), b.i32(i % 2)));
+  SmallVector<Value> ofA = unpack(left), ofB = unpack(right);
+  Value mma =
+      build(LLVM::LLVMStructType::getLiteral(
+                b.getContext(), SmallVector<Type>(4, sums[0].getType())),
+            ofA, ofB, sums);
+  for (int64_t i = 0; i < 4; ++i) {
+    Value row = LLVM::ExtractValueOp::create(b, accumulator, i / 2),
+          sum = LLVM::ExtractValueOp::create(b, mma, i);
+    row = LLVM::InsertElementOp::create(b, row, sum, b.i32(i % 2));
+    accumulator = LLVM::InsertValueOp::create(b, accumulator, row, i / 2);
+  }
+  return accumulator;
+}
+
+/// `nvvm.mma.sync` rejects fp8, so this calls LLVM's intrinsic.
+static Value lowerFloat8Mma(LLVMBuilder &b, Float8MmaOp op,
+                            AdaptorOf<Float8MmaOp> adaptor) {
+  auto getName = [](Value operand) {
+    return stringifyEnum(getWgmmaType(getElementTypeOrSelf(operand)));
+  };
+  StringAttr name = b.getStringAttr(kFloat8MmaPrefix + getName(op.getA()) +
+                                    "." + getName(op.getB()) + ".f32");
+  return buildOnRegisters(
+      b, adaptor.getA(), adaptor.getB(), adaptor.getAcc(),
+      [&](Type type, Registers left, Registers right, Registers sums) {
+        auto all = llvm::to_vector_of<Value>(
+            llvm::concat<const Value>(left, right, sums));
+        return LLVM::CallIntrinsicOp::create(b, type, name, all).getResult(0);
+      });
+}
+
 namespace {
 /// Lowers `nvgpu.mma.sync` on bf16 or unsigned bytes, which upstream's pattern
 /// does not support.
@@ -90,41 +142,19 @@ struct OtherMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
                                                 : NVVM::MMATypes::s8;
     };
     LLVMBuilder b(op.getLoc(), rewriter, *getTypeConverter());
-    auto unpack = [&](Value matrix) {
-      SmallVector<Value> words;
-      for (int64_t
-               i = 0,
-               end =
-                   cast<LLVM::LLVMArrayType>(matrix.getType()).getNumElements();
-           i < end; ++i)
-        words.push_back(LLVM::BitcastOp::create(
-            b, b.getI32Type(),
-            Value(LLVM::ExtractValueOp::create(b, matrix, i))));
-      return words;
+    auto build = [&](Type type, Registers left, Registers right,
+                     Registers sums) -> Value {
+      return NVVM::MmaOp::create(
+          b, type, left, right, sums, op.getMmaShapeAsArray(),
+          /*b1Op=*/std::nullopt,
+          operand.isBF16() ? std::nullopt
+                           : std::optional(NVVM::MMAIntOverflow::wrapped),
+          std::array{getPtxType(0), getPtxType(1)},
+          std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
     };
-    Value result = adaptor.getMatrixC();
-    SmallVector<Value> sums;
-    for (int64_t i = 0; i < 4; ++i)
-      sums.push_back(LLVM::ExtractElementOp::create(
-          b, LLVM::ExtractValueOp::create(b, result, i / 2), b.i32(i % 2)));
-    SmallVector<Value> left = unpack(adaptor.getMatrixA()),
-                       right = unpack(adaptor.getMatrixB());
-    Value mma = NVVM::MmaOp::create(
-        b,
-        LLVM::LLVMStructType::getLiteral(b.getContext(),
-                                         SmallVector<Type>(4, sumType)),
-        left, right, sums, op.getMmaShapeAsArray(), /*b1Op=*/std::nullopt,
-        operand.isBF16() ? std::nullopt
-                         : std::optional(NVVM::MMAIntOverflow::wrapped),
-        std::array{getPtxType(0), getPtxType(1)},
-        std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
-    for (int64_t i = 0; i < 4; ++i) {
-      Value row = LLVM::ExtractValueOp::create(b, result, i / 2),
-            sum = LLVM::ExtractValueOp::create(b, mma, i);
-      row = LLVM::InsertElementOp::create(b, row, sum, b.i32(i % 2));
-      result = LLVM::InsertValueOp::create(b, result, row, i / 2);
-    }
-    rewriter.replaceOp(op, result);
+    rewriter.replaceOp(op, buildOnRegisters(b, adaptor.getMatrixA(),
+                                            adaptor.getMatrixB(),
+                                            adaptor.getMatrixC(), build));
     return success();
   }
 };
@@ -133,6 +163,7 @@ struct OtherMmaSync : ConvertOpToLLVMPattern<nvgpu::MmaSyncOp> {
 void gemm::populateMmaPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types) {
   patterns.add<OtherMmaSync>(types, /*benefit=*/2);
+  addLowering<Float8MmaOp>(patterns, types, lowerFloat8Mma);
   addLowering<WgmmaDescriptorOp>(patterns, types, lowerWgmmaDescriptor);
   addLowering<WgmmaRegistersOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {

@@ -17,8 +17,6 @@ constexpr size_t kLoadsAhead = 2;
 static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
                                       int64_t k, Type operandType,
                                       bool bothKMajor, EmitError emitError) {
-  if (isFloat8(operandType))
-    return emitError() << "mma_sync takes no fp8, which needs wgmma";
   if (failed(checkOperands("mma_sync", operandType, k, bothKMajor,
                            atom.getTf32(), emitError)))
     return failure();
@@ -75,6 +73,21 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
   });
 }
 
+/// One m16n8 instruction of `mma`.
+static Value buildInstruction(KernelBuilder &b, MmaOp mma, Value left,
+                              Value right, Value sums) {
+  Type element = mma.getA().getType().getElementType();
+  if (isFloat8(element))
+    return Float8MmaOp::create(b, left, right, sums);
+  int64_t depth = kKBytes / getElementBytes(mma.getA().getType());
+  auto op = nvgpu::MmaSyncOp::create(b, left, right, sums,
+                                     ArrayRef{kMmaRows, kMmaColumns, depth},
+                                     /*tf32Enabled=*/element.isF32());
+  if (Attribute flags = mma->getAttr(kUnsignedAttrName))
+    op->setAttr(kUnsignedAttrName, flags);
+  return op;
+}
+
 static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
                                         ValueRange fragments) {
   AccumulatorType acc = mma.getType();
@@ -114,11 +127,7 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
       Value right = stack(b, ArrayRef(block.b).slice(i, 2));
       for (auto [quads, left] : llvm::zip(sums, block.a)) {
         Value &quad = quads[block.column / kMmaColumns + i / 2];
-        quad = nvgpu::MmaSyncOp::create(
-            b, left, right, quad, ArrayRef{kMmaRows, kMmaColumns, depth},
-            /*tf32Enabled=*/mma.getA().getType().getElementType().isF32());
-        if (Attribute flags = mma->getAttr(kUnsignedAttrName))
-          quad.getDefiningOp()->setAttr(kUnsignedAttrName, flags);
+        quad = buildInstruction(b, mma, left, right, quad);
       }
     }
     loaded.pop_front();
@@ -160,7 +169,7 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
       copies.insert(copies.begin(), op);
   for (Operation *op = commit->getNextNode();
        op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
-    if (isa<nvgpu::MmaSyncOp>(op))
+    if (isa<nvgpu::MmaSyncOp, Float8MmaOp>(op))
       mmas.push_back(op);
   // Issue the copies in only three batches, because each batch costs a few idle
   // issue slots. The batches start at 0, 1/4 and 1/2 of the MMAs, which leaves

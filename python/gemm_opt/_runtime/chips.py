@@ -44,7 +44,7 @@ def _detect_chip(number: int) -> str:
 
 def has_dependent_launch(chip: str) -> bool:
     """Whether a kernel on `chip` can start before the previous kernel of its stream has ended."""
-    return chip == "sm_90a"
+    return chip in ("sm_90a", "sm_120a")
 
 
 def find_current_gpu() -> int | None:

@@ -1,0 +1,64 @@
+//===- BlackwellRtx.cpp - The default schedule for sm_120 -----------------===//
+//
+// These chips have Hopper's TMA and warp specialisation, but Ampere's mma.sync
+// and no more shared memory than Ada.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Schedules/Family.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+constexpr StringLiteral kSchedule =
+#include "blackwell_rtx.mlir.inc"
+    ;
+
+namespace {
+class BlackwellRtx : public Family {
+  StringRef getSchedule() const override { return kSchedule; }
+  bool hasLoadRole() const override { return true; }
+  MmaAtom getAtom(const Task &task, const Variant &variant) const override {
+    return getAmpereFamily().getAtom(task, variant);
+  }
+
+  /// Ampere's tiles, with half the K where the staging tiles of the result
+  /// would leave room for fewer than three stages.
+  SmallVector<Variant, 0> listTiles(const Task &task) const override {
+    constexpr int64_t kLeastStages = 3, kLeastStepBytes = 64;
+    const Chip &chip = getChip(task.c.op);
+    SmallVector<Variant, 0> tiles = getAmpereFamily().listTiles(task);
+    for (Variant &v : tiles)
+      if (v.getStepBytes() > kLeastStepBytes &&
+          v.countStages(chip, v.planStaging(chip)) < kLeastStages)
+        v.tile.k /= 2;
+    // With several reduction loops, all variants need the same K.
+    if (!task.c.outerK.empty() || task.splitsF32) {
+      int64_t least = tiles.front().tile.k;
+      for (const Variant &v : tiles)
+        least = std::min(least, v.tile.k);
+      for (Variant &v : tiles)
+        v.tile.k = least;
+    }
+    return tiles;
+  }
+  size_t getMaxVariants() const override {
+    return getAmpereFamily().getMaxVariants();
+  }
+
+  /// Each warp reads all of the MMA's second operand.
+  int64_t countSharedRows(const KernelShape &shape) const override {
+    auto [rows, columns] = shape.getMmaSizes();
+    return rows + columns * 4 * shape.warpgroups;
+  }
+  int64_t adjustStepCycles(const KernelShape &shape,
+                           int64_t cycles) const override {
+    return getAmpereFamily().adjustStepCycles(shape, cycles);
+  }
+};
+} // namespace
+
+const Family &gemm::getBlackwellRtxFamily() {
+  static const BlackwellRtx family;
+  return family;
+}
