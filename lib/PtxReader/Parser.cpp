@@ -172,7 +172,8 @@ Variable Parser::parseVariable() {
                                      ? parseList("}", &Parser::parseNumber)
                                      : std::vector{parseNumber()})
       for (uint64_t byte = 0; byte < elementBytes; ++byte)
-        variable.initialiser += byte < 8 ? number.value >> 8 * byte : 0;
+        variable.initialiser +=
+            static_cast<char>(byte < 8 ? number.value >> 8 * byte : 0);
   return variable;
 }
 
