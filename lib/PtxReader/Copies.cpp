@@ -69,8 +69,15 @@ static void readThreadCopy(Instruction &in) {
   size_t operands = in.countOperands();
   if (in.take("L2::cache_hint"))
     in[--operands];
-  NVVM::CpAsyncOp::create(in.b, destination, source, in.getImmediate(in[2]),
-                          cache, operands > 3 ? in.read(in[3], 32) : nullptr);
+  uint64_t bytes = in.getImmediate(in[2]);
+  // A fourth operand is the bytes to read, or else whether to read none.
+  Value read;
+  if (operands > 3)
+    read = in.isPredicate(in[3])
+               ? in.select(in.read(in[3], 1), in.constant(32, 0),
+                           in.constant(32, bytes))
+               : in.read(in[3], 32);
+  NVVM::CpAsyncOp::create(in.b, destination, source, bytes, cache, read);
 }
 
 /// A prefetch changes no result, so it becomes nothing.

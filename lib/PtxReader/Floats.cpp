@@ -1,7 +1,7 @@
 //===- Floats.cpp - Floating-point instructions and conversions -----------===//
 //
 // An approximate instruction gives the host's result, which is more accurate.
-// 16-bit arithmetic is done in f64, and rounded once.
+// 16-bit results are computed in f64, so a near tie may be rounded twice.
 //
 //===----------------------------------------------------------------------===//
 
@@ -49,7 +49,7 @@ private:
 
   Instruction &in;
   ImplicitLocOpBuilder &b;
-  bool flushes, saturates, isRelu, keepsNaN = false;
+  bool flushes, saturates, isRelu, keepsNaN = false, isConversion = false;
   StringRef rounding;
 };
 } // namespace
@@ -72,7 +72,8 @@ Value FloatOp::resize(Value value, Type type) {
 }
 
 Value FloatOp::flush(Value value) {
-  if (!flushes)
+  // A conversion flushes only its f32 side.
+  if (!flushes || (isConversion && !value.getType().isF32()))
     return value;
   Type type = value.getType();
   APFloat least =
@@ -148,6 +149,15 @@ Value FloatOp::apply(StringRef name, ArrayRef<Value> x) {
   }
   if (name == "copysign")
     return LLVM::CopySignOp::create(b, x[1], x[0]);
+  if (name == "div" && rounding == "approx") {
+    // It multiplies by a reciprocal, which is 0 where it would be subnormal.
+    Value isHuge =
+        holds(FCmpPredicate::ogt, LLVM::FAbsOp::create(b, x[1]), 0x1p126);
+    Value zero =
+        LLVM::CopySignOp::create(b, getNumber(x[1].getType(), 0), x[1]);
+    Value flushed = LLVM::FMulOp::create(b, x[0], zero);
+    return in.select(isHuge, flushed, LLVM::FDivOp::create(b, x[0], x[1]));
+  }
   if (name == "rcp")
     return invert(x[0]);
   if (name == "rsqrt")
@@ -252,6 +262,7 @@ Value FloatOp::toInteger(Value value, DataType type) {
 }
 
 void FloatOp::convert() {
+  isConversion = true;
   if (isDirected())
     in.refuse();
   DataType to = in.takeType(), from = in.takeType();

@@ -96,6 +96,11 @@ ArrayRef<Operand> Instruction::getItems(const Operand &operand) {
                                              : ArrayRef(operand);
 }
 
+bool Instruction::isPredicate(const Operand &operand) const {
+  LLVM::AllocaOp slot = kernel.findRegister(operand.name, statement.scope);
+  return slot && slot.getElemType().isInteger(1);
+}
+
 uint64_t Instruction::getImmediate(const Operand &operand) const {
   if (operand.kind != Operand::Kind::Integer)
     refuse();

@@ -48,6 +48,7 @@ public:
   size_t countOperands() const { return statement.operands.size(); }
   /// The items of a list, or else the operand alone.
   static ArrayRef<Operand> getItems(const Operand &operand);
+  bool isPredicate(const Operand &operand) const;
   uint64_t getImmediate(const Operand &operand) const;
 
   /// The low `bits` bits of an operand, as an integer.

@@ -138,7 +138,8 @@ void Arrival::complete(Machine &machine, const Clock &clock) const {
 /// Whether a test that is about to fail should block instead. Repeating a test
 /// shows that the thread spins on it, and blocking there lets a deadlock show.
 static bool isSpinning(Thread &thread) {
-  return std::exchange(thread.failedTest, thread.site) == thread.site ||
+  std::tuple test(thread.site, thread.operands[0], thread.operands[1]);
+  return std::exchange(thread.failedTest, test) == test ||
          ++thread.failedTests > kMaxFailedTests;
 }
 
@@ -168,7 +169,7 @@ static Handler testParity(bool loops) {
             .str();
       });
     --barrier.waitingThreads;
-    thread.failedTest = nullptr;
+    thread.failedTest = {};
     thread.failedTests = 0;
     thread.clock.join(barrier.released);
     thread.operands[0] = 1;

@@ -9,6 +9,7 @@ import test_ampere
 import test_random
 import test_simulator
 from harness import EXAMPLES, Problem
+from quantized import Quantized
 from test_programs import PROGRAMS, setting
 
 SM_120 = "--chip=sm_120a"
@@ -107,6 +108,19 @@ FLOAT8_DEFAULTS = {
     "scaled": SCALED,
 }
 DEFAULTS = FLOAT8_DEFAULTS | {name: each.mlir() for name, each in test_ampere.DEFAULTS.items()}
+DEFAULTS["f32_added_to_c"] = Problem(4096, 4096, 4096, operand="f32").mlir()
+# The variants of these two must agree in their K.
+DEFAULTS["int4_any_rows"] = Quantized(16, 512, 512, dynamic=True).mlir()
+DEFAULTS["gradient_of_experts"] = """!own = tensor<4x?x1024xbf16>
+!d = tensor<4x1024x512xf32>
+func.func @f(%a: tensor<?x1024xbf16>, %g: tensor<?x512xbf16>, %offsets: tensor<4xi32>) -> !d {
+  %zero = arith.constant dense<0.0> : !d
+  %own = gemm.split_groups %a, %offsets : tensor<?x1024xbf16>, tensor<4xi32> to !own
+  %d = linalg.contract indexing_maps = [affine_map<(e, k, n, m) -> (e, m, k)>,
+      affine_map<(e, k, n, m) -> (m, n)>, affine_map<(e, k, n, m) -> (e, k, n)>]
+      ins(%own, %g : !own, tensor<?x512xbf16>) outs(%zero : !d) -> !d
+  return %d : !d
+}"""
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def compile_case(case, cuda, cutlass, folder):
     source = Path(__file__).with_name("cutlass_kernel.cu")
     command = [cuda / "bin/nvcc", source, f"-DCASE={case}", "-o", "host", "--keep", "-w"]
     command += ["-std=c++17", "-DNDEBUG", "--expt-relaxed-constexpr", f"-L{cuda}/lib"]
-    command += ["-gencode=arch=compute_100a,code=compute_100a", f"-I{cutlass}/include"]
+    command += ["-gencode=arch=compute_100a,code=compute_100a"]
+    command += [f"-I{cutlass}/include", f"-I{cutlass}/tools/util/include"]
     subprocess.run([*command, "-Xlinker=--wrap=cudaDriverGetVersion"], cwd=folder, check=True)
     printed = subprocess.check_output(folder / "host", text=True)
     return (folder / "cutlass_kernel.ptx").read_text(), printed

@@ -23,14 +23,14 @@ def make_launch(*bodies, expected):
         f"st.global.b32 [%out+{4 * i}], d; }}"
         for i, body in enumerate(bodies)
     )
-    ptx = f""".global .align 2 .u16 table[3] = {{1, 0x8002}};
+    ptx = f""".global .align 4 .u16 table[3] = {{1, 0x8002}};
 .extern .shared .align 16 .b8 memory[];
 .entry kernel(.param .u64 out) {{ .reg .b64 %out; ld.param.u64 %out, [out];
 {stores}
 }}"""
     expected = np.array(expected, np.int64).astype(np.uint32)
     out = np.full_like(expected, 0xDEAD)
-    return Launch(ptx, "kernel", [Parameter.pointer(0)], [out], expected, (1, 1, 1), shared=16)
+    return Launch(ptx, "kernel", [Parameter.pointer(0)], [out], expected, (1, 1, 1), shared=32)
 
 
 NAN, TINY = f32(math.nan), "0f00000001"
@@ -86,6 +86,19 @@ RESULTS = {
     f"setp.ne.f32 p, {NAN}, 1.0; selp.b32 d, 1, 0, p;": 0,
     f"setp.neu.f32 p, {NAN}, 1.0; selp.b32 d, 1, 0, p;": 1,
     "ex2.approx.ftz.f32 d, -127.0;": 0,
+    "cvt.ftz.f32.f16 d, 1;": bits(2**-24),
+    f"cvt.rn.ftz.f16.f32 d, {f32(2**-20)};": 0x10,
+    f"div.approx.f32 d, {f32(2.0**127)}, {f32(2.0**127)};": 0,
+    "div.approx.f32 d, 3.0, 2.0;": bits(1.5),
+    **{
+        f"setp.eq.u32 p, {skips}, 1; cp.async.ca.shared.global [memory], [table], 4, p;"
+        "cp.async.commit_group; cp.async.wait_group 0; ld.shared.b32 d, [memory];": value
+        for skips, value in enumerate([0x80020001, 0])
+    },
+    # One instruction tests two open barriers in turn, which is no spinning.
+    "mov.b32 d, 0; mov.b32 x, memory; again: mbarrier.init.shared.b64 [x+16], 1;"
+    "mbarrier.test_wait.parity.shared.b64 p, [x+16], 0; add.u32 x, x, 8; @!p add.u32 d, d, 1;"
+    "setp.eq.u32 q, d, 1; @q bra again;": 2,
     "rsqrt.approx.f32 d, 4.0;": bits(0.5),
     "cvt.rni.s32.f32 d, 2.5;": 2,
     "cvt.rmi.s32.f32 d, -2.5;": -3,
@@ -125,7 +138,7 @@ def test_instructions(tools):
         ("ld.global.b32 d, [w;", "expected ']', but found ';'"),
         (".shared .b8 tile[64];", "only dynamic shared memory"),
         (".local .b8 heap[1000000];", "at most 192 KB"),
-        ("ld.shared.b32 d, [memory+16];", "out of bounds"),
+        ("ld.shared.b32 d, [memory+32];", "out of bounds"),
     ],
 )
 def test_located_error(tools, body, error):

@@ -28,12 +28,19 @@ class BlackwellRtx : public Family {
     constexpr int64_t kLeastStages = 3, kLeastStepBytes = 64;
     const Chip &chip = getChip(task.c.op);
     SmallVector<Variant, 0> tiles = getAmpereFamily().listTiles(task);
+    // Beside promoted sums, a complex epilogue makes the largest tile spill.
+    if (task.common.isPromoted && !task.hasSimpleEpilogue)
+      llvm::erase_if(tiles, [](const Variant &v) {
+        return v.tile.m * v.tile.n >= int64_t{128} * 128;
+      });
     for (Variant &v : tiles)
       if (v.getStepBytes() > kLeastStepBytes &&
           v.countStages(chip, v.planStaging(chip)) < kLeastStages)
         v.tile.k /= 2;
-    // With several reduction loops, all variants need the same K.
-    if (!task.c.outerK.empty() || task.splitsF32) {
+    // make_variants needs one K for all variants of such a kernel.
+    const Contraction &c = task.c;
+    if (!c.outerK.empty() || task.splitsF32 || c.decoding ||
+        (c.groups && c.groups->alongK)) {
       int64_t least = tiles.front().tile.k;
       for (const Variant &v : tiles)
         least = std::min(least, v.tile.k);
