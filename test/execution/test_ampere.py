@@ -223,6 +223,7 @@ DEFAULTS = {
     "i8": Problem(2048, 2048, 2048, "nt", "i8", "i32", fill=0),
     "convolution": Convolution(32, (28, 28), 128, 128, low=1, high=1, epilogue=True),
     "int4": Quantized(16, 4096, 4096, epilogue=True),
+    "int8": Quantized(16, 4096, 4096, bits=8, dynamic=True, epilogue=True),
 }
 
 
@@ -234,7 +235,7 @@ def test_default_kernels_do_not_spill(tools, name, chip):
     assert report.stderr == ""
     assert "#gemm.mma_sync" in report.stdout
     assert report.stdout.count(" 0 bytes of spills") == report.stdout.count(f" for {chip}") > 0
-    assert ("dequantisation" in report.stdout) == (name == "int4")
+    assert ("dequantisation" in report.stdout) == name.startswith("int")
 
 
 LACKING = {

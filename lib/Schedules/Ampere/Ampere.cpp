@@ -18,6 +18,10 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
       if (warpgroups == 2 || m <= 64)
         all.push_back(
             makeTile(task, m, 64 * warpgroups, warpgroups, /*isSwapped=*/true));
+  // A pipeline needs two stages.
+  llvm::erase_if(all, [&](const Variant &v) {
+    return v.countStages(getChip(task.c.op), /*staging=*/{0, 0}) < 2;
+  });
   return all;
 }
 
