@@ -10,6 +10,8 @@ PROGRAMS = sorted(Path(__file__).with_name("host").glob("*.mlir"))
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=lambda path: path.stem)
 def test_program(tools, device, path):
+    if device == "ptx-sim" and "upstream_transform" in str(path):
+        pytest.skip("prints unwritten shared memory, which is reported in PTX")
     expected = re.findall(r"// prints: (.*)", path.read_text())
     output = tools.call("gemm-run", path, f"--device={device}").stdout
     assert re.search(".*".join(map(re.escape, expected)), output, re.DOTALL), output
