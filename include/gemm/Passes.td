@@ -88,8 +88,9 @@ def GemmPrepareKernels : GemmPass<"gemm-prepare-kernels"> {
   let summary = "Completes what a schedule left open";
   let description = [{
     The pass checks that each kernel can be lowered, and gives a kernel with no
-    scheduler the simplest one that can run it. It also turns each shared tile
-    into a `gemm.tile_view` of a byte buffer.
+    scheduler the simplest one that can run it. An accumulator in tensor memory
+    that has no ring gets one. The pass also turns each shared tile into a
+    `gemm.tile_view` of a byte buffer.
   }];
 }
 
@@ -114,7 +115,8 @@ def GemmLowerRings : GemmPass<"gemm-lower-rings"> {
   let description = [{
     Each stage gets a "full" and an "empty" mbarrier. The arrival counts are
     derived from the producer's and the consumer's teams, and the byte counts
-    from the slot's tiles.
+    from the slot's tiles. A ring of accumulators also allocates and frees
+    tensor memory.
   }];
 }
 

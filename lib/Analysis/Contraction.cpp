@@ -266,9 +266,9 @@ static LogicalResult matchOperands(Contraction &c) {
     }
     if (failed(assignRoles(c, reductions)))
       return failure();
-    if (canShareMma(c.a.getType().getElementType(),
+    if (matchMmaScales(c) || (canShareMma(c.a.getType().getElementType(),
                     c.b.getType().getElementType()) &&
-        canApplyScales(c))
+        canApplyScales(c)))
       break;
   }
   followVirtualOperands(c);

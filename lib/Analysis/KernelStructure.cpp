@@ -28,10 +28,19 @@ KernelStructure::KernelStructure(KernelOp kernel) : kernel(kernel) {
         .Case([&](RingCreateOp op) {
           if (op.getLoader())
             operandRings.push_back(op);
+          else if (op.getAccumulatorType())
+            accumulatorRing = op;
         })
-        .Case([&](RingAcquireOp op) { acquires.push_back(op); })
+        .Case([&](RingAcquireOp op) {
+          if (getRingKind(op) == RingKind::Loaded)
+            acquires.push_back(op);
+        })
         .Case([&](AsyncLoadOp op) { loads.push_back(op); })
-        .Case([&](RingWaitOp op) { waits.push_back(op); })
+        .Case([&](RingWaitOp op) {
+          if (getRingKind(op) == RingKind::Loaded)
+            waits.push_back(op);
+        })
+        .Case([&](BlockScalesOp op) { blockScales = op; })
         .Case([&](linalg::MatmulOp op) { matmuls.push_back(op); })
         .Case([&](MmaOp op) { mmas.push_back(op); })
         .Case([&](EpilogueOp op) { epilogues.push_back(op); })
@@ -100,6 +109,28 @@ ComputedSource KernelStructure::findRegisterSource() const {
   const ComputedSource *found =
       llvm::find_if(computedSources, staysInRegisters);
   return found == computedSources.end() ? nullptr : *found;
+}
+
+ComputedSource KernelStructure::findSource(MmaOp mma, unsigned position) {
+  Value operand = mma->getOperand(position);
+  auto wait = operand.getDefiningOp<RingWaitOp>();
+  if (!wait || getRingKind(wait) != RingKind::Written)
+    return operand.getDefiningOp<ComputedSource>();
+  unsigned number = cast<OpResult>(operand).getResultNumber();
+  for (Operation *acquire : wait.getRing().getUsers()) {
+    if (!isa<RingAcquireOp>(acquire) || number >= acquire->getNumResults())
+      continue;
+    for (Operation *writer : acquire->getResult(number).getUsers()) {
+      auto copy = dyn_cast<linalg::CopyOp>(writer);
+      return copy ? copy.getInputs()[0].getDefiningOp<ComputedSource>()
+                  : dyn_cast<ComputedSource>(writer);
+    }
+  }
+  return nullptr;
+}
+
+bool KernelStructure::usesTensorMemory() const {
+  return getAtom() && getAtom().usesTensorMemory();
 }
 
 bool KernelStructure::hasOneIssuer() const {

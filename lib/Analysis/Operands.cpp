@@ -1,7 +1,7 @@
 //===- Operands.cpp - Traces operands back to their storage ---------------===//
 
 #include "gemm/Analysis/Operands.h"
-#include "gemm/IR/Gemm.h"
+#include "gemm/IR/ScaleLayout.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -131,6 +131,8 @@ bool gemm::canApplyScales(const Contraction &c) {
     // rows. With groups, each row of A therefore needs its own scale.
     bool isAligned = side == c.n || !c.b.groups;
     return c.outerK.empty() &&
+           operand.scales->getType().getElementType().isF32() &&
+           isFloat8(operand.getType().getElementType()) &&
            llvm::all_of(operand.scales->loops, [&](int loop) {
              int64_t block = operand.scales->getBlock(loop);
              return loop == c.k ? block % kScaleDepth == 0
@@ -138,6 +140,45 @@ bool gemm::canApplyScales(const Contraction &c) {
            });
   };
   return fits(c.a, c.m) && fits(c.b, c.n);
+}
+
+/// `operand` as an MMA with scales reads it, if one can: as bytes, of which
+/// each instruction takes 32 along `k`.
+static std::optional<Source> getScaledBytes(Source operand, int k) {
+  constexpr int64_t kInstructionBytes = 32;
+  if (!operand.scales || operand.groups || !operand.scales->uses(k) ||
+      isVirtual(operand.value))
+    return std::nullopt;
+  BlockScales &scales = *operand.scales;
+  int64_t &block = scales.block[llvm::find(scales.loops, k) - scales.loops.begin()];
+  if (auto unpack = operand.value.getDefiningOp<UnpackOp>();
+      unpack && !unpack.getInterleaved() && operand.loops.back() == k &&
+      block % 2 == 0) {
+    operand.value = unpack.getSource();
+    block /= 2;
+  }
+  int64_t count = countInstructionScales(operand.getType().getElementType(),
+                                         scales.getType().getElementType());
+  if (block * count != kInstructionBytes ||
+      llvm::any_of(scales.loops, [&](int loop) {
+        return loop != k && scales.getBlock(loop) != 1;
+      }))
+    return std::nullopt;
+  return operand;
+}
+
+bool gemm::matchMmaScales(Contraction &c) {
+  if (!getChip(c.op).has(Feature::BlockScaledMma) || !c.outerK.empty())
+    return false;
+  std::optional<Source> a = getScaledBytes(c.a, c.k),
+                        b = getScaledBytes(c.b, c.k);
+  if (!a || !b || a->scales->getBlock(c.k) != b->scales->getBlock(c.k))
+    return false;
+  if (a->value != c.a.value)
+    c.sizes[c.k] = a->getType().getShape().back();
+  c.a = *a;
+  c.b = *b;
+  return true;
 }
 
 void gemm::followVirtualOperands(Contraction &c) {

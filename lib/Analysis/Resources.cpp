@@ -1,7 +1,8 @@
 //===- Resources.cpp - Shared memory and registers of a kernel ------------===//
 
 #include "gemm/Analysis/Resources.h"
-#include "gemm/IR/TileLayout.h"
+#include "gemm/Analysis/KernelStructure.h"
+#include "gemm/IR/ScaleLayout.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -12,8 +13,14 @@ using namespace mlir::gemm;
 constexpr int64_t kWorkingRegisters = 32;
 
 int64_t gemm::getAllocatedBytes(Operation *op) {
-  if (auto ring = dyn_cast<RingCreateOp>(op))
-    return ring.getStages() * (ring.getSlotBytes() + kStageBarrierBytes);
+  if (auto ring = dyn_cast<RingCreateOp>(op)) {
+    // The address of the tensor memory, or the answers of launch control, take
+    // one small allocation.
+    bool hasWords = ring.getKind() == RingKind::Accumulators ||
+                    ring.getKind() == RingKind::Items;
+    return ring.getStages() * (ring.getSlotBytes() + kStageBarrierBytes) +
+           (hasWords ? TileLayout::kAlignment : 0);
+  }
   if (auto barriers = dyn_cast<nvgpu::MBarrierCreateOp>(op))
     return barriers.getType().getNumBarriers() * kBarrierBytes;
   auto alloc = dyn_cast<memref::AllocOp>(op);
@@ -29,6 +36,23 @@ int64_t gemm::getAllocatedBytes(Operation *op) {
   return 0;
 }
 
+/// The shared memory that `ring_accumulator` would add to `kernel`.
+static int64_t getReservedBytes(KernelOp kernel) {
+  // Enough for the barriers of the new rings.
+  constexpr int64_t kRingStages = 8;
+  KernelStructure structure(kernel);
+  if (!structure.usesTensorMemory() || structure.accumulatorRing)
+    return 0;
+  int64_t bytes = TileLayout::kAlignment + kRingStages * kStageBarrierBytes;
+  for (ComputedSource source : structure.computedSources) {
+    auto type = cast<MemRefType>(source->getResult(0).getType());
+    bytes += (kWrittenStages - (source.getDestination() ? 1 : 0)) *
+             llvm::alignTo<int64_t>(type.getNumElements() * getElementBytes(type),
+                           TileLayout::kAlignment);
+  }
+  return bytes;
+}
+
 int64_t gemm::getSharedBytes(KernelOp kernel) {
   // The members of a merged kernel run in different blocks.
   DenseMap<Attribute, int64_t> byMember;
@@ -40,7 +64,7 @@ int64_t gemm::getSharedBytes(KernelOp kernel) {
       most = std::max(most, bytes);
     }
   });
-  return most;
+  return most + getReservedBytes(kernel);
 }
 
 LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,
@@ -53,6 +77,17 @@ LogicalResult gemm::checkSharedBytes(KernelOp kernel, int64_t extraBytes,
          << "with " << purpose << " the kernel needs " << bytes
          << " bytes of shared memory, but " << chip.name << " has "
          << chip.sharedBytes;
+}
+
+int64_t gemm::countTensorColumns(AccumulatorType acc) {
+  return acc.getSlabs() * acc.getColumns();
+}
+
+int64_t gemm::countScaleColumns(MmaOp mma) {
+  int64_t chunks = 0;
+  for (Type tile : mma.getScales().getTypes())
+    chunks += ScaleLayout(cast<MemRefType>(tile)).countChunks();
+  return chunks * ScaleLayout::kChunkColumns;
 }
 
 LogicalResult gemm::checkAccumulatorFits(AccumulatorType acc, int64_t registers,

@@ -22,6 +22,7 @@ gemm_add_library(GemmLowering
   NVGPUToNVVM/OutlineKernels.cpp
   NVGPUToNVVM/Safeguards.cpp
   NVGPUToNVVM/SharedLayout.cpp
+  NVGPUToNVVM/TensorMemoryToNVVM.cpp
   NVGPUToNVVM/UserOpsToNVVM.cpp
   RingToNVGPU/AssignPhases.cpp
   RingToNVGPU/CleanUp.cpp
@@ -35,5 +36,9 @@ gemm_add_library(GemmLowering
   RingToNVGPU/LowerVariants.cpp
   RingToNVGPU/MergeKernels.cpp
   RingToNVGPU/PrepareKernels.cpp
+  RingToNVGPU/Rings/AccumulatorRing.cpp
+  RingToNVGPU/Rings/ItemRing.cpp
+  RingToNVGPU/Rings/RingLowering.cpp
+  RingToNVGPU/Rings/TileRing.cpp
   RingToNVGPU/Stores.cpp
   LINK_LIBS GemmSchedules)

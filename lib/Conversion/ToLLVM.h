@@ -114,6 +114,8 @@ void populateDevicePatterns(RewritePatternSet &patterns,
                             const LLVMTypeConverter &types);
 void populateMmaPatterns(RewritePatternSet &patterns,
                          const LLVMTypeConverter &types);
+void populateTensorMemoryPatterns(RewritePatternSet &patterns,
+                                  const LLVMTypeConverter &types);
 void populateDeviceMathPatterns(RewritePatternSet &patterns,
                                 const LLVMTypeConverter &types);
 /// Whether the op must become a libdevice call, because LLVM has no exact PTX

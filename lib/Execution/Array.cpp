@@ -4,17 +4,21 @@
 #include "gemm/Support/Float16.h"
 #include "mlir/Support/DebugStringHelper.h"
 #include "llvm/ADT/APSInt.h"
+#include <cmath>
 
 using namespace mlir;
 using namespace mlir::gemm;
 
 constexpr char kGuard = '\xff';
+constexpr int kE8M0Bias = 127;
 
 std::optional<Codec> Codec::get(Type type) {
   if (type.isBF16())
     return Codec(Kind::BFloat, 2);
   if (isa<Float8E4M3FNType, Float8E5M2Type>(type))
     return Codec(isa<Float8E5M2Type>(type) ? Kind::E5M2 : Kind::E4M3, 1);
+  if (isa<Float8E8M0FNUType>(type))
+    return Codec(Kind::E8M0, 1);
   if (type.isF16() || type.isF32() || type.isF64())
     return Codec(Kind::Float, type.getIntOrFloatBitWidth() / 8);
   if (type.isInteger(1))
@@ -43,6 +47,8 @@ static void write(char *to, T value) {
 double Codec::load(const char *from) const {
   if (kind == Kind::E4M3 || kind == Kind::E5M2)
     return (kind == Kind::E4M3 ? decodeE4M3 : decodeE5M2)(*from);
+  if (kind == Kind::E8M0)
+    return *from == kGuard ? NAN : std::ldexp(1.0, read<uint8_t>(from) - kE8M0Bias);
   if (kind == Kind::BFloat)
     return decodeBF16(read<uint16_t>(from));
   if (kind == Kind::Float && bytes == 2)
@@ -73,6 +79,10 @@ void Codec::store(char *to, double value) const {
     return write(to, encodeFloat8(value, kind == Kind::E4M3
                                              ? APFloat::Float8E4M3FN()
                                              : APFloat::Float8E5M2()));
+  // The type has no sign and no zero.
+  if (kind == Kind::E8M0)
+    return write<uint8_t>(to, std::isnan(value) ? kGuard : static_cast<uint8_t>(
+        std::clamp(std::round(std::log2(std::abs(value))) + kE8M0Bias, 0.0, 254.0)));
   if (kind == Kind::Boolean)
     return write(to, value != 0);
   if (kind == Kind::BFloat)

@@ -103,6 +103,12 @@ LogicalResult MmaSyncAttr::verify(EmitError emitError, int64_t warps, bool) {
                      << warps;
 }
 
+LogicalResult Tcgen05Attr::verify(EmitError emitError, int64_t rows, bool) {
+  if (rows == kTensorMemoryLanes || rows == kTensorMemoryLanes / 2)
+    return success();
+  return emitError() << "tcgen05 takes 64 or 128 rows, not " << rows;
+}
+
 LogicalResult SplitKAttr::verify(EmitError emitError, int64_t parts,
                                  bool inCluster) {
   constexpr int64_t kMaxParts = 1024;

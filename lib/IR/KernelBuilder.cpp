@@ -72,10 +72,14 @@ static OpT getSelfOrParent(Operation *op) {
 }
 
 Team Team::of(Operation *op) {
+  auto kernel = getSelfOrParent<KernelOp>(op);
   auto role = getSelfOrParent<RoleOp>(op);
+  Team team{0, role ? role.getThreads() : kernel.getThreads(),
+            role && role.getSingle(), role && role.getLeader()};
+  team.isInterleaved =
+      kernel.getInterleaved() && team.threads == 2 * kWarpgroupThreads;
   if (!role)
-    return {0, getSelfOrParent<KernelOp>(op).getThreads(), false};
-  Team team{0, role.getThreads(), role.getSingle()};
+    return team;
   for (RoleOp earlier : role->getBlock()->getOps<RoleOp>())
     if (earlier->isBeforeInBlock(role))
       team.firstThread += earlier.getThreads();
@@ -141,14 +145,28 @@ static Int readAtEntry(KernelBuilder &b, Args... args) {
   return b(OpT::create(b, args...));
 }
 
+/// The number that an interleaved team gives to the hardware's `warp` of it.
+static Int interleave(Int warp) {
+  constexpr int64_t kWarps = kWarpgroupThreads / kWarpThreads;
+  Int quarter = warp % kWarps * 2;
+  return quarter + warp / kWarps;
+}
+
 Int KernelBuilder::thread() {
-  return readAtEntry<gpu::ThreadIdOp>(*this, gpu::Dimension::x) -
-         getTeam().firstThread;
+  Team team = getTeam();
+  Int thread =
+      readAtEntry<gpu::ThreadIdOp>(*this, gpu::Dimension::x) - team.firstThread;
+  if (!team.isInterleaved)
+    return thread;
+  Int first = interleave(thread / kWarpThreads) * kWarpThreads;
+  return first + thread % kWarpThreads;
 }
 
 Int KernelBuilder::warp() {
-  return readAtEntry<gpu::SubgroupIdOp>(*this, IntegerAttr()) -
-         getTeam().firstThread / kWarpThreads;
+  Team team = getTeam();
+  Int warp = readAtEntry<gpu::SubgroupIdOp>(*this, IntegerAttr()) -
+             team.firstThread / kWarpThreads;
+  return team.isInterleaved ? interleave(warp) : warp;
 }
 
 Int KernelBuilder::lane() {
@@ -208,4 +226,28 @@ void KernelBuilder::asLeader(function_ref<void()> body) {
 
 void KernelBuilder::asElected(function_ref<void()> body) {
   when(ElectOp::create(*this), body);
+}
+
+void KernelBuilder::asIssuer(function_ref<void()> body) {
+  Team team = getTeam();
+  auto inBlock = [&] {
+    if (team.single)
+      return body();
+    when(warp() == 0, [&] { asElected(body); });
+  };
+  if (getKernel().getPaired() && !team.isInLeader)
+    when(rank() % 2 == 0, inBlock);
+  else
+    inBlock();
+}
+
+void KernelBuilder::syncTeam() {
+  constexpr int64_t kLastBarrier = 15;
+  Team team = getTeam();
+  if (team.threads == getKernel().getThreads())
+    gpu::BarrierOp::create(*this);
+  else
+    NamedBarrierOp::create(
+        *this, kLastBarrier - team.firstThread / kWarpgroupThreads,
+        team.threads);
 }

@@ -3,6 +3,7 @@
 #include "gemm/IR/Gemm.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/RoleBudget.h"
+#include "gemm/IR/ScaleLayout.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -19,7 +20,11 @@ using namespace mlir::gemm;
 static LogicalResult verifyRoles(KernelOp kernel) {
   int64_t threads = 0;
   for (Operation &op : *kernel.getBody()) {
-    if (auto role = dyn_cast<RoleOp>(op))
+    auto role = dyn_cast<RoleOp>(op);
+    if (role && role.getLeader() && !(role.getSingle() && kernel.getPaired()))
+      return role.emitOpError(
+          "can be a leader only as a single thread of a paired kernel");
+    if (role)
       threads += role.getThreads();
     else if (threads > 0)
       return op.emitOpError("follows a role, but roles must end the kernel");
@@ -45,6 +50,8 @@ LogicalResult KernelOp::verifyRegions() {
     return emitOpError() << "has clusters of " << getClusterSize()
                          << " blocks, but " << chip.name << " allows "
                          << chip.blocksPerCluster;
+  if (getPaired() && getClusterSize() % 2 != 0)
+    return emitOpError("needs clusters of an even size to form pairs");
   return verifyRoles(*this);
 }
 
@@ -248,9 +255,35 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 // Rings
 //===----------------------------------------------------------------------===//
 
+RingKind RingCreateOp::getKind() {
+  if (getLoader())
+    return RingKind::Loaded;
+  if (getTiles().empty())
+    return RingKind::Turns;
+  Type first = *getTiles().getAsValueRange<TypeAttr>().begin();
+  return isa<AccumulatorType>(first) ? RingKind::Accumulators
+         : first.isIndex()           ? RingKind::Items
+                                     : RingKind::Written;
+}
+
+std::optional<RingKind> gemm::getRingKind(Operation *op) {
+  auto ring = op->getNumOperands() == 0
+                  ? nullptr
+                  : op->getOperand(0).getDefiningOp<RingCreateOp>();
+  return ring ? std::optional(ring.getKind()) : std::nullopt;
+}
+
 SmallVector<MemRefType> RingCreateOp::getTileTypes() {
-  return llvm::map_to_vector(getTiles().getAsValueRange<TypeAttr>(),
-                             llvm::CastTo<MemRefType>);
+  return llvm::map_to_vector(
+      llvm::make_filter_range(getTiles().getAsValueRange<TypeAttr>(),
+                              isSharedTile),
+      llvm::CastTo<MemRefType>);
+}
+
+AccumulatorType RingCreateOp::getAccumulatorType() {
+  if (getKind() != RingKind::Accumulators)
+    return nullptr;
+  return cast<AccumulatorType>(*getTiles().getAsValueRange<TypeAttr>().begin());
 }
 
 int64_t RingCreateOp::getSlotBytes() {
@@ -261,10 +294,13 @@ int64_t RingCreateOp::getSlotBytes() {
 }
 
 LogicalResult RingCreateOp::verify() {
-  if (getTiles().empty() == getLoader().has_value() ||
-      !llvm::all_of(getTiles().getAsValueRange<TypeAttr>(), isSharedTile))
-    return emitOpError(
-        "needs one or more shared tiles and a loader, or neither");
+  AccumulatorType acc = getAccumulatorType();
+  if (acc || getKind() == RingKind::Items
+          ? getTiles().size() != 1 || (acc && !acc.isInTensorMemory())
+          : getTileTypes().size() != getTiles().size() ||
+                (getLoader() && getTiles().empty()))
+    return emitOpError("needs shared tiles, or, with no loader, an accumulator "
+                       "in tensor memory, an index or nothing");
   for (Operation *user : getRing().getUsers())
     if (!isa<RingAcquireOp, AsyncLoadOp, RingCommitOp, RingWaitOp,
              RingReleaseOp, RingSkipOp, RingDrainOp>(user))
@@ -274,10 +310,21 @@ LogicalResult RingCreateOp::verify() {
 
 static LogicalResult verifySlotTiles(Operation *op, Value ring) {
   auto create = ring.getDefiningOp<RingCreateOp>();
-  int64_t bytes = 0;
-  for (Type tile : op->getResultTypes())
-    bytes += TileLayout(cast<MemRefType>(tile)).getPaddedBytes();
-  if (create && bytes <= create.getSlotBytes())
+  auto fits = [&] {
+    TypeRange types = op->getResultTypes();
+    if (AccumulatorType acc = create.getAccumulatorType())
+      return types.size() == 1 && types[0] == acc;
+    if (create.getKind() == RingKind::Items)
+      return isa<RingWaitOp>(op) ? types.size() == 1 && types[0].isIndex()
+                                 : types.empty();
+    if (!llvm::all_of(types, isSharedTile))
+      return false;
+    int64_t bytes = 0;
+    for (Type tile : types)
+      bytes += TileLayout(cast<MemRefType>(tile)).getPaddedBytes();
+    return bytes <= create.getSlotBytes();
+  };
+  if (create && fits())
     return success();
   return op->emitOpError("must return tiles that fit a slot of its ring");
 }
@@ -329,6 +376,30 @@ LogicalResult PrefetchOp::verify() {
 // Accumulators
 //===----------------------------------------------------------------------===//
 
+int64_t MmaOp::getN() {
+  auto kernel = (*this)->getParentOfType<KernelOp>();
+  return getB().getType().getDimSize(!getTransposeB()) *
+         (kernel && kernel.getPaired() ? 2 : 1);
+}
+
+static LogicalResult verifyBlockScales(MmaOp mma) {
+  constexpr int64_t kInstructionBytes = 32;
+  if (mma.getScales().size() == 2 && !mma.getPart() &&
+      mma.getType().getAtom().takesBlockScales()) {
+    Type scale = getElementTypeOrSelf(mma.getScales()[0]);
+    int64_t scales =
+        countInstructionScales(mma.getA().getType().getElementType(), scale) *
+        mma.getK() / kInstructionBytes;
+    if (mma.getScales()[0].getType() ==
+            ScaleLayout(mma.getM(), scales).getType(scale) &&
+        mma.getScales()[1].getType() ==
+            ScaleLayout(mma.getN(), scales).getType(scale))
+      return success();
+  }
+  return mma.emitOpError("needs a tile of scales that fits each operand, an "
+                         "atom that takes them, and no part");
+}
+
 LogicalResult MmaOp::verify() {
   MemRefType a = getA().getType(), b = getB().getType();
   if (a.getRank() != 2)
@@ -351,7 +422,9 @@ LogicalResult MmaOp::verify() {
                          << b.getDimSize(getTransposeB()) << "x" << n
                          << " into " << acc.getRows() << "x"
                          << acc.getColumns();
-  if (isa<FloatType>(a.getElementType()) !=
+  if (!getScales().empty() && failed(verifyBlockScales(*this)))
+    return failure();
+  if ((isa<FloatType>(a.getElementType()) || !getScales().empty()) !=
       isa<FloatType>(acc.getElementType()))
     return emitOpError("cannot mix integers and floats");
   return acc.getAtom().checkTile(m, n, to - from, a.getElementType(),
@@ -435,6 +508,34 @@ LogicalResult FragmentExtractOp::verify() {
       getType().getElementType() == fragment.getElementType())
     return success();
   return emitOpError() << "reads outside " << fragment;
+}
+
+static LogicalResult verifyScaledTypes(Operation *op, Type a, Type b,
+                                       Type scale) {
+  if (canShareMma(a, b) && countInstructionScales(a, scale) > 0)
+    return success();
+  return op->emitOpError() << "cannot scale " << a << " and " << b << " by "
+                           << scale;
+}
+
+LogicalResult ScaledMmaOp::verify() {
+  return verifyScaledTypes(*this, getElementTypeOrSelf(getA()),
+                           getElementTypeOrSelf(getB()), getScaleType());
+}
+
+LogicalResult Tcgen05MmaOp::verify() {
+  constexpr int64_t kMaxColumns = 256;
+  int64_t rows = getShape()[0], columns = getShape()[1];
+  if ((rows != kTensorMemoryLanes && rows != kTensorMemoryLanes / 2) ||
+      columns < 8 || columns > kMaxColumns || columns % 8 != 0)
+    return emitOpError("needs 64 or 128 rows, and 8 to 256 columns in eights");
+  if (getScales().size() != (getScaleType() ? 2 : 0) ||
+      getFirstScale() >= ScaleLayout::kChunkScales)
+    return emitOpError("needs scales for both operands or for neither, from "
+                       "byte 0 to 3 on");
+  if (std::optional<Type> scale = getScaleType())
+    return verifyScaledTypes(*this, getAType(), getBType(), *scale);
+  return success();
 }
 
 LogicalResult WgmmaDescriptorOp::verify() {

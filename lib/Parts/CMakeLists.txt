@@ -1,6 +1,7 @@
 gemm_add_library(GemmParts
   Atoms/Atoms.cpp
   Atoms/MmaSyncAtom.cpp
+  Atoms/Tcgen05Atom.cpp
   Atoms/WgmmaAtom.cpp
   Epilogues/ElementwiseEpilogue.cpp
   Epilogues/PartReducer.cpp
@@ -17,6 +18,7 @@ gemm_add_library(GemmParts
   Schedulers/GridScheduler.cpp
   Schedulers/GroupedScheduler.cpp
   Schedulers/ItemGrid.cpp
+  Schedulers/LaunchControlScheduler.cpp
   Schedulers/PartialSums.cpp
   Schedulers/PersistentScheduler.cpp
   Schedulers/Schedulers.cpp

@@ -11,6 +11,7 @@ void gemm::registerParts(DialectRegistry &registry) {
     attachIm2colLoader(*context);
     attachTmaLoader(*context);
     attachMmaSyncAtom(*context);
+    attachTcgen05Atom(*context);
     attachWgmmaAtom(*context);
     attachDecodeSource(*context);
     attachGatherSource(*context);
@@ -18,6 +19,7 @@ void gemm::registerParts(DialectRegistry &registry) {
     attachPatchesSource(*context);
     attachGridScheduler(*context);
     attachGroupedScheduler(*context);
+    attachLaunchControlScheduler(*context);
     attachPersistentScheduler(*context);
     attachSplitSchedulers(*context);
   });

@@ -12,6 +12,7 @@ void attachCpAsyncLoader(MLIRContext &context);
 void attachIm2colLoader(MLIRContext &context);
 void attachTmaLoader(MLIRContext &context);
 void attachMmaSyncAtom(MLIRContext &context);
+void attachTcgen05Atom(MLIRContext &context);
 void attachWgmmaAtom(MLIRContext &context);
 void attachDecodeSource(MLIRContext &context);
 void attachGatherSource(MLIRContext &context);
@@ -19,6 +20,7 @@ void attachMapSource(MLIRContext &context);
 void attachPatchesSource(MLIRContext &context);
 void attachGridScheduler(MLIRContext &context);
 void attachGroupedScheduler(MLIRContext &context);
+void attachLaunchControlScheduler(MLIRContext &context);
 void attachPersistentScheduler(MLIRContext &context);
 void attachSplitSchedulers(MLIRContext &context);
 

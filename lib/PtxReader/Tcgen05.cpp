@@ -58,6 +58,7 @@ static void readTensorMma(Instruction &in, NVVM::CTAGroupKind group) {
   StringRef kind = in.require(in.takeIf([](StringRef part) {
     return part.consume_front("kind::") ? std::optional(part) : std::nullopt;
   }));
+  in.take("collector::a::discard");
   Value sums = in.readPointer(in[0], Space::Tensor);
   SmallVector<Value> matrices = in.readAll({in[1], in[2]}, 64);
   Value descriptor = in.read(in[3], 32);

@@ -1,6 +1,6 @@
 # Embed the default schedules as string literals.
-foreach(path IN ITEMS Ampere/ampere.mlir BlackwellRtx/blackwell_rtx.mlir
-    Hopper/hopper.mlir)
+foreach(path IN ITEMS Ampere/ampere.mlir Blackwell/blackwell.mlir
+    BlackwellRtx/blackwell_rtx.mlir Hopper/hopper.mlir)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   cmake_path(GET path FILENAME name)
@@ -9,7 +9,7 @@ endforeach()
 
 # Embed the cost model's tables as one JSON object.
 set(tables "{}")
-foreach(card IN ITEMS 5090 A10 A100 H100 H200 L40)
+foreach(card IN ITEMS 5090 A10 A100 B200 B300 H100 H200 L40)
   set(path CostModel/Tables/${card}.json)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
@@ -20,6 +20,7 @@ file(CONFIGURE OUTPUT Tables.inc CONTENT "R\"json(@tables@)json\"" @ONLY)
 gemm_add_library(GemmSchedules
   Ampere/Ampere.cpp
   ApplySchedule.cpp
+  Blackwell/Blackwell.cpp
   BlackwellRtx/BlackwellRtx.cpp
   ChooseVariants.cpp
   CostModel/CostModel.cpp

@@ -21,13 +21,18 @@ constexpr int64_t kLargeProducerSplit[] = {56, 224};
 /// shorter K does not repay the prefetches.
 constexpr int64_t kScaleLead = 8, kLongK = 4096;
 
-static Attribute getScheduler(MLIRContext *context, const Variant &v,
-                              const Task &task) {
+/// `original` is the scheduler of the chip's schedule. With `sharesLaunch`, the
+/// kernel has only some clusters of its launch.
+static Attribute getScheduler(Scheduler original, const Variant &v,
+                              const Task &task, bool sharesLaunch) {
+  MLIRContext *context = original.getContext();
   if (task.c.groups)
     return GroupedAttr::get(context);
   Splitting splitting = v.splitting;
   if (splitting.kind == Splitting::None)
-    return PersistentAttr::get(context);
+    return sharesLaunch || getMaxSms(task.c.op->getParentOp())
+               ? Attribute(PersistentAttr::get(context))
+               : original;
   bool inCluster = splitting.kind == Splitting::InCluster;
   return SplitKAttr::get(context, inCluster ? splitting.parts : 0, inCluster);
 }
@@ -35,6 +40,8 @@ static Attribute getScheduler(MLIRContext *context, const Variant &v,
 /// The registers that a consumer thread needs for its accumulator, its partial
 /// sums if they are promoted, and its decoded weights.
 static int64_t countDataRegisters(const Variant &v) {
+  if (v.usesTensorMemory)
+    return 0;
   int64_t sums = v.tile.m * v.tile.n / (v.warpgroups * kWarpgroupThreads);
   int64_t columns = v.isSwapped ? v.tile.m : v.tile.n;
   return sums + (v.isPromoted ? columns / 2 : 0) +
@@ -47,6 +54,10 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
+      .Case([&](TrimEdgesOp) {
+        // mma.sync would read the rows that a trimmed load leaves unwritten.
+        return v.usesTensorMemory || getChip(task.c.op).has(Feature::Wgmma);
+      })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {
@@ -58,7 +69,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
 /// Sets the attributes of one schedule step for the variant `v`, or erases the
 /// step if `v` does not need it.
 static void specializeStep(Operation *step, const Variant &v,
-                           const Task &task) {
+                           const Task &task, bool sharesLaunch) {
   MLIRContext *context = step->getContext();
   if (!isNeeded(step, v, task))
     return step->erase();
@@ -95,9 +106,12 @@ static void specializeStep(Operation *step, const Variant &v,
         op.setBuffers(staging.buffers);
         op.setWidth(staging.width);
       })
-      .Case([&](MulticastOp op) { op.setCluster({v.cluster.m, v.cluster.n}); })
+      .Case([&](MulticastOp op) {
+ op.setCluster({v.cluster.m, v.cluster.n});
+ op.setPairs(v.isPaired);
+})
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(cast<Scheduler>(getScheduler(context, v, task)));
+        op.setSchedulerAttr(cast<Scheduler>(getScheduler(op.getScheduler(), v, task, sharesLaunch)));
         op.setBand(v.getBand());
       })
       .Case([&](SplitAccumulationOp op) {
@@ -185,7 +199,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
     IRMapping mapping;
     mapping.map(kernel.getKernel(), handle);
     for (Operation *step : steps)
-      specializeStep(b.clone(*step, mapping), variant, task);
+      specializeStep(b.clone(*step, mapping), variant, task, returnsKernel);
   }
   for (Operation *step : steps)
     step->erase();

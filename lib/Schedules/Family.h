@@ -40,6 +40,7 @@ public:
 const Family &getFamily(const Chip &chip);
 const Family &getAmpereFamily();
 const Family &getHopperFamily();
+const Family &getBlackwellFamily();
 const Family &getBlackwellRtxFamily();
 
 /// A variant with an m x n tile, and the step of K that suits `task`.

@@ -41,7 +41,7 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
   };
   MLIRContext *context = c.op->getContext();
   return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.hasVirtualOperand() &&
-         !c.groups && !c.decoding &&
+         !c.groups && !c.decoding && !c.hasMmaScales() &&
          (getElementBytes(c.a.getType()) == 2 ||
           (!c.transposeA && c.transposeB)) &&
          !canLoadBoth(getDenseLoaders(context).front()) &&
@@ -63,10 +63,15 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
                ? !operand.virtualSource.getBulkLoader()
                : operand.loops.size() + splits > kMaxTMATensorDimension;
   };
-  // tf32 on wgmma needs TMA, which rounds the operands as it loads them. wgmma
-  // itself truncates, which would turn some NaNs into infinities.
-  bool needsTma = getChip(c.op).has(Feature::Wgmma) &&
-                  c.a.getType().getElementType().isF32();
+  const Chip &chip = getChip(c.op);
+  Type element = c.a.getType().getElementType();
+  task.common.usesTensorMemory =
+      chip.has(element.isInteger() && !c.hasMmaScales() ? Feature::Int8Tcgen05
+                                                       : Feature::Tcgen05);
+  // tf32 from shared memory needs TMA, which rounds the operands as it loads
+  // them. The MMA itself truncates, which would turn some NaNs into infinities.
+  bool needsTma = (chip.has(Feature::Wgmma) || task.common.usesTensorMemory) &&
+                  element.isF32();
   task.splitsF32 =
       needsSplitting(c) &&
       (!task.allowsTf32 ||
@@ -114,11 +119,15 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   }
   task.threadsLoadA = needsThreadLoads(c.a, task.splitsF32);
   task.threadsLoadB = needsThreadLoads(c.b, task.splitsF32);
-  task.common.isPromoted = task.splitsF32 || c.factor || c.a.scales ||
-                           c.b.scales ||
-                           (task.common.operandBytes == 1 &&
-                            isFloat8(c.a.getType().getElementType()) &&
-                            !hasInheritedAttr(c.op, kFastAccumulationAttrName));
+  // Sums of fp8 in registers have only about 14 bits.
+  bool hasShortSums = task.common.operandBytes == 1 && isFloat8(element) &&
+                      !task.common.usesTensorMemory &&
+                      !hasInheritedAttr(c.op, kFastAccumulationAttrName);
+  if (c.hasMmaScales())
+    task.common.scaledBytes = c.a.scales->getBlock(c.k);
+  else
+    task.common.isPromoted =
+        task.splitsF32 || c.factor || c.a.scales || c.b.scales || hasShortSums;
   if (c.decoding)
     task.common.codeBits = 8 / c.decoding->codes.getBlock(c.k);
   if (!task.splitsF32 && isFloat8(c.a.getType().getElementType()) &&
@@ -164,7 +173,7 @@ static void rehearseProducers(RewriterBase &rewriter, Task &task,
                         ? (task.sizes.n * task.heads).value
                         : INT64_MAX;
   if (task.splitsF32 || task.usesCpAsync || task.common.isPromoted ||
-      c.hasVirtualOperand())
+      c.hasVirtualOperand() || c.hasMmaScales())
     return;
   // A norm adds in another order here than in a memory-bound kernel.
   task.reducesA = rows <= kFewRows && !task.isBatchInvariant;

@@ -17,6 +17,8 @@ const Family &gemm::getFamily(const Chip &chip) {
     return getAmpereFamily();
   case Generation::Hopper:
     return getHopperFamily();
+  case Generation::Blackwell:
+    return getBlackwellFamily();
   case Generation::BlackwellRtx:
     return getBlackwellRtxFamily();
   }
@@ -65,21 +67,25 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
                              !c.hasVirtualOperand() && !c.groups &&
                              !task.usesThreadLoads() && !v.isPromoted;
   // In a convolution the patches are the costly loads. Multicasting the filter
-  // would only make them wait, so its clusters have m = 1.
+  // would only make them wait, so its clusters have m = 1, or are one pair.
   bool hasPatches = c.hasTaps();
   // The blocks of a gate share their two weight tiles, and never A. Sharing A
   // instead took 18% longer at 16384x2816x1024, which the model does not see.
   bool canShareA = !task.threadsLoadA && task.products == 1;
-  int64_t most = allowsLargeClusters ? getChip(c.op).blocksPerCluster
+  // No measurement backs clusters of more than two pairs.
+  int64_t largest = v.usesTensorMemory ? 4 : getChip(c.op).blocksPerCluster;
+  int64_t most = allowsLargeClusters ? largest
                                      : std::min<int64_t>(2, limit.value_or(2));
   return llvm::filter_to_vector(
       ArrayRef<ClusterShape>{
           {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},
       [&](ClusterShape cluster) {
         // The blocks that share a tile each load a multiple of 8 rows.
-        return cluster.m * cluster.n <= most && (cluster.n == 1 || canShareA) &&
+        int64_t pair = v.isPaired ? 2 : 1;
+        return cluster.m * cluster.n <= most && cluster.m % pair == 0 &&
+               (cluster.n == 1 || canShareA) &&
                (cluster.m == 1 || !task.threadsLoadB) &&
-               (cluster.m == 1 || (v.tile.m >= 32 && !hasPatches)) &&
+               (cluster.m == pair || (v.tile.m >= 32 && !hasPatches)) &&
                v.tile.m % (8 * cluster.n) == 0 &&
                v.tile.n % (8 * task.products * cluster.m) == 0;
       });
@@ -142,7 +148,7 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
         add(cluster, {Splitting::LastWave});
     }
     for (int64_t parts : {2, 3, 4})
-      if (chip.has(Feature::Clusters) && canSplit && !isLimited &&
+      if (chip.has(Feature::Clusters) && canSplit && !isLimited && !v.isPaired &&
           v.tile.n > 32 && v.tile.m * v.tile.n <= int64_t{128} * 128)
         add({1, 1}, {Splitting::InCluster, parts});
   }
@@ -154,7 +160,7 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
 static auto getLaunchKey(const Variant &v) {
   return std::tuple(v.tile.m, v.tile.n, v.tile.k, v.warpgroups, v.isSwapped,
                     v.isPingPong, v.cluster.m, v.cluster.n, v.splitting.kind,
-                    v.splitting.parts, v.streamsB);
+                    v.splitting.parts, v.streamsB, v.isPaired);
 }
 
 SmallVector<Variant, 0> Task::matchVariants(ArrayRef<Variant> others) const {

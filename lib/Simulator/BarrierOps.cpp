@@ -86,10 +86,12 @@ static Handler fence(bool isProxyFence) {
     for (auto &[offset, barrier] : thread.block->mbarriers)
       if (barrier.init.actor == thread.now.actor && barrier.fenceTime == 0)
         barrier.fenceTime = thread.now.time;
-    if (isProxyFence)
+    if (isProxyFence) {
       thread.clock.fence();
-    else
+      thread.unfencedQuery.reset();
+    } else {
       thread.initFence = thread.now.time;
+    }
     thread.tick();
   };
 }

@@ -19,6 +19,17 @@ struct Response {
 };
 } // namespace
 
+/// Faults if `thread` may overwrite a response that a thread of `block` has read
+/// with no proxy fence after it.
+static void checkFences(Thread &thread, sim::Block &block) {
+  for (const Thread &reader : block.threads)
+    if (const std::optional<Access> &query = reader.unfencedQuery;
+        query && thread.clock.covers(query->moment))
+      throw Fault(thread.getOrigin(), "missing proxy fence",
+                  "may overwrite a response that has been read")
+          .note(query->origin, "has no fence.proxy.async after this");
+}
+
 /// Operands: where to write the response, and the mbarrier.
 static Handler tryCancel(bool multicasts) {
   return [=](Machine &machine, Thread &thread) {
@@ -40,6 +51,8 @@ static Handler tryCancel(bool multicasts) {
     for (sim::Block &block : cluster.blocks) {
       if (!multicasts && &block != thread.block)
         continue;
+      if (machine.options.isStrict)
+        checkFences(thread, block);
       Transaction transaction(machine, thread, {&block, barrier},
                               sizeof response);
       machine.defer(cluster, [=, &machine, &block] {
@@ -66,6 +79,8 @@ static Handler queryCancel(ClusterLaunchControlQueryType type) {
         response.state != Response::kRefused)
       throw Fault(thread.getOrigin(), "invalid cancellation",
                   "reads bytes that are no response of try_cancel");
+    if (!thread.unfencedQuery)
+      thread.unfencedQuery = thread.getAccess(/*writes=*/false);
     int axis = type == Query::GET_FIRST_CTA_ID_Z
                    ? 2
                    : type == Query::GET_FIRST_CTA_ID_Y;

@@ -65,6 +65,9 @@ struct Thread {
   std::list<std::function<void()>> commits;
   /// The clock at the thread's latest tcgen05.fence::after_thread_sync.
   Clock tensorFence;
+  /// The thread's first look at a response of try_cancel since its latest proxy
+  /// fence.
+  std::optional<Access> unfencedQuery;
   /// The instruction, address and parity of the latest test of an mbarrier, if
   /// that failed, and how many tests in a row have failed.
   std::tuple<const Site *, uint64_t, uint64_t> failedTest;

@@ -16,10 +16,18 @@ constexpr Feature kAdaFeatures[] = {Feature::CpAsync, Feature::MmaSync,
 /// The chip has clusters too, but a TMA load that may reach another block calls
 /// a routine of the driver, which is reported to take gigabytes of memory.
 constexpr Feature kBlackwellRtxFeatures[] = {
-    Feature::CpAsync,         Feature::Tma,     Feature::DependentLaunch,
+    Feature::CpAsync, Feature::Tma, Feature::DependentLaunch,
     Feature::RegisterBudgets, Feature::MmaSync, Feature::Fp8Mma,
-    Feature::SleepingWait,    Feature::Elect,   Feature::StoreMatrix,
+    Feature::BlockScaledMma, Feature::LaunchControl,
+    Feature::SleepingWait, Feature::Elect, Feature::StoreMatrix,
     Feature::ElementPrefetch};
+/// sm_103a lacks the last of these.
+constexpr Feature kBlackwellFeatures[] = {
+    Feature::CpAsync, Feature::Tma, Feature::Clusters, Feature::DependentLaunch,
+    Feature::RegisterBudgets, Feature::MmaSync, Feature::Fp8Mma,
+    Feature::Tcgen05, Feature::BlockScaledMma, Feature::LaunchControl,
+    Feature::SleepingWait, Feature::Elect, Feature::StoreMatrix,
+    Feature::ElementPrefetch, Feature::Int8Tcgen05};
 constexpr Feature kHopperFeatures[] = {
     Feature::CpAsync,         Feature::Tma,
     Feature::Clusters,        Feature::DependentLaunch,
@@ -46,6 +54,34 @@ constexpr Chip kH100 = {
     /*megahertz=*/1980,
     /*macsPerCycle=*/2048,
 };
+
+constexpr Chip kB200 = {
+    /*name=*/"sm_100a",
+    /*card=*/"B200",
+    Generation::Blackwell,
+    kBlackwellFeatures,
+    /*architecture=*/100,
+    /*ptxVersion=*/88,
+    /*cudaVersion=*/"12.9",
+    /*sharedBytes=*/232448,
+    /*registersPerBlock=*/65536,
+    /*registersPerThread=*/255,
+    /*threadsPerBlock=*/1024,
+    /*blocksPerCluster=*/8,
+    /*l2Bytes=*/126 << 20,
+    /*multiprocessors=*/148,
+    /*megahertz=*/1856,
+    /*macsPerCycle=*/4096,
+};
+
+static constexpr Chip getB300() {
+  Chip chip = kB200;
+  chip.name = "sm_103a";
+  chip.card = "B300";
+  chip.features = {kBlackwellFeatures, std::size(kBlackwellFeatures) - 1};
+  chip.architecture = 103;
+  return chip;
+}
 
 /// Another card with the chip of `base`.
 static constexpr Chip withCard(Chip base, StringRef card) {
@@ -111,6 +147,8 @@ constexpr Chip kChips[] = {
         /*megahertz=*/2490,
         /*macsPerCycle=*/256,
     },
+    kB200,
+    getB300(),
     {
         /*name=*/"sm_120a",
         /*card=*/"5090",
@@ -204,6 +242,14 @@ static StringRef getName(Feature feature) {
     return "wgmma";
   case Feature::Fp8Mma:
     return "a path for fp8";
+  case Feature::Tcgen05:
+    return "tcgen05";
+  case Feature::Int8Tcgen05:
+    return "tcgen05 on i8";
+  case Feature::BlockScaledMma:
+    return "block-scaled MMAs";
+  case Feature::LaunchControl:
+    return "cluster launch control";
   case Feature::SleepingWait:
     return "mbarrier.try_wait";
   case Feature::Elect:

@@ -179,7 +179,7 @@ DiagnosedSilenceableFailure MulticastOp::applyToOne(TransformRewriter &rewriter,
                                                     TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     return multicast(rewriter, kernel, {getCluster()[0], getCluster()[1]},
-                     getWhole());
+                     getWhole(), getPairs());
   });
 }
 
@@ -199,6 +199,22 @@ DiagnosedSilenceableFailure PipelineOp::applyToOne(TransformRewriter &rewriter,
                                                    TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     return pipeline(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+RingAccumulatorOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                              ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return ringAccumulator(rewriter, kernel, getStages());
+  });
+}
+
+DiagnosedSilenceableFailure
+SeparateMmaOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return separateMma(rewriter, kernel);
   });
 }
 

@@ -46,20 +46,24 @@ gemm_add_library(GemmTransforms
   Ring/MatmulToMma.cpp
   Ring/Multibuffer.cpp
   Ring/OverlapMma.cpp
+  Ring/RingAccumulator.cpp
   Ring/SplitAccumulation.cpp
   Ring/StageInputs.cpp
   Ring/StageOutput.cpp
   Ring/TrimEdges.cpp
   Scheduling/Multicast.cpp
   Scheduling/OverlapLaunch.cpp
+  Scheduling/Pairs.cpp
   Scheduling/PingPong.cpp
   Scheduling/Pipeline.cpp
-  Scheduling/Producer.cpp
   Scheduling/Schedule.cpp
+  Scheduling/SeparateMma.cpp
   Scheduling/ShareLaunch.cpp
+  Scheduling/Sides.cpp
   Scheduling/SpecializeWarps.cpp
   Tile/Frame.cpp
   Tile/MakeVariants.cpp
+  Tile/PackScales.cpp
   Tile/PromoteOperands.cpp
   Tile/RepackOperands.cpp
   Tile/SwapOperands.cpp

@@ -1,7 +1,7 @@
 // RUN: gemm-opt %s --split-input-file --verify-diagnostics
 
 gemm.kernel threads(128) {
-  // expected-error @below {{needs one or more shared tiles}}
+  // expected-error @below {{needs shared tiles, or, with no loader,}}
   gemm.ring.create #gemm.tma stages(2) [memref<64x40xf16, #gemm.shared<128>>]
 }
 

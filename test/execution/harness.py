@@ -110,13 +110,24 @@ class Schedule:
     inputs: bool = False
     # With these, mma_sync takes the place of wgmma.
     warps: int | None = None
+    # With these, tcgen05 does.
+    rows: int | None = None
+    pairs: bool = False
+    accumulators: int | str = 0
+    separate: bool = False
 
     def steps(self):
         atom = f"wgmma<warpgroups = {self.warpgroups}>"
         if self.warps:
             atom = f"mma_sync<warps = {self.warps}>"
+        if self.rows:
+            atom = f"tcgen05<rows = {self.rows}>"
+        sharing = f"{'whole' * self.whole} {'pairs' * self.pairs}"
         registers = f"registers {list(self.registers)}" if self.registers else " "
-        stages = " " if self.stages == "most" else self.stages and f"stages {self.stages}"
+        stages, accumulators = (
+            " " if count == "most" else count and f"stages {count}"
+            for count in (self.stages, self.accumulators)
+        )
         order = f"order {self.order} band {self.band}"
         steps = {
             "repack_operands": self.repack and " ",
@@ -125,13 +136,15 @@ class Schedule:
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",
             "hint_cache": self.hints,
             "matmul_to_mma": f"atom(#gemm.{atom})",
-            "multicast": self.cluster and f"cluster {list(self.cluster)} {'whole' * self.whole}",
+            "multicast": self.cluster and f"cluster {list(self.cluster)} {sharing}",
             "trim_edges": self.trim and " ",
             "schedule": self.scheduler and f"scheduler(#gemm.{self.scheduler}) {order}",
             "stage_output": self.buffers and f"buffers {self.buffers} width {self.width}",
             "stage_inputs": self.inputs and " ",
             "specialize_warps": self.ahead == "specialize_warps" and registers,
             "ping_pong": self.ping_pong and " ",
+            "ring_accumulator": accumulators,
+            "separate_mma": self.separate and " ",
             "multibuffer": stages,
             "pipeline": self.ahead == "pipeline" and " ",
             "overlap_mma": self.overlap and " ",

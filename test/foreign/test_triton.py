@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from harness import ROOT
+from harness import EXAMPLES, ROOT, Problem
 from launch import Launch
 from triton_cases import CASES
 
@@ -64,6 +64,33 @@ def test_exact_product(tools, triton, name):
     assert USES.get(name, "") in launch.ptx
     for seed in range(2):
         launch.check(tools, f"--seed={seed}")
+
+
+def measure_k_loop(tools, ptx):
+    """The SASS instructions in the innermost loop of MMAs, and how many of them are MMAs."""
+    folder, cubin = TRITON / "triton/backends/nvidia/bin", tools.new_path(".cubin")
+    source = tools.write(ptx, ".ptx")
+    subprocess.run([folder / "ptxas-blackwell", "-arch=sm_100a", source, "-o", cubin], check=True)
+    sass = subprocess.check_output([folder / "nvdisasm", "-c", cubin], text=True)
+    loops = [
+        found[0]
+        for label in re.findall(r"^(\.L_x_\d+):", sass, re.MULTILINE)
+        if (found := re.search(rf"^{label}:.*?BRA[^\n]*\({label}\)", sass, re.M | re.S))
+    ]
+    loop = min((each for each in loops if "UTCHMMA" in each), key=len)
+    return len(re.findall(r"/\*\w+\*/", loop)), loop.count("UTCHMMA")
+
+
+@pytest.mark.parametrize("schedule", [None, "3-two-accumulators"])
+def test_our_k_loop_is_no_longer_than_tritons(tools, triton, schedule):
+    """Both multiply 128x256x64 tiles of bf16 in a role of their own, and have the same ptxas."""
+    source = tools.write(Problem(8192, 8192, 8192, result="bf16", fill=0).mlir())
+    flags = tools.schedule_flags(schedule and EXAMPLES / f"schedules/sm_100a/{schedule}.mlir")
+    ptx = tools.call("gemm-compile", source, "--chip=sm_100a", "--emit=ptx", "-o", "-", *flags)
+    ours, theirs = (measure_k_loop(tools, each) for each in (ptx.stdout, triton("roles").ptx))
+    print(ours, theirs)
+    assert ours[1] == theirs[1] == 4
+    assert ours[0] <= theirs[0]
 
 
 def respell(pattern, replacement):

@@ -21,7 +21,7 @@ CASES = {
     "swizzle_32": ("matmul", {"tile": (128, 128, 16)}),
     "64_rows": ("matmul", {"tile": (64, 128, 64)}),
     "256_columns": ("matmul", {"tile": (128, 256, 32), "warps": 8}),
-    "roles": ("matmul", {"roles": True}),
+    "roles": ("matmul", {"roles": True, "kind": "bf16", "tile": (128, 256, 64)}),
     "sm_90": ("matmul", {"chip": 90, "layout": "nn"}),
     "sm_120": ("matmul", {"chip": 120, "tile": (64, 64, 64)}),
     "sm_120_e4m3": ("matmul", {"chip": 120, "kind": "e4m3", "tile": (64, 64, 64)}),
@@ -32,6 +32,7 @@ CASES = {
         for name in ["mxfp8", "mxfp4", "nvfp4"]
     },
     **{shape: ("explicit_matmul", {"shape": shape}) for shape in SHAPES},
+    "64_rows_16x256b": ("explicit_matmul", {"shape": "16x256b", "rows": 64}),
     "pair": ("explicit_matmul", {"cluster": (2, 1)}),
     "pair_of_128_rows": ("explicit_matmul", {"cluster": (2, 1), "rows": 64}),
     "multicast": ("explicit_matmul", {"cluster": (1, 2)}),

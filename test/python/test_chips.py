@@ -30,12 +30,21 @@ def reset():
         (8, 7, 163, "sm_80"),
         (8, 9, 99, "sm_89"),
         (9, 0, 227, "sm_90a"),
-        (10, 0, 227, "sm_80"),
-        (12, 0, 99, "sm_89"),
+        (10, 0, 227, "sm_100a"),
+        (10, 3, 227, "sm_103a"),
+        (11, 0, 227, "sm_80"),
+        (12, 0, 99, "sm_120a"),
+        (12, 1, 99, "sm_89"),
     ],
 )
 def test_choice(major, minor, kibibytes, chip):
     assert chips.choose_chip(major, minor, kibibytes * 1024) == chip
+
+
+def test_a_gpu_that_is_newer_than_ptxas_runs_older_code(monkeypatch):
+    monkeypatch.setattr(chips, "find_ptxas_release", lambda: (12, 8))
+    assert chips.choose_chip(10, 0, 227 * 1024) == "sm_80"
+    assert chips.choose_chip(12, 0, 99 * 1024) == "sm_120a"
 
 
 def test_refusals():

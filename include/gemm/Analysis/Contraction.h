@@ -104,6 +104,11 @@ struct Contraction {
   /// Recognises `op`, or reports why it is not supported.
   static FailureOr<Contraction> match(Operation *op);
 
+  /// Whether the MMA applies the scales of both operands. If the operands are
+  /// fp4, their values are then the packed bytes, and k counts bytes.
+  bool hasMmaScales() const {
+    return a.scales && getElementBytes(a.scales->getType()) == 1;
+  }
   bool hasVirtualOperand() const { return a.virtualSource || b.virtualSource; }
   /// Whether an operand is a `gemm.patches`, which makes this a convolution.
   bool hasTaps() const { return a.hasTaps() || b.hasTaps(); }

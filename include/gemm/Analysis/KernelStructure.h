@@ -46,6 +46,10 @@ struct KernelStructure {
   bool hasSynchronousMma() const;
   /// The source that computes an operand of the MMAs in registers, or null.
   ComputedSource findRegisterSource() const;
+  /// The source that computes operand `position` of `mma`, or null. The operand
+  /// may pass through a ring on its way.
+  static ComputedSource findSource(MmaOp mma, unsigned position);
+  bool usesTensorMemory() const;
   /// Whether one thread issues all loads.
   bool hasOneIssuer() const;
 
@@ -76,7 +80,9 @@ struct KernelStructure {
   /// and pipelining turn the original K loop into several.
   SmallVector<scf::ForOp> kLoops;
 
-  /// The rings that a loader fills. Other rings only order the roles.
+  /// The ring in tensor memory, or null.
+  RingCreateOp accumulatorRing;
+  /// The rings that a loader fills, and the ops on those rings.
   SmallVector<RingCreateOp> operandRings;
   SmallVector<RingAcquireOp> acquires;
   SmallVector<AsyncLoadOp> loads;
@@ -86,6 +92,8 @@ struct KernelStructure {
   /// `matmul_to_mma` turns `matmuls` into `mmas`.
   SmallVector<linalg::MatmulOp> matmuls;
   SmallVector<MmaOp> mmas;
+  /// The block scales of the matmul, or null.
+  BlockScalesOp blockScales;
   SmallVector<EpilogueOp> epilogues;
 
   /// Whether the contraction is grouped, so that its work items depend on

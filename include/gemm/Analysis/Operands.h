@@ -28,6 +28,10 @@ Source findSource(Source source, ArrayRef<int> reductions, bool throughCasts,
 /// instead of to the operands.
 bool canApplyScales(const Contraction &c);
 
+/// Whether the operands of `c` have 8-bit scales in a format that an MMA of the
+/// chip takes. If so, replaces fp4 operands by their packed bytes.
+bool matchMmaScales(Contraction &c);
+
 /// Sets the `virtualSource` of each operand of `c` that a kernel can load
 /// without computing it first.
 void followVirtualOperands(Contraction &c);

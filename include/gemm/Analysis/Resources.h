@@ -20,13 +20,23 @@ constexpr int64_t kStageBarrierBytes = 2 * kBarrierBytes;
 /// The shared memory that `op` itself allocates, at any level.
 int64_t getAllocatedBytes(Operation *op);
 
-/// The shared memory that `kernel` allocates.
+/// The stages of the ring in which threads write an operand of MMAs into tensor
+/// memory: one to write while the MMAs read the other.
+constexpr int64_t kWrittenStages = 2;
+
+/// The shared memory that `kernel` allocates, and that `ring_accumulator` has
+/// yet to allocate for it.
 int64_t getSharedBytes(KernelOp kernel);
 
 /// Checks that `kernel` still fits in shared memory with `extraBytes` more. The
 /// error names `purpose` as the reason for those bytes.
 LogicalResult checkSharedBytes(KernelOp kernel, int64_t extraBytes,
                                const Twine &purpose);
+
+/// The columns of tensor memory that `acc` takes, and that the block scales of
+/// `mma` take.
+int64_t countTensorColumns(AccumulatorType acc);
+int64_t countScaleColumns(MmaOp mma);
 
 /// Checks that `acc`, plus 32 working registers, fits in `registers` per
 /// thread.

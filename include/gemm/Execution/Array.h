@@ -26,6 +26,7 @@ private:
     Boolean,
     E4M3,
     E5M2,
+    E8M0,
     Float,
     Signed,
     Unsigned

@@ -103,13 +103,35 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
     `warps`, N a multiple of 8, and K a multiple of 32 bytes. The warps load
     their operands with ldmatrix, ahead of the MMAs that need them. The atom
     takes the same operand types and layouts as `#gemm.wgmma`. fp8 needs
-    sm_89 or later.
+    sm_89 or later, and block scales need sm_120a.
 
     ```mlir
     #gemm.mma_sync<warps = 8>
     ```
   }];
   let parameters = (ins "int64_t":$warps,
+                        DefaultValuedParameter<"bool", "false">:$tf32);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Gemm_Tcgen05Attr : Gemm_Attr<"Tcgen05", "tcgen05"> {
+  let summary = "MMA atom: Blackwell's MMA into tensor memory";
+  let description = [{
+    One thread issues each MMA, which covers `rows` rows: 128, or 64 at half the
+    rate. The accumulator lives in tensor memory, from which a warp for each 16
+    rows reads it. M must be a multiple of `rows`, N a multiple of `rows / 8` up
+    to 256, and K a multiple of 32 bytes.
+
+    The atom takes the same operand types and layouts as `#gemm.wgmma`. With 128
+    rows it also takes block scales, and can multiply for a pair of blocks (see
+    `transform.gemm.multicast`).
+
+    ```mlir
+    #gemm.tcgen05<rows = 128>
+    ```
+  }];
+  let parameters = (ins "int64_t":$rows,
                         DefaultValuedParameter<"bool", "false">:$tf32);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
@@ -125,6 +147,16 @@ def Gemm_PersistentAttr : Gemm_Attr<"Persistent", "persistent"> {
     The kernel launches only as many clusters as fit on the GPU at once. Each
     block computes many tiles, so the loads of one tile overlap the epilogue of
     the previous tile.
+  }];
+}
+
+def Gemm_LaunchControlAttr : Gemm_Attr<"LaunchControl", "launch_control"> {
+  let summary = "Scheduler: running clusters take over those that wait to start";
+  let description = [{
+    The kernel launches one cluster for each work item. A cluster that has
+    finished an item cancels a cluster that has not started, by Blackwell's
+    cluster launch control, and computes that cluster's item. Tiles then overlap
+    as with `#gemm.persistent`, but an SM that is slow or starts late gets fewer.
   }];
 }
 

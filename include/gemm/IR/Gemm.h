@@ -22,6 +22,7 @@
 
 namespace mlir::gemm {
 
+class AccumulatorPlaceOp;
 class AsyncLoadOp;
 class KernelBuilder;
 class KernelOp;
@@ -39,6 +40,9 @@ struct SlotBarrier {
   Value barriers, slot;
   int64_t blocks = 1;
 };
+
+/// What the slots of a ring hold. `gemm.ring.create` describes each kind.
+enum class RingKind : uint8_t { Loaded, Written, Accumulators, Items, Turns };
 
 /// A test of whether loaders can read a virtual buffer's storage in place.
 struct StorageCheck {
@@ -121,6 +125,9 @@ constexpr StringLiteral kEvictionAttrName = "gemm.eviction";
 /// values to tf32. The tensor cores would only drop the low bits, which turns
 /// some NaNs into infinity.
 constexpr StringLiteral kRoundsToTf32AttrName = "gemm.rounds_to_tf32";
+/// Marks a TMA load whose bytes count on the barrier of the even block of each
+/// receiving pair.
+constexpr StringLiteral kPairedAttrName = "gemm.paired";
 /// On the matmul or the MMA of a tile of bytes: two flags that say whether its
 /// first and its second operand are unsigned.
 constexpr StringLiteral kUnsignedAttrName = "gemm.unsigned";
@@ -181,6 +188,9 @@ bool canDecode(Block &body, unsigned position = 0);
 #include "gemm/IR/Ops.h.inc"
 
 namespace mlir::gemm {
+
+/// The kind of the ring that `op` takes as its first operand, if it does.
+std::optional<RingKind> getRingKind(Operation *op);
 
 /// A window, and where it lies in a tile.
 struct TilePart {

@@ -150,6 +150,46 @@ def Gemm_RemoteArriveOp : Gemm_Op<"mbarrier.remote_arrive"> {
   }];
 }
 
+def Gemm_CancelClusterOp : Gemm_Op<"cluster.cancel"> {
+  let summary = "Tries to cancel a cluster of the launch that has not started";
+  let description = [{
+    The answer takes 16 bytes, which count on the mbarrier as those of a TMA
+    load do. With `multicast`, every block of the cluster receives it.
+
+    ```mlir
+    gemm.cluster.cancel %bytes[%offset], %full[%slot] multicast
+        : memref<64xi8, 3>, !barriers
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedBytes, "shared memory", [MemWrite]>:$bytes,
+    Arg<Index, "where the answer goes, a multiple of 16">:$offset,
+    Arg<Gemm_Barriers, "the mbarrier group", [MemRead, MemWrite]>:$barriers,
+    Arg<Index, "the barrier within the group">:$mbarId,
+    Arg<UnitAttr, "whether all blocks receive the answer">:$multicast);
+  let assemblyFormat = [{
+    $bytes `[` $offset `]` `,` $barriers `[` $mbarId `]` (`multicast` $multicast^)?
+    attr-dict `:` type($bytes) `,` type($barriers)
+  }];
+}
+
+def Gemm_CancelledBlockOp : Gemm_NamedOp<"cluster.cancelled", "block"> {
+  let summary = "Reads the answer to a `gemm.cluster.cancel`";
+  let description = [{
+    The result is the first block of the cancelled cluster, or 2^32 - 1 if no
+    cluster was left.
+
+    ```mlir
+    %block = gemm.cluster.cancelled %bytes[%offset] : memref<64xi8, 3>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedBytes, "shared memory", [MemRead]>:$bytes,
+    Arg<Index, "where the answer lies">:$offset);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$bytes `[` $offset `]` attr-dict `:` type($bytes)";
+}
+
 //===----------------------------------------------------------------------===//
 // TMA and stmatrix
 //===----------------------------------------------------------------------===//
@@ -324,9 +364,17 @@ def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
   let hasVerifier = 1;
 }
 
-class Gemm_Float8Registers<int count> : ShapedContainerType<[F8E4M3FN, F8E5M2],
+class Gemm_Registers<int count, list<Type> types> : ShapedContainerType<types,
     And<[IsVectorOfAnyRankTypePred, IsVectorOfShape<[count, 4]>]>,
     count # "x4 vector", "::mlir::VectorType">;
+class Gemm_Float8Registers<int count>
+    : Gemm_Registers<count, [F8E4M3FN, F8E5M2]>;
+class Gemm_ByteRegisters<int count>
+    : Gemm_Registers<count, [F8E4M3FN, F8E5M2, I8]>;
+def Gemm_Quad : AllOfType<[VectorOfAnyRankOf<[F32]>,
+                           Type<IsVectorOfShape<[2, 2]>, "2x2 vector">],
+                          "2x2 vector of f32", "::mlir::VectorType">;
+defvar Gemm_MmaScaleType = TypeAttrOf<AnyTypeOf<[F8E8M0FNU, F8E4M3FN]>>;
 
 def Gemm_Float8MmaOp : Gemm_NamedOp<"mma_fp8", "acc",
     [Pure, AllTypesMatch<["acc", "result"]>]> {
@@ -343,14 +391,39 @@ def Gemm_Float8MmaOp : Gemm_NamedOp<"mma_fp8", "acc",
   let arguments = (ins
     Arg<Gemm_Float8Registers<4>, "this thread's part of A">:$a,
     Arg<Gemm_Float8Registers<2>, "its part of B">:$b,
-    Arg<AllOfType<[VectorOfAnyRankOf<[F32]>,
-                   Type<IsVectorOfShape<[2, 2]>, "2x2 vector">],
-                  "2x2 vector of f32", "::mlir::VectorType">,
-        "its part of the accumulator">:$acc);
+    Arg<Gemm_Quad, "its part of the accumulator">:$acc);
   let results = (outs AnyVectorOfAnyRank:$result);
   let assemblyFormat = [{
     $a `,` $b `,` $acc attr-dict `:` type($a) `,` type($b) `,` type($acc)
   }];
+}
+
+def Gemm_ScaledMmaOp : Gemm_NamedOp<"mma_scaled", "acc",
+    [Pure, AllTypesMatch<["acc", "result"]>]> {
+  let summary = "A warp's 16 x 8 MMA over 32 bytes, with block scales";
+  let description = [{
+    The operands are as for `gemm.mma_fp8`, or are i8 and then hold pairs of
+    f4E2M1FN. Lane `4 * (r % 8) + r / 8` gives the scales of row `r` of A, and
+    lane `4 * n` those of column `n` of B, from the low byte up.
+
+    ```mlir
+    %next = gemm.mma_scaled %a, %b, %acc scales f8E8M0FNU %of_a, %of_b
+        : vector<4x4xi8>, vector<2x4xi8>, vector<2x2xf32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_ByteRegisters<4>, "this thread's part of A">:$a,
+    Arg<Gemm_ByteRegisters<2>, "its part of B">:$b,
+    Arg<Gemm_Quad, "its part of the accumulator">:$acc,
+    Arg<Gemm_MmaScaleType, "the type of the scales">:$scale_type,
+    Arg<I32, "scales of A">:$a_scales,
+    Arg<I32, "scales of B">:$b_scales);
+  let results = (outs AnyVectorOfAnyRank:$result);
+  let assemblyFormat = [{
+    $a `,` $b `,` $acc `scales` $scale_type $a_scales `,` $b_scales attr-dict
+    `:` type($a) `,` type($b) `,` type($acc)
+  }];
+  let hasVerifier = 1;
 }
 
 def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
@@ -358,7 +431,7 @@ def Gemm_WgmmaDescriptorOp : Gemm_NamedOp<"wgmma.descriptor", "desc", [Pure]> {
   let description = [{
     `leading` and `stride` are the PTX manual's leading dimension byte offset
     and stride dimension byte offset. Adding `n` to the descriptor moves the
-    matrix's start by `16 * n` bytes.
+    matrix's start by `16 * n` bytes. With bit 46 set, it serves `tcgen05`.
 
     ```mlir
     %desc = gemm.wgmma.descriptor %bytes[%offset] span 128 leading 16

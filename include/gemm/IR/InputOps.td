@@ -92,12 +92,13 @@ def Gemm_GatherOp : Gemm_Op<"gather", [Pure,
 }
 
 def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]> {
-  let summary = "Multiplies each block of an fp8 tensor by its own scale";
+  let summary = "Multiplies each block of an fp8 or fp4 tensor by its own scale";
   let description = [{
     `block` gives a block's size along each dimension, and the last block of a
-    dimension may be partial. If the block size along k is a multiple of 128, a
-    kernel multiplies the fp8 values directly and applies the scales to its
-    partial sums.
+    dimension may be partial. If the scales are f32 and the block size along k
+    is a multiple of 128, a kernel multiplies the fp8 values directly and
+    applies the scales to its partial sums. On Blackwell, the MMA itself applies
+    the 8-bit scales of two MXFP8, two MXFP4 or two NVFP4 operands.
 
     ```mlir
     %real = gemm.scale %a, %scales block [1, 128]
@@ -105,12 +106,13 @@ def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]
     ```
   }];
   let arguments = (ins
-    Arg<Non0RankedTensorOf<[F8E4M3FN, F8E5M2]>, "the quantised values">:$source,
-    Arg<RankedTensorOf<[F32]>, "a scale for each block">:$scales,
+    Arg<Non0RankedTensorOf<[F8E4M3FN, F8E5M2, F4E2M1FN]>,
+        "the quantised values">:$source,
+    Arg<RankedTensorOf<[Gemm_ScaleElement]>, "a scale for each block">:$scales,
     Arg<ConfinedAttr<DenseI64ArrayAttr,
                      [DenseArrayStrictlyPositive<DenseI64ArrayAttr>]>,
         "the size of a block">:$block);
-  let results = (outs RankedTensorOf<[F32]>:$result);
+  let results = (outs RankedTensorOf<[F32, F16, BF16]>:$result);
   let assemblyFormat = [{
     $source `,` $scales `block` $block attr-dict
     `:` type($source) `,` type($scales) `to` type($result)
@@ -122,7 +124,7 @@ def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
   let summary = "Reads each byte as two 4-bit numbers, the low one first";
   let description = [{
     The last dimension doubles, and must be static. An argument of type
-    `tensor<...xi4>` is passed packed in this way.
+    `tensor<...xi4>` or `tensor<...xf4E2M1FN>` is passed packed in this way.
 
     The `interleaved` order is faster to decode. It treats each 16 bytes as four
     little-endian 32-bit words, which hold 32 numbers. Nibble `j` of word `t` is
@@ -137,7 +139,7 @@ def Gemm_UnpackOp : Gemm_Op<"unpack", [Pure]> {
     Arg<Non0RankedTensorOf<[I8]>, "the bytes">:$source,
     Arg<UnitAttr,
         "whether the numbers are in the interleaved order">:$interleaved);
-  let results = (outs RankedTensorOf<[I<4>]>:$result);
+  let results = (outs RankedTensorOf<[I<4>, F4E2M1FN]>:$result);
   let assemblyFormat = [{
     $source (`interleaved` $interleaved^)? attr-dict
     `:` type($source) `to` type($result)

@@ -107,39 +107,57 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
     elements of a slab are a *fragment*.
   }];
   let methods = [
-    InterfaceMethod<"The feature that the chip must have.",
-      "::mlir::gemm::Feature", "getRequiredFeature">,
+    InterfaceMethod<"The feature that the chip must have for such operands.",
+      "::mlir::gemm::Feature", "getRequiredFeature",
+      (ins "::mlir::Type":$operandType)>,
     InterfaceMethod<"Explains why the atom cannot cover a tile, if it cannot.",
       "::llvm::LogicalResult", "checkTile",
       (ins "int64_t":$m, "int64_t":$n, "int64_t":$k,
            "::mlir::Type":$operandType, "bool":$bothKMajor,
            "::mlir::gemm::EmitError":$emitError)>,
 
+    Gemm_Capability<"Whether an MMA can take a scale for each block along k.",
+      "takesBlockScales">,
+
     // The accumulator.
+    Gemm_Capability<[{
+        Whether the accumulator lives in tensor memory. One thread then issues
+        the MMAs, and no thread waits for an MMA directly. Instead, operands
+        and accumulators all pass through rings, which the MMAs signal.
+      }], "usesTensorMemory">,
+    Gemm_Capability<[{
+        Whether the team's warps must be numbered as in an `interleaved`
+        `gemm.kernel`.
+      }], "interleavesWarps">,
     InterfaceMethod<"The number of threads that share the accumulator.",
       "int64_t", "getThreads">,
     InterfaceMethod<"The row and the column of each element of a fragment.",
       "::mlir::gemm::FragmentLayout", "getLayout">,
     InterfaceMethod<[{
-        The type that holds one slab while MMAs accumulate into it. `vector` is
-        the type of one thread's fragment.
+        The types of the values that hold one slab while MMAs accumulate into
+        it. `vector` is the type of one thread's fragment.
       }],
-      "::mlir::Type", "getSlabStorage", (ins "::mlir::VectorType":$vector)>,
+      "::llvm::SmallVector<::mlir::Type>", "getSlabStorage",
+      (ins "::mlir::VectorType":$vector)>,
     InterfaceMethod<[{
         The registers that a thread needs for one slab, if its fragment has the
         type `vector`.
       }],
       "int64_t", "countSlabRegisters", (ins "::mlir::VectorType":$vector)>,
-    InterfaceMethod<"Builds a slab of zeros, whose type is `storage`.",
-      "::mlir::Value", "buildZero",
-      (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Type":$storage)>,
+    InterfaceMethod<"Builds a slab of zeros, in values of the types `storage`.",
+      "::llvm::SmallVector<::mlir::Value>", "buildZero",
+      (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::TypeRange":$storage)>,
+    InterfaceMethod<"With tensor memory: builds the slabs of `place`.",
+      "::llvm::SmallVector<::mlir::Value>", "buildPlace",
+      (ins "::mlir::gemm::KernelBuilder &":$b,
+           "::mlir::gemm::AccumulatorPlaceOp &":$place), "", "return {};">,
     InterfaceMethod<[{
         Reads this thread's elements of `slab`, from element `first` on, into a
         vector of `type`. All MMAs on the slab must have completed.
       }],
       "::mlir::Value", "buildRead",
       (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::VectorType":$type,
-           "::mlir::Value":$slab, "int64_t":$first)>,
+           "::mlir::ValueRange":$slab, "int64_t":$first)>,
 
     // How MMAs are issued.
     InterfaceMethod<[{
@@ -199,6 +217,10 @@ def Gemm_Scheduler : AttrInterface<"Scheduler"> {
         contraction needs such a scheduler, and no other contraction accepts
         one.
       }], "walksGroups">,
+    Gemm_Capability<[{
+        Whether running clusters cancel clusters of the launch, which other
+        kernels therefore cannot share.
+      }], "cancelsClusters">,
     InterfaceMethod<"How the scheduler splits the K loops of work items.",
       "::mlir::gemm::Splitting", "getSplitting", (ins), "", "return {};">,
     InterfaceMethod<[{
@@ -288,6 +310,8 @@ def Gemm_ComputedSource : OpInterface<"ComputedSource"> {
       "::mlir::gemm::BlockReader", "createReader",
       (ins "::mlir::gemm::KernelBuilder &":$b,
            "::mlir::gemm::FragmentLayout":$layout), "", "return nullptr;">,
+    InterfaceMethod<"For a shared result: the tile to write, or null.",
+      "::mlir::Value", "getDestination", (ins), "", "return nullptr;">,
     InterfaceMethod<"For a shared result: gives the op the tile to write.",
       "void", "setDestination", (ins "::mlir::Value":$tile), "", "return;">,
     InterfaceMethod<[{

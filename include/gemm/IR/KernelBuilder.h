@@ -66,6 +66,10 @@ struct Team {
   int64_t threads = 0;
   /// Whether only one elected thread runs the team's code.
   bool single = false;
+  /// Whether only the even block of each pair runs the team's code.
+  bool isInLeader = false;
+  /// Whether the team counts its warps as an `interleaved` kernel says.
+  bool isInterleaved = false;
 };
 
 /// The operands of `op`, and the values from outside that its regions use.
@@ -134,6 +138,11 @@ public:
   void asLeader(function_ref<void()> body);
   /// Runs `body` in one thread of each warp.
   void asElected(function_ref<void()> body);
+  /// Runs `body` in the one thread of the team that issues MMAs into tensor
+  /// memory. Only the even block of a pair has such a thread.
+  void asIssuer(function_ref<void()> body);
+  /// Builds a barrier for all threads of the team.
+  void syncTeam();
 
   /// `count` elements of a vector, from `first` on.
   Value slice(Value values, int64_t first, int64_t count);

@@ -11,6 +11,27 @@ def Gemm_AccumulatorZeroOp : Gemm_NamedOp<"accumulator.zero", "zero", [Pure]> {
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
+def Gemm_AccumulatorPlaceOp : Gemm_NamedOp<"accumulator.place", "acc", [Pure]> {
+  let summary = "An accumulator at an address in tensor memory";
+  let description = [{
+    Lowering a ring of accumulators gives each slot its place with this op. An
+    `empty` accumulator counts as zero, whatever the memory holds.
+
+    ```mlir
+    %acc = gemm.accumulator.place %address scales %spare empty : !acc
+    ```
+  }];
+  let arguments = (ins
+    Arg<I32, "the first column of the first slab">:$address,
+    Arg<I32, "where MMAs keep their block scales">:$scales,
+    Arg<UnitAttr, "whether no MMA has written the accumulator">:$empty);
+  let results = (outs Gemm_Accumulator:$result);
+  let assemblyFormat = [{
+    $address `scales` $scales (`empty` $empty^)? attr-dict
+    `:` qualified(type($result))
+  }];
+}
+
 def Gemm_LeftOperand : AnyTypeOf<[Gemm_SharedTile, Gemm_RegisterTile],
     "shared tile, or decoded one", "::mlir::MemRefType">;
 
@@ -26,6 +47,11 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     many rows of A as `acc` has, starting at `row`, and k from `from` up to but
     not including `to`.
 
+    With `scales`, each block of a row of A or a column of B is multiplied by
+    its own scale. An i8 then holds two f4E2M1FN numbers. A block has 16 of
+    those if the scales are f8E4M3FN, and 32 numbers if they are f8E8M0FNU.
+    `gemm/IR/ScaleLayout.h` describes the tiles of scales.
+
     ```mlir
     %next = gemm.mma %a, %b transposed, %acc
         : memref<128x64xf16, #gemm.shared<128>>,
@@ -39,17 +65,21 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     Arg<UnitAttr, "whether A is stored k x m">:$transpose_a,
     Arg<UnitAttr, "whether B is stored n x k">:$transpose_b,
     Arg<OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>>,
-        "the first row of A, and the start and end of k">:$part);
+        "the first row of A, and the start and end of k">:$part,
+    Arg<Variadic<Gemm_SharedTile>,
+        "none, or the block scales of A and of B", [MemRead]>:$scales);
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat = [{
     $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)? `,` $acc
-    (`part` $part^)? attr-dict `:` type($a) `,` type($b) `,` qualified(type($acc))
+    (`part` $part^)? (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict
+    `:` type($a) `,` type($b) `,` qualified(type($acc))
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// The sizes of the tiles.
     int64_t getM() { return getA().getType().getDimSize(getTransposeA()); }
-    int64_t getN() { return getB().getType().getDimSize(!getTransposeB()); }
+    /// In a pair of blocks, the tile of B holds only half of these columns.
+    int64_t getN();
     /// The first row and the range of k: `part`, or else the whole tiles.
     std::array<int64_t, 3> getRange() {
       if (auto part = getPart())

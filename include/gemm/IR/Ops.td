@@ -27,5 +27,6 @@ include "gemm/IR/TileOps.td"
 include "gemm/IR/RingOps.td"
 include "gemm/IR/MmaOps.td"
 include "gemm/IR/HardwareOps.td"
+include "gemm/IR/TensorMemoryOps.td"
 
 #endif // GEMM_IR_OPS_TD

@@ -12,9 +12,17 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
     `--gemm-assign-phases` later makes the slot explicit, as `at(...)`.
 
     The slots of a `multicast` ring are filled by every block of the cluster, so
-    a slot is free only when all the blocks have released it. A ring with no
-    loader and no tiles only makes two teams take turns. A slot may also carry
-    tiles of other types than `tiles`, if they fit in the slot's bytes.
+    a slot is free only when all the blocks have released it. A slot may also
+    carry tiles of other types than `tiles`, if they fit in the slot's bytes.
+
+    A ring with no loader is filled in one of these ways:
+
+    | `tiles` | A slot |
+    | --- | --- |
+    | shared tiles | holds what the producer's threads write before they commit it |
+    | an accumulator | lies in tensor memory, starts at zero, and is full once the MMAs before the commit have ended |
+    | `index` | receives the number of a cluster that the commit cancels, or a number past all clusters if none is left |
+    | none | only makes two teams take turns |
 
     ```mlir
     %ring = gemm.ring.create #gemm.tma stages(4) multicast
@@ -33,7 +41,11 @@ def Gemm_RingCreateOp : Gemm_NamedOp<"ring.create", "ring",
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{
+    RingKind getKind();
+    /// The types of a slot's shared tiles.
     ::llvm::SmallVector<::mlir::MemRefType> getTileTypes();
+    /// The type of a slot's accumulator, or null.
+    AccumulatorType getAccumulatorType();
     /// The shared memory that the tiles of one slot take.
     int64_t getSlotBytes();
   }];
@@ -49,7 +61,8 @@ defvar Gemm_PhaseArg = (ins
 class Gemm_RingWaitingOp<string mnemonic>
     : Gemm_NamedOp<mnemonic, "tile", [SameVariadicOperandSize]> {
   let arguments = !con(Gemm_RingArg, Gemm_SlotArg, Gemm_PhaseArg);
-  let results = (outs Variadic<Gemm_SharedTile>:$tiles);
+  let results = (outs
+    Variadic<AnyTypeOf<[Gemm_SharedTile, Gemm_Accumulator, Index]>>:$tiles);
   let assemblyFormat = [{
     $ring (`at` `(` $slot^ `,` $phase `)`)? attr-dict (`:` type($tiles)^)?
   }];
@@ -94,7 +107,8 @@ def Gemm_RingWaitOp : Gemm_RingWaitingOp<"ring.wait"> {
 def Gemm_RingReleaseOp : Gemm_RingSignalOp<"ring.release"> {
   let summary = "Frees the oldest slot that the consumer holds";
   let description = [{
-    Every MMA that reads the slot must have been waited for.
+    Every MMA that reads the slot must have been waited for, unless its
+    accumulator is in tensor memory. The slot is then freed when that MMA ends.
 
     ```mlir
     gemm.ring.release %ring

@@ -16,6 +16,15 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     `joined` kernel may run in other blocks of the launch before it, if that
     launch is of the same group.
 
+    In a `paired` kernel, the MMAs of each even block also serve the next block.
+    Each of the two holds its own rows of the first operand, and half of the
+    columns of the second.
+
+    A warp can read only the quarter of tensor memory that its number modulo 4
+    names. So in an `interleaved` kernel a team of eight warps counts them in
+    the order 0, 4, 1, 5, 2, 6, 3, 7, and its warp `w` has the rows from `16 * w`
+    on, as with any other atom.
+
     ```mlir
     gemm.kernel threads(384) cluster_size(2) clusters(%items) persistent {
       ...
@@ -32,13 +41,16 @@ def Gemm_KernelOp : Gemm_Op<"kernel", [SingleBlock, NoTerminator,
     Arg<UnitAttr, "whether its tiles are transposed">:$swapped,
     Arg<UnitAttr, "whether it shares the previous kernel's launch">:$joined,
     Arg<DefaultValuedOptionalAttr<I64Attr, "0">,
-        "names a set of independent kernels, or is 0">:$group);
+        "names a set of independent kernels, or is 0">:$group,
+    Arg<UnitAttr, "whether pairs of blocks share their MMAs">:$paired,
+    Arg<UnitAttr, "whether teams count their warps in another order">:$interleaved);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `threads` `(` $threads `)` (`cluster_size` `(` $cluster_size^ `)`)?
     (`clusters` `(` $clusters^ `)`)? (`persistent` $persistent^)?
     (`dependent` $dependent^)? (`swapped` $swapped^)? (`joined` $joined^)?
-    (`group` `(` $group^ `)`)? attr-dict-with-keyword $region
+    (`group` `(` $group^ `)`)? (`paired` $paired^)?
+    (`interleaved` $interleaved^)? attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }
@@ -77,10 +89,11 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     Roles are the last ops of a kernel's body. They run concurrently, and each
     takes the next `threads` threads of the block. With `single`, one elected
     thread runs the body, and the role's other threads only release their
-    registers.
+    registers. With `leader`, it does so only in the even block of each pair.
 
-    A `producer` issues loads, a `consumer` issues MMAs, an `epilogue` role runs the epilogue, and a
-    `scheduling` role finds the next work item.
+    A `producer` issues loads, and a `consumer` issues MMAs. The consumer also
+    runs the epilogue, unless there is an `epilogue` role. A `scheduling` role
+    finds the next work item.
 
     A role may have any number of warps. The hardware sets register budgets for
     whole warpgroups, so roles that share a warpgroup must have the same budget,
@@ -95,11 +108,12 @@ def Gemm_RoleOp : Gemm_Op<"role", [SingleBlock, NoTerminator,
     Arg<Gemm_RoleKind, "the role's job">:$kind,
     Arg<Gemm_Count, "threads, a multiple of 32">:$threads,
     Arg<Gemm_Count, "registers for each thread">:$registers,
-    Arg<UnitAttr, "whether only one thread runs the body">:$single);
+    Arg<UnitAttr, "whether only one thread runs the body">:$single,
+    Arg<UnitAttr, "whether only even blocks run the body">:$leader);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     $kind `threads` `(` $threads `)` `registers` `(` $registers `)`
-    (`single` $single^)? attr-dict-with-keyword $region
+    (`single` $single^)? (`leader` $leader^)? attr-dict-with-keyword $region
   }];
 }
 
@@ -276,7 +290,8 @@ def Gemm_ReadOp : Gemm_NamedOp<"read", "read", [Pure]> {
 def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
   let summary = "Scales the rows or the columns of one K step's product";
   let description = [{
-    The op marks a K loop until `split_accumulation` applies the scales.
+    The op marks a K loop until `split_accumulation` applies the scales, or, if
+    they have 8 bits, until `promote_operands` loads them for the MMA.
     `offsets` holds the leading indices into `scales`, followed by the tile's
     first row or column. Each scale covers `block` rows or columns, and `depth`
     elements of k. In a gate (two products of the same A, as in SwiGLU), each
@@ -287,7 +302,7 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
     ```
   }];
   let arguments = (ins
-    Arg<MemRefOf<[F32]>, "the scales">:$scales,
+    Arg<MemRefOf<[Gemm_ScaleElement]>, "the scales">:$scales,
     Arg<Variadic<Index>, "where this step's scales start">:$offsets,
     Arg<Gemm_Count, "rows or columns for each scale">:$block,
     Arg<Gemm_Count, "elements of k for each scale">:$depth,
@@ -299,6 +314,27 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
     `part` $part `of` $parts attr-dict `:` type($scales)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Whether the MMA itself applies the scales.
+    bool isForMma() { return getElementBytes(getScales().getType()) == 1; }
+  }];
+}
+
+def Gemm_BlockScalesOp : Gemm_Op<"block_scales"> {
+  let summary = "Gives the matmul of a K step the tiles of its block scales";
+  let description = [{
+    The op marks a K loop until `matmul_to_mma` moves the tiles to the
+    `gemm.mma`, which describes them.
+
+    ```mlir
+    gemm.block_scales %of_a, %of_b : memref<8x64xf8E8M0FNU, #gemm.shared<64>>,
+                                     memref<16x64xf8E8M0FNU, #gemm.shared<64>>
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_SharedTile, "the scales of the first operand">:$a,
+    Arg<Gemm_SharedTile, "the scales of the second operand">:$b);
+  let assemblyFormat = "$a `,` $b attr-dict `:` type($a) `,` type($b)";
 }
 
 def Gemm_StepFactorOp : Gemm_Op<"step_factor"> {
@@ -394,8 +430,9 @@ def Gemm_DecodeOp : Gemm_NamedOp<"decode", "weights",
     has one column for each row of codes, and one row for each quantisation
     group along k. The body computes a weight from its code and its side values.
 
-    The result must be the first operand of an MMA, whose threads each decode
-    their own fragment. Subtracting a zero point is free if the `arith.subf` has
+    The result must be the first operand of an MMA, or the input of a
+    `linalg.copy` to a shared tile. Each thread decodes its own fragment.
+    Subtracting a zero point is free if the `arith.subf` has
     `fastmath<reassoc>`. That reassociation is exact for integer zero points up
     to 128.
 

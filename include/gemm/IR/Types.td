@@ -15,7 +15,7 @@ def Gemm_Ring : Gemm_Type<"Ring", "ring"> {
 }
 
 def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
-  let summary = "a tile of sums, spread over a team's registers by an atom";
+  let summary = "a tile of sums, which an atom keeps in registers or tensor memory";
   let description = [{
     A `promoted` accumulator lives in ordinary registers, and no MMA writes it.
     Instead, `gemm.accumulator.add` adds partial sums to it in full f32
@@ -44,6 +44,9 @@ def Gemm_Accumulator : Gemm_Type<"Accumulator", "accumulator"> {
     ::mlir::VectorType getFragmentType() const;
     /// The registers that each thread needs to hold its share of all slabs.
     int64_t getRegisters() const;
+    bool isInTensorMemory() const {
+      return !getPromoted() && getAtom().usesTensorMemory();
+    }
     /// The type of an unpromoted accumulator of one slab.
     AccumulatorType getSlabType() const;
   }];
@@ -73,6 +76,7 @@ def Gemm_Window : Gemm_MemRefIn<"ClippedAttr", "window onto global memory">;
 def Gemm_RegisterTile : Gemm_MemRefIn<"RegistersAttr", "tile in registers">;
 def Gemm_SharedTile : Type<CPred<"::mlir::gemm::isSharedTile($_self)">,
     "shared tile of whole panels", "::mlir::MemRefType">;
+def Gemm_ScaleElement : AnyTypeOf<[F32, F8E8M0FNU, F8E4M3FN]>;
 def Gemm_SharedBytes : MemRefRankOf<[I8], [1]>;
 
 def Gemm_Barriers : Type<

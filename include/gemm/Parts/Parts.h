@@ -35,9 +35,16 @@ Int buildResident(KernelBuilder &host, KernelOp kernel);
 
 /// Builds one arrival from each warp of the team on `barrier`, in each of the
 /// `barrier.blocks` blocks. With `syncsWarp`, each warp synchronises before it
-/// arrives.
+/// arrives. A team of one thread counts as a warp.
 void buildWarpArrivals(KernelBuilder &b, const SlotBarrier &barrier,
                        bool syncsWarp);
+
+/// Joins the pairs of elements that a `BlockReader` returns into one vector.
+Value joinPairs(KernelBuilder &b, ArrayRef<Value> pairs);
+
+/// Builds the arrival of the thread's earlier MMAs into tensor memory on
+/// `barrier`, in each of the `barrier.blocks` blocks around this block.
+void buildMmaArrival(KernelBuilder &b, const SlotBarrier &barrier);
 
 } // namespace mlir::gemm
 

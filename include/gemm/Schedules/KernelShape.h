@@ -60,6 +60,13 @@ struct KernelShape {
     return (mappedBitsOfA ? tile.m : 0) + (mappedBitsOfB ? tile.n : 0);
   }
 
+  /// The columns of B that a block holds in shared memory.
+  int64_t countHeldColumns() const { return isPaired ? tile.n / 2 : tile.n; }
+  /// The bytes of block scales in one stage.
+  int64_t countScaleBytes() const;
+  /// The accumulators that fit in tensor memory, or 0 if it is not used.
+  int64_t countAccumulators() const;
+
   int64_t countBlocks() const {
     return splitting.kind == Splitting::InCluster ? splitting.parts
                                                   : cluster.m * cluster.n;
@@ -110,6 +117,11 @@ struct KernelShape {
   /// For an operand that `fuse_producers` has taken: the bits that are loaded
   /// for each element.
   std::optional<int64_t> mappedBitsOfA = {}, mappedBitsOfB = {};
+  bool usesTensorMemory = false;
+  /// Whether pairs of blocks share their MMAs.
+  bool isPaired = false;
+  /// The bytes of k that share a scale which the MMA applies, or 0.
+  int64_t scaledBytes = 0;
 };
 
 /// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.

@@ -25,6 +25,14 @@ enum class Feature : uint8_t {
   MmaSync,
   Wgmma,
   Fp8Mma,
+  /// `tcgen05.mma`, with its tensor memory and its pairs of blocks.
+  Tcgen05,
+  Int8Tcgen05,
+  /// MMAs that scale each block of 16 or 32 elements along k.
+  BlockScaledMma,
+  /// Cluster launch control, with which a running cluster cancels one that has
+  /// not started.
+  LaunchControl,
   /// `mbarrier.try_wait`, which suspends the thread. `test_wait` only polls.
   SleepingWait,
   /// `elect.sync`.
@@ -38,7 +46,7 @@ enum class Feature : uint8_t {
 };
 
 /// Chips of one generation share a default schedule.
-enum class Generation : uint8_t { Ampere, Hopper, BlackwellRtx };
+enum class Generation : uint8_t { Ampere, Hopper, Blackwell, BlackwellRtx };
 
 struct Chip {
   StringRef name;
@@ -91,6 +99,8 @@ constexpr int64_t kRegisterStep = 8;
 /// The bytes of a cache line, which is also one row of the shared memory banks,
 /// and the bytes of a sector, which is the smallest unit that L2 transfers.
 constexpr int64_t kLineBytes = 128, kSectorBytes = 32;
+/// The lanes and the 32-bit columns of a block's tensor memory.
+constexpr int64_t kTensorMemoryLanes = 128, kTensorMemoryColumns = 512;
 /// TMA can only access rows that start at a multiple of this many bytes.
 constexpr int64_t kTmaAlignment = 16;
 

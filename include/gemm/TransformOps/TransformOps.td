@@ -479,8 +479,9 @@ def MultibufferOp : GemmKernelStep<"multibuffer",
 
 def MulticastOp : GemmKernelStep<"multicast",
     (ins Arg<GemmSizes<2>, "blocks along M and along N">:$cluster,
-         Arg<UnitAttr, "whether one block loads all of a tile">:$whole),
-    "`cluster` $cluster (`whole` $whole^)?"> {
+         Arg<UnitAttr, "whether one block loads all of a tile">:$whole,
+         Arg<UnitAttr, "whether pairs of blocks share their MMAs">:$pairs),
+    "`cluster` $cluster (`whole` $whole^)? (`pairs` $pairs^)?"> {
   let summary = "Lets a cluster of blocks share its loads";
   let description = [{
     A work item grows to a group of neighbouring tiles, one for each block.
@@ -489,9 +490,14 @@ def MulticastOp : GemmKernelStep<"multicast",
     loads and multicasts the whole tile instead. A cluster of `[1, 1]` changes
     nothing.
 
+    With `pairs`, two blocks that are neighbours along M multiply together. Each
+    keeps only half of the tile of B, so more stages fit, and each MMA reads
+    less shared memory.
+
     It fails silenceably before `copy_to_async`, after `schedule` or
     `specialize_warps`, if the cluster is too large, or if a tile cannot be
-    cut into equal parts.
+    cut into equal parts. Pairs need `#gemm.tcgen05<rows = 128>`, an even number
+    of blocks along M, and operands that TMA loads and that are not swapped.
 
     ```mlir
     transform.gemm.multicast %kernel cluster [2, 1] : !transform.any_op
@@ -557,6 +563,46 @@ def SpecializeWarpsOp : GemmKernelStep<"specialize_warps",
     ```mlir
     transform.gemm.specialize_warps %kernel registers [40, 232]
         : !transform.any_op
+    ```
+  }];
+}
+
+def RingAccumulatorOp : GemmKernelStep<"ring_accumulator",
+    (ins Arg<OptionalAttr<I64Attr>, "the number of slots">:$stages),
+    "(`stages` $stages^)?"> {
+  let summary = "Passes the accumulator through a ring in tensor memory";
+  let description = [{
+    The MMAs of a tile fill a slot of the ring, and the epilogue waits for that
+    slot and releases it. The K loop then no longer waits for any MMA. Without
+    `stages`, the ring gets as many slots as fit, up to 4. After
+    `split_accumulation`, a slot holds one stretch of partial sums. An operand
+    that threads compute or copy gets a ring of its own, in shared memory.
+
+    A kernel on `#gemm.tcgen05` whose schedule lacks this step gets a ring of one
+    slot. The op changes nothing if the accumulator is in registers.
+
+    It fails silenceably before `matmul_to_mma` or `schedule`, or if the slots
+    do not fit. It must not come before `split_accumulation`.
+
+    ```mlir
+    transform.gemm.ring_accumulator %kernel stages 2 : !transform.any_op
+    ```
+  }];
+}
+
+def SeparateMmaOp : GemmKernelStep<"separate_mma"> {
+  let summary = "Gives the MMAs and the epilogue a role each";
+  let description = [{
+    One thread of a new consumer role issues the MMAs, and the old consumer
+    becomes an epilogue role. With two or more accumulators in the ring, the
+    epilogue of one tile then overlaps the MMAs of the next. The op changes
+    nothing if the accumulator is in registers.
+
+    It fails silenceably before `specialize_warps` or `ring_accumulator`, and
+    after `overlap_launch`.
+
+    ```mlir
+    transform.gemm.separate_mma %kernel : !transform.any_op
     ```
   }];
 }
@@ -669,7 +715,7 @@ def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
     The wait for an MMA, and the release of its slot, move one step of the K
     loop later. That needs two stages: with one stage, the op warns and changes
     nothing. The op also changes nothing with `#gemm.mma_sync`, whose MMAs are
-    synchronous.
+    synchronous, or with `#gemm.tcgen05`, whose MMAs no K loop waits for.
 
     It fails silenceably before `copy_to_async` or `matmul_to_mma`, and with
     weights that are dequantised.

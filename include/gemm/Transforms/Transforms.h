@@ -108,7 +108,7 @@ LogicalResult multibuffer(RewriterBase &rewriter, KernelOp kernel,
                           std::optional<int64_t> stages);
 
 LogicalResult multicast(RewriterBase &rewriter, KernelOp kernel,
-                        ClusterShape cluster, bool whole);
+                        ClusterShape cluster, bool whole, bool pairs);
 
 LogicalResult schedule(RewriterBase &rewriter, KernelOp kernel,
                        Scheduler scheduler, ItemOrder order);
@@ -117,6 +117,10 @@ LogicalResult pipeline(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult specializeWarps(RewriterBase &rewriter, KernelOp kernel,
                               std::optional<RegisterSplit> registers);
+
+LogicalResult ringAccumulator(RewriterBase &rewriter, KernelOp kernel,
+                              std::optional<int64_t> stages);
+LogicalResult separateMma(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult overlapMma(RewriterBase &rewriter, KernelOp kernel);
 LogicalResult splitAccumulation(RewriterBase &rewriter, KernelOp kernel,

@@ -109,6 +109,49 @@ static Value roundToOdd(Operation *op, Value x) {
   return b.bitcast(odd, b.getF32Type());
 }
 
+/// Converts an f4E2M1FN or an f8E8M0FNU to f32.
+static Value widenMicroscaled(RealBuilder &b, Value narrow) {
+  unsigned width = getElementTypeOrSelf(narrow).getIntOrFloatBitWidth();
+  Int bits = b(arith::ExtUIOp::create(b, withElement(narrow.getType(), b.getI32Type()),
+                                      b.bitcast(narrow, b.getIntegerType(width))));
+  auto number = [&](int64_t value) { return b.integer(bits, value); };
+  if (width == 8) {
+    // The exponent 0 stands for 2^-127, which is subnormal, and 255 for NaN.
+    Int isSpecial = (bits == number(0)) | (bits == number(0xff));
+    Int power = bits << number(23);
+    return b.bitcast(isSpecial.select(power | number(1 << 22), power),
+                     b.getF32Type());
+  }
+  // Sizes 2 to 7 are normal, with an exponent bias of 1. Size 1 is 0.5.
+  Int size = bits & number(7);
+  Int magnitude = (size < number(2))
+                      .select(size * number(126 << 23),
+                              (size << number(22)) + number(126 << 23));
+  return b.bitcast(magnitude | ((bits & number(8)) << number(28)), b.getF32Type());
+}
+
+static void expandMicroscaled(arith::ExtFOp op) {
+  if (!isa<Float4E2M1FNType, Float8E8M0FNUType>(getElementTypeOrSelf(op.getIn())) ||
+      isa<TensorType>(op.getType()))
+    return;
+  RealBuilder b(op);
+  op.replaceAllUsesWith(b.resize(widenMicroscaled(b, op.getIn()), getElementTypeOrSelf(op)));
+  op.erase();
+}
+
+/// Multiplies in f32, whose range holds every scale. Upstream's expansion uses
+/// the result's type.
+static void expandScaling(arith::ScalingExtFOp op) {
+  if (!isa<Float8E8M0FNUType>(getElementTypeOrSelf(op.getScale())) ||
+      isa<TensorType>(op.getType()))
+    return;
+  RealBuilder b(op);
+  Type result = getElementTypeOrSelf(op), wide = result.isF64() ? result : b.getF32Type();
+  Value value = b.resize(op.getIn(), wide);
+  op.replaceAllUsesWith(b.resize(b.mul(value, b.resize(op.getScale(), wide)), result));
+  op.erase();
+}
+
 static bool holdsFloat8(Type type) {
   return isFloat8(getElementTypeOrSelf(type));
 }
@@ -156,6 +199,8 @@ static LogicalResult expand(Operation *op) {
 namespace {
 struct ExpandFloat8 : gemm::impl::GemmExpandFloat8Base<ExpandFloat8> {
   void runOnOperation() override {
+    llvm::for_each(collect<arith::ScalingExtFOp>(getOperation()), expandScaling);
+    llvm::for_each(collect<arith::ExtFOp>(getOperation()), expandMicroscaled);
     for (Operation *op : collect<Operation *>(getOperation()))
       if (failed(expand(op)))
         return signalPassFailure();

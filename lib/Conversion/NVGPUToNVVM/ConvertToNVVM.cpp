@@ -131,6 +131,8 @@ static LogicalResult convertGlobals(Operation *module,
 /// The chip feature that `op` needs, or none if every chip has the instruction.
 /// Checking this gives a user's kernel a diagnostic where LLVM would abort.
 static std::optional<Feature> getRequiredFeature(Operation *op) {
+  if (op->hasAttr(kPairedAttrName))
+    return Feature::Tcgen05;
   if (auto load = dyn_cast<nvgpu::TmaAsyncLoadOp>(op);
       load && load.getMulticastMask())
     return Feature::Clusters;
@@ -142,6 +144,16 @@ static std::optional<Feature> getRequiredFeature(Operation *op) {
     return Feature::Tma;
   if (isa<nvgpu::WarpgroupMmaOp, WgmmaOp>(op))
     return Feature::Wgmma;
+  if (auto mma = dyn_cast<Tcgen05MmaOp>(op);
+      mma && mma.getAType().isInteger() && !mma.getScaleType())
+    return Feature::Int8Tcgen05;
+  if (isa<TensorAllocOp, TensorFreeOp, TensorLoadOp, TensorReleaseOp,
+          TensorAcquireOp, TensorCopyOp, Tcgen05MmaOp, Tcgen05CommitOp>(op))
+    return Feature::Tcgen05;
+  if (isa<ScaledMmaOp>(op))
+    return Feature::BlockScaledMma;
+  if (isa<CancelClusterOp, CancelledBlockOp>(op))
+    return Feature::LaunchControl;
   if (isa<Float8MmaOp>(op))
     return Feature::Fp8Mma;
   if (isa<ClusterBarrierOp, RemoteArriveOp, RemoteLoadOp>(op))

@@ -146,6 +146,22 @@ static void lowerRemoteArrive(LLVMBuilder &b, RemoteArriveOp,
   NVVM::MBarrierArriveOp::create(b, Type(), remote, Value());
 }
 
+static Value lowerCancelledBlock(LLVMBuilder &b, CancelledBlockOp op,
+                                 AdaptorOf<CancelledBlockOp> adaptor) {
+  using Query = NVVM::ClusterLaunchControlQueryType;
+  Value answer = LLVM::LoadOp::create(
+      b, b.getIntegerType(128),
+      b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset()),
+      /*alignment=*/16);
+  auto ask = [&](Type type, Query query) -> Value {
+    return NVVM::ClusterLaunchControlQueryCancelOp::create(b, type, query, answer);
+  };
+  Value isCancelled = ask(b.getI1Type(), Query::IS_CANCELED),
+        block = ask(b.getI32Type(), Query::GET_FIRST_CTA_ID_X);
+  return LLVM::ZExtOp::create(
+      b, b.getI64Type(), LLVM::SelectOp::create(b, isCancelled, block, b.i32(-1)));
+}
+
 static void addBarrierPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types) {
   addLowering<nvgpu::MBarrierCreateOp>(
@@ -181,6 +197,13 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
                                               /*noinc=*/true);
       });
   addLowering<RemoteArriveOp>(patterns, types, lowerRemoteArrive);
+  addLowering<CancelClusterOp>(
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
+        Value answer = b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
+        NVVM::ClusterLaunchControlTryCancelOp::create(b, op.getMulticast(), answer,
+                                                      getBarrier(b, adaptor));
+      });
+  addLowering<CancelledBlockOp>(patterns, types, lowerCancelledBlock);
 
   addLowering<gpu::BarrierOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     NVVM::Barrier0Op::create(b);
@@ -293,12 +316,22 @@ static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
         b, b.getPointerType(kClusterSpace),
         Value(LLVM::PtrToIntOp::create(b, b.getI32Type(), to)));
   Value barrier = getBarrier(b, adaptor);
+  NVVM::CTAGroupKindAttr group;
+  if (op->hasAttr(kPairedAttrName)) {
+    // A block's own shared addresses carry its rank from bit 24 up, so clearing
+    // that bit gives the barrier of the even block.
+    constexpr int64_t kOddRank = 1 << 24;
+    Value own = LLVM::PtrToIntOp::create(b, b.getI32Type(), barrier);
+    barrier = LLVM::IntToPtrOp::create(
+        b, barrier.getType(), Value(LLVM::AndOp::create(b, own, b.i32(~kOddRank))));
+    group = b.getAttr<NVVM::CTAGroupKindAttr>(NVVM::CTAGroupKind::CTA_2);
+  }
   IntegerAttr policy = getCachePolicy(op);
   NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
       b, tile, map, narrowAll(b, adaptor.getCoordinates()), barrier, offsets,
       mask, policy ? b.i64(policy.getInt()) : nullptr,
       offsets.empty() ? NVVM::TMALoadMode::TILE : NVVM::TMALoadMode::IM2COL,
-      /*isCTAOnly=*/staysInBlock, /*group=*/nullptr, /*predicate=*/Value());
+      /*isCTAOnly=*/staysInBlock, group, /*predicate=*/Value());
 }
 
 static void lowerTmaLoad(LLVMBuilder &b, nvgpu::TmaAsyncLoadOp op,
@@ -406,4 +439,5 @@ void gemm::populateDevicePatterns(RewritePatternSet &patterns,
   addBarrierPatterns(patterns, types);
   addCopyPatterns(patterns, types);
   populateMmaPatterns(patterns, types);
+  populateTensorMemoryPatterns(patterns, types);
 }

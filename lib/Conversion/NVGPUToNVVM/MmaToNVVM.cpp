@@ -1,6 +1,7 @@
 //===- MmaToNVVM.cpp - The patterns for the tensor cores ------------------===//
 
 #include "Conversion/ToLLVM.h"
+#include "gemm/IR/ScaleLayout.h"
 #include "gemm/Support/Markers.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -122,6 +123,32 @@ static Value lowerFloat8Mma(LLVMBuilder &b, Float8MmaOp op,
       });
 }
 
+static Value lowerScaledMma(LLVMBuilder &b, ScaledMmaOp op,
+                            AdaptorOf<ScaledMmaOp> adaptor) {
+  using namespace NVVM;
+  auto getType = [&](Value operand) {
+    Type type = getElementTypeOrSelf(operand);
+    return b.getAttr<MMATypesAttr>(type.isInteger() ? MMATypes::e2m1
+                                   : isa<Float8E5M2Type>(type) ? MMATypes::e5m2
+                                                               : MMATypes::e4m3);
+  };
+  int64_t scales =
+      countInstructionScales(getElementTypeOrSelf(op.getA()), op.getScaleType());
+  return buildOnRegisters(
+      b, adaptor.getA(), adaptor.getB(), adaptor.getAcc(),
+      [&](Type type, Registers left, Registers right, Registers sums) -> Value {
+        Value zero = b.constant(b.getI16Type(), 0);
+        return MmaBlockScaleOp::create(
+            b, type, MMAShapeAttr::get(b.getContext(), 16, 8, scales == 1 ? 32 : 64),
+            getType(op.getA()), getType(op.getB()),
+            scales == 1 ? ScaleVecSize::X1 : scales == 2 ? ScaleVecSize::X2 : ScaleVecSize::X4,
+            scales == 4 ? BlockScaleFormat::UE4M3 : BlockScaleFormat::UE8M0,
+            scales == 1 ? MMABlockScaleKind::MXF8F6F4 : MMABlockScaleKind::MXF4NVF4,
+            left, right, sums, adaptor.getAScales(), zero, zero,
+            adaptor.getBScales(), zero, zero);
+      });
+}
+
 namespace {
 /// Lowers `nvgpu.mma.sync` on bf16 or unsigned bytes, which upstream's pattern
 /// does not support.
@@ -164,6 +191,7 @@ void gemm::populateMmaPatterns(RewritePatternSet &patterns,
                                const LLVMTypeConverter &types) {
   patterns.add<OtherMmaSync>(types, /*benefit=*/2);
   addLowering<Float8MmaOp>(patterns, types, lowerFloat8Mma);
+  addLowering<ScaledMmaOp>(patterns, types, lowerScaledMma);
   addLowering<WgmmaDescriptorOp>(patterns, types, lowerWgmmaDescriptor);
   addLowering<WgmmaRegistersOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) -> Value {

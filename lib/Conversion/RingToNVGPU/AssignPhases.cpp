@@ -48,9 +48,15 @@ private:
   LogicalResult visit(Block &block, Position &position);
   LogicalResult visit(Operation *op, Position &position);
   LogicalResult visitLoop(scf::ForOp loop, Position &position);
+  LogicalResult visitLoop(scf::WhileOp loop, Position &position);
   LogicalResult visitBranch(scf::IfOp branch, Position &position);
 
+  RingWaitOp findOwnWait(RingReleaseOp release);
+
   RingCreateOp ring;
+  /// Whether each release frees the slot of the wait before it, and so needs no
+  /// counter of its own.
+  bool releasesPromptly = false;
 };
 } // namespace
 
@@ -77,7 +83,7 @@ SmallVector<Counter> PhaseAssigner::getAdvanced(Operation *op) {
       counters.insert_range(ArrayRef{FillSlot, FillPhase});
     else if (isa<RingWaitOp>(user))
       counters.insert_range(ArrayRef{WaitSlot, WaitPhase});
-    else if (isa<RingReleaseOp>(user))
+    else if (isa<RingReleaseOp>(user) && !releasesPromptly)
       counters.insert(ReleaseSlot);
     else if (isa<RingSkipOp>(user))
       counters.insert_range(ArrayRef{WaitSlot, WaitPhase, ReleaseSlot});
@@ -108,6 +114,31 @@ LogicalResult PhaseAssigner::visitLoop(scf::ForOp loop, Position &position) {
   yield->setOperands(yield->getNumOperands() - carried.size(), carried.size(),
                      select(position, carried));
   assign(position, carried, loop.getResults());
+  return success();
+}
+
+LogicalResult PhaseAssigner::visitLoop(scf::WhileOp loop, Position &position) {
+  SmallVector<Counter> carried = getAdvanced(loop);
+  SmallVector<Value> inits = loop.getInits(), start = select(position, carried);
+  inits.append(start);
+  SmallVector<Type> types(loop.getResultTypes());
+  llvm::append_range(types, ValueRange(start).getTypes());
+
+  KernelBuilder b(loop);
+  auto wider = scf::WhileOp::create(b, types, inits);
+  for (auto [from, to] : llvm::zip(loop->getRegions(), wider->getRegions())) {
+    to.takeBody(from);
+    for (Value counter : start)
+      to.addArgument(counter.getType(), counter.getLoc());
+    assign(position, carried, to.getArguments());
+    if (failed(visit(to.front(), position)))
+      return failure();
+    Operation *end = to.front().getTerminator();
+    end->insertOperands(end->getNumOperands(), select(position, carried));
+  }
+  loop.replaceAllUsesWith(wider.getResults().drop_back(carried.size()));
+  loop.erase();
+  assign(position, carried, wider.getResults());
   return success();
 }
 
@@ -142,6 +173,8 @@ LogicalResult PhaseAssigner::visit(Operation *op, Position &at) {
     return success();
   if (auto loop = dyn_cast<scf::ForOp>(op))
     return visitLoop(loop, at);
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    return visitLoop(loop, at);
   if (auto branch = dyn_cast<scf::IfOp>(op))
     return visitBranch(branch, at);
   if (auto role = dyn_cast<RoleOp>(op)) {
@@ -165,6 +198,8 @@ LogicalResult PhaseAssigner::visit(Operation *op, Position &at) {
         advance(op, at[WaitSlot], &at[WaitPhase]);
       })
       .Case([&](RingReleaseOp release) {
+        if (releasesPromptly)
+          return release.getSlotMutable().assign(findOwnWait(release).getSlot());
         release.getSlotMutable().assign(at[ReleaseSlot]);
         advance(op, at[ReleaseSlot], nullptr);
       })
@@ -185,7 +220,22 @@ LogicalResult PhaseAssigner::visit(Block &block, Position &position) {
   return success();
 }
 
+/// The consumer's op on the ring just before `release`, if that is a wait in
+/// the same block.
+RingWaitOp PhaseAssigner::findOwnWait(RingReleaseOp release) {
+  for (Operation *op = release->getPrevNode(); op; op = op->getPrevNode())
+    if (llvm::any_of(ring->getUsers(), [&](Operation *user) {
+          return isa<RingWaitOp, RingReleaseOp, RingSkipOp>(user) && op->isAncestor(user);
+        }))
+      return dyn_cast<RingWaitOp>(op);
+  return nullptr;
+}
+
 LogicalResult PhaseAssigner::run() {
+  releasesPromptly = llvm::all_of(ring->getUsers(), [&](Operation *user) {
+    auto release = dyn_cast<RingReleaseOp>(user);
+    return !release || findOwnWait(release);
+  });
   KernelBuilder b(ring);
   Value zero = b.constant(b.getI32Type(), 0);
   Position start{zero, b.constant(b.getI1Type(), -1), zero,

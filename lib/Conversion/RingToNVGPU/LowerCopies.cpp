@@ -4,6 +4,7 @@
 #include "Stores.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
+#include "gemm/Parts/Parts.h"
 #include "gemm/Parts/TmaBox.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -65,6 +66,42 @@ static void copyByThreads(KernelBuilder &b, TilePart part, TileViewOp tile) {
   });
 }
 
+/// Writes the operand that `source` computes in registers to a shared tile.
+static LogicalResult lowerComputedCopy(linalg::CopyOp copy,
+                                       ComputedSource source) {
+  constexpr int64_t kBlock = 16;
+  Value destination = copy.getOutputs()[0];
+  if (failed(checkPlaced(copy, destination)))
+    return failure();
+  for (OpOperand &input : source.getLoadedTiles())
+    if (failed(checkPlaced(source, input.get())))
+      return failure();
+  auto tile = destination.getDefiningOp<TileViewOp>();
+  TileLayout layout(tile.getType());
+  KernelBuilder b(copy);
+  int64_t slabRows = b.getTeam().getWarps() * kM16N8Layout.warpRows;
+  if (!isIn<RegistersAttr>(source->getResult(0).getType()) ||
+      layout.elementBytes != 2 || layout.rows % slabRows != 0 ||
+      layout.columns % kBlock != 0)
+    return copy.emitOpError() << "needs 16-bit elements from registers, in "
+                              << slabRows << "x" << kBlock << " blocks";
+
+  BlockReader read = source.createReader(b, kM16N8Layout);
+  // Lane l gives stmatrix row l % 16 of the block, from column l / 16 * 8 on.
+  Int top = b.warp() * kM16N8Layout.warpRows;
+  top = top + b.lane() % kBlock;
+  Int left = b.lane() / kBlock * 8;
+  for (int64_t row = 0; row < layout.rows; row += slabRows) {
+    for (int64_t k = 0; k < layout.columns; k += kBlock) {
+      Value values = joinPairs(b, read(row, k));
+      StMatrixOp::create(b, values, tile.getBytes(),
+                         layout.getOffset(top + row, left + k) + tile.getOffset());
+    }
+  }
+  copy.erase();
+  return success();
+}
+
 static LogicalResult lowerPlainCopy(linalg::CopyOp copy) {
   SmallVector<TilePart, 2> parts = getTileWindows(copy.getInputs()[0]);
   auto tile = copy.getOutputs()[0].getDefiningOp<TileViewOp>();
@@ -96,6 +133,10 @@ static void addBarriers(linalg::CopyOp copy) {
 }
 
 static LogicalResult lowerCopies(KernelOp kernel) {
+  for (linalg::CopyOp copy : collect<linalg::CopyOp>(kernel))
+    if (auto source = copy.getInputs()[0].getDefiningOp<ComputedSource>();
+        source && failed(lowerComputedCopy(copy, source)))
+      return failure();
   SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
   llvm::for_each(copies, addBarriers);
   for (linalg::CopyOp copy : copies)

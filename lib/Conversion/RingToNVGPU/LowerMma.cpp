@@ -14,24 +14,27 @@ namespace mlir::gemm {
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// The type that holds one slab of `acc`. A promoted accumulator, to which
+/// The types that hold one slab of `acc`. A promoted accumulator, to which
 /// threads add partial sums in full precision, is an ordinary vector. For any
-/// other accumulator the MMA atom chooses the type.
-static Type getSlabStorage(AccumulatorType acc) {
-  return acc.getPromoted()
-             ? acc.getFragmentType()
-             : acc.getAtom().getSlabStorage(acc.getFragmentType());
+/// other accumulator the MMA atom chooses the types.
+static SmallVector<Type> getSlabStorage(AccumulatorType acc) {
+  if (acc.getPromoted())
+    return {acc.getFragmentType()};
+  return acc.getAtom().getSlabStorage(acc.getFragmentType());
 }
 
+/// Reads from slab `number` of `acc`, whose values are `slabs`.
 static Value readSlab(KernelBuilder &b, AccumulatorType acc, VectorType type,
-                      Value slab, int64_t first) {
-  return acc.getPromoted() ? b.slice(slab, first, type.getNumElements())
+                      ValueRange slabs, int64_t number, int64_t first) {
+  size_t size = getSlabStorage(acc).size();
+  ValueRange slab = slabs.slice(number * size, size);
+  return acc.getPromoted() ? b.slice(slab[0], first, type.getNumElements())
                            : acc.getAtom().buildRead(b, type, slab, first);
 }
 
 namespace {
 /// A 1:N pattern that replaces an op with the values that `build` returns. Each
-/// accumulator operand arrives as one value per slab.
+/// accumulator operand arrives as the values of its slabs, in order.
 template <typename OpT>
 struct FragmentPattern : OpConversionPattern<OpT> {
   using Adaptor = typename OpConversionPattern<OpT>::OneToNOpAdaptor;
@@ -59,11 +62,20 @@ using FragmentsOf = typename FragmentPattern<OpT>::Adaptor;
 static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
                                     FragmentsOf<AccumulatorZeroOp>) {
   AccumulatorType acc = op.getType();
-  Type type = getSlabStorage(acc);
-  Value zero = acc.getPromoted()
-                   ? arith::ConstantOp::create(b, b.getZeroAttr(type))
-                   : acc.getAtom().buildZero(b, type);
-  return SmallVector<Value>(op.getType().getSlabs(), zero);
+  SmallVector<Type> types = getSlabStorage(acc);
+  SmallVector<Value> zero, slabs;
+  if (acc.getPromoted())
+    zero = {arith::ConstantOp::create(b, b.getZeroAttr(types[0]))};
+  else
+    zero = acc.getAtom().buildZero(b, types);
+  for (int64_t i = 0; i < acc.getSlabs(); ++i)
+    slabs.append(zero);
+  return slabs;
+}
+
+static SmallVector<Value> buildPlace(KernelBuilder &b, AccumulatorPlaceOp op,
+                                     FragmentsOf<AccumulatorPlaceOp>) {
+  return op.getType().getAtom().buildPlace(b, op);
 }
 
 static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
@@ -72,7 +84,7 @@ static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
   Value &total = totals[op.getSlab()];
   auto type = cast<VectorType>(total.getType());
   Value partial =
-      readSlab(b, op.getPartial().getType(), type, adaptor.getPartial()[0], 0);
+      readSlab(b, op.getPartial().getType(), type, adaptor.getPartial(), 0, 0);
   ValueRange rows = op.getRowScales(), columns = op.getColumnScales();
   if (rows.empty() && columns.empty()) {
     total = arith::AddFOp::create(b, total, partial);
@@ -106,7 +118,7 @@ static SmallVector<Value> buildWait(KernelBuilder &b, MmaWaitOp op,
 static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
                                     FragmentsOf<AccumulatorReadOp> adaptor) {
   AccumulatorType acc = op.getAcc().getType();
-  return {readSlab(b, acc, op.getType(), adaptor.getAcc()[op.getSlab()],
+  return {readSlab(b, acc, op.getType(), adaptor.getAcc(), op.getSlab(),
                    acc.getLayout().countElements(op.getColumn()))};
 }
 
@@ -123,23 +135,31 @@ static LogicalResult lowerMma(KernelOp kernel) {
     source.erase();
   }
   for (MmaOp mma : structure.mmas) {
+    SmallVector<Value> tiles = mma.getScales();
     for (OpOperand *tile : getLoadedOperands(mma))
-      if (failed(checkPlaced(mma, tile->get())))
+      tiles.push_back(tile->get());
+    for (Value tile : tiles)
+      if (failed(checkPlaced(mma, tile)))
         return failure();
     if (failed(mma.getType().getAtom().checkIssuer(
             Team::of(mma), [&] { return mma.emitOpError(); })))
       return failure();
   }
+  for (AccumulatorPlaceOp place : collect<AccumulatorPlaceOp>(kernel))
+    if (!place.getType().isInTensorMemory())
+      return place.emitOpError("needs an accumulator in tensor memory");
 
   TypeConverter types;
   types.addConversion([](Type type) { return type; });
   types.addConversion([](AccumulatorType acc, SmallVectorImpl<Type> &results) {
-    results.append(acc.getSlabs(), getSlabStorage(acc));
+    for (int64_t i = 0; i < acc.getSlabs(); ++i)
+      results.append(getSlabStorage(acc));
     return success();
   });
   MLIRContext *context = kernel.getContext();
   RewritePatternSet patterns(context);
   patterns.add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZero)
+      .add<FragmentPattern<AccumulatorPlaceOp>>(types, context, buildPlace)
       .add<FragmentPattern<AccumulatorAddOp>>(types, context, buildAdd)
       .add<FragmentPattern<MmaOp>>(types, context, buildMma)
       .add<FragmentPattern<MmaWaitOp>>(types, context, buildWait)

@@ -33,11 +33,12 @@ static void inlineRole(KernelBuilder &b, RoleOp role, Int warp) {
     b.getInsertionBlock()->getOperations().splice(
         b.getInsertionPoint(), role.getBody()->getOperations());
   };
-  if (role.getSingle())
-    b.when(warp == Team::of(role).firstThread / kWarpThreads,
-           [&] { b.asElected(moveBody); });
-  else
-    moveBody();
+  if (!role.getSingle())
+    return moveBody();
+  Int runs = warp == Team::of(role).firstThread / kWarpThreads;
+  if (role.getLeader())
+    runs = runs & (b.rank() % 2 == 0);
+  b.when(runs, [&] { b.asElected(moveBody); });
 }
 
 static LogicalResult lowerRoles(KernelOp kernel) {

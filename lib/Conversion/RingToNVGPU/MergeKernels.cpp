@@ -32,6 +32,7 @@ static KernelOp findHost(KernelOp kernel) {
                  host.getClusterSize() == kernel.getClusterSize() &&
                  host.getPersistent() == kernel.getPersistent() &&
                  host.getDependent() == kernel.getDependent() &&
+                 host.getPaired() == kernel.getPaired() &&
                  findLaunchRegisters(host) == findLaunchRegisters(kernel)
              ? host
              : nullptr;

@@ -96,6 +96,10 @@ static LogicalResult prepareKernel(KernelOp kernel) {
   if (!kernel.getClusters() &&
       failed(schedule(rewriter, kernel, getPlainScheduler(kernel), {})))
     return failure();
+  if (KernelStructure structure(kernel);
+      structure.usesTensorMemory() && !structure.accumulatorRing &&
+      failed(ringAccumulator(rewriter, kernel, /*stages=*/1)))
+    return failure();
 
   markTf32Loads(kernel);
   for (memref::AllocOp alloc : collect<memref::AllocOp>(kernel)) {

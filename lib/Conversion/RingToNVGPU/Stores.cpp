@@ -121,10 +121,13 @@ static void storeByTma(KernelBuilder &b, TileViewOp tile, WindowOp window,
 }
 
 static void syncWriters(KernelBuilder &b, bool isTransposed) {
-  if (isTransposed)
-    WarpgroupBarrierOp::create(b);
-  else
+  if (!isTransposed)
     WarpBarrierOp::create(b);
+  // An interleaved team's neighbouring warps lie in different warpgroups.
+  else if (b.getTeam().isInterleaved)
+    b.syncTeam();
+  else
+    WarpgroupBarrierOp::create(b);
 }
 
 static LogicalResult lowerStore(AsyncStoreOp store, const TmaPart &part) {

@@ -1,8 +1,9 @@
 //===- MmaSyncAtom.cpp - The warp-wide MMA of Ampere and later ------------===//
 
 #include "Atoms.h"
-#include "gemm/IR/TileLayout.h"
+#include "gemm/IR/ScaleLayout.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <deque>
 
@@ -73,10 +74,47 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
   });
 }
 
+namespace {
+/// The registers of one operand of an instruction, and their block scales.
+struct Registers {
+  Value values, scales;
+};
+} // namespace
+
+/// Loads the block scales that this lane gives for the instruction at `k`, and
+/// at row `mn` of A or column `mn` of B. Null if `mma` has no scales.
+static Value loadScales(KernelBuilder &b, MmaOp mma, bool isA, int64_t mn,
+                        int64_t k) {
+  if (mma.getScales().empty())
+    return nullptr;
+  auto tile = mma.getScales()[!isA].getDefiningOp<TileViewOp>();
+  int64_t scale =
+      k / kKBytes *
+      countInstructionScales(mma.getA().getType().getElementType(),
+                             tile.getType().getElementType());
+  Int row = b.lane() / 4 + mn;
+  if (isA) {
+    row = row + b.lane() % 2 * 8;
+    row = row + b.warp() * kMmaRows;
+  }
+  Value offset =
+      ScaleLayout(tile.getType()).getWordOffset(row, scale) + tile.getOffset();
+  Value word = memref::ViewOp::create(
+      b, MemRefType::get({}, b.getI32Type(), AffineMap(), kSharedSpace),
+      tile.getBytes(), offset, ValueRange());
+  return b(memref::LoadOp::create(b, word)) >>
+         8 * (scale % ScaleLayout::kChunkScales);
+}
+
 /// One m16n8 instruction of `mma`.
-static Value buildInstruction(KernelBuilder &b, MmaOp mma, Value left,
-                              Value right, Value sums) {
+static Value buildInstruction(KernelBuilder &b, MmaOp mma, Registers ofA,
+                              Registers ofB, Value sums) {
   Type element = mma.getA().getType().getElementType();
+  Value left = ofA.values, right = ofB.values;
+  if (ofA.scales)
+    return ScaledMmaOp::create(b, left, right, sums,
+                               getElementTypeOrSelf(mma.getScales()[0]),
+                               ofA.scales, ofB.scales);
   if (isFloat8(element))
     return Float8MmaOp::create(b, left, right, sums);
   int64_t depth = kKBytes / getElementBytes(mma.getA().getType());
@@ -104,39 +142,43 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
 
   BlockReader computed = getComputedA(b, mma);
   auto loadA = [&](int64_t k) {
-    SmallVector<Value> slabs;
+    SmallVector<Registers> slabs;
     for (int64_t row = range[0]; row < range[0] + acc.getRows();
          row += acc.getSlabRows())
       slabs.push_back(
-          stack(b, computed ? computed(row, k)
+          {stack(b, computed ? computed(row, k)
                             : loadBlock(b, mma.getA(), !mma.getTransposeA(),
-                                        /*isA=*/true, row, k, kMmaRows)));
+                                        /*isA=*/true, row, k, kMmaRows)),
+ loadScales(b, mma, /*isA=*/true, row, k)});
     return slabs;
   };
 
   // Software pipelining: each MMA is built `kLoadsAhead` blocks after its
   // ldmatrix, so that the MMA does not stall on the load.
   struct Block {
-    int64_t column;
-    SmallVector<Value> a, b;
+    int64_t column, k;
+    SmallVector<Registers> a;
+    SmallVector<Value> b;
   };
   std::deque<Block> loaded;
   auto multiplyOldest = [&] {
     const Block &block = loaded.front();
     for (size_t i = 0; i < block.b.size(); i += 2) {
-      Value right = stack(b, ArrayRef(block.b).slice(i, 2));
+      int64_t column = block.column + static_cast<int64_t>(i / 2) * kMmaColumns;
+      Registers right{stack(b, ArrayRef(block.b).slice(i, 2)),
+                      loadScales(b, mma, /*isA=*/false, column, block.k)};
       for (auto [quads, left] : llvm::zip(sums, block.a)) {
-        Value &quad = quads[block.column / kMmaColumns + i / 2];
+        Value &quad = quads[column / kMmaColumns];
         quad = buildInstruction(b, mma, left, right, quad);
       }
     }
     loaded.pop_front();
   };
   for (int64_t k = range[1]; k < range[2]; k += depth) {
-    SmallVector<Value> a = loadA(k);
+    SmallVector<Registers> a = loadA(k);
     for (int64_t column = 0; column < columns; column += 2 * kMmaColumns) {
       loaded.push_back(
-          {column, a,
+          {column, k, a,
            loadBlock(b, mma.getB(), mma.getTransposeB(), /*isA=*/false, column,
                      k, std::min(2 * kMmaColumns, columns - column))});
       if (loaded.size() > kLoadsAhead)
@@ -169,7 +211,7 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
       copies.insert(copies.begin(), op);
   for (Operation *op = commit->getNextNode();
        op && !isWait(op) && op->getNumRegions() == 0; op = op->getNextNode())
-    if (isa<nvgpu::MmaSyncOp, Float8MmaOp>(op))
+    if (isa<nvgpu::MmaSyncOp, Float8MmaOp, ScaledMmaOp>(op))
       mmas.push_back(op);
   // Issue the copies in only three batches, because each batch costs a few idle
   // issue slots. The batches start at 0, 1/4 and 1/2 of the MMAs, which leaves
@@ -181,28 +223,30 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
 
 namespace {
 struct MmaSyncAtom : MmaAtom::ExternalModel<MmaSyncAtom, MmaSyncAttr> {
-  Feature getRequiredFeature(Attribute) const { return Feature::MmaSync; }
+  Feature getRequiredFeature(Attribute, Type) const { return Feature::MmaSync; }
   LogicalResult checkTile(Attribute self, int64_t m, int64_t n, int64_t k,
                           Type operandType, bool bothKMajor,
                           EmitError emitError) const {
     return checkMmaSyncTile(cast<MmaSyncAttr>(self), m, n, k, operandType,
                             bothKMajor, emitError);
   }
+  bool takesBlockScales(Attribute) const { return true; }
 
   int64_t getThreads(Attribute self) const {
     return cast<MmaSyncAttr>(self).getWarps() * kWarpThreads;
   }
   FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
-  Type getSlabStorage(Attribute, VectorType vector) const { return vector; }
+  SmallVector<Type> getSlabStorage(Attribute, VectorType vector) const { return {vector}; }
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return vector.getNumElements();
   }
-  Value buildZero(Attribute, KernelBuilder &b, Type storage) const {
-    return arith::ConstantOp::create(b, b.getZeroAttr(storage));
+  SmallVector<Value> buildZero(Attribute, KernelBuilder &b,
+                               TypeRange storage) const {
+    return {arith::ConstantOp::create(b, b.getZeroAttr(storage[0]))};
   }
-  Value buildRead(Attribute, KernelBuilder &b, VectorType type, Value slab,
+  Value buildRead(Attribute, KernelBuilder &b, VectorType type, ValueRange slab,
                   int64_t first) const {
-    return b.slice(slab, first, type.getNumElements());
+    return b.slice(slab[0], first, type.getNumElements());
   }
 
   LogicalResult checkIssuer(Attribute self, const Team &team,

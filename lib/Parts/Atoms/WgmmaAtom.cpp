@@ -1,8 +1,6 @@
 //===- WgmmaAtom.cpp - Hopper's warpgroup MMA -----------------------------===//
 
 #include "Atoms.h"
-#include "gemm/IR/TileLayout.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -30,61 +28,20 @@ static LogicalResult checkWgmmaTile(WgmmaAttr atom, int64_t m, int64_t n,
 }
 
 namespace {
-/// A shared tile as wgmma sees it: indexed by (mn, k), however it is stored.
+/// The descriptors of a tile, from row or column `firstMn` on.
 class Operand {
 public:
-  /// Builds the descriptor of the tile `value`, from row or column `firstMn`
-  /// on.
   Operand(KernelBuilder &b, Value value, bool kMajor, Int firstMn)
-      : layout(cast<MemRefType>(value.getType())), kMajor(kMajor),
-        descriptor(b, Value()) {
-    // A descriptor has two strides: `stride` to the next 8 rows, and `leading`
-    // to the next panel. For an unswizzled MN-major matrix, wgmma expects the
-    // two fields exchanged.
-    int64_t leading = layout.getPanelBytes();
-    int64_t stride = TileLayout::kRowPeriod * layout.span;
-    if (!kMajor && layout.span == TileLayout::kChunkBytes)
-      std::swap(leading, stride);
-    auto tile = value.getDefiningOp<TileViewOp>();
-    Int start = getOffset(firstMn, b.index(0)) + tile.getOffset();
-    descriptor = b(WgmmaDescriptorOp::create(b, tile.getBytes(), start,
-                                             layout.span, leading, stride));
-  }
+      : tile(value, kMajor),
+        first(tile.describe(b, tile.getOffset(firstMn, b.index(0)) + tile.tile.getOffset())) {}
 
-  /// The descriptor of the submatrix at offset (`mn`, `k`). Descriptors count
-  /// addresses in units of 16 bytes.
-  Value at(int64_t mn, int64_t k) const {
-    return descriptor + getOffset(mn, k) / TileLayout::kChunkBytes;
-  }
+  Value at(int64_t mn, int64_t k) const { return first + tile.getStep(mn, k); }
 
 private:
-  template <typename T>
-  T getOffset(T mn, T k) const {
-    return kMajor ? layout.getPlainOffset(mn, k) : layout.getPlainOffset(k, mn);
-  }
-
-  TileLayout layout;
-  bool kMajor;
-  Int descriptor;
+  DescribedTile tile;
+  Int first;
 };
 } // namespace
-
-/// Packs the pairs of one computed block into the register operand of a wgmma.
-static Value packRegisters(KernelBuilder &b, ArrayRef<Value> pairs) {
-  SmallVector<Value> elements;
-  for (Value pair : pairs)
-    for (int64_t i : {0, 1})
-      elements.push_back(vector::ExtractOp::create(b, pair, i));
-  return WgmmaRegistersOp::create(
-      b, vector::FromElementsOp::create(
-             b, VectorType::get(8, elements[0].getType()), elements));
-}
-
-static Type getOperandType(MmaOp mma, unsigned position) {
-  return hasUnsignedOperand(mma, position)
-             ? IntegerType::get(mma.getContext(), 8, IntegerType::Unsigned)
-             : getElementTypeOrSelf(mma->getOperand(position));
-}
 
 static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
                                       MmaOp mma, ValueRange fragments) {
@@ -113,7 +70,7 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
       for (int64_t row = firstRow; row < firstRow + mma.getType().getRows();
            row += slabRows)
         lefts.push_back(lhs ? lhs->at(row, k)
-                            : packRegisters(b, computed(row, k)));
+                            : WgmmaRegistersOp::create(b, joinPairs(b, computed(row, k))));
     const Value *left = lefts.begin();
     WgmmaFenceOp::create(b);
     for (int64_t k = start; k < end; k += depth) {
@@ -129,7 +86,7 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
 
 namespace {
 struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
-  Feature getRequiredFeature(Attribute) const { return Feature::Wgmma; }
+  Feature getRequiredFeature(Attribute, Type) const { return Feature::Wgmma; }
   LogicalResult checkTile(Attribute self, int64_t m, int64_t n, int64_t k,
                           Type operandType, bool bothKMajor,
                           EmitError emitError) const {
@@ -143,19 +100,20 @@ struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
   FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
   /// The accumulator is an opaque fragment and not a vector, because it must
   /// stay in the same registers while wgmmas are in flight.
-  Type getSlabStorage(Attribute self, VectorType vector) const {
-    return FragmentType::get(self.getContext(), vector.getNumElements(),
-                             vector.getElementType());
+  SmallVector<Type> getSlabStorage(Attribute self, VectorType vector) const {
+    return {FragmentType::get(self.getContext(), vector.getNumElements(),
+                              vector.getElementType())};
   }
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return vector.getNumElements();
   }
-  Value buildZero(Attribute, KernelBuilder &b, Type storage) const {
-    return FragmentZeroOp::create(b, storage);
+  SmallVector<Value> buildZero(Attribute, KernelBuilder &b,
+                               TypeRange storage) const {
+    return {FragmentZeroOp::create(b, storage[0])};
   }
-  Value buildRead(Attribute, KernelBuilder &b, VectorType type, Value slab,
+  Value buildRead(Attribute, KernelBuilder &b, VectorType type, ValueRange slab,
                   int64_t first) const {
-    return FragmentExtractOp::create(b, type, slab, first);
+    return FragmentExtractOp::create(b, type, slab[0], first);
   }
 
   LogicalResult checkIssuer(Attribute self, const Team &team,

@@ -56,9 +56,9 @@ static void buildPatchLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
     place.push_back(corner[0]);
     Int row = b(load.getRow()) + box.row;
     Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
-    Im2colLoadOp::create(b, getIm2colMap(b, box, patches),
+    markIfPaired(b, Im2colLoadOp::create(b, getIm2colMap(b, box, patches),
                          llvm::to_vector(llvm::reverse(place)), taps, to,
-                         barriers, slot, load.getMask());
+                         barriers, slot, load.getMask()));
   });
 }
 

@@ -18,6 +18,12 @@ inline Loader getTmaLoader(MLIRContext *context) {
   return cast<Loader>(TmaAttr::get(context));
 }
 
+/// In a paired kernel, makes the TMA load `op` signal the even block.
+inline void markIfPaired(KernelBuilder &b, Operation *op) {
+  if (b.getKernel().getPaired())
+    op->setAttr(kPairedAttrName, b.getUnitAttr());
+}
+
 } // namespace mlir::gemm
 
 #endif // GEMM_LIB_PARTS_LOADERS_LOADERS_H

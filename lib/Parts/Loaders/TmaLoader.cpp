@@ -28,6 +28,7 @@ static void buildBoxLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
                                               /*predicate=*/Value());
       if (load.getEviction())
         op->setAttr(kEvictionAttrName, load.getEvictionAttr());
+      markIfPaired(b, op);
     });
   });
 }

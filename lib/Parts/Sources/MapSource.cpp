@@ -11,7 +11,6 @@
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -138,7 +137,6 @@ private:
   SmallVector<Value> computeRows(KernelBuilder &b, int64_t pass,
                                  const IRMapping &values);
   Value loadFromTile(KernelBuilder &b, Value tile, Int row, Int column);
-  void synchronize(KernelBuilder &b) const;
 
   MapOp op;
   Team team;
@@ -245,15 +243,6 @@ Value TileMapper::loadFromTile(KernelBuilder &b, Value tile, Int row,
                    llvm::to_vector(llvm::seq(MapOp::kChunk)));
 }
 
-void TileMapper::synchronize(KernelBuilder &b) const {
-  constexpr int64_t kLastBarrier = 15;
-  if (op->getParentOfType<RoleOp>())
-    NamedBarrierOp::create(
-        b, kLastBarrier - team.firstThread / kWarpgroupThreads, team.threads);
-  else
-    gpu::BarrierOp::create(b);
-}
-
 void TileMapper::build(MmaAtom atom) {
   // What depends only on the row is computed ahead of the K loop, while the
   // ring fills.
@@ -308,8 +297,10 @@ void TileMapper::build(MmaAtom atom) {
   chunks.resize(llvm::divideCeil(storedRows, passRows), zeros);
 
   // The first barrier lets every warp finish the MMAs that read the tile's old
-  // contents.
-  synchronize(b);
+  // contents. With tensor memory the tile is in a ring, which needs no barrier.
+  bool isInRing = atom.usesTensorMemory();
+  if (!isInRing)
+    b.syncTeam();
   for (size_t pass = 0; pass < chunks.size(); ++pass) {
     Int row = getRow(pass);
     bool isWhole = static_cast<int64_t>(pass + 1) * passRows <= storedRows;
@@ -321,9 +312,11 @@ void TileMapper::build(MmaAtom atom) {
                               llvm::Align(TileLayout::kChunkBytes));
     });
   }
+  if (isInRing)
+    return;
   if (atom.isAsynchronous())
     FenceProxyOp::create(b);
-  synchronize(b);
+  b.syncTeam();
 }
 
 namespace {
@@ -341,6 +334,9 @@ struct MapSource : ComputedSource::ExternalModel<MapSource, MapOp> {
     return bits;
   }
 
+  Value getDestination(Operation *self) const {
+    return cast<MapOp>(self).getInto();
+  }
   void setDestination(Operation *self, Value tile) const {
     cast<MapOp>(self).getIntoMutable().assign(tile);
   }

@@ -28,6 +28,9 @@ class BlackwellRtx : public Family {
     constexpr int64_t kLeastStages = 3, kLeastStepBytes = 64;
     const Chip &chip = getChip(task.c.op);
     SmallVector<Variant, 0> tiles = getAmpereFamily().listTiles(task);
+    // Block scales take registers too.
+    if (task.c.hasMmaScales())
+      llvm::erase_if(tiles, [](const Variant &v) { return v.tile.m > 128; });
     // Beside promoted sums, a complex epilogue makes the largest tile spill.
     if (task.common.isPromoted && !task.hasSimpleEpilogue)
       llvm::erase_if(tiles, [](const Variant &v) {

@@ -25,8 +25,11 @@ static Number overlap(Number x, Number y, int64_t drag) {
 
 /// The cycles that the tensor cores need for one step.
 static int64_t countMultiplyCycles(const KernelShape &shape, const Chip &chip) {
-  auto [m, n, k] = shape.tile;
-  return m * n * k * shape.operandBytes / 2 / chip.macsPerCycle;
+  auto [rows, columns] = shape.getMmaSizes();
+  // An MMA into tensor memory takes as long for half of its lanes as for all.
+  if (shape.usesTensorMemory)
+    rows = std::max(rows, kTensorMemoryLanes);
+  return rows * columns * shape.getStepBytes() / 2 / chip.macsPerCycle;
 }
 
 /// The cycles for which the MMAs of one step read shared memory.
@@ -49,10 +52,16 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
       p.stepLatency + p.panelLatency * rowBytes / kLineBytes +
       p.peerLatency * llvm::Log2_64_Ceil(shape.cluster.m * shape.cluster.n);
   int64_t perStep = std::max({multiply, read, latency});
+  int64_t adds = m * n * rowBytes / kLineBytes / p.promotionsPerCycle;
+  // With tensor memory, the threads add and decode while the MMAs run.
+  if (shape.usesTensorMemory)
+    return std::max(perStep,
+                    (shape.isPromoted ? adds : 0) +
+                        (shape.countMappedRows() + (shape.codeBits ? n : 0)) * k /
+                            p.decodesPerCycle);
   // With promotion, each warpgroup alternates between MMAs and adding its
   // partial sums (`alone`), and warpgroups also wait for each other (`waits`).
   if (shape.isPromoted) {
-    int64_t adds = m * n * rowBytes / kLineBytes / p.promotionsPerCycle;
     int64_t alone = (std::max(multiply, read) + adds) / shape.warpgroups +
                     p.promotionLatency * rows / (64 * shape.warpgroups);
     int64_t waits =
@@ -104,7 +113,7 @@ static Number estimateLoad(const Launch<Number> &launch) {
                             n / shape.cluster.m) *
                  weighRequest(launch) * p.requestCost / 100;
   bool crosses = shape.cluster.m > 1 && shape.cluster.n > 1;
-  Number taken = countLines(shape, launch.filled, n) *
+  Number taken = countLines(shape, launch.filled, shape.countHeldColumns()) *
                  (launch.splitsSectors() * p.splitSectorLoad + 100) *
                  (100 + crosses * p.crossedMulticasts) / 100;
   return asked.max(taken) * kLineBytes / (10000 * p.loadBytesPerCycle);
@@ -152,7 +161,8 @@ static int64_t countEpilogueCycles(const KernelShape &shape,
 
 /// The cycles for which a block's MMAs pause between two tiles.
 template <typename Number>
-static Number estimatePause(const Launch<Number> &launch, Number store) {
+static Number estimatePause(const Launch<Number> &launch, Number store,
+                            int64_t perStep) {
   const CostParameters &p = launch.p;
   const KernelShape &shape = launch.shape;
   int64_t epilogue = countEpilogueCycles(shape, p);
@@ -163,6 +173,14 @@ static Number estimatePause(const Launch<Number> &launch, Number store) {
     return (store * shown + epilogue * p.hiddenEpilogue) / 100;
   }
   bool restarts = shape.splitting.kind == Splitting::InCluster;
+  // With a second accumulator, the MMAs pause only for the part of the epilogue
+  // that outlasts them. Threads that add or compute in each step cannot run an
+  // epilogue meanwhile.
+  if (shape.countAccumulators() > 1 && !restarts && !shape.isPromoted &&
+      !shape.codeBits && shape.countMappedRows() == 0) {
+    Number all = store * p.busyStore / 100 + epilogue;
+    return all - all.min(launch.steps * perStep);
+  }
   return store * p.busyStore / 100 + (epilogue + restarts * p.restartLatency) +
          launch.filled * (shape.isSwapped ? 0 : p.rowLatency);
 }
@@ -233,7 +251,7 @@ static Number estimatePowerLimit(const Launch<Number> &launch) {
                        (shape.countBlocks() == 1 ? p.splitLinePower : 0) +
                    p.linePower;
   Number perStep =
-      countLines(shape, launch.filled, shape.tile.n) * perLine / 100 +
+      countLines(shape, launch.filled, shape.countHeldColumns()) * perLine / 100 +
       (countMultiplyCycles(shape, chip) * p.multiplyPower +
        countReadCycles(shape, chip, p) * p.readPower);
   return launch.items * launch.steps * (shape.cluster.m * shape.cluster.n) *
@@ -261,7 +279,7 @@ Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
         dram * p.dramQueueLatency / 100;
     own = overlap(own, trips / launch.stages, p.ringDrag);
   }
-  own = own + (launch.tiles.max(1) - 1) * estimatePause(launch, store);
+  own = own + (launch.tiles.max(1) - 1) * estimatePause(launch, store, perStep);
   own = overlap(own, estimatePowerLimit(launch), p.powerDrag);
 
   Number all = overlap(overlap(own, l2, p.l2Drag), dram, p.dramDrag);

@@ -4,7 +4,7 @@
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/IR/KernelBuilder.h"
-#include "gemm/IR/TileLayout.h"
+#include "gemm/IR/ScaleLayout.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -19,6 +19,26 @@ int64_t KernelShape::countPrefetchedSteps() const {
                            1);
 }
 
+int64_t KernelShape::countScaleBytes() const {
+  int64_t bytes = 0;
+  for (int64_t rows : {tile.m, tile.n})
+    if (scaledBytes)
+      bytes += llvm::alignTo<int64_t>(
+          ScaleLayout(rows, tile.k / scaledBytes).countChunks() * ScaleLayout::kChunkBytes,
+          TileLayout::kAlignment);
+  return bytes;
+}
+
+int64_t KernelShape::countAccumulators() const {
+  if (!usesTensorMemory)
+    return 0;
+  int64_t ofScales =
+      countScaleBytes() / ScaleLayout::kChunkBytes * ScaleLayout::kChunkColumns;
+  auto [rows, columns] = getMmaSizes();
+  return (kTensorMemoryColumns - ofScales) /
+         (columns * llvm::divideCeilSigned(rows, kTensorMemoryLanes));
+}
+
 int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
   int64_t other = staging.buffers * staging.width * getMmaSizes().first * 2 *
                   (1 + isPingPong);
@@ -26,11 +46,17 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
     other = tile.m * tile.n * 4;
   else if (skipsStaging())
     other = 0;
-  other += countMappedRows() * getStepBytes();
+  if (usesTensorMemory)
+    // Beside the computed tiles, the rings of accumulators and of work items
+    // have a small allocation each, and barriers.
+    other += kWrittenStages * (countMappedRows() + (codeBits ? tile.n : 0)) * getStepBytes() +
+             5 * TileLayout::kAlignment / 2;
+  else
+    other += countMappedRows() * getStepBytes();
   // With quantised weights, a stage also holds a tile of scales and a tile of
   // zero points. A computed operand may have as many vectors along k.
   int64_t stage =
-      tile.k * (tile.m * getBitsOfA() + tile.n * getBitsOfB()) / 8 +
+      tile.k * (tile.m * getBitsOfA() + countHeldColumns() * getBitsOfB()) / 8 + countScaleBytes() +
       (codeBits || countMappedRows() ? 2 * TileLayout::kAlignment : 0) +
       kStageBarrierBytes;
   return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
@@ -67,13 +93,13 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
   MmaOp mma = mmas.front();
   TileSizes tile{mma.getM(), mma.getN(), mma.getK()};
   ComputedSource weights = structure.findRegisterSource();
-  auto getMappedBits = [&](Value tile) {
-    auto source = tile.getDefiningOp<ComputedSource>();
+  auto getMappedBits = [&](unsigned position) {
+    ComputedSource source = KernelStructure::findSource(mma, position);
     return source && source != weights ? std::optional(source.getStoredBits())
                                        : std::nullopt;
   };
-  std::optional<int64_t> bitsOfA = getMappedBits(mma.getA()),
-                         bitsOfB = getMappedBits(mma.getB());
+  std::optional<int64_t> bitsOfA = getMappedBits(0),
+                         bitsOfB = getMappedBits(1);
   bool cutsK = llvm::any_of(structure.loads, [](AsyncLoadOp load) {
     auto window = load.getWindow().getDefiningOp<WindowOp>();
     return window && window.getEnd();
@@ -84,6 +110,12 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     std::swap(isAKMajor, isBKMajor);
     std::swap(bitsOfA, bitsOfB);
   }
+  constexpr int64_t kInstructionBytes = 32;
+  int64_t scaledBytes =
+      mma.getScales().empty()
+          ? 0
+          : kInstructionBytes / countInstructionScales(getElementTypeOrSelf(mma.getA()),
+                                       getElementTypeOrSelf(mma.getScales()[0]));
   return KernelShape{
       tile,
       {std::max<int64_t>(item[0] / tile.m, 1),
@@ -107,5 +139,8 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       isAKMajor,
       isBKMajor,
       bitsOfA,
-      bitsOfB};
+      bitsOfB,
+      structure.usesTensorMemory(),
+      kernel.getPaired(),
+      scaledBytes};
 }

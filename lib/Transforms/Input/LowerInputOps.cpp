@@ -4,6 +4,7 @@
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -136,8 +137,12 @@ static Value lower(KernelBuilder &host, ScaleOp op) {
             Value(tensor::ExtractOp::create(b, op.getSource(), at)));
         for (auto [index, block] : llvm::zip(at, op.getBlock()))
           index = b(index) / block;
-        return arith::MulFOp::create(
-            b, value, tensor::ExtractOp::create(b, op.getScales(), at));
+        Value scale = tensor::ExtractOp::create(b, op.getScales(), at);
+        if (scale.getType() != value.getType())
+          scale = math::AbsFOp::create(b, Value(arith::ExtFOp::create(b, value.getType(), scale)));
+        value = arith::MulFOp::create(b, value, scale);
+        Type type = op.getType().getElementType();
+        return type.isF32() ? value : arith::TruncFOp::create(b, type, value);
       });
 }
 
@@ -157,10 +162,11 @@ static Value lower(KernelBuilder &host, UnpackOp op) {
         }
         Int shift = (nibble % 2 * 4).to(b.getI8Type());
         at.back() = nibble / 2;
-        return arith::TruncIOp::create(
+        Value bits = arith::TruncIOp::create(
             b, b.getI4Type(),
             Value(b(tensor::ExtractOp::create(b, op.getSource(), at)) >>
                   shift));
+        return b.createOrFold<arith::BitcastOp>(op.getType().getElementType(), bits);
       });
 }
 

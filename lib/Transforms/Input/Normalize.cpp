@@ -74,10 +74,12 @@ static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
           !isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) &&
           !isa<arith::BitcastOp, arith::SelectOp, arith::ConstantOp,
                tensor::ExtractOp>(step) &&
+          !(isa<Float4E2M1FNType, Float8E8M0FNUType>(type) &&
+            isa<arith::ExtFOp, arith::ScalingExtFOp>(step)) &&
           needsKernel(op))
         return emitError(op.getLoc()) << "unsupported type " << type
                                       << "; kernels compute with f64, f32, "
-                                         "f16, bf16, f8E4M3FN and f8E5M2";
+                                         "f16, bf16, f8E4M3FN and f8E5M2, and can widen f4E2M1FN and f8E8M0FNU";
   return success();
 }
 

@@ -3,6 +3,7 @@
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Operands.h"
 #include "gemm/Transforms/Input.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -12,7 +13,7 @@ using namespace mlir::gemm;
 static void packArguments(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments()) {
     auto type = dyn_cast<RankedTensorType>(argument.getType());
-    if (!type || !type.getElementType().isSignlessInteger(4) ||
+    if (!type || !(type.getElementType().isSignlessInteger(4) || isa<Float4E2M1FNType>(type.getElementType())) ||
         type.getRank() == 0 || type.isDynamicDim(type.getRank() - 1) ||
         type.getShape().back() % 2 != 0)
       continue;
@@ -71,10 +72,60 @@ static void flattenGroups(RewriterBase &rewriter,
   eraseWithProducers(rewriter, merge);
 }
 
+/// The block size along each dimension of the scales of `op`, if `op` does what
+/// a `gemm.scale` can, with an `arith.scaling_extf`.
+static std::optional<SmallVector<int64_t>> matchScaling(linalg::GenericOp op) {
+  Block &body = *op.getBody();
+  auto scaling = dyn_cast<arith::ScalingExtFOp>(body.front());
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  if (!scaling || !op.hasPureTensorSemantics() || maps.size() != 3 ||
+      op.getNumResults() != 1 || op.getNumLoops() == 0 ||
+      scaling.getIn() != body.getArgument(0) ||
+      scaling.getScale() != body.getArgument(1) ||
+      body.back().getOperand(0) != scaling.getResult() ||
+      !maps[0].isIdentity() || !maps[2].isIdentity() ||
+      maps[1].getNumResults() != op.getNumLoops() ||
+      !isa<Float8E4M3FNType, Float8E5M2Type, Float4E2M1FNType>(
+          scaling.getIn().getType()) ||
+      !isa<Float8E8M0FNUType>(scaling.getScale().getType()) ||
+      !isa<Float32Type, Float16Type, BFloat16Type>(scaling.getType()) ||
+      op.getInputs()[0].getType() !=
+          cast<ShapedType>(op.getType(0)).clone(scaling.getIn().getType()))
+    return std::nullopt;
+  SmallVector<int64_t> block;
+  for (auto [i, index] : llvm::enumerate(maps[1].getResults())) {
+    auto division = dyn_cast<AffineBinaryOpExpr>(index);
+    auto size =
+        division ? dyn_cast<AffineConstantExpr>(division.getRHS()) : nullptr;
+    block.push_back(size ? std::max<int64_t>(size.getValue(), 1) : 1);
+    int64_t whole = op.getShape(op.getDpsInputOperand(0))[i],
+            blocks = op.getShape(op.getDpsInputOperand(1))[i];
+    if (index != getAffineDimExpr(i, op.getContext()).floorDiv(block.back()) ||
+        (ShapedType::isStaticShape({whole, blocks}) &&
+         llvm::divideCeilSigned(whole, block.back()) != blocks))
+      return std::nullopt;
+  }
+  return block;
+}
+
+static void recognizeScaling(RewriterBase &rewriter, Operation *root) {
+  for (linalg::GenericOp op : collect<linalg::GenericOp>(root)) {
+    std::optional<SmallVector<int64_t>> block = matchScaling(op);
+    if (!block || llvm::none_of(op->getUsers(), [](Operation *user) {
+          return isContraction(user) || onlyMovesElements(user, true);
+        }))
+      continue;
+    KernelBuilder b(op);
+    rewriter.replaceOp(op, ScaleOp::create(b, op.getType(0), op.getInputs()[0],
+                                           op.getInputs()[1], *block));
+  }
+}
+
 void gemm::prepareQuantized(RewriterBase &rewriter, Operation *op) {
   if (auto function = dyn_cast<func::FuncOp>(op);
       function && function.isPublic() && !function.isExternal())
     packArguments(function);
+  recognizeScaling(rewriter, op);
   auto feedsContraction = [](tensor::CollapseShapeOp merge) {
     return llvm::any_of(merge->getUsers(), isContraction);
   };

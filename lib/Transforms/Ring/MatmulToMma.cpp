@@ -48,10 +48,9 @@ static linalg::FillOp matchSums(Value sums, linalg::MatmulOp matmul,
   return zero;
 }
 
-static Type getSumType(Value operand) {
+static Type getSumType(Type operand) {
   Builder b(operand.getContext());
-  return isa<FloatType>(getElementTypeOrSelf(operand)) ? Type(b.getF32Type())
-                                                       : b.getI32Type();
+  return isa<FloatType>(operand) ? Type(b.getF32Type()) : b.getI32Type();
 }
 
 LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
@@ -77,14 +76,25 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     diagnostic.attachNote() << "promote_operands puts them there";
     return diagnostic;
   }
-  if (failed(requireFeature(kernel, atom.getRequiredFeature())))
+  // With block scales, a byte holds two floats.
+  BlockScalesOp scales = structure.blockScales;
+  Type element = getElementTypeOrSelf(lhs);
+  if (scales && element.isInteger())
+    element = Float4E2M1FNType::get(kernel.getContext());
+  if (failed(requireFeature(kernel, atom.getRequiredFeature(element))))
     return failure();
+  // A chip with tensor memory has no mma.sync with block scales.
+  if (scales &&
+      (!atom.takesBlockScales() ||
+       atom.usesTensorMemory() != getChip(kernel).has(Feature::Tcgen05)))
+    return error() << atom << " takes no block scales on "
+                   << getChip(kernel).name;
   Value sums = matmul.getOutputs()[0];
   auto sumsType = cast<MemRefType>(sums.getType());
   auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());
   linalg::FillOp fill = matchSums(sums, matmul, loop);
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
-  if (!fill || sumsType.getElementType() != getSumType(lhs) ||
+  if (!fill || sumsType.getElementType() != getSumType(element) ||
       maps[2].getDimPosition(0) != 0 ||
       !canShareMma(getElementTypeOrSelf(lhs), getElementTypeOrSelf(rhs)))
     return error()
@@ -106,13 +116,15 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     return failure();
 
   kernel.setThreads(atom.getThreads());
+  kernel.setInterleaved(atom.interleavesWarps());
   KernelBuilder b(fill);
   Value zero = AccumulatorZeroOp::create(b, type);
   auto buildStep = [&](OpBuilder &, Location,
                        ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
     b.setInsertionPoint(matmul);
     auto next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
-                              transposeB, /*part=*/nullptr);
+                              transposeB, /*part=*/nullptr,
+ scales ? ValueRange(scales->getOperands()) : ValueRange());
     if (Attribute flags = matmul->getAttr(kUnsignedAttrName))
       next->setAttr(kUnsignedAttrName, flags);
     return {MmaWaitOp::create(b, next.getResult(), /*pending=*/0)};
@@ -121,6 +133,8 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
       rewriter, zero, /*replaceInitOperandUsesInLoop=*/false, buildStep);
   rewriter.eraseOp(matmul);
   rewriter.eraseOp(fill);
+  if (scales)
+    rewriter.eraseOp(scales);
 
   auto replaceWithView = [&](Operation *op, int64_t column) {
     b.setInsertionPointAfter(newLoop);

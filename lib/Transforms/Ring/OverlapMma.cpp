@@ -78,8 +78,8 @@ LogicalResult gemm::overlapMma(RewriterBase &rewriter, KernelOp kernel) {
     return failure();
   SmallVector<MmaWaitOp> waits = collect<MmaWaitOp>(kernel);
   // A synchronous MMA such as mma.sync cannot stay in flight, so there is
-  // nothing to overlap.
-  if (structure.hasSynchronousMma())
+  // nothing to overlap. No K loop waits for an MMA into tensor memory.
+  if (structure.hasSynchronousMma() || structure.usesTensorMemory())
     return success();
   if (!structure.computedSources.empty())
     return emitError(kernel.getLoc())

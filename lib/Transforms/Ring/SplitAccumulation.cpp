@@ -184,7 +184,8 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
       Value partial = MmaOp::create(
           b, mma.getA(), mma.getB(), zero, mma.getTransposeA(),
           mma.getTransposeB(),
-          b.getDenseI64ArrayAttr({slab * acc.getSlabRows(), k, k + every}));
+          b.getDenseI64ArrayAttr({slab * acc.getSlabRows(), k, k + every}),
+          /*scales=*/ValueRange());
       // The next scales are fetched while the first MMA runs.
       for (Operation *op : std::exchange(scales.fetch, {}))
         op->moveBefore(mma);
@@ -211,7 +212,7 @@ static bool isUnsplitMma(MmaOp mma) {
   auto wait = dyn_cast<MmaWaitOp>(mma->getNextNode());
   // The accumulator starts at zero, or, after `pipeline` has split the K loop
   // in two, at the first loop's result.
-  return loop && wait && !mma.getPart() &&
+  return loop && wait && !mma.getPart() && mma.getScales().empty() &&
          !isIn<RegistersAttr>(mma.getA().getType()) && wait.getPending() == 0 &&
          wait.getAcc() == mma && loop.getNumResults() == 1 &&
          isa_and_present<AccumulatorZeroOp, scf::ForOp>(
@@ -228,7 +229,8 @@ LogicalResult gemm::splitAccumulation(RewriterBase &rewriter, KernelOp kernel,
   if (!kernel.getClusters() || mmas.empty() ||
       !llvm::all_of(mmas, isUnsplitMma))
     return error() << "split_accumulation must follow matmul_to_mma on floats "
-                      "and schedule, and does not go with overlap_mma";
+                      "and schedule, and does not go with overlap_mma, an "
+                      "earlier ring_accumulator or scales that the MMA applies";
   MmaOp mma = mmas.front();
   int64_t k = mma.getK(), every = asked.value_or(std::gcd(k, kDefaultDepth));
   if (every < 1 || k % every != 0)

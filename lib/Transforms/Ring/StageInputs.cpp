@@ -78,6 +78,10 @@ LogicalResult gemm::stageInputs(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = structure.expectOperandRing("stage_inputs");
   if (!ring)
     return failure();
+  if (structure.usesTensorMemory())
+    return emitError(kernel.getLoc())
+           << "stage_inputs needs an accumulator in registers; with tensor "
+              "memory, only MMAs release the ring's slots";
   if (!structure.roles.empty() || structure.mmas.size() != 1 ||
       structure.waits.size() != 1 || structure.acquires.size() != 1)
     return emitError(kernel.getLoc())

@@ -29,7 +29,8 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
     return failure();
   // Trimming uses a second tensor map for the shorter last box. Groups start at
   // any row, so they have no single height for that box.
-  if (structure.hasGroups)
+  // In a pair, the even block must know how many bytes its peer loads.
+  if (structure.hasGroups || kernel.getPaired())
     return success();
   // Threads read every row of a tile that they decode into registers, so no
   // row of such a tile may be left unwritten.

@@ -2,11 +2,12 @@
 //
 // A block's rank in its cluster varies fastest along m. In a 2x2 cluster,
 // blocks 0 and 1 need the same tile of B, and blocks 0 and 2 the same tile of
-// A.
+// A. If blocks form pairs, only every other block along m needs the same half
+// of B.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Utils.h"
+#include "Pairs.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -38,21 +39,24 @@ struct SharedLoad {
 };
 } // namespace
 
-/// The dimension along which to cut the tile of `load` into `parts`. Prefers
-/// columns in whole swizzle panels, which gives fewer and larger TMA boxes.
-static std::optional<unsigned> chooseCut(AsyncLoadOp load, int64_t parts) {
+/// The dimension along which to cut the `window` of `load` into `parts`.
+/// Prefers columns in whole swizzle panels, which gives fewer and larger TMA
+/// boxes.
+static std::optional<unsigned>
+chooseCut(AsyncLoadOp load, MemRefType window, int64_t parts) {
   TileLayout layout(load.getTile().getType());
-  layout.rows = load.getWindow().getType().getDimSize(0);
-  layout.columns = load.getWindow().getType().getDimSize(1);
+  layout.rows = window.getDimSize(0);
+  layout.columns = window.getDimSize(1);
   if (layout.columns % (parts * layout.getPanelColumns()) == 0)
     return 1;
   if (layout.rows % (parts * TileLayout::kRowPeriod) == 0)
     return 0;
-  emitError(load.getLoc()) << parts << " blocks cannot share the load of a "
-                           << layout.rows << "x" << layout.columns
-                           << " tile: parts must be multiples of "
-                           << TileLayout::kRowPeriod << " rows or of "
-                           << layout.getPanelColumns() << " columns";
+  if (load.getCarries())
+ emitError(load.getLoc())
+         << parts << " blocks cannot share the load of a " << layout.rows << "x"
+         << layout.columns << " tile: parts must be multiples of "
+         << TileLayout::kRowPeriod << " rows or of " << layout.getPanelColumns()
+         << " columns";
   return std::nullopt;
 }
 
@@ -81,7 +85,7 @@ static void share(SharedLoad shared) {
 }
 
 LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
-                              ClusterShape cluster, bool whole) {
+                              ClusterShape cluster, bool whole, bool pairs) {
   auto error = [&] { return emitError(kernel.getLoc()); };
   const Chip &chip = getChip(kernel);
   if ((cluster.m > 1 || cluster.n > 1) &&
@@ -108,6 +112,8 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
       limit && cluster.m * cluster.n > *limit)
     return error() << "the cluster needs more than the " << *limit
                    << " multiprocessor(s) that are allowed";
+  if (pairs && failed(checkPairs(structure, cluster)))
+    return failure();
   if (cluster.m * cluster.n == 1)
     return success();
   if (!ring.getLoaderAttr().canMulticast())
@@ -125,14 +131,26 @@ LogicalResult gemm::multicast(RewriterBase &rewriter, KernelOp kernel,
     });
     if (axis == std::end(axes) || !load.findLoader().canMulticast())
       continue;
-    std::optional<unsigned> cut =
-        whole ? std::nullopt : chooseCut(load, axis->blocks);
-    if (!whole && !cut)
+    Axis sharers = *axis;
+    if (pairs && load.getCarries() == ProductOperand::B && axis == axes)
+      sharers = {axis->offset, cluster.m / 2, 2};
+    if (sharers.blocks == 1)
+      continue;
+    std::optional<unsigned> cut;
+    if (!whole)
+      cut = chooseCut(load,
+                      pairs ? getPairedWindow(structure, load)
+                            : load.getWindow().getType(),
+                      sharers.blocks);
+    // Scales are few, so one block may as well load all that cannot be cut.
+    if (!whole && !cut && load.getCarries())
       return failure();
-    sharedLoads.push_back({load, *axis, cut});
+    sharedLoads.push_back({load, sharers, cut});
   }
 
   kernel.setClusterSize(cluster.m * cluster.n);
+  if (pairs)
+    formPairs(structure);
   ring.setMulticast(true);
   KernelBuilder b(&tiles.getBody()->front());
   SmallVector<int64_t> steps(tiles.getStaticStep());

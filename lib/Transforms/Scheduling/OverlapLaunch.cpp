@@ -15,6 +15,9 @@ static void prefetch(KernelBuilder &b, scf::ForOp loop, Prefetching what) {
   if (auto items = loop->getParentOfType<scf::ForOp>())
     first.map(items.getInductionVar(),
               b.recompute(items.getLowerBound(), kernel));
+  else if (auto walk = loop->getParentOfType<scf::WhileOp>())
+    for (auto [item, start] : llvm::zip(walk.getAfterArguments(), walk.getInits()))
+      first.map(item, b.recompute(start, kernel));
   SmallVector<Value> bounds;
   for (Value bound : loop->getOperands().take_front(3))
     bounds.push_back(b.recompute(bound, kernel, first));

@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Producer.h"
+#include "Sides.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/Target/Chip.h"
@@ -62,6 +62,9 @@ LogicalResult gemm::pingPong(RewriterBase &rewriter, KernelOp kernel) {
   RingCreateOp ring = structure.expectOperandRing("ping_pong");
   if (!ring)
     return failure();
+  if (structure.usesTensorMemory())
+    return error() << "ping_pong needs an accumulator in registers; in tensor "
+                      "memory, separate_mma overlaps the epilogue";
   SmallVector<RoleOp> producers = structure.getRoles(RoleKind::Producer),
                       consumers = structure.getRoles(RoleKind::Consumer);
   if (structure.roles.size() != 2 || producers.size() != 1 ||

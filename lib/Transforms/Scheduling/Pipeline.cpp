@@ -1,6 +1,6 @@
 //===- Pipeline.cpp - Loads run ahead within one role ---------------------===//
 
-#include "Producer.h"
+#include "Sides.h"
 #include "Transforms/Utils.h"
 
 using namespace mlir;
@@ -43,7 +43,7 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
   auto issueLoads = [&](Int k) {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), Value(k));
-    cloneProducer(b, step, mapping);
+    cloneSide(b, step, mapping, isProducerOp);
   };
   Int lead = b(loop.getStep()) * (ring.getStages() - 1);
   b.loop(loop.getLowerBound(),

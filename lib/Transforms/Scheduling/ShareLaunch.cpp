@@ -98,7 +98,8 @@ static bool haveOneLaunch(KernelOp x, KernelOp y) {
   auto canJoin = [](KernelOp kernel) {
     WorkAttr work = getWork(kernel);
     return work && work.getSizes().size() == 4 && work.getItem().size() == 2 &&
-           !work.getScheduler().walksGroups() && !getMaxSms(kernel) &&
+           !work.getScheduler().walksGroups() &&
+ !work.getScheduler().cancelsClusters() && !getMaxSms(kernel) &&
            llvm::is_contained({Splitting::None, Splitting::InCluster},
                               work.getScheduler().getSplitting().kind);
   };
@@ -106,7 +107,7 @@ static bool haveOneLaunch(KernelOp x, KernelOp y) {
     SmallVector<RoleBudget> budgets = getRoleBudgets(kernel);
     return std::tuple(
         kernel.getThreads(), kernel.getClusterSize(), kernel.getPersistent(),
-        kernel.getDependent(),
+        kernel.getDependent(), kernel.getPaired(),
         budgets.empty() ? 0 : getLaunchRegisters(getChip(kernel), budgets));
   };
   return canJoin(x) && canJoin(y) && describe(x) == describe(y);

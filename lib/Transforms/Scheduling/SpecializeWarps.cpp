@@ -1,6 +1,6 @@
 //===- SpecializeWarps.cpp - A producer role and a consumer role ----------===//
 
-#include "Producer.h"
+#include "Sides.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Resources.h"
 
@@ -69,7 +69,7 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   addRole(RoleKind::Producer, kWarpgroupThreads, split.producer,
           structure.hasOneIssuer());
   IRMapping mapping;
-  cloneProducer(b, work, mapping);
+  cloneSide(b, work, mapping, isProducerOp);
 
   RoleOp consumer =
       addRole(RoleKind::Consumer, consumers, split.consumer, false);

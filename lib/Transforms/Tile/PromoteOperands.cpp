@@ -1,5 +1,6 @@
 //===- PromoteOperands.cpp - Operands pass through shared tiles -----------===//
 
+#include "PackScales.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/IR/TileLayout.h"
@@ -46,14 +47,27 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
   for (ComputedSource source : structure.computedSources)
     if (MemRefType type = getSharedResult(source))
       bytes += TileLayout(type).getPaddedBytes();
+  SmallVector<OperandScales, 2> scales = OperandScales::find(matmul);
+  for (const OperandScales &side : scales)
+    bytes += TileLayout(side.getTileType()).getPaddedBytes();
   if (failed(checkSharedBytes(kernel, bytes, "its operand tiles")))
     return failure();
 
   KernelBuilder entry(&kernel.getBody()->front()), b(matmul);
-  for (auto [operand, type] : llvm::zip(operands, tiles)) {
+  auto promote = [&](Value window, MemRefType type) {
     Value tile = memref::AllocOp::create(entry, type);
-    linalg::CopyOp::create(b, operand->get(), tile);
-    operand->set(tile);
+    linalg::CopyOp::create(b, window, tile);
+    return tile;
+  };
+  SmallVector<MemRefType> scaleTypes =
+      llvm::map_to_vector(scales, std::mem_fn(&OperandScales::getTileType));
+  SmallVector<Value> scaleWindows = llvm::map_to_vector(
+      scales, [&](OperandScales &side) { return side.pack(b); });
+  for (auto [operand, type] : llvm::zip(operands, tiles))
+    operand->set(promote(operand->get(), type));
+  if (!scales.empty()) {
+    Value ofA = promote(scaleWindows[0], scaleTypes[0]);
+    BlockScalesOp::create(b, ofA, promote(scaleWindows[1], scaleTypes[1]));
   }
   for (ComputedSource source : structure.computedSources) {
     rewriter.moveOpBefore(source, matmul);

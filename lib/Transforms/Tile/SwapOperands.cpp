@@ -48,6 +48,8 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
   epilogue.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
   for (StepScaleOp scale : collect<StepScaleOp>(kernel))
     scale.setColumns(!scale.getColumns());
+  if (BlockScalesOp scales = structure.blockScales)
+    scales->setOperands({scales.getB(), scales.getA()});
   for (linalg::IndexOp index : collect<linalg::IndexOp>(epilogue))
     index.setDim(1 - index.getDim());
   return success();

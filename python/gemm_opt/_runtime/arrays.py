@@ -11,6 +11,7 @@ from gemm_opt._runtime import library
 DTYPES = {
     "f8E4M3FN": ("float8_e4m3fn", 1),
     "f8E5M2": ("float8_e5m2", 1),
+    "f8E8M0FNU": ("float8_e8m0fnu", 1),
     "f16": ("float16", 2),
     "bf16": ("bfloat16", 2),
     "f32": ("float32", 4),

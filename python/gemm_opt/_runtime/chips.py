@@ -6,6 +6,7 @@ import sys
 
 from gemm_opt._runtime import settings
 from gemm_opt._runtime.driver import get_driver
+from gemm_opt._runtime.toolkit import find_ptxas_release
 
 _CHIP_BY_CAPABILITY = {
     (8, 0): "sm_80",
@@ -14,17 +15,26 @@ _CHIP_BY_CAPABILITY = {
     (8, 9): "sm_89",
     (9, 0): "sm_90a",
 }
+# Each of these needs a ptxas of the given CUDA release or later.
+_BLACKWELL_BY_CAPABILITY = {
+    (10, 0): ("sm_100a", (12, 9)),
+    (10, 3): ("sm_103a", (12, 9)),
+    (12, 0): ("sm_120a", (12, 8)),
+}
 _SM_80_SHARED_BYTES = 163 * 1024
 # Values of CUdevice_attribute: the compute capability, and the opt-in shared memory of a block.
 _MAJOR, _MINOR, _SHARED_BYTES = 75, 76, 97
 
 
 def choose_chip(major: int, minor: int, shared_bytes: int) -> str:
-    """An unlisted GPU runs the PTX for sm_80, or for sm_89 if it has too little shared memory."""
+    """A GPU that is unlisted, or newer than ptxas, runs the PTX for sm_80 or sm_89."""
     if major < 8:
         raise RuntimeError(
             f"the GPU has compute capability {major}.{minor}, but gemm_opt needs 8.0 or later"
         )
+    chip, release = _BLACKWELL_BY_CAPABILITY.get((major, minor), ("", (0, 0)))
+    if chip and find_ptxas_release() >= release:
+        return chip
     fallback = "sm_80" if shared_bytes >= _SM_80_SHARED_BYTES else "sm_89"
     return _CHIP_BY_CAPABILITY.get((major, minor), fallback)
 
@@ -44,7 +54,7 @@ def _detect_chip(number: int) -> str:
 
 def has_dependent_launch(chip: str) -> bool:
     """Whether a kernel on `chip` can start before the previous kernel of its stream has ended."""
-    return chip in ("sm_90a", "sm_120a")
+    return not chip.startswith("sm_8")
 
 
 def find_current_gpu() -> int | None:

@@ -10,7 +10,7 @@ _DEVICES = {1: "cpu", 2: "cuda", 3: "cpu", 13: "cuda"}
 # The DLDataTypeCodes that take a bit width, with the prefix of MLIR's name for the type.
 _KINDS = {0: "i", 1: "ui", 2: "f", 4: "bf"}
 # The DLDataTypeCodes that name a single type.
-_DTYPES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2"}
+_DTYPES = {6: "i1", 10: "f8E4M3FN", 12: "f8E5M2", 14: "f8E8M0FNU"}
 _COMPLEX = 5
 _READ_ONLY = 1
 # DLPack calls CUDA's default stream 1, and does not allow 0.

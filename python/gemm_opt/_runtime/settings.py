@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-CHIPS = ("sm_80", "sm_86", "sm_89", "sm_90a", "sm_120a")
+CHIPS = ("sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a")
 
 # The current settings, as options of `gemmCompile`.
 options: dict[str, str] = {}

@@ -58,6 +58,12 @@ def find_toolkit() -> dict[str, str]:
     return {name: str(path) for name, path in (("ptxas", ptxas), ("libdevice", libdevice)) if path}
 
 
+def find_ptxas_release() -> tuple[int, int]:
+    """The CUDA release of the ptxas of `find_toolkit`, or (0, 0) if there is none."""
+    found = re.search(r"release (\d+)\.(\d+)", describe_ptxas(find_toolkit().get("ptxas", "")))
+    return (int(found[1]), int(found[2])) if found else (0, 0)
+
+
 def get_tool_environment() -> dict[str, str]:
     """The environment that makes a tool use the ptxas and libdevice of `find_toolkit`."""
     return os.environ | {f"GEMM_{name.upper()}": path for name, path in find_toolkit().items()}
