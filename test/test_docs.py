@@ -10,6 +10,7 @@ of a page's `schedule.mlir` there is also an `until-STEP.mlir`, which stops afte
 """
 
 import re
+import shlex
 
 import pytest
 from harness import ROOT
@@ -71,7 +72,7 @@ def find_anchors(page):
 )
 def test_excerpt_is_current(tools, tmp_path, page, command, excerpt):
     write_files(page, tmp_path)
-    output = tools.call(*command.split(), cwd=tmp_path).stdout
+    output = tools.call(*shlex.split(command), cwd=tmp_path).stdout
     missing = find_missing_line(excerpt, output)
     assert missing is None, f"`{command}` no longer prints this line in its place:\n{missing}"
 
