@@ -118,5 +118,7 @@ def find_framework(name: str, like: Any) -> Framework:
         from gemm_opt._torch.framework import Torch
 
         return Torch(name, like)
+    if type(like) is Array and isinstance(like.owner, Framework):
+        return like.owner
     is_cupy = "cupy" in sys.modules and isinstance(like, sys.modules["cupy"].ndarray)
     return (_CuPy if is_cupy else Framework)(name, like)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from gemm_opt._jax.tracing import is_traced
 from gemm_opt._ops.conv.program import write_convolution
 from gemm_opt._ops.conv.rules import parse_options
 from gemm_opt._runtime.arrays import is_simulated
@@ -37,5 +38,11 @@ def conv2d(
         import gemm_opt._ops.conv.torch_op as torch_op
 
         return torch_op.conv2d(x, weight, bias, options, simulated)
-    y = run(write_convolution, {"x": x, "weight": weight, "bias": bias}, (options,), simulated)
+    values = {"x": x, "weight": weight, "bias": bias}
+    if x is not None and is_traced(values.values()):
+        from gemm_opt._jax.conv import convolve
+
+        y = convolve(values, options, simulated)
+    else:
+        y = run(write_convolution, values, (options,), simulated)
     return y.transpose(0, 3, 1, 2) if x.ndim == 4 else y[0].transpose(2, 0, 1)

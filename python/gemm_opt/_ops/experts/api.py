@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+from gemm_opt._jax.tracing import is_traced
 from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.index_kernel import write_index_check
 from gemm_opt._ops.experts.program import write_product
@@ -87,6 +88,10 @@ def _multiply(
         import gemm_opt._ops.experts.torch_op as torch_op
 
         return torch_op.multiply(values, *options)
+    if is_traced(values.values()):
+        from gemm_opt._jax.experts import multiply
+
+        return multiply(values, *options)
     result = compute(values, *options)
     return result if values.get("scatter") is None else result[: values["scatter"].shape[0]]
 
