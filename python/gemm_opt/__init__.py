@@ -1,7 +1,6 @@
 """Compiles linalg contractions for NVIDIA GPUs, and calls them on your arrays."""
 
 import importlib
-import sys
 
 from gemm_opt._int4 import Int4Weight
 from gemm_opt._ops.conv.api import conv2d
@@ -13,13 +12,16 @@ from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.module import Function, Module, compile
 from gemm_opt._runtime.settings import configure
 from gemm_opt._runtime.tune import autotune
-from gemm_opt._torch.switch import switch_linears
+from gemm_opt._torch.imports import after_import as _after_import
+from gemm_opt._torch.report import SwitchReport
+from gemm_opt._torch.switch import report_linears, restore_linears, switch_linears
 
 __all__ = [
     "CompileError",
     "Function",
     "Int4Weight",
     "Module",
+    "SwitchReport",
     "__version__",
     "autotune",
     "compile",
@@ -29,12 +31,16 @@ __all__ = [
     "int4_matmul",
     "matmul",
     "quantize_int4",
+    "report_linears",
+    "restore_linears",
     "scaled_matmul",
     "switch_linears",
 ]
 
-# Importing these modules registers the PyTorch ops. If PyTorch is imported after this package, the
-# first call on a tensor registers its op instead.
-if "torch" in sys.modules:
-    for _family in ("conv", "experts", "matmul", "quantized"):
-        importlib.import_module(f"gemm_opt._ops.{_family}.torch_op")
+
+def _register_torch_ops() -> None:
+    for family in ("conv", "experts", "matmul", "quantized"):
+        importlib.import_module(f"gemm_opt._ops.{family}.torch_op")
+
+
+_after_import("torch", _register_torch_ops)

@@ -7,11 +7,31 @@ import torch
 from torch import Tensor
 
 from gemm_opt._torch.autograd import Derivative, make_autograd_kernel
+from gemm_opt._torch.imports import after_import
 
 _C = torch._C
 # The tensor types that do not override PyTorch's dispatch.
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 _namespace = torch.library.Library("gemm_opt", "DEF")
+
+
+def is_intercepted() -> bool:
+    """Whether a tracer, a dispatch mode, `torch.func` or forward mode needs to see each op."""
+    return bool(
+        torch.compiler.is_compiling()
+        or _C._len_torch_dispatch_stack()
+        or _C._are_functorch_transforms_active()
+        or _C._is_tracing()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def is_in_memory(x: Tensor) -> bool:
+    """Whether the values of `x` are those at its address. The dispatcher resolves other tensors."""
+    return (
+        type(x) in PLAIN_TYPES and _C._has_storage(x) and not x.is_neg() and not x._is_zerotensor()
+    )
 
 
 def can_skip_dispatcher(*tensors: Any) -> bool:
@@ -20,19 +40,13 @@ def can_skip_dispatcher(*tensors: Any) -> bool:
     It may unless autograd, autocast, a tracer or a tensor subclass needs to see the call. Some of
     `tensors` may be None.
     """
-    if torch.compiler.is_compiling():
+    if is_intercepted() or _C._is_any_autocast_enabled():
         return False
     gradients = torch.is_grad_enabled()
     for x in tensors:
         if x is not None and (type(x) not in PLAIN_TYPES or (gradients and x.requires_grad)):
             return False
-    return not (
-        _C._is_any_autocast_enabled()
-        or _C._len_torch_dispatch_stack()
-        or _C._are_functorch_transforms_active()
-        or _C._is_tracing()
-        or torch.autograd.forward_ad._current_level >= 0
-    )
+    return True
 
 
 def check_arguments(values: dict[str, Any], out_dtype: Any) -> None:
@@ -44,15 +58,26 @@ def check_arguments(values: dict[str, Any], out_dtype: Any) -> None:
         raise TypeError(f"out_dtype must be a torch.dtype, not {out_dtype!r}")
 
 
+def get_operand_dtype(x: Tensor) -> torch.dtype:
+    """The dtype in which `torch.matmul` would multiply `x`: autocast's if it is on."""
+    dtype = x.dtype
+    if dtype in FLOATS and _C._is_any_autocast_enabled():
+        device_type = x.device.type
+        if device_type in ("cuda", "cpu") and torch.is_autocast_enabled(device_type):
+            return torch.get_autocast_dtype(device_type)
+    return dtype
+
+
 def autocast(x: Tensor) -> Tensor:
     """Casts an operand to autocast's dtype if autocast is on, as `torch.matmul` would."""
-    device_type, is_eligible = (
-        x.device.type,
-        x.dtype in (torch.float16, torch.bfloat16, torch.float32),
-    )
-    if is_eligible and device_type != "meta" and torch.is_autocast_enabled(device_type):
-        return x.to(torch.get_autocast_dtype(device_type))
-    return x
+    dtype = get_operand_dtype(x)
+    if dtype == x.dtype:
+        return x
+    if not torch.compiler.is_compiling() and x.is_cuda and x.requires_grad and x.is_leaf:
+        # Autocast casts a weight once in each region, in a cache that Python cannot reach. On a
+        # GPU it casts the operands of `einsum` through that cache, and this one returns a view.
+        x = torch.einsum("...->...", x)
+    return x.to(dtype)
 
 
 def define_op(
@@ -63,11 +88,16 @@ def define_op(
     backward: Callable[..., Any],
     save: Callable[..., None] | None = None,
     tangent: Callable[..., Tensor] | None = None,
+    *,
+    count_flops: Callable[..., int],
+    batch: Callable[..., tuple[Tensor, int]] | None = None,
 ) -> Callable[..., Tensor]:
     """Registers `torch.ops.gemm_opt.<name>`, and returns the op.
 
-    `make_fake` returns an empty tensor like the result, for tracing. The last three arguments are
-    the fields of `Derivative`.
+    `make_fake` returns an empty tensor like the result, for tracing. `backward`, `save` and
+    `tangent` are the fields of `Derivative`. `count_flops` is a formula for `FlopCounterMode`,
+    which passes shapes in place of tensors. `batch` is a rule for `torch.library.register_vmap`;
+    without one, `vmap` calls the op once for each sample.
     """
     _namespace.define(f"{name}({parameters}) -> Tensor", tags=[torch.Tag.pt2_compliant_tag])
     _namespace.impl(name, compute, "CompositeExplicitAutograd")
@@ -75,4 +105,14 @@ def define_op(
     op: Callable[..., Tensor] = getattr(torch.ops.gemm_opt, name).default
     kernel = make_autograd_kernel(op, name, Derivative(backward, save, tangent))
     _namespace.impl(name, kernel, "Autograd", with_keyset=True)
+    if batch:
+        torch.library.register_vmap(op, batch, lib=_namespace)
+
+    def register_formula() -> None:
+        from torch.utils.flop_counter import register_flop_formula
+
+        register_flop_formula(getattr(torch.ops.gemm_opt, name))(count_flops)
+
+    # Importing the counter imports Triton, which takes 0.2 s.
+    after_import("torch.utils.flop_counter", register_formula)
     return op

@@ -5,8 +5,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 
-def refuse_float8(*tensors: Tensor) -> None:
-    if any(x.element_size() == 1 for x in tensors):
+def refuse_float8(*values: Tensor | torch.dtype) -> None:
+    if any(x.itemsize == 1 for x in values):
         raise NotImplementedError(
             "a product with float8 operands or a float8 result has no gradient; "
             "detach its arguments, or call it in your own torch.autograd.Function"

@@ -1,5 +1,6 @@
 """`conv2d` for PyTorch: a custom op, and a fast path that bypasses the dispatcher."""
 
+import math
 from typing import Any, NoReturn
 
 import torch
@@ -62,6 +63,10 @@ def _make_fake(x: Tensor, weight: Tensor, bias: Tensor | None, *others: Any) -> 
     return _view_channels_first(x.new_empty(shape, dtype=getattr(torch, get_numpy_name(dtype))), x)
 
 
+def _count_flops(x: torch.Size, weight: torch.Size, *_: Any, out_shape: torch.Size) -> int:
+    return int(2 * math.prod(out_shape) * math.prod(weight[1:]))
+
+
 _op = define_op(
     "conv2d",
     "Tensor x, Tensor weight, Tensor? bias, int[] stride, int[]? padding, int[] dilation, "
@@ -69,4 +74,5 @@ _op = define_op(
     _compute,
     _make_fake,
     _refuse_gradient,
+    count_flops=_count_flops,
 )

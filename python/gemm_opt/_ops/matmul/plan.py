@@ -141,10 +141,10 @@ def _describe_operand(
 _compiled: dict[tuple[object, ...], int] = {}
 
 
-def _get_function(buffers: list[Buffer], activation: str | None, device: Device) -> int:
-    key = (*buffers, activation, device, *settings.options.items())
+def _get_function(buffers: list[Buffer], activation: str | None, tf32: bool, device: Device) -> int:
+    key = (*buffers, activation, tf32, device, *settings.options.items())
     if key not in _compiled:
-        source = write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation)
+        source = write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation, tf32)
         _compiled[key] = compile_program(source, device).function
     return _compiled[key]
 
@@ -163,6 +163,7 @@ def make_plan(
     out_dtype: str | None,
     activation: str | None,
     simulated: bool,
+    tf32: bool = False,
 ) -> Plan:
     """Checks a call and plans it. With no `out`, the plan is for a dense and aligned result."""
     check_devices([array for array in (a, b, bias, out) if array], simulated)
@@ -204,5 +205,6 @@ def make_plan(
         )
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
-    function = _get_function([buffer for buffer, _ in described], activation, a.device)
+    buffers = [buffer for buffer, _ in described]
+    function = _get_function(buffers, activation, tf32 and a.dtype == "f32", a.device)
     return Plan(shape, dtype, function, tuple(layout for _, layout in described), offsets)

@@ -5,7 +5,7 @@ from gemm_opt._ops.buffers import Buffer, declare
 from gemm_opt._ops.epilogue import emit_epilogue, get_accumulator_dtype
 
 
-def write_matmul(buffers: dict[str, Buffer], activation: str | None) -> str:
+def write_matmul(buffers: dict[str, Buffer], activation: str | None, tf32: bool = False) -> str:
     """A function whose arguments are `buffers`: "a", "b", "out", and optionally "bias"."""
     builder = Builder("matmul")
     arguments = {name: declare(builder, name, buffer) for name, buffer in buffers.items()}
@@ -18,4 +18,4 @@ def write_matmul(buffers: dict[str, Buffer], activation: str | None) -> str:
     zeros = linalg.fill(Indexed(memref.alloc(builder, type, sizes), out.indices), 0)
     accumulator = linalg.contract((*out.indices, "k"), a, b, zeros)
     emit_epilogue(accumulator, arguments.get("bias"), activation, out)
-    return builder.finish()
+    return builder.finish(attributes=["gemm.tf32"] if tf32 else [])

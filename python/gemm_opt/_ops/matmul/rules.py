@@ -1,6 +1,11 @@
-"""The shapes that `matmul` accepts and returns. Sizes may be symbolic."""
+"""What `matmul` accepts, and the shape that it returns. Sizes may be symbolic."""
 
 from collections.abc import Sequence
+
+
+def check_tf32(tf32: object) -> None:
+    if tf32 is not None and not isinstance(tf32, bool):
+        raise TypeError(f"tf32 must be True, False or None, not {tf32!r}")
 
 
 def infer_shape(a: Sequence[int], b: Sequence[int], bias: Sequence[int] | None) -> tuple[int, ...]:

@@ -19,10 +19,11 @@ def _shard_from_end(shape: torch.Size, back: int, size: int) -> Placement:
 
 
 def _list_strategies(
-    a: Any, b: Any, bias: Any, out_dtype: Any, activation: str | None, simulated: bool
+    a: Any, b: Any, bias: Any, out_dtype: Any, activation: str | None, *options: Any
 ) -> list[Strategy]:
     def make(result: Placement, left: Placement, right: Placement, of_bias: Placement) -> Strategy:
-        return [result], [left, right, None if bias is None else of_bias, None, None, None]
+        unplaced = [None] * (2 + len(options))
+        return [result], [left, right, None if bias is None else of_bias, *unplaced]
 
     shape = infer_shape(a.shape, b.shape, None)
     has_m, has_n = a.ndim > 1, b.ndim > 1

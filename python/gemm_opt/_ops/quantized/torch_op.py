@@ -49,6 +49,10 @@ def _refuse_gradient(*_: object) -> NoReturn:
     )
 
 
+def _count_flops(a: torch.Size, *_: Any, out_shape: torch.Size) -> int:
+    return int(2 * math.prod(out_shape) * a[-1])
+
+
 _op = define_op(
     "int4_matmul",
     "Tensor a, Tensor codes, Tensor scales, Tensor zeros, Tensor? bias, "
@@ -56,6 +60,7 @@ _op = define_op(
     _compute,
     _make_fake,
     _refuse_gradient,
+    count_flops=_count_flops,
 )
 
 
