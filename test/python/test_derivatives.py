@@ -6,6 +6,7 @@ import math
 import pytest
 import torch
 from products import ACTIVATIONS, E4M3, compute_rows, expect_close, expect_exact, place
+from reference_op import record_products
 from torch import func
 from torch.autograd import forward_ad
 
@@ -149,11 +150,13 @@ def test_tangent_under_compile(device, backend, way):
     expect_close(compiled(primals, tangents), way(theirs, widen(primals), widen(tangents)), 1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize(
     "transforms", ["jacfwd", "jacrev", "jacfwd jacfwd", "jacfwd jacrev", "jacrev jacfwd"]
 )
-def test_jacobians_and_hessians(device, transforms):
+def test_jacobians_and_hessians(device, transforms, monkeypatch):
+    if "jacfwd" in transforms:
+        record_products(device, monkeypatch)
+
     def evaluate(layer, a, b, bias):
         def function(x):
             return layer(a * x[0], b * x[1], bias * x[0]).sum()
