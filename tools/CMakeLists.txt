@@ -11,7 +11,7 @@ gemm_add_objects(GemmRunTool
 file(CONFIGURE OUTPUT Empty.cpp CONTENT "")
 add_library(gemm_opt SHARED ${CMAKE_CURRENT_BINARY_DIR}/Empty.cpp)
 target_link_libraries(gemm_opt PRIVATE GemmCAPI)
-target_link_options(gemm_opt PRIVATE LINKER:-u,gemmCompile
+target_link_options(gemm_opt PRIVATE LINKER:--build-id LINKER:-u,gemmCompile
   LINKER:-u,gemmMeasureWorkspace LINKER:-u,gemmTunerCreate LINKER:-z,defs)
 target_include_directories(gemm_opt INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
@@ -37,7 +37,10 @@ foreach(name IN ITEMS Opt Compile Run)
 endforeach()
 add_dependencies(gemm-compile gemm_runtime)
 
-install(TARGETS gemm-opt gemm-compile gemm-run gemm_opt gemm_runtime
+add_executable(gemm-worker gemm-worker.c)
+target_link_libraries(gemm-worker PRIVATE gemm_opt)
+
+install(TARGETS gemm-opt gemm-compile gemm-run gemm-worker gemm_opt gemm_runtime
   RUNTIME DESTINATION gemm_opt/bin COMPONENT wheel EXCLUDE_FROM_ALL
   LIBRARY DESTINATION gemm_opt/lib COMPONENT wheel EXCLUDE_FROM_ALL
   ARCHIVE DESTINATION gemm_opt/lib COMPONENT wheel EXCLUDE_FROM_ALL)

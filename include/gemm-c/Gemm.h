@@ -32,6 +32,9 @@ const char *gemmLastError(void);
 ///   tf32=1          multiply f32 operands as tf32
 ///   max_sms=N       leave all but N multiprocessors to other work
 ///   batch_invariant=1   give a row the same bits whatever the number of rows
+///   shapes=8x64,64x32   compile only the kernels that a call would run whose
+///                   arguments have these shapes, or for integers these values;
+///                   that call gives the same bits as it would without
 ///   ptxas=PATH      the assembler
 ///   libdevice=PATH  CUDA's library of math functions
 ///   name=NAME       what diagnostics call the source

@@ -68,7 +68,8 @@ def GemmExpandFloat8 : GemmPass<"gemm-expand-float8"> {
   let summary = "Expands conversions to and from fp8 into simpler ops";
   let description = [{
     `arith.truncf` to fp8 rounds to the nearest value and saturates, so only a
-    NaN input gives NaN. Conversions are the only supported arithmetic on fp8.
+    NaN input gives NaN. f4E2M1FN and f8E8M0FNU values are widened here too.
+    Conversions are the only supported arithmetic on these types.
   }];
 }
 

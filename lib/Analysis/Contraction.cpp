@@ -267,8 +267,8 @@ static LogicalResult matchOperands(Contraction &c) {
     if (failed(assignRoles(c, reductions)))
       return failure();
     if (matchMmaScales(c) || (canShareMma(c.a.getType().getElementType(),
-                    c.b.getType().getElementType()) &&
-        canApplyScales(c)))
+                                          c.b.getType().getElementType()) &&
+                              canApplyScales(c)))
       break;
   }
   followVirtualOperands(c);

@@ -150,7 +150,8 @@ static std::optional<Source> getScaledBytes(Source operand, int k) {
       isVirtual(operand.value))
     return std::nullopt;
   BlockScales &scales = *operand.scales;
-  int64_t &block = scales.block[llvm::find(scales.loops, k) - scales.loops.begin()];
+  int64_t &block =
+      scales.block[llvm::find(scales.loops, k) - scales.loops.begin()];
   if (auto unpack = operand.value.getDefiningOp<UnpackOp>();
       unpack && !unpack.getInterleaved() && operand.loops.back() == k &&
       block % 2 == 0) {

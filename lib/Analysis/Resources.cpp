@@ -46,9 +46,10 @@ static int64_t getReservedBytes(KernelOp kernel) {
   int64_t bytes = TileLayout::kAlignment + kRingStages * kStageBarrierBytes;
   for (ComputedSource source : structure.computedSources) {
     auto type = cast<MemRefType>(source->getResult(0).getType());
-    bytes += (kWrittenStages - (source.getDestination() ? 1 : 0)) *
-             llvm::alignTo<int64_t>(type.getNumElements() * getElementBytes(type),
-                           TileLayout::kAlignment);
+    bytes +=
+        (kWrittenStages - (source.getDestination() ? 1 : 0)) *
+        llvm::alignTo<int64_t>(type.getNumElements() * getElementBytes(type),
+                               TileLayout::kAlignment);
   }
   return bytes;
 }

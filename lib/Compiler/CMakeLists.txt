@@ -5,6 +5,7 @@ gemm_add_library(GemmCompiler
   Libdevice.cpp
   Lowering.cpp
   Object.cpp
+  OneCall.cpp
   Profile.cpp
   Ptx.cpp
   Ptxas.cpp

@@ -1,5 +1,6 @@
 //===- Lowering.cpp - From any level to the NVVM level --------------------===//
 
+#include "OneCall.h"
 #include "Report.h"
 #include "gemm/Analysis/Launches.h"
 #include "gemm/Compiler/Compiler.h"
@@ -62,6 +63,8 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
   }
   if (!schedule || failed(applySchedule(module, *schedule)))
     return failure();
+  if (!options.shapes.empty())
+    pinVariants(module, options.shapes);
   module.walk(summarize);
   if (options.onLevel)
     options.onLevel("ring");

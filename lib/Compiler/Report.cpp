@@ -89,7 +89,7 @@ void gemm::summarize(KernelOp kernel) {
   addNote(kernel, "launch",
           llvm::formatv("{0} threads, clusters of {1}{2}{3}{4}",
                         kernel.getThreads(), kernel.getClusterSize(),
- kernel.getPaired() ? " in pairs" : "",
+                        kernel.getPaired() ? " in pairs" : "",
                         kernel.getPersistent() ? ", persistent" : "",
                         kernel.getDependent() ? ", dependent" : ""));
   for (RoleOp role : structure.roles)

@@ -34,9 +34,10 @@ int gemm::runTool(int argc, char **argv, StringRef overview,
   cl::cat own(getToolFlags());
   cl::opt<std::string> input(cl::Positional, cl::Required, cl::desc("FILE"),
                              own);
-  cl::opt<std::string> chip(
-      "chip", cl::value_desc("name"),
-      cl::desc("sm_90a (the default), sm_80, sm_86, sm_89, sm_100a, sm_103a or sm_120a"), own);
+  cl::opt<std::string> chip("chip", cl::value_desc("name"),
+                            cl::desc("sm_90a (the default), sm_80, sm_86, "
+                                     "sm_89, sm_100a, sm_103a or sm_120a"),
+                            own);
   cl::opt<std::string> card(
       "card", cl::value_desc("name"),
       cl::desc("The GPU product to choose kernels for, such as H200"), own);

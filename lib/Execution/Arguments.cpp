@@ -61,9 +61,12 @@ LogicalResult ArgumentMaker::addRandom(MemRefType type,
     return failure();
   std::mt19937_64 random(arrays.size());
   std::normal_distribution<float> normal;
+  // This type has only powers of two, and no zero.
+  bool isScale = isa<Float8E8M0FNUType>(type.getElementType());
   arrays.back().generate([&]() -> double {
-    return data == RandomData::Normal ? normal(random)
-                                      : static_cast<float>(random() % 7) - 3;
+    if (data == RandomData::Normal)
+      return normal(random);
+    return isScale ? 1 << random() % 3 : static_cast<int>(random() % 7) - 3;
   });
   return success();
 }

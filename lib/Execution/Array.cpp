@@ -48,7 +48,8 @@ double Codec::load(const char *from) const {
   if (kind == Kind::E4M3 || kind == Kind::E5M2)
     return (kind == Kind::E4M3 ? decodeE4M3 : decodeE5M2)(*from);
   if (kind == Kind::E8M0)
-    return *from == kGuard ? NAN : std::ldexp(1.0, read<uint8_t>(from) - kE8M0Bias);
+    return *from == kGuard ? NAN
+                           : std::ldexp(1.0, read<uint8_t>(from) - kE8M0Bias);
   if (kind == Kind::BFloat)
     return decodeBF16(read<uint16_t>(from));
   if (kind == Kind::Float && bytes == 2)
@@ -81,8 +82,12 @@ void Codec::store(char *to, double value) const {
                                              : APFloat::Float8E5M2()));
   // The type has no sign and no zero.
   if (kind == Kind::E8M0)
-    return write<uint8_t>(to, std::isnan(value) ? kGuard : static_cast<uint8_t>(
-        std::clamp(std::round(std::log2(std::abs(value))) + kE8M0Bias, 0.0, 254.0)));
+    return write<uint8_t>(
+        to, std::isnan(value)
+                ? kGuard
+                : static_cast<uint8_t>(std::clamp(
+                      std::round(std::log2(std::abs(value))) + kE8M0Bias, 0.0,
+                      254.0)));
   if (kind == Kind::Boolean)
     return write(to, value != 0);
   if (kind == Kind::BFloat)

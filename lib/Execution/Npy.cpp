@@ -94,7 +94,8 @@ FailureOr<Array> gemm::readNpy(StringRef path, MLIRContext *context) {
 LogicalResult gemm::writeNpy(StringRef path, const Array &array) {
   MLIRContext *context = array.elementType.getContext();
   Type type =
-      isa<BFloat16Type, Float8E4M3FNType, Float8E5M2Type, Float8E8M0FNUType>(array.elementType)
+      isa<BFloat16Type, Float8E4M3FNType, Float8E5M2Type, Float8E8M0FNUType>(
+          array.elementType)
           ? Float32Type::get(context)
           : array.elementType;
   Codec codec = *Codec::get(type);

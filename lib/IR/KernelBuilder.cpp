@@ -247,7 +247,7 @@ void KernelBuilder::syncTeam() {
   if (team.threads == getKernel().getThreads())
     gpu::BarrierOp::create(*this);
   else
-    NamedBarrierOp::create(
-        *this, kLastBarrier - team.firstThread / kWarpgroupThreads,
-        team.threads);
+    NamedBarrierOp::create(*this,
+                           kLastBarrier - team.firstThread / kWarpgroupThreads,
+                           team.threads);
 }

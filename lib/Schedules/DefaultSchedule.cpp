@@ -68,8 +68,8 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
 
 /// Sets the attributes of one schedule step for the variant `v`, or erases the
 /// step if `v` does not need it.
-static void specializeStep(Operation *step, const Variant &v,
-                           const Task &task, bool sharesLaunch) {
+static void specializeStep(Operation *step, const Variant &v, const Task &task,
+                           bool sharesLaunch) {
   MLIRContext *context = step->getContext();
   if (!isNeeded(step, v, task))
     return step->erase();
@@ -107,11 +107,12 @@ static void specializeStep(Operation *step, const Variant &v,
         op.setWidth(staging.width);
       })
       .Case([&](MulticastOp op) {
- op.setCluster({v.cluster.m, v.cluster.n});
- op.setPairs(v.isPaired);
-})
+        op.setCluster({v.cluster.m, v.cluster.n});
+        op.setPairs(v.isPaired);
+      })
       .Case([&](ScheduleOp op) {
-        op.setSchedulerAttr(cast<Scheduler>(getScheduler(op.getScheduler(), v, task, sharesLaunch)));
+        op.setSchedulerAttr(cast<Scheduler>(
+            getScheduler(op.getScheduler(), v, task, sharesLaunch)));
         op.setBand(v.getBand());
       })
       .Case([&](SplitAccumulationOp op) {

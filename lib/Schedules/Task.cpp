@@ -67,7 +67,7 @@ static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
   Type element = c.a.getType().getElementType();
   task.common.usesTensorMemory =
       chip.has(element.isInteger() && !c.hasMmaScales() ? Feature::Int8Tcgen05
-                                                       : Feature::Tcgen05);
+                                                        : Feature::Tcgen05);
   // tf32 from shared memory needs TMA, which rounds the operands as it loads
   // them. The MMA itself truncates, which would turn some NaNs into infinities.
   bool needsTma = (chip.has(Feature::Wgmma) || task.common.usesTensorMemory) &&

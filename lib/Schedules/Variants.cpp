@@ -74,8 +74,8 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   bool canShareA = !task.threadsLoadA && task.products == 1;
   // No measurement backs clusters of more than two pairs.
   int64_t largest = v.usesTensorMemory ? 4 : getChip(c.op).blocksPerCluster;
-  int64_t most = allowsLargeClusters ? largest
-                                     : std::min<int64_t>(2, limit.value_or(2));
+  int64_t most =
+      allowsLargeClusters ? largest : std::min<int64_t>(2, limit.value_or(2));
   return llvm::filter_to_vector(
       ArrayRef<ClusterShape>{
           {1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {1, 4}, {4, 2}, {2, 4}},
@@ -148,8 +148,9 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
         add(cluster, {Splitting::LastWave});
     }
     for (int64_t parts : {2, 3, 4})
-      if (chip.has(Feature::Clusters) && canSplit && !isLimited && !v.isPaired &&
-          v.tile.n > 32 && v.tile.m * v.tile.n <= int64_t{128} * 128)
+      if (chip.has(Feature::Clusters) && canSplit && !isLimited &&
+          !v.isPaired && v.tile.n > 32 &&
+          v.tile.m * v.tile.n <= int64_t{128} * 128)
         add({1, 1}, {Splitting::InCluster, parts});
   }
   return all;

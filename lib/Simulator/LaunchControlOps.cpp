@@ -19,8 +19,8 @@ struct Response {
 };
 } // namespace
 
-/// Faults if `thread` may overwrite a response that a thread of `block` has read
-/// with no proxy fence after it.
+/// Faults if `thread` may overwrite a response that a thread of `block` has
+/// read with no proxy fence after it.
 static void checkFences(Thread &thread, sim::Block &block) {
   for (const Thread &reader : block.threads)
     if (const std::optional<Access> &query = reader.unfencedQuery;
@@ -79,6 +79,9 @@ static Handler queryCancel(ClusterLaunchControlQueryType type) {
         response.state != Response::kRefused)
       throw Fault(thread.getOrigin(), "invalid cancellation",
                   "reads bytes that are no response of try_cancel");
+    if (response.state == Response::kRefused && type != Query::IS_CANCELED)
+      throw Fault(thread.getOrigin(), "invalid cancellation",
+                  "asks for the first block of a refused request");
     if (!thread.unfencedQuery)
       thread.unfencedQuery = thread.getAccess(/*writes=*/false);
     int axis = type == Query::GET_FIRST_CTA_ID_Z

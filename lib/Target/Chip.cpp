@@ -16,18 +16,20 @@ constexpr Feature kAdaFeatures[] = {Feature::CpAsync, Feature::MmaSync,
 /// The chip has clusters too, but a TMA load that may reach another block calls
 /// a routine of the driver, which is reported to take gigabytes of memory.
 constexpr Feature kBlackwellRtxFeatures[] = {
-    Feature::CpAsync, Feature::Tma, Feature::DependentLaunch,
-    Feature::RegisterBudgets, Feature::MmaSync, Feature::Fp8Mma,
-    Feature::BlockScaledMma, Feature::LaunchControl,
-    Feature::SleepingWait, Feature::Elect, Feature::StoreMatrix,
-    Feature::ElementPrefetch};
+    Feature::CpAsync,         Feature::Tma,           Feature::DependentLaunch,
+    Feature::RegisterBudgets, Feature::MmaSync,       Feature::Fp8Mma,
+    Feature::BlockScaledMma,  Feature::LaunchControl, Feature::SleepingWait,
+    Feature::Elect,           Feature::StoreMatrix,   Feature::ElementPrefetch};
 /// sm_103a lacks the last of these.
 constexpr Feature kBlackwellFeatures[] = {
-    Feature::CpAsync, Feature::Tma, Feature::Clusters, Feature::DependentLaunch,
-    Feature::RegisterBudgets, Feature::MmaSync, Feature::Fp8Mma,
-    Feature::Tcgen05, Feature::BlockScaledMma, Feature::LaunchControl,
-    Feature::SleepingWait, Feature::Elect, Feature::StoreMatrix,
-    Feature::ElementPrefetch, Feature::Int8Tcgen05};
+    Feature::CpAsync,         Feature::Tma,
+    Feature::Clusters,        Feature::DependentLaunch,
+    Feature::RegisterBudgets, Feature::MmaSync,
+    Feature::Fp8Mma,          Feature::Tcgen05,
+    Feature::BlockScaledMma,  Feature::LaunchControl,
+    Feature::SleepingWait,    Feature::Elect,
+    Feature::StoreMatrix,     Feature::ElementPrefetch,
+    Feature::Int8Tcgen05};
 constexpr Feature kHopperFeatures[] = {
     Feature::CpAsync,         Feature::Tma,
     Feature::Clusters,        Feature::DependentLaunch,

@@ -86,7 +86,9 @@ def test_extreme_scales(tools, chip):
     (a, a_scales, b, b_scales), _ = problem.make_data()
     a_scales[:] = np.array([2.0**-127, np.nan, 2.0**-120])[:, None]
     b_scales[:] = 2.0**100
-    actual = tools.compute(tools.write(problem.mlir()), [a, a_scales, b, b_scales], f"--chip={chip}")
+    actual = tools.compute(
+        tools.write(problem.mlir()), [a, a_scales, b, b_scales], f"--chip={chip}"
+    )
     x, w = (E2M1[np.stack([q & 15, q >> 4 & 15], -1)].reshape(len(q), -1) for q in (a, b))
     np.testing.assert_array_equal(actual, x @ w.T * a_scales[:, :1].astype(float) * 2.0**100)
 
@@ -102,4 +104,47 @@ def test_default_kernels_do_not_spill(tools, name, chip):
 
 def test_example(tools):
     result = tools.call("gemm-run", EXAMPLES / "nvfp4.mlir", "--chip=sm_100a", "--check")
+    assert "check passed" in result.stdout
+
+
+VIEWS = {
+    "slice": (
+        ", %all: tensor<144x160xf4E2M1FN>",
+        "tensor.extract_slice %all[72, 32] [72, 128] [1, 1] : tensor<144x160xf4E2M1FN> to !b",
+    ),
+    "collapse": (
+        ", %all: tensor<2x36x128xf4E2M1FN>",
+        "tensor.collapse_shape %all [[0, 1], [2]] : tensor<2x36x128xf4E2M1FN> into !b",
+    ),
+    "expand": (
+        ", %all: tensor<9216xf4E2M1FN>",
+        "tensor.expand_shape %all [[0, 1]] output_shape [72, 128] : tensor<9216xf4E2M1FN> into !b",
+    ),
+    "constant": (
+        "",
+        f"arith.constant dense<{np.random.default_rng(0).choice(E2M1, (72, 128)).tolist()}> : !b",
+    ),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_and_constants_of_fp4_stay_in_the_mma(tools, view):
+    argument, definition = VIEWS[view]
+    source = tools.write(f"""
+        !b = tensor<72x128xf4E2M1FN>
+        !s = tensor<72x4xf8E8M0FNU>
+        !x = tensor<72x128xf32>
+        !c = tensor<72x72xf32>
+        func.func @f(%a: !b, %sa: !s, %sb: !s, %c: !c{argument}) -> !c {{
+          %b = {definition}
+          %x = gemm.scale %a, %sa block [1, 32] : !b, !s to !x
+          %w = gemm.scale %b, %sb block [1, 32] : !b, !s to !x
+          %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (m, k)>,
+            affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]
+            ins(%x, %w : !x, !x) outs(%c : !c) -> !c
+          return %y : !c
+        }}""")
+    ptx = tools.call("gemm-compile", source, "--chip=sm_100a", "--emit=ptx", "-o", "-").stdout
+    assert "block_scale" in ptx
+    result = tools.call("gemm-run", source, "--chip=sm_100a", "--check", "--data=integers")
     assert "check passed" in result.stdout

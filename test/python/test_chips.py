@@ -9,7 +9,7 @@ from products import E4M3, expect_exact, indices, integers
 
 import gemm_opt
 from gemm_opt._ops.matmul import plan
-from gemm_opt._runtime import chips, launch
+from gemm_opt._runtime import cache, chips, programs
 from gemm_opt._runtime.arrays import Array, Device
 
 SOURCE = Problem(8, 8, 8).mlir()
@@ -77,18 +77,18 @@ def test_each_device_has_its_own(monkeypatch):
     monkeypatch.setattr(chips, "_detect_card", chips._detect_card.__wrapped__)
     monkeypatch.setattr(chips, "get_driver", lambda: driver)
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
-    monkeypatch.setattr(launch, "_compiled", {})
-    monkeypatch.setattr(plan, "_compiled", {})
+    monkeypatch.setattr(programs, "_compiled", {})
+    monkeypatch.setattr(cache, "contains", lambda *_: True)
     assert ".target sm_89" in gemm_opt.compile(SOURCE).ptx
 
     # Making a plan launches nothing, so a module for the simulator stands in.
-    targets, compile_cached = [], launch.compile_cached
+    targets, compile_cached = [], cache.compile_cached
 
-    def record(source, options):
+    def record(source, options, background):
         targets.append((options["chip"], options["card"]))
         return compile_cached(source, options | {"device": "sim"})
 
-    monkeypatch.setattr(launch, "compile_cached", record)
+    monkeypatch.setattr(cache, "compile_cached", record)
     squares = [Array("a", 0, (8, 8), (8, 1), "f16", Device("cuda", i)) for i in range(3)]
     functions = [plan.make_plan(a, a, None, None, None, None, False).function for a in squares]
     assert targets == [("sm_80", "NVIDIA A100"), ("sm_89", "NVIDIA GeForce RTX 4090")]

@@ -12,7 +12,7 @@ from harness import EXAMPLES, finish
 from torch.autograd import forward_ad
 
 import gemm_opt
-from gemm_opt._runtime import launch
+from gemm_opt._runtime import launch, programs
 
 ACTIVATIONS = {
     None: lambda y: y,
@@ -52,10 +52,10 @@ def check(device, x, weight, bias=None, **options):
 @pytest.fixture
 def compiled(monkeypatch):
     """The programs that the test has compiled."""
-    programs = {}
-    monkeypatch.setattr(launch, "_compiled", programs)
+    jobs = {}
+    monkeypatch.setattr(programs, "_compiled", jobs)
     monkeypatch.setattr(launch, "_plans", {})
-    return programs
+    return jobs
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
@@ -138,7 +138,7 @@ def test_one_kernel(device, compiled, taps, activation):
     y = gemm_opt.conv2d(x, weight, bias, **options, device=device)
     expected = compute(x, weight, bias, **options).half()
     torch.testing.assert_close(y.cpu(), expected, rtol=2e-3, atol=2e-3)
-    ((source, *_),) = compiled
+    (source,) = {key[0] for key in compiled}
     with warnings.catch_warnings(action="error"):
         report = gemm_opt.compile(source).report
     assert "repack" not in report
@@ -152,7 +152,7 @@ def test_batches_share_a_program(device, compiled, view):
     for batch in (1, 5, 0, 2):
         x = make(device, batch, 16, 6, 5)
         check(device, VIEWS[view](x) if view else x, weight, padding=1)
-    assert len(compiled) == 1
+    assert len({key[0] for key in compiled}) == 1
 
 
 def test_numpy():

@@ -17,7 +17,7 @@ from products import (
 )
 
 import gemm_opt
-from gemm_opt._runtime import launch
+from gemm_opt._runtime import programs
 
 M, N, K = 130, 144, 272
 
@@ -122,7 +122,7 @@ def test_long_sums_are_promoted(device):
             a, b, one, one, out_dtype=torch.float32, fast_accumulation=fast, device=device
         )
         errors.append(measure_error(y, compute(a, b, one, one)))
-        scripts.append([*launch._compiled.values()][-1].handle.get_text("schedule"))
+        scripts.append([*programs._compiled.values()][-1].result().handle.get_text("schedule"))
     assert errors[0] < 1e-3
     assert ["split_accumulation" in script for script in scripts] == [True, False]
     # The simulator sums in f32 either way.

@@ -26,7 +26,7 @@ from products import (
 import gemm_opt
 from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.gradients import GROUPED_TENSORS
-from gemm_opt._runtime import launch
+from gemm_opt._runtime import programs
 from gemm_opt._torch import framework
 
 K, N = 64, 32
@@ -212,16 +212,16 @@ def test_float8(device, scale, is_gated):
 def test_a_layer_is_one_product_kernel_for_any_row_count(device):
     gemm_opt.configure(max_sms=3)
     try:
-        before = set(launch._compiled)
+        before = set(programs._compiled)
         for m in (40, 77):
             values = make_layer(device, m)
             y = gemm_opt.grouped_matmul(**values, activation="silu", device=device)
             expect_close(y, compute_rows(**values, activation="silu"), 2e-3)
     finally:
         gemm_opt.configure()
-    (key,) = set(launch._compiled) - before
+    (key,) = (key for key in set(programs._compiled) - before if "shapes" not in dict(key[1:]))
     assert ("max_sms", "3") in key
-    handle = launch._compiled[key].handle
+    handle = programs._compiled[key].result().handle
     assert "remark" not in handle.get_text("diagnostics")
     assert "a second contraction with the same A" in handle.get_text("ring")
 

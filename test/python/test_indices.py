@@ -17,7 +17,7 @@ import gemm_opt
 from gemm_opt._ops.experts import api as experts_api
 from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.rules import check_routing
-from gemm_opt._runtime import launch
+from gemm_opt._runtime import programs
 from gemm_opt._runtime.arrays import Device
 
 K, N, EXPERTS, SOURCES = 16, 8, 3, 9
@@ -185,7 +185,7 @@ def test_without_dependent_launch(device):
 def test_a_flag_is_one_store():
     """The host reads the flags while kernels run, and must not see half of one."""
     gemm_opt.grouped_matmul(**make("sim"), device="sim")
-    source = next(key[0] for key in launch._compiled if key[0].count("alignment = 8") == 6)
+    source = next(key[0] for key in programs._compiled if key[0].count("alignment = 8") == 6)
     kernels = gemm_opt.compile(source, device="sim").ptx.split(".entry")
     (check,) = (each for each in kernels if "atom.global.exch" in each)
     assert set(re.findall(r"st\.global\S*", check)) == {"st.global.b64"}

@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 import gemm_opt
 from gemm_opt import Int4Weight, int4_matmul, quantize_int4
 from gemm_opt._ops.quantized import weight as weight_module
-from gemm_opt._runtime import launch
+from gemm_opt._runtime import programs
 
 N, K = 72, 256
 
@@ -102,9 +102,9 @@ def test_odd_sizes(device, chip):
 def test_rows_do_not_recompile(device):
     packed, _ = make(device)
     int4_matmul(integers(device, 1, K), packed, device=device)
-    count = len(launch._compiled)
+    sources = {key[0] for key in programs._compiled}
     int4_matmul(integers(device, 9, K), packed, device=device)
-    assert len(launch._compiled) == count
+    assert {key[0] for key in programs._compiled} == sources
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

@@ -132,7 +132,7 @@ def test_a_new_row_count_compiles_nothing(device):
         x = integers(device, *rows, 48).requires_grad_()
         y = expect_exact(device, x, weight.T)
         y.backward(torch.ones_like(y))
-        counts.append(len(plan._compiled))
+        counts.append(plan._write_source.cache_info().currsize)
     assert len(set(counts)) == 1
 
 

@@ -18,6 +18,9 @@ namespace mlir::gemm {
 /// The dialects and extensions that inputs and schedules may use.
 DialectRegistry getCompilerDialects();
 
+/// The sizes of a buffer or a tensor, or the one value of an integer.
+using ArgumentShape = SmallVector<int64_t>;
+
 struct CompileOptions {
   /// Empty for the chip that the module names, or else the default.
   std::string chip;
@@ -38,6 +41,9 @@ struct CompileOptions {
   function_ref<void(StringRef)> onLevel = {};
   /// The GPU product, which picks the cost model's table. See `kCardAttrName`.
   std::string card = {};
+  /// If set, the kernels are only those that a call with arguments of these
+  /// shapes would run. Other calls are still right, but may be slower.
+  SmallVector<ArgumentShape, 0> shapes = {};
 };
 
 /// A copy of `module` in normal form, as `--gemm-normalize` gives it. Null on

@@ -98,7 +98,8 @@ def Gemm_ScaleOp : Gemm_Op<"scale", [Pure, AllShapesMatch<["source", "result"]>]
     dimension may be partial. If the scales are f32 and the block size along k
     is a multiple of 128, a kernel multiplies the fp8 values directly and
     applies the scales to its partial sums. On Blackwell, the MMA itself applies
-    the 8-bit scales of two MXFP8, two MXFP4 or two NVFP4 operands.
+    the 8-bit scales of two MXFP8, two MXFP4 or two NVFP4 operands. As in NVFP4,
+    an f8E4M3FN scale is unsigned: its sign bit is ignored.
 
     ```mlir
     %real = gemm.scale %a, %scales block [1, 128]

@@ -49,6 +49,10 @@ void convolutionToContraction(RewriterBase &rewriter, linalg::LinalgOp op);
 /// collapsed shape directly.
 void prepareQuantized(RewriterBase &rewriter, Operation *function);
 
+/// Unpacks 4-bit numbers after their slices and reshapes, and packs constant
+/// fp4 numbers, so that a kernel can read the bytes.
+void unpackLate(RewriterBase &rewriter, Operation *root);
+
 /// Replaces `op`, which is on tensors, by the same op on buffers. Each result
 /// starts as a copy of its `outs`.
 void runOnBuffers(linalg::LinalgOp op);

@@ -112,8 +112,9 @@ static Value roundToOdd(Operation *op, Value x) {
 /// Converts an f4E2M1FN or an f8E8M0FNU to f32.
 static Value widenMicroscaled(RealBuilder &b, Value narrow) {
   unsigned width = getElementTypeOrSelf(narrow).getIntOrFloatBitWidth();
-  Int bits = b(arith::ExtUIOp::create(b, withElement(narrow.getType(), b.getI32Type()),
-                                      b.bitcast(narrow, b.getIntegerType(width))));
+  Int bits =
+      b(arith::ExtUIOp::create(b, withElement(narrow.getType(), b.getI32Type()),
+                               b.bitcast(narrow, b.getIntegerType(width))));
   auto number = [&](int64_t value) { return b.integer(bits, value); };
   if (width == 8) {
     // The exponent 0 stands for 2^-127, which is subnormal, and 255 for NaN.
@@ -127,15 +128,18 @@ static Value widenMicroscaled(RealBuilder &b, Value narrow) {
   Int magnitude = (size < number(2))
                       .select(size * number(126 << 23),
                               (size << number(22)) + number(126 << 23));
-  return b.bitcast(magnitude | ((bits & number(8)) << number(28)), b.getF32Type());
+  return b.bitcast(magnitude | ((bits & number(8)) << number(28)),
+                   b.getF32Type());
 }
 
 static void expandMicroscaled(arith::ExtFOp op) {
-  if (!isa<Float4E2M1FNType, Float8E8M0FNUType>(getElementTypeOrSelf(op.getIn())) ||
+  if (!isa<Float4E2M1FNType, Float8E8M0FNUType>(
+          getElementTypeOrSelf(op.getIn())) ||
       isa<TensorType>(op.getType()))
     return;
   RealBuilder b(op);
-  op.replaceAllUsesWith(b.resize(widenMicroscaled(b, op.getIn()), getElementTypeOrSelf(op)));
+  op.replaceAllUsesWith(
+      b.resize(widenMicroscaled(b, op.getIn()), getElementTypeOrSelf(op)));
   op.erase();
 }
 
@@ -146,9 +150,11 @@ static void expandScaling(arith::ScalingExtFOp op) {
       isa<TensorType>(op.getType()))
     return;
   RealBuilder b(op);
-  Type result = getElementTypeOrSelf(op), wide = result.isF64() ? result : b.getF32Type();
+  Type result = getElementTypeOrSelf(op),
+       wide = result.isF64() ? result : b.getF32Type();
   Value value = b.resize(op.getIn(), wide);
-  op.replaceAllUsesWith(b.resize(b.mul(value, b.resize(op.getScale(), wide)), result));
+  op.replaceAllUsesWith(
+      b.resize(b.mul(value, b.resize(op.getScale(), wide)), result));
   op.erase();
 }
 
@@ -199,7 +205,8 @@ static LogicalResult expand(Operation *op) {
 namespace {
 struct ExpandFloat8 : gemm::impl::GemmExpandFloat8Base<ExpandFloat8> {
   void runOnOperation() override {
-    llvm::for_each(collect<arith::ScalingExtFOp>(getOperation()), expandScaling);
+    llvm::for_each(collect<arith::ScalingExtFOp>(getOperation()),
+                   expandScaling);
     llvm::for_each(collect<arith::ExtFOp>(getOperation()), expandMicroscaled);
     for (Operation *op : collect<Operation *>(getOperation()))
       if (failed(expand(op)))

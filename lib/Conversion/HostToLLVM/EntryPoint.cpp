@@ -66,6 +66,10 @@ static Attribute writeArgument(Builder &b, const EntryArgument &argument) {
 FailureOr<EntryPoint> gemm::describeEntryPoint(func::FuncOp function) {
   EntryPoint entry{function.getName().str(), function.getLoc(), {}};
   for (auto [i, type] : llvm::enumerate(function.getArgumentTypes())) {
+    if (!isPassable(type) && function.getArgAttr(i, kResultAttrName))
+      return emitError(function.getLoc())
+             << "a public function cannot return elements of type "
+             << getElementTypeOrSelf(type);
     if (!isPassable(type))
       return emitError(function.getLoc())
              << "argument " << i << " has type " << type

@@ -149,17 +149,25 @@ static void lowerRemoteArrive(LLVMBuilder &b, RemoteArriveOp,
 static Value lowerCancelledBlock(LLVMBuilder &b, CancelledBlockOp op,
                                  AdaptorOf<CancelledBlockOp> adaptor) {
   using Query = NVVM::ClusterLaunchControlQueryType;
-  Value answer = LLVM::LoadOp::create(
-      b, b.getIntegerType(128),
-      b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset()),
-      /*alignment=*/16);
+  Value address =
+      b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
+  // The first block of a refusal is undefined. Each query has a volatile load
+  // of its own, so that LLVM cannot move that one out of its branch.
   auto ask = [&](Type type, Query query) -> Value {
-    return NVVM::ClusterLaunchControlQueryCancelOp::create(b, type, query, answer);
+    Value answer = LLVM::LoadOp::create(b, b.getIntegerType(128), address,
+                                        /*alignment=*/16, /*isVolatile=*/true);
+    return NVVM::ClusterLaunchControlQueryCancelOp::create(b, type, query,
+                                                           answer);
   };
-  Value isCancelled = ask(b.getI1Type(), Query::IS_CANCELED),
-        block = ask(b.getI32Type(), Query::GET_FIRST_CTA_ID_X);
-  return LLVM::ZExtOp::create(
-      b, b.getI64Type(), LLVM::SelectOp::create(b, isCancelled, block, b.i32(-1)));
+  auto branch = scf::IfOp::create(b, b.getI32Type(),
+                                  ask(b.getI1Type(), Query::IS_CANCELED),
+                                  /*withElseRegion=*/true);
+  b.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(b, ask(b.getI32Type(), Query::GET_FIRST_CTA_ID_X));
+  b.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(b, b.i32(-1));
+  b.setInsertionPointAfter(branch);
+  return LLVM::ZExtOp::create(b, b.getI64Type(), branch.getResult(0));
 }
 
 static void addBarrierPatterns(RewritePatternSet &patterns,
@@ -199,9 +207,10 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
   addLowering<RemoteArriveOp>(patterns, types, lowerRemoteArrive);
   addLowering<CancelClusterOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
-        Value answer = b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
-        NVVM::ClusterLaunchControlTryCancelOp::create(b, op.getMulticast(), answer,
-                                                      getBarrier(b, adaptor));
+        Value answer =
+            b.getByte(op.getBytes(), adaptor.getBytes(), adaptor.getOffset());
+        NVVM::ClusterLaunchControlTryCancelOp::create(
+            b, op.getMulticast(), answer, getBarrier(b, adaptor));
       });
   addLowering<CancelledBlockOp>(patterns, types, lowerCancelledBlock);
 
@@ -323,7 +332,8 @@ static void buildTmaLoad(LLVMBuilder &b, Operation *op, Adaptor adaptor,
     constexpr int64_t kOddRank = 1 << 24;
     Value own = LLVM::PtrToIntOp::create(b, b.getI32Type(), barrier);
     barrier = LLVM::IntToPtrOp::create(
-        b, barrier.getType(), Value(LLVM::AndOp::create(b, own, b.i32(~kOddRank))));
+        b, barrier.getType(),
+        Value(LLVM::AndOp::create(b, own, b.i32(~kOddRank))));
     group = b.getAttr<NVVM::CTAGroupKindAttr>(NVVM::CTAGroupKind::CTA_2);
   }
   IntegerAttr policy = getCachePolicy(op);

@@ -129,21 +129,26 @@ static Value lowerScaledMma(LLVMBuilder &b, ScaledMmaOp op,
   auto getType = [&](Value operand) {
     Type type = getElementTypeOrSelf(operand);
     return b.getAttr<MMATypesAttr>(type.isInteger() ? MMATypes::e2m1
-                                   : isa<Float8E5M2Type>(type) ? MMATypes::e5m2
-                                                               : MMATypes::e4m3);
+                                   : isa<Float8E5M2Type>(type)
+                                       ? MMATypes::e5m2
+                                       : MMATypes::e4m3);
   };
-  int64_t scales =
-      countInstructionScales(getElementTypeOrSelf(op.getA()), op.getScaleType());
+  int64_t scales = countInstructionScales(getElementTypeOrSelf(op.getA()),
+                                          op.getScaleType());
   return buildOnRegisters(
       b, adaptor.getA(), adaptor.getB(), adaptor.getAcc(),
       [&](Type type, Registers left, Registers right, Registers sums) -> Value {
         Value zero = b.constant(b.getI16Type(), 0);
         return MmaBlockScaleOp::create(
-            b, type, MMAShapeAttr::get(b.getContext(), 16, 8, scales == 1 ? 32 : 64),
+            b, type,
+            MMAShapeAttr::get(b.getContext(), 16, 8, scales == 1 ? 32 : 64),
             getType(op.getA()), getType(op.getB()),
-            scales == 1 ? ScaleVecSize::X1 : scales == 2 ? ScaleVecSize::X2 : ScaleVecSize::X4,
+            scales == 1   ? ScaleVecSize::X1
+            : scales == 2 ? ScaleVecSize::X2
+                          : ScaleVecSize::X4,
             scales == 4 ? BlockScaleFormat::UE4M3 : BlockScaleFormat::UE8M0,
-            scales == 1 ? MMABlockScaleKind::MXF8F6F4 : MMABlockScaleKind::MXF4NVF4,
+            scales == 1 ? MMABlockScaleKind::MXF8F6F4
+                        : MMABlockScaleKind::MXF4NVF4,
             left, right, sums, adaptor.getAScales(), zero, zero,
             adaptor.getBScales(), zero, zero);
       });

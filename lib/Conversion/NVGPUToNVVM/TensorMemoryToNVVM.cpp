@@ -29,12 +29,14 @@ static int64_t encodeType(Type type) {
 /// See "Instruction descriptor" in the PTX manual.
 static int64_t encodeInstruction(Tcgen05MmaOp op) {
   int64_t rows = op.getShape()[0] * (op.getPaired() ? 2 : 1);
-  int64_t bits = encodeType(op.getAType()) << 7 | encodeType(op.getBType()) << 10 |
-                 int64_t{!op.getAKMajor()} << 15 | int64_t{!op.getBKMajor()} << 16 |
-                 op.getShape()[1] / 8 << 17 | rows / 16 << 24;
+  int64_t bits =
+      encodeType(op.getAType()) << 7 | encodeType(op.getBType()) << 10 |
+      int64_t{!op.getAKMajor()} << 15 | int64_t{!op.getBKMajor()} << 16 |
+      op.getShape()[1] / 8 << 17 | rows / 16 << 24;
   if (std::optional<Type> scale = op.getScaleType())
     return bits | op.getFirstScale() << 4 |
-           int64_t{isa<Float8E8M0FNUType>(*scale)} << 23 | op.getFirstScale() << 29;
+           int64_t{isa<Float8E8M0FNUType>(*scale)} << 23 |
+           op.getFirstScale() << 29;
   return bits | (op.getAType().isInteger() ? 2 : 1) << 4;
 }
 
@@ -49,15 +51,16 @@ static void lowerMma(LLVMBuilder &b, Tcgen05MmaOp op,
     int64_t scales = countInstructionScales(type, *scale);
     Value ofA = toPointer(b, adaptor.getScales()[0]),
           ofB = toPointer(b, adaptor.getScales()[1]);
-    Tcgen05MMABlockScaleOp::create(
-        b,
-        scales == 1   ? MMABlockScaleKind::MXF8F6F4
-        : scales == 2 ? MMABlockScaleKind::MXF4
-                      : MMABlockScaleKind::MXF4NVF4,
-        getGroup(op),
-        scales == 4 ? Tcgen05MMABlockScale::BLOCK16 : Tcgen05MMABlockScale::BLOCK32,
-        kDiscard, sums, adaptor.getA(), adaptor.getB(), instruction,
-        adaptor.getAdds(), ofA, ofB);
+    Tcgen05MMABlockScaleOp::create(b,
+                                   scales == 1   ? MMABlockScaleKind::MXF8F6F4
+                                   : scales == 2 ? MMABlockScaleKind::MXF4
+                                                 : MMABlockScaleKind::MXF4NVF4,
+                                   getGroup(op),
+                                   scales == 4 ? Tcgen05MMABlockScale::BLOCK16
+                                               : Tcgen05MMABlockScale::BLOCK32,
+                                   kDiscard, sums, adaptor.getA(),
+                                   adaptor.getB(), instruction,
+                                   adaptor.getAdds(), ofA, ofB);
     return;
   }
   Tcgen05MMAOp::create(b,
@@ -95,7 +98,8 @@ void gemm::populateTensorMemoryPatterns(RewritePatternSet &patterns,
   addLowering<TensorFreeOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
         Value start = toPointer(b, adaptor.getAddress());
-        Tcgen05DeallocOp::create(b, start, b.i32(op.getColumns()), getGroup(op));
+        Tcgen05DeallocOp::create(b, start, b.i32(op.getColumns()),
+                                 getGroup(op));
       });
   addLowering<TensorReleaseOp>(patterns, types, [](LLVMBuilder &b, auto, auto) {
     Tcgen05FenceOp::create(b, Tcgen05FenceKind::BEFORE_THREAD_SYNC);
@@ -107,11 +111,12 @@ void gemm::populateTensorMemoryPatterns(RewritePatternSet &patterns,
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
         Tcgen05CpOp::create(b, Tcgen05CpShape::SHAPE_32x128b, getGroup(op),
                             Tcgen05CpMulticast::WARPX4, /*srcFormat=*/nullptr,
-                            toPointer(b, adaptor.getAddress()), adaptor.getSource());
+                            toPointer(b, adaptor.getAddress()),
+                            adaptor.getSource());
       });
   addLowering<gemm::Tcgen05CommitOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
-        NVVM::Tcgen05CommitOp::create(b, getBarrier(b, adaptor), adaptor.getMask(),
-                                      getGroup(op));
+        NVVM::Tcgen05CommitOp::create(b, getBarrier(b, adaptor),
+                                      adaptor.getMask(), getGroup(op));
       });
 }

@@ -199,7 +199,8 @@ LogicalResult PhaseAssigner::visit(Operation *op, Position &at) {
       })
       .Case([&](RingReleaseOp release) {
         if (releasesPromptly)
-          return release.getSlotMutable().assign(findOwnWait(release).getSlot());
+          return release.getSlotMutable().assign(
+              findOwnWait(release).getSlot());
         release.getSlotMutable().assign(at[ReleaseSlot]);
         advance(op, at[ReleaseSlot], nullptr);
       })
@@ -225,7 +226,8 @@ LogicalResult PhaseAssigner::visit(Block &block, Position &position) {
 RingWaitOp PhaseAssigner::findOwnWait(RingReleaseOp release) {
   for (Operation *op = release->getPrevNode(); op; op = op->getPrevNode())
     if (llvm::any_of(ring->getUsers(), [&](Operation *user) {
-          return isa<RingWaitOp, RingReleaseOp, RingSkipOp>(user) && op->isAncestor(user);
+          return isa<RingWaitOp, RingReleaseOp, RingSkipOp>(user) &&
+                 op->isAncestor(user);
         }))
       return dyn_cast<RingWaitOp>(op);
   return nullptr;

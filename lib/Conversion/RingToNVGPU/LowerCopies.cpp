@@ -95,7 +95,8 @@ static LogicalResult lowerComputedCopy(linalg::CopyOp copy,
     for (int64_t k = 0; k < layout.columns; k += kBlock) {
       Value values = joinPairs(b, read(row, k));
       StMatrixOp::create(b, values, tile.getBytes(),
-                         layout.getOffset(top + row, left + k) + tile.getOffset());
+                         layout.getOffset(top + row, left + k) +
+                             tile.getOffset());
     }
   }
   copy.erase();

@@ -46,14 +46,16 @@ static LogicalResult lowerTogether(ArrayRef<RingCreateOp> rings,
     b.asLeader([&] { FenceInitOp::create(b); });
   // The address of the tensor memory is an ordinary write to shared memory.
   if (spansBlocks)
-    ClusterBarrierOp::create(b, /*ordered=*/structure.accumulatorRing != nullptr);
+    ClusterBarrierOp::create(b,
+                             /*ordered=*/structure.accumulatorRing != nullptr);
   else
     gpu::BarrierOp::create(b);
   for (std::unique_ptr<RingLowering> &each : lowerings)
     each->finishSetUp(b);
-  return success(llvm::all_of(lowerings, [](std::unique_ptr<RingLowering> &each) {
-    return succeeded(each->lower());
-  }));
+  return success(
+      llvm::all_of(lowerings, [](std::unique_ptr<RingLowering> &each) {
+        return succeeded(each->lower());
+      }));
 }
 
 /// Hoists loop-invariant ops with no memory effect out of `loop`, even if they

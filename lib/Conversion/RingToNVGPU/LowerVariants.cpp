@@ -46,8 +46,12 @@ static LogicalResult lowerVariants(VariantsOp op) {
     fewest = b(cycles).min(fewest);
   }
 
-  // The first variant is the default case.
-  if (!numbers.empty()) {
+  if (std::optional<int64_t> known = getConstantIntValue(choice);
+      known && !numbers.empty()) {
+    op->getBlock()->getOperations().splice(
+        op->getIterator(), op.getVariants()[*known].front().getOperations());
+  } else if (!numbers.empty()) {
+    // The first variant is the default case.
     auto branch = scf::IndexSwitchOp::create(b, TypeRange(), choice,
                                              ArrayRef(numbers).drop_front(),
                                              numbers.size() - 1);

@@ -51,7 +51,10 @@ Value gemm::joinPairs(KernelBuilder &b, ArrayRef<Value> pairs) {
     for (int64_t i : {0, 1})
       elements.push_back(vector::ExtractOp::create(b, pair, i));
   return vector::FromElementsOp::create(
-      b, VectorType::get(static_cast<int64_t>(elements.size()), elements[0].getType()), elements);
+      b,
+      VectorType::get(static_cast<int64_t>(elements.size()),
+                      elements[0].getType()),
+      elements);
 }
 
 Type gemm::getOperandType(MmaOp mma, unsigned position) {
@@ -68,7 +71,8 @@ Int DescribedTile::describe(KernelBuilder &b, Value start) {
   int64_t stride = TileLayout::kRowPeriod * layout.span;
   if (!kMajor && layout.span == TileLayout::kChunkBytes)
     std::swap(leading, stride);
-  return b(WgmmaDescriptorOp::create(b, tile.getBytes(), start, layout.span, leading, stride));
+  return b(WgmmaDescriptorOp::create(b, tile.getBytes(), start, layout.span,
+                                     leading, stride));
 }
 
 void gemm::buildWarpArrivals(KernelBuilder &b, const SlotBarrier &barrier,

@@ -88,10 +88,9 @@ static Value loadScales(KernelBuilder &b, MmaOp mma, bool isA, int64_t mn,
   if (mma.getScales().empty())
     return nullptr;
   auto tile = mma.getScales()[!isA].getDefiningOp<TileViewOp>();
-  int64_t scale =
-      k / kKBytes *
-      countInstructionScales(mma.getA().getType().getElementType(),
-                             tile.getType().getElementType());
+  int64_t scale = k / kKBytes *
+                  countInstructionScales(mma.getA().getType().getElementType(),
+                                         tile.getType().getElementType());
   Int row = b.lane() / 4 + mn;
   if (isA) {
     row = row + b.lane() % 2 * 8;
@@ -147,9 +146,9 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
          row += acc.getSlabRows())
       slabs.push_back(
           {stack(b, computed ? computed(row, k)
-                            : loadBlock(b, mma.getA(), !mma.getTransposeA(),
-                                        /*isA=*/true, row, k, kMmaRows)),
- loadScales(b, mma, /*isA=*/true, row, k)});
+                             : loadBlock(b, mma.getA(), !mma.getTransposeA(),
+                                         /*isA=*/true, row, k, kMmaRows)),
+           loadScales(b, mma, /*isA=*/true, row, k)});
     return slabs;
   };
 
@@ -236,7 +235,9 @@ struct MmaSyncAtom : MmaAtom::ExternalModel<MmaSyncAtom, MmaSyncAttr> {
     return cast<MmaSyncAttr>(self).getWarps() * kWarpThreads;
   }
   FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
-  SmallVector<Type> getSlabStorage(Attribute, VectorType vector) const { return {vector}; }
+  SmallVector<Type> getSlabStorage(Attribute, VectorType vector) const {
+    return {vector};
+  }
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return vector.getNumElements();
   }

@@ -96,14 +96,15 @@ struct Scales {
 void Scales::copy(KernelBuilder &b, int64_t scale) {
   // A chunk is 32 unswizzled rows of 16 bytes.
   constexpr int64_t kBytes = TileLayout::kChunkBytes;
-  Descriptors chunks(b, tile,
-                     b(WgmmaDescriptorOp::create(b, tile.getBytes(), b.index(0),
-                                          /*span=*/kBytes, /*leading=*/kBytes,
-                                          TileLayout::kRowPeriod * kBytes)));
+  Descriptors chunks(
+      b, tile,
+      b(WgmmaDescriptorOp::create(b, tile.getBytes(), b.index(0),
+                                  /*span=*/kBytes, /*leading=*/kBytes,
+                                  TileLayout::kRowPeriod * kBytes)));
   for (int64_t i = 0; i < layout.down; ++i) {
     int64_t row = i * ScaleLayout::kChunkRows;
-    Value source =
-        chunks.at(b, layout.getChunk(row, scale) * ScaleLayout::kChunkBytes / kBytes);
+    Value source = chunks.at(b, layout.getChunk(row, scale) *
+                                    ScaleLayout::kChunkBytes / kBytes);
     TensorCopyOp::create(b, source, locate(row, scale),
                          b.getKernel().getPaired());
   }
@@ -143,12 +144,12 @@ static void issueMmas(Tcgen05Attr atom, KernelBuilder &b, MmaOp mma,
       SmallVector<Value> addresses;
       for (Scales &each : scales)
         addresses.push_back(each.locate(addresses.empty() ? row : 0, scale));
-      Tcgen05MmaOp::create(
-          b, ArrayRef{atom.getRows(), mma.getN()},
-          lefts.at(b, lhs.getStep(row, k)), right, slab[Address],
-          k == from ? slab[HasSums] : yes, getOperandType(mma, 0),
-          getOperandType(mma, 1), aKMajor, bKMajor, addresses, scaleType, byte,
-          b.getKernel().getPaired());
+      Tcgen05MmaOp::create(b, ArrayRef{atom.getRows(), mma.getN()},
+                           lefts.at(b, lhs.getStep(row, k)), right,
+                           slab[Address], k == from ? slab[HasSums] : yes,
+                           getOperandType(mma, 0), getOperandType(mma, 1),
+                           aKMajor, bKMajor, addresses, scaleType, byte,
+                           b.getKernel().getPaired());
     }
   }
 }
@@ -161,8 +162,9 @@ static Value loadElements(KernelBuilder &b, VectorType type, Int address) {
   for (int64_t done = 0, all = type.getNumElements(); done < all;) {
     int64_t count = std::min<int64_t>(
         llvm::bit_floor(static_cast<uint64_t>(all - done)), kMostElements);
-    Value part = TensorLoadOp::create(b, VectorType::get(count, type.getElementType()),
-                                      address + kM16N8Layout.getColumn(done));
+    Value part =
+        TensorLoadOp::create(b, VectorType::get(count, type.getElementType()),
+                             address + kM16N8Layout.getColumn(done));
     if (count == all)
       return part;
     for (int64_t i = 0; i < count; ++i)

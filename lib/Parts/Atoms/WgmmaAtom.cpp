@@ -33,7 +33,8 @@ class Operand {
 public:
   Operand(KernelBuilder &b, Value value, bool kMajor, Int firstMn)
       : tile(value, kMajor),
-        first(tile.describe(b, tile.getOffset(firstMn, b.index(0)) + tile.tile.getOffset())) {}
+        first(tile.describe(b, tile.getOffset(firstMn, b.index(0)) +
+                                   tile.tile.getOffset())) {}
 
   Value at(int64_t mn, int64_t k) const { return first + tile.getStep(mn, k); }
 
@@ -69,8 +70,9 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
     for (int64_t k = start; k < end; k += depth)
       for (int64_t row = firstRow; row < firstRow + mma.getType().getRows();
            row += slabRows)
-        lefts.push_back(lhs ? lhs->at(row, k)
-                            : WgmmaRegistersOp::create(b, joinPairs(b, computed(row, k))));
+        lefts.push_back(
+            lhs ? lhs->at(row, k)
+                : WgmmaRegistersOp::create(b, joinPairs(b, computed(row, k))));
     const Value *left = lefts.begin();
     WgmmaFenceOp::create(b);
     for (int64_t k = start; k < end; k += depth) {

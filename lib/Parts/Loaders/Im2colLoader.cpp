@@ -57,8 +57,9 @@ static void buildPatchLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
     Int row = b(load.getRow()) + box.row;
     Value to = box.viewIn(b, tile, row, b(load.getColumn()) + box.column);
     markIfPaired(b, Im2colLoadOp::create(b, getIm2colMap(b, box, patches),
-                         llvm::to_vector(llvm::reverse(place)), taps, to,
-                         barriers, slot, load.getMask()));
+                                         llvm::to_vector(llvm::reverse(place)),
+                                         taps, to, barriers, slot,
+                                         load.getMask()));
   });
 }
 

@@ -57,8 +57,8 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
   if (shape.usesTensorMemory)
     return std::max(perStep,
                     (shape.isPromoted ? adds : 0) +
-                        (shape.countMappedRows() + (shape.codeBits ? n : 0)) * k /
-                            p.decodesPerCycle);
+                        (shape.countMappedRows() + (shape.codeBits ? n : 0)) *
+                            k / p.decodesPerCycle);
   // With promotion, each warpgroup alternates between MMAs and adding its
   // partial sums (`alone`), and warpgroups also wait for each other (`waits`).
   if (shape.isPromoted) {
@@ -250,10 +250,10 @@ static Number estimatePowerLimit(const Launch<Number> &launch) {
   Number perLine = launch.splitsSectors() *
                        (shape.countBlocks() == 1 ? p.splitLinePower : 0) +
                    p.linePower;
-  Number perStep =
-      countLines(shape, launch.filled, shape.countHeldColumns()) * perLine / 100 +
-      (countMultiplyCycles(shape, chip) * p.multiplyPower +
-       countReadCycles(shape, chip, p) * p.readPower);
+  Number perStep = countLines(shape, launch.filled, shape.countHeldColumns()) *
+                       perLine / 100 +
+                   (countMultiplyCycles(shape, chip) * p.multiplyPower +
+                    countReadCycles(shape, chip, p) * p.readPower);
   return launch.items * launch.steps * (shape.cluster.m * shape.cluster.n) *
          perStep / (100 * chip.multiprocessors);
 }

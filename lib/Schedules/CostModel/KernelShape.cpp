@@ -24,7 +24,8 @@ int64_t KernelShape::countScaleBytes() const {
   for (int64_t rows : {tile.m, tile.n})
     if (scaledBytes)
       bytes += llvm::alignTo<int64_t>(
-          ScaleLayout(rows, tile.k / scaledBytes).countChunks() * ScaleLayout::kChunkBytes,
+          ScaleLayout(rows, tile.k / scaledBytes).countChunks() *
+              ScaleLayout::kChunkBytes,
           TileLayout::kAlignment);
   return bytes;
 }
@@ -49,14 +50,16 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
   if (usesTensorMemory)
     // Beside the computed tiles, the rings of accumulators and of work items
     // have a small allocation each, and barriers.
-    other += kWrittenStages * (countMappedRows() + (codeBits ? tile.n : 0)) * getStepBytes() +
+    other += kWrittenStages * (countMappedRows() + (codeBits ? tile.n : 0)) *
+                 getStepBytes() +
              5 * TileLayout::kAlignment / 2;
   else
     other += countMappedRows() * getStepBytes();
   // With quantised weights, a stage also holds a tile of scales and a tile of
   // zero points. A computed operand may have as many vectors along k.
   int64_t stage =
-      tile.k * (tile.m * getBitsOfA() + countHeldColumns() * getBitsOfB()) / 8 + countScaleBytes() +
+      tile.k * (tile.m * getBitsOfA() + countHeldColumns() * getBitsOfB()) / 8 +
+      countScaleBytes() +
       (codeBits || countMappedRows() ? 2 * TileLayout::kAlignment : 0) +
       kStageBarrierBytes;
   return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
@@ -98,8 +101,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
     return source && source != weights ? std::optional(source.getStoredBits())
                                        : std::nullopt;
   };
-  std::optional<int64_t> bitsOfA = getMappedBits(0),
-                         bitsOfB = getMappedBits(1);
+  std::optional<int64_t> bitsOfA = getMappedBits(0), bitsOfB = getMappedBits(1);
   bool cutsK = llvm::any_of(structure.loads, [](AsyncLoadOp load) {
     auto window = load.getWindow().getDefiningOp<WindowOp>();
     return window && window.getEnd();
@@ -114,8 +116,9 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
   int64_t scaledBytes =
       mma.getScales().empty()
           ? 0
-          : kInstructionBytes / countInstructionScales(getElementTypeOrSelf(mma.getA()),
-                                       getElementTypeOrSelf(mma.getScales()[0]));
+          : kInstructionBytes / countInstructionScales(
+                                    getElementTypeOrSelf(mma.getA()),
+                                    getElementTypeOrSelf(mma.getScales()[0]));
   return KernelShape{
       tile,
       {std::max<int64_t>(item[0] / tile.m, 1),

@@ -1,6 +1,7 @@
 //===- EpilogueBuilder.cpp - Growing a kernel's epilogue ------------------===//
 
 #include "EpilogueBuilder.h"
+#include "FusionPolicy.h"
 #include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -91,6 +92,19 @@ void EpilogueBuilder::store(Value element, Value buffer, ValueRange indices) {
   });
 }
 
+/// Whether `x` and `y` are the same view of the same memory.
+static bool isSameView(Value x, Value y) {
+  Operation *first = x.getDefiningOp(), *second = y.getDefiningOp();
+  return x == y ||
+         (first && second && first->getNumResults() == 1 &&
+          isa<WindowOp, ArrangeOp, bufferization::ToBufferOp, memref::SubViewOp,
+              memref::ExpandShapeOp, arith::ConstantOp>(first) &&
+          OperationEquivalence::isEquivalentTo(
+              first, second,
+              [](Value a, Value b) { return success(isSameView(a, b)); },
+              nullptr, OperationEquivalence::IgnoreLocations));
+}
+
 Value EpilogueBuilder::load(const Indexed &operand) {
   KernelBuilder host(op->getParentOfType<KernelOp>()), b(op->getParentOp());
   SmallVector<int> tile;
@@ -101,9 +115,17 @@ Value EpilogueBuilder::load(const Indexed &operand) {
     tile.push_back(loop);
     dimensions.push_back(loop == n);
   }
-  addOperand(
-      /*isInput=*/true, frame.buildWindow(b, frame.bind(host, operand), tile),
-      AffineMap::getMultiDimMapWithTargets(2, dimensions, b.getContext()));
+  WindowOp window = frame.buildWindow(b, frame.bind(host, operand), tile);
+  AffineMap map =
+      AffineMap::getMultiDimMapWithTargets(2, dimensions, b.getContext());
+  for (OpOperand *input : op.getDpsInputOperands()) {
+    if (op.getMatchingIndexingMap(input) == map &&
+        isSameView(input->get(), window)) {
+      window.erase();
+      return op.getMatchingBlockArgument(input);
+    }
+  }
+  addOperand(/*isInput=*/true, window, map);
   return op.getBody()->getArgument(op.getNumDpsInputs() - 1);
 }
 
@@ -183,7 +205,7 @@ Value EpilogueBuilder::read(const Indexed &operand) {
   if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
       op->getNumOperands() + pending + producer.getNumDpsInputs() >
           kMaxOperands ||
-      !(producer->hasOneUse() || isCheap))
+      !(producer->hasOneUse() || isCheap || endsShortChain(producer)))
     return load(operand);
   unsigned result = cast<OpResult>(value).getResultNumber();
   return compute(producer, *matchLoops(*producer.getDpsInitOperand(result),

@@ -128,3 +128,42 @@ bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
   return (addedBytes <= 0 && !readsSharedMatrix) ||
          !feedsOnlyMemoryKernels(kernel, stored, consumer);
 }
+
+/// Whether only elementwise ops read `op`, directly or through views.
+static bool isNeverStored(Operation *op) {
+  return llvm::all_of(op->getUsers(), [](Operation *user) {
+    return isa<tensor::DimOp>(user) ||
+           (isTensorView(user)
+                ? isNeverStored(user)
+                : !isReadThrough(user) && isElementwiseOrView(user));
+  });
+}
+
+bool gemm::endsShortChain(linalg::LinalgOp op) {
+  constexpr size_t kMostSteps = 16;
+  if (!EpilogueBuilder::isElementwise(op) || op->getNumResults() != 1 ||
+      !isNeverStored(op))
+    return false;
+  SetVector<Value> values;
+  values.insert(op->getResult(0));
+  size_t steps = 0;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < values.size() && steps <= kMostSteps; ++i) {
+    auto type = dyn_cast<ShapedType>(values[i].getType());
+    Operation *source = values[i].getDefiningOp();
+    auto step = dyn_cast_if_present<linalg::LinalgOp>(source);
+    if (isa_and_present<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(
+            source)) {
+      values.insert(source->getOperand(0));
+    } else if (EpilogueBuilder::isElementwise(step)) {
+      steps += step.getBlock()->getOperations().size() - 1;
+      values.insert_range(step.getDpsInputs());
+    } else if (step && !isProduct(step)) {
+      return false;
+    } else if (type && type.getRank() >= 2) {
+      bytes += getElementBytes(type);
+    }
+  }
+  return steps <= kMostSteps &&
+         bytes <= getElementBytes(cast<ShapedType>(op->getResultTypes()[0]));
+}

@@ -28,6 +28,11 @@ bool isReadThrough(Operation *op);
 bool isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
                    linalg::LinalgOp consumer);
 
+/// Whether `op` ends a short elementwise chain, such as the derivative of an
+/// activation, that reads no more bytes than its result has, and whose result
+/// nothing needs in memory. Each epilogue that reads it should compute it.
+bool endsShortChain(linalg::LinalgOp op);
+
 } // namespace mlir::gemm
 
 #endif // GEMM_LIB_TRANSFORMS_FUSION_FUSIONPOLICY_H

@@ -28,7 +28,8 @@ static bool areScaledAlike(const Contraction &x, const Contraction &y) {
   };
   return getKey(x.a) == getKey(y.a) &&
          getKey(x.b).second == getKey(y.b).second &&
-         (!x.hasMmaScales() || (x.b.scales->getType() == y.b.scales->getType() &&
+         (!x.hasMmaScales() ||
+          (x.b.scales->getType() == y.b.scales->getType() &&
            x.b.scales->loops == y.b.scales->loops)) &&
          (!y.b.scales || canPrecede(y.b.scales->value, x.op));
 }

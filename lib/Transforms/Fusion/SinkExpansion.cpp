@@ -81,6 +81,26 @@ static void dropUnitDimensions(linalg::GenericOp op) {
   op.setIndexingMapsAttr(b.getAffineMapArrayAttr(maps));
 }
 
+/// Replaces `user` if it only undoes `reshape`, or reads one of its sizes.
+static bool foldUser(RewriterBase &rewriter, tensor::ExpandShapeOp reshape,
+                     Operation *user) {
+  if (isa<tensor::CollapseShapeOp>(user) &&
+      user->getAttr("reassociation") == reshape.getReassociation() &&
+      user->getResult(0).getType() == reshape.getSrcType()) {
+    rewriter.replaceOp(user, reshape.getSrc());
+    return true;
+  }
+  auto size = dyn_cast<tensor::DimOp>(user);
+  if (!size || !size.getConstantIndex())
+    return false;
+  rewriter.setInsertionPoint(size);
+  rewriter.replaceOp(
+      size, getValueOrCreateConstantIndexOp(
+                rewriter, size.getLoc(),
+                reshape.getMixedOutputShape()[*size.getConstantIndex()]));
+  return true;
+}
+
 /// Merges the loops of `named` that run along each of `groups`, which are
 /// dimensions of its operand `whole`.
 static LogicalResult mergeLoops(RewriterBase &rewriter, linalg::LinalgOp named,
@@ -126,6 +146,22 @@ static LogicalResult mergeLoops(RewriterBase &rewriter, linalg::LinalgOp named,
     if (auto reshape = result.getDefiningOp<tensor::ExpandShapeOp>();
         reshape && result.use_empty())
       rewriter.eraseOp(reshape);
+
+  // A reshape between a short chain and `op` would prevent their fusion too.
+  for (OpOperand *input : flat->collapsedOp.getDpsInputOperands()) {
+    auto merge = input->get().getDefiningOp<tensor::CollapseShapeOp>();
+    if (!merge)
+      continue;
+    if (auto chain = merge.getSrc().getDefiningOp<linalg::LinalgOp>();
+        endsShortChain(chain))
+      (void)mergeLoops(rewriter, chain, chain.getDpsInits()[0],
+                       merge.getReassociationIndices());
+    auto reshape = merge.getSrc().getDefiningOp<tensor::ExpandShapeOp>();
+    if (reshape &&
+        endsShortChain(reshape.getSrc().getDefiningOp<linalg::LinalgOp>()) &&
+        foldUser(rewriter, reshape, merge) && reshape->use_empty())
+      rewriter.eraseOp(reshape);
+  }
   return success();
 }
 
@@ -136,26 +172,6 @@ LogicalResult gemm::flatten(RewriterBase &rewriter, Operation *user,
   return EpilogueBuilder::isElementwise(op)
              ? mergeLoops(rewriter, op, whole, std::move(groups))
              : failure();
-}
-
-/// Replaces `user` if it only undoes `reshape`, or reads one of its sizes.
-static bool foldUser(RewriterBase &rewriter, tensor::ExpandShapeOp reshape,
-                     Operation *user) {
-  if (isa<tensor::CollapseShapeOp>(user) &&
-      user->getAttr("reassociation") == reshape.getReassociation() &&
-      user->getResult(0).getType() == reshape.getSrcType()) {
-    rewriter.replaceOp(user, reshape.getSrc());
-    return true;
-  }
-  auto size = dyn_cast<tensor::DimOp>(user);
-  if (!size || !size.getConstantIndex())
-    return false;
-  rewriter.setInsertionPoint(size);
-  rewriter.replaceOp(
-      size, getValueOrCreateConstantIndexOp(
-                rewriter, size.getLoc(),
-                reshape.getMixedOutputShape()[*size.getConstantIndex()]));
-  return true;
 }
 
 /// If `user` is a reshape of an expansion, lets it read that expansion's

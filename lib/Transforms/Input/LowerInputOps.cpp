@@ -139,7 +139,8 @@ static Value lower(KernelBuilder &host, ScaleOp op) {
           index = b(index) / block;
         Value scale = tensor::ExtractOp::create(b, op.getScales(), at);
         if (scale.getType() != value.getType())
-          scale = math::AbsFOp::create(b, Value(arith::ExtFOp::create(b, value.getType(), scale)));
+          scale = math::AbsFOp::create(
+              b, Value(arith::ExtFOp::create(b, value.getType(), scale)));
         value = arith::MulFOp::create(b, value, scale);
         Type type = op.getType().getElementType();
         return type.isF32() ? value : arith::TruncFOp::create(b, type, value);
@@ -166,7 +167,8 @@ static Value lower(KernelBuilder &host, UnpackOp op) {
             b, b.getI4Type(),
             Value(b(tensor::ExtractOp::create(b, op.getSource(), at)) >>
                   shift));
-        return b.createOrFold<arith::BitcastOp>(op.getType().getElementType(), bits);
+        return b.createOrFold<arith::BitcastOp>(op.getType().getElementType(),
+                                                bits);
       });
 }
 

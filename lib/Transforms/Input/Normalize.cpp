@@ -79,7 +79,8 @@ static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
           needsKernel(op))
         return emitError(op.getLoc()) << "unsupported type " << type
                                       << "; kernels compute with f64, f32, "
-                                         "f16, bf16, f8E4M3FN and f8E5M2, and can widen f4E2M1FN and f8E8M0FNU";
+                                         "f16, bf16, f8E4M3FN and f8E5M2, and "
+                                         "can widen f4E2M1FN and f8E8M0FNU";
   return success();
 }
 
@@ -132,14 +133,18 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
 
     for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function)) {
       locateBody(op);
-      if (failed(checkOverlaps(op)) ||
-          (everything && failed(checkFloatTypes(op))))
+      if (failed(checkOverlaps(op)))
         return failure();
     }
     rewriteConvolutions(function);
+    unpackLate(rewriter, function);
     pm.addPass(createCSEPass());
     if (failed(decomposeSoftmax(function)) || failed(runPipeline(pm, function)))
       return failure();
+    // Arithmetic on whole tensors has only now become linalg.
+    for (linalg::LinalgOp op : collect<linalg::LinalgOp>(function))
+      if (everything && failed(checkFloatTypes(op)))
+        return failure();
     for (Operation *op : findContractions(function))
       absorbWidening(rewriter, op);
     return success();

@@ -6,26 +6,91 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// The bytes that hold a tensor of `codes` in pairs, or null if it is not one
+/// of 4-bit numbers in rows of a static and even length.
+static RankedTensorType getPackedType(Type codes) {
+  auto type = dyn_cast<RankedTensorType>(codes);
+  if (!type ||
+      !(type.getElementType().isSignlessInteger(4) ||
+        isa<Float4E2M1FNType>(type.getElementType())) ||
+      type.getRank() == 0 || type.isDynamicDim(type.getRank() - 1) ||
+      type.getShape().back() % 2 != 0)
+    return {};
+  SmallVector<int64_t> shape(type.getShape());
+  shape.back() /= 2;
+  return type.clone(shape, IntegerType::get(type.getContext(), 8));
+}
+
 static void packArguments(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments()) {
-    auto type = dyn_cast<RankedTensorType>(argument.getType());
-    if (!type || !(type.getElementType().isSignlessInteger(4) || isa<Float4E2M1FNType>(type.getElementType())) ||
-        type.getRank() == 0 || type.isDynamicDim(type.getRank() - 1) ||
-        type.getShape().back() % 2 != 0)
+    Type type = argument.getType(), packed = getPackedType(type);
+    if (!packed)
       continue;
     KernelBuilder b(&function.front().front());
-    SmallVector<int64_t> shape(type.getShape());
-    shape.back() /= 2;
-    argument.setType(type.clone(shape, b.getI8Type()));
+    argument.setType(packed);
     auto unpack = UnpackOp::create(b, type, argument);
     argument.replaceAllUsesExcept(unpack, unpack);
     function.setType(b.getFunctionType(function.front().getArgumentTypes(),
                                        function.getResultTypes()));
   }
+}
+
+/// The bytes of the result of `op`, if that is a constant of fp4 numbers or a
+/// view of unpacked ones that splits no byte. Otherwise null.
+static Value buildPacked(Operation *op, RankedTensorType packed) {
+  KernelBuilder b(op);
+  if (DenseFPElementsAttr numbers; matchPattern(op, m_Constant(&numbers))) {
+    SmallVector<uint8_t> bytes(packed.getNumElements());
+    for (auto [i, number] : llvm::enumerate(numbers))
+      bytes[i / 2] |= number.bitcastToAPInt().getZExtValue() << i % 2 * 4;
+    return arith::ConstantOp::create(
+        b, DenseElementsAttr::get(packed, ArrayRef(bytes)));
+  }
+  auto unpack = op->getNumOperands() == 0
+                    ? nullptr
+                    : op->getOperand(0).getDefiningOp<UnpackOp>();
+  if (!unpack || unpack.getInterleaved())
+    return {};
+  Value bytes = unpack.getSource();
+  if (auto merge = dyn_cast<tensor::CollapseShapeOp>(op))
+    return tensor::CollapseShapeOp::create(b, packed, bytes,
+                                           merge.getReassociationIndices());
+  if (auto split = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    SmallVector<OpFoldResult> sizes = split.getMixedOutputShape();
+    sizes.back() = b.getIndexAttr(packed.getShape().back());
+    return tensor::ExpandShapeOp::create(
+        b, packed, bytes, split.getReassociationIndices(), sizes);
+  }
+  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  if (!slice || slice.getStaticStrides().back() != 1 ||
+      slice.getStaticOffsets().back() < 0 ||
+      slice.getStaticOffsets().back() % 2 != 0 ||
+      slice.getStaticSizes().back() != 2 * packed.getShape().back())
+    return {};
+  SmallVector<OpFoldResult> offsets = slice.getMixedOffsets(),
+                            sizes = slice.getMixedSizes();
+  offsets.back() = b.getIndexAttr(slice.getStaticOffsets().back() / 2);
+  sizes.back() = b.getIndexAttr(packed.getShape().back());
+  return tensor::ExtractSliceOp::create(b, packed, bytes, offsets, sizes,
+                                        slice.getMixedStrides());
+}
+
+void gemm::unpackLate(RewriterBase &rewriter, Operation *root) {
+  root->walk([&](Operation *op) {
+    RankedTensorType packed = op->getNumResults() == 1
+                                  ? getPackedType(op->getResult(0).getType())
+                                  : nullptr;
+    if (Value bytes = packed ? buildPacked(op, packed) : nullptr) {
+      KernelBuilder b(op);
+      rewriter.replaceOp(
+          op, UnpackOp::create(b, op->getResult(0).getType(), bytes));
+    }
+  });
 }
 
 /// Front ends dequantise a tensor of shape n x groups x group size, and then

@@ -16,7 +16,8 @@ static bool fillsPrivateTile(linalg::CopyOp copy, Operation *lastCopy) {
          tile.getDefiningOp<memref::AllocOp>() &&
          llvm::all_of(tile.getUsers(), [&](Operation *user) {
            return user == copy ||
-                  (isa<linalg::MatmulOp, MmaOp, ComputedSource, BlockScalesOp>(user) &&
+                  (isa<linalg::MatmulOp, MmaOp, ComputedSource, BlockScalesOp>(
+                       user) &&
                    user->getBlock() == copy->getBlock() &&
                    lastCopy->isBeforeInBlock(user));
          });

@@ -122,9 +122,9 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   auto buildStep = [&](OpBuilder &, Location,
                        ArrayRef<BlockArgument> carried) -> SmallVector<Value> {
     b.setInsertionPoint(matmul);
-    auto next = MmaOp::create(b, lhs, rhs, carried.back(), transposeA,
-                              transposeB, /*part=*/nullptr,
- scales ? ValueRange(scales->getOperands()) : ValueRange());
+    auto next = MmaOp::create(
+        b, lhs, rhs, carried.back(), transposeA, transposeB, /*part=*/nullptr,
+        scales ? ValueRange(scales->getOperands()) : ValueRange());
     if (Attribute flags = matmul->getAttr(kUnsignedAttrName))
       next->setAttr(kUnsignedAttrName, flags);
     return {MmaWaitOp::create(b, next.getResult(), /*pending=*/0)};

@@ -58,9 +58,10 @@ static std::pair<Operation *, Operation *> findReaders(Value total) {
   for (size_t i = 0; i < users.size(); ++i)
     if (isa<AccumulatorViewOp>(users[i]))
       users.insert_range(users[i]->getUsers());
-  SmallVector<Operation *> readers = llvm::map_to_vector(users, [&](Operation *op) {
-    return total.getParentBlock()->findAncestorOpInBlock(*op);
-  });
+  SmallVector<Operation *> readers =
+      llvm::map_to_vector(users, [&](Operation *op) {
+        return total.getParentBlock()->findAncestorOpInBlock(*op);
+      });
   auto [first, last] = std::minmax_element(
       readers.begin(), readers.end(),
       [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); });
@@ -91,8 +92,8 @@ static void passThrough(RewriterBase &rewriter, Sum sum, Value ring) {
   KernelBuilder b(writer);
   sum.start->set(RingAcquireOp::create(b, type, ring, none, none).getResult(0));
 
-  auto [first, last] =
-      sum.total.use_empty() ? std::pair(writer, writer) : findReaders(sum.total);
+  auto [first, last] = sum.total.use_empty() ? std::pair(writer, writer)
+                                             : findReaders(sum.total);
   // The commit follows the release of the operands. The arrivals of one thread
   // keep their order, so none is in flight when the block exits.
   b.setInsertionPointAfter(writer);
@@ -151,16 +152,17 @@ static void ringWrittenOperands(KernelOp kernel, ArrayRef<MmaOp> mmas,
   SmallVector<Operation *> writers = llvm::map_to_vector(
       operands, [&](Value operand) { return findWriter(operand, mmas[0]); });
   // Plain copies stand between barriers, so they gain nothing from two slots.
-  int64_t stages = llvm::all_of(writers, llvm::IsaPred<ComputedSource>)
-                       ? kWrittenStages
-                       : 1;
+  int64_t stages =
+      llvm::all_of(writers, llvm::IsaPred<ComputedSource>) ? kWrittenStages : 1;
   KernelBuilder b(&kernel.getBody()->front());
   Value ring =
       RingCreateOp::create(b, Loader(), stages, b.getTypeArrayAttr(types));
   Value none;
 
-  b.setInsertionPoint(*llvm::min_element(
-      writers, [](Operation *x, Operation *y) { return x->isBeforeInBlock(y); }));
+  b.setInsertionPoint(
+      *llvm::min_element(writers, [](Operation *x, Operation *y) {
+        return x->isBeforeInBlock(y);
+      }));
   auto empty = RingAcquireOp::create(b, types, ring, none, none);
   b.setInsertionPoint(mmas.front());
   SmallVector<Value> unused;

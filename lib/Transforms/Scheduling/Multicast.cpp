@@ -42,8 +42,8 @@ struct SharedLoad {
 /// The dimension along which to cut the `window` of `load` into `parts`.
 /// Prefers columns in whole swizzle panels, which gives fewer and larger TMA
 /// boxes.
-static std::optional<unsigned>
-chooseCut(AsyncLoadOp load, MemRefType window, int64_t parts) {
+static std::optional<unsigned> chooseCut(AsyncLoadOp load, MemRefType window,
+                                         int64_t parts) {
   TileLayout layout(load.getTile().getType());
   layout.rows = window.getDimSize(0);
   layout.columns = window.getDimSize(1);
@@ -52,11 +52,11 @@ chooseCut(AsyncLoadOp load, MemRefType window, int64_t parts) {
   if (layout.rows % (parts * TileLayout::kRowPeriod) == 0)
     return 0;
   if (load.getCarries())
- emitError(load.getLoc())
-         << parts << " blocks cannot share the load of a " << layout.rows << "x"
-         << layout.columns << " tile: parts must be multiples of "
-         << TileLayout::kRowPeriod << " rows or of " << layout.getPanelColumns()
-         << " columns";
+    emitError(load.getLoc())
+        << parts << " blocks cannot share the load of a " << layout.rows << "x"
+        << layout.columns << " tile: parts must be multiples of "
+        << TileLayout::kRowPeriod << " rows or of " << layout.getPanelColumns()
+        << " columns";
   return std::nullopt;
 }
 

@@ -16,7 +16,8 @@ static void prefetch(KernelBuilder &b, scf::ForOp loop, Prefetching what) {
     first.map(items.getInductionVar(),
               b.recompute(items.getLowerBound(), kernel));
   else if (auto walk = loop->getParentOfType<scf::WhileOp>())
-    for (auto [item, start] : llvm::zip(walk.getAfterArguments(), walk.getInits()))
+    for (auto [item, start] :
+         llvm::zip(walk.getAfterArguments(), walk.getInits()))
       first.map(item, b.recompute(start, kernel));
   SmallVector<Value> bounds;
   for (Value bound : loop->getOperands().take_front(3))

@@ -24,7 +24,8 @@ LogicalResult gemm::checkPairs(const KernelStructure &structure,
   if (failed(requireFeature(kernel, Feature::Tcgen05, "pairs of blocks")))
     return failure();
   if (structure.mmas.size() != 1 || !structure.usesTensorMemory() ||
-      MmaOp(structure.mmas.front()).getType().getSlabRows() != kTensorMemoryLanes)
+      MmaOp(structure.mmas.front()).getType().getSlabRows() !=
+          kTensorMemoryLanes)
     return error() << "pairs must follow matmul_to_mma with "
                       "#gemm.tcgen05<rows = 128>";
   if (cluster.m % 2 != 0)
@@ -36,7 +37,7 @@ LogicalResult gemm::checkPairs(const KernelStructure &structure,
                       "neither swapped nor computed";
   MmaOp mma = structure.mmas.front();
   MemRefType half = halve(mma.getB().getType(), getColumnDimension(structure));
-  int64_t step = half.getElementType().isInteger() ? 32 : 16;
+  int64_t step = mma.getType().getElementType().isInteger() ? 32 : 16;
   if (!mma.getTransposeB())
     step = std::max(step, 2 * TileLayout(half).getPanelColumns());
   if (mma.getN() % step != 0)

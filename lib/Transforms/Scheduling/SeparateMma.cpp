@@ -60,9 +60,10 @@ LogicalResult gemm::separateMma(RewriterBase &rewriter, KernelOp kernel) {
   // A producer of one thread shares its warpgroup with the new role. Any other
   // producer keeps it, and the epilogue pays for the registers of one more.
   const Chip &chip = getChip(kernel);
-  RoleBudget budgets[] = {{kWarpThreads, producer.getRegisters()},
-                          {kWarpgroupThreads - kWarpThreads, producer.getRegisters()},
-                          {epilogue.getThreads(), epilogue.getRegisters()}};
+  RoleBudget budgets[] = {
+      {kWarpThreads, producer.getRegisters()},
+      {kWarpgroupThreads - kWarpThreads, producer.getRegisters()},
+      {epilogue.getThreads(), epilogue.getRegisters()}};
   auto &[loads, mmas, rest] = budgets;
   if (!producer.getSingle()) {
     loads.threads = kWarpgroupThreads;
@@ -78,8 +79,9 @@ LogicalResult gemm::separateMma(RewriterBase &rewriter, KernelOp kernel) {
 
   producer.setThreads(loads.threads);
   KernelBuilder b(epilogue);
-  auto role = RoleOp::create(b, RoleKind::Consumer, mmas.threads, mmas.registers,
-                             /*single=*/true, /*leader=*/kernel.getPaired());
+  auto role =
+      RoleOp::create(b, RoleKind::Consumer, mmas.threads, mmas.registers,
+                     /*single=*/true, /*leader=*/kernel.getPaired());
   b.createBlock(&role.getRegion());
   IRMapping mapping;
   cloneSide(b, getBodyOps(epilogue.getBody()), mapping, isMmaOp);

@@ -99,7 +99,7 @@ static bool haveOneLaunch(KernelOp x, KernelOp y) {
     WorkAttr work = getWork(kernel);
     return work && work.getSizes().size() == 4 && work.getItem().size() == 2 &&
            !work.getScheduler().walksGroups() &&
- !work.getScheduler().cancelsClusters() && !getMaxSms(kernel) &&
+           !work.getScheduler().cancelsClusters() && !getMaxSms(kernel) &&
            llvm::is_contained({Splitting::None, Splitting::InCluster},
                               work.getScheduler().getSplitting().kind);
   };

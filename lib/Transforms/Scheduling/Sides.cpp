@@ -48,7 +48,8 @@ static bool isSeparable(Value value, Operation *root, DenseSet<Value> &seen) {
     return true;
   Operation *op = value.getDefiningOp();
   if (!op) {
-    if (auto items = dyn_cast<scf::WhileOp>(value.getParentBlock()->getParentOp()))
+    if (auto items =
+            dyn_cast<scf::WhileOp>(value.getParentBlock()->getParentOp()))
       return llvm::all_of(
           llvm::concat<Value>(items.getInits(), items.getYieldOp().getResults(),
                               items.getConditionOp()->getOperands()),
@@ -73,7 +74,8 @@ LogicalResult gemm::checkProducerIsSeparable(Operation *root) {
   for (Operation *op : collect<Operation *>(root)) {
     if (op == root || !holds(op, isProducerOp))
       continue;
-    if (!(isProducerOp(op) || isa<scf::ForOp, scf::ForallOp, scf::IfOp, scf::WhileOp>(op)) ||
+    if (!(isProducerOp(op) ||
+          isa<scf::ForOp, scf::ForallOp, scf::IfOp, scf::WhileOp>(op)) ||
         !llvm::all_of(getProducerOperands(op), [&](Value input) {
           return isSeparable(input, root, seen);
         }))
@@ -97,11 +99,10 @@ static void cloneLoop(KernelBuilder &b, scf::ForOp loop, IRMapping &mapping,
                       Side side) {
   auto mapped = [&](Value value) { return mapping.lookupOrDefault(value); };
   // The copy carries a scheduler's state, or an accumulator that it adds to.
-  bool keepsState =
-      carriesIntegers(loop) ||
-      llvm::all_of(loop.getYieldedValues(), [&](Value next) {
-        return next.getDefiningOp() && side(next.getDefiningOp());
-      });
+  bool keepsState = carriesIntegers(loop) ||
+                    llvm::all_of(loop.getYieldedValues(), [&](Value next) {
+                      return next.getDefiningOp() && side(next.getDefiningOp());
+                    });
   ValueRange state = keepsState ? ValueRange(loop.getInitArgs()) : ValueRange();
   auto copy = scf::ForOp::create(
       b, mapped(loop.getLowerBound()), mapped(loop.getUpperBound()),

@@ -54,11 +54,13 @@ Value OperandScales::buildPiece(KernelBuilder &b, ArrayRef<Value> batch,
     Int down = tile * width, across = step * scales + inStep;
     down = down + inTile % width;
     SmallVector<Value> at(batch);
-    at.append({across.min(b(sizes.end()[-2]) - 1), down.min(b(sizes.back()) - 1)});
+    at.append(
+        {across.min(b(sizes.end()[-2]) - 1), down.min(b(sizes.back()) - 1)});
     Value byte = zero;
     for (StepScaleOp part : parts) {
       Value own = arith::BitcastOp::create(
-          b, b.getI8Type(), Value(memref::LoadOp::create(b, part.getScales(), at)));
+          b, b.getI8Type(),
+          Value(memref::LoadOp::create(b, part.getScales(), at)));
       byte = (inTile / width == part.getPart()).select(own, byte);
     }
     if (isa<Float8E4M3FNType>(getTileType().getElementType()))
@@ -87,23 +89,23 @@ Value OperandScales::pack(KernelBuilder &b) {
   Value packed = memref::AllocOp::create(host, getAsOpFoldResult(sizes),
                                          type.getElementType());
 
-  KernelOp kernel =
-      host.flatKernel(counts, [&](KernelBuilder &in, SmallVector<Value> at) {
-        Int column = in(at.pop_back_val()), step = in(at.pop_back_val()),
-            line = in(at.pop_back_val()), tile = in(at.pop_back_val());
-        // The row that a piece starts with is its place in the chunk, once the
-        // load has swizzled it.
-        Int row = TileLayout(type).getOffset(line % ScaleLayout::kTileRows,
-                                             column % kRowPieces * kPieceBytes) /
-                  kPieceBytes;
-        row = row + line / ScaleLayout::kTileRows * ScaleLayout::kChunkRows;
-        Value piece = buildPiece(in, at, tile, row, step,
-                                 column / kRowPieces * ScaleLayout::kChunkScales);
-        Int left = step * type.getDimSize(1);
-        at.append({tile * type.getDimSize(0) + line, left + column * kPieceBytes});
-        vector::StoreOp::create(in, piece, packed, at, /*nontemporal=*/false,
-                                llvm::Align(kPieceBytes));
-      });
+  KernelOp kernel = host.flatKernel(counts, [&](KernelBuilder &in,
+                                                SmallVector<Value> at) {
+    Int column = in(at.pop_back_val()), step = in(at.pop_back_val()),
+        line = in(at.pop_back_val()), tile = in(at.pop_back_val());
+    // The row that a piece starts with is its place in the chunk, once the
+    // load has swizzled it.
+    Int row = TileLayout(type).getOffset(line % ScaleLayout::kTileRows,
+                                         column % kRowPieces * kPieceBytes) /
+              kPieceBytes;
+    row = row + line / ScaleLayout::kTileRows * ScaleLayout::kChunkRows;
+    Value piece = buildPiece(in, at, tile, row, step,
+                             column / kRowPieces * ScaleLayout::kChunkScales);
+    Int left = step * type.getDimSize(1);
+    at.append({tile * type.getDimSize(0) + line, left + column * kPieceBytes});
+    vector::StoreOp::create(in, piece, packed, at, /*nontemporal=*/false,
+                            llvm::Align(kPieceBytes));
+  });
   overlapWithNeighbours(kernel);
   addNote(kernel, "purpose", "packs the block scales of an operand");
 
@@ -115,9 +117,10 @@ Value OperandScales::pack(KernelBuilder &b) {
     part.erase();
   if (!cast<MemRefType>(packed.getType()).hasStaticShape())
     packed = AlignedRowsOp::create(host, packed);
-  return WindowOp::create(
-      b,
-      MemRefType::get(type.getShape(), type.getElementType(),
-                      MemRefLayoutAttrInterface(), ClippedAttr::get(b.getContext())),
-      packed, offsets, /*end=*/Value());
+  return WindowOp::create(b,
+                          MemRefType::get(type.getShape(),
+                                          type.getElementType(),
+                                          MemRefLayoutAttrInterface(),
+                                          ClippedAttr::get(b.getContext())),
+                          packed, offsets, /*end=*/Value());
 }

@@ -97,6 +97,15 @@ def maximum(x: Operand, y: Operand, *, unsigned: bool = False) -> Scalar:
     return _binary("maximumf", "maxui" if unsigned else "maxsi", x, y)
 
 
+def minimum(x: Operand, y: Operand) -> Scalar:
+    """The smaller operand, or NaN if either is NaN."""
+    return _binary("minimumf", "minsi", x, y)
+
+
+def floor_divide(x: Operand, y: Operand) -> Scalar:
+    return _binary(None, "floordivsi", x, y)
+
+
 def and_(x: Operand, y: Operand) -> Scalar:
     return _binary(None, "andi", x, y)
 

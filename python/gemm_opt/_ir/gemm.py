@@ -6,7 +6,7 @@ docs/reference/dialect.md defines them.
 
 from collections.abc import Sequence
 
-from gemm_opt._ir.builder import Scalar, Tensor, check_type, format_names, format_types
+from gemm_opt._ir.builder import Scalar, Tensor, check_indices, format_names, format_types
 from gemm_opt._ir.types import TensorType
 
 
@@ -15,17 +15,19 @@ def _emit(op: str, operands: Sequence[Tensor], type: TensorType, options: str = 
     return operands[0].builder.emit_value(text, operands, type)
 
 
-def by_group(source: Tensor, offsets: Tensor, expert_ids: Tensor | None, rows: Scalar) -> Tensor:
+def by_group(
+    source: Tensor, offsets: Tensor, expert_ids: Tensor | None, rows: Scalar | int
+) -> Tensor:
     """For each of `rows` rows, the slice of `source` that belongs to the row's expert."""
-    check_type("gemm.by_group", rows, "index")
-    type = TensorType(source.type.dtype, (None, *source.type.shape[1:]))
-    experts = f" experts({expert_ids} : {expert_ids.type})" if expert_ids else ""
-    text = (
-        f"gemm.by_group {source}, {offsets}{experts} rows({rows})"
-        f" : {source.type}, {offsets.type} to {type}"
-    )
+    dynamic = [] if isinstance(rows, int) else [rows]
+    check_indices("gemm.by_group", dynamic, len(dynamic))
+    count = rows if isinstance(rows, int) else None
+    type = TensorType(source.type.dtype, (count, *source.type.shape[1:]))
+    options = f" experts({expert_ids} : {expert_ids.type})" if expert_ids else ""
+    options += f" rows({rows})" if dynamic else ""
+    text = f"gemm.by_group {source}, {offsets}{options} : {source.type}, {offsets.type} to {type}"
     operands = [source, offsets, expert_ids] if expert_ids else [source, offsets]
-    return source.builder.emit_value(text, [*operands, rows], type)
+    return source.builder.emit_value(text, [*operands, *dynamic], type)
 
 
 def gather(source: Tensor, indices: Tensor) -> Tensor:

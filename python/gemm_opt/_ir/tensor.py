@@ -14,6 +14,7 @@ from gemm_opt._ir.builder import (
     check_indices,
     format_names,
     format_region,
+    format_types,
 )
 from gemm_opt._ir.types import TensorType
 
@@ -61,9 +62,55 @@ def pad(source: Tensor, widths: Sequence[tuple[int, int]], number: float) -> Ten
     return builder.emit_value(f"{text} : {source.type} to {type}", [source], type)
 
 
+def _format_mixed(numbers: Sequence[int | Scalar]) -> str:
+    return f"[{', '.join(map(str, numbers))}]"
+
+
+def _list_dynamic(numbers: Sequence[int | Scalar]) -> list[Scalar]:
+    return [number for number in numbers if not isinstance(number, int)]
+
+
+def _get_shape(sizes: Sequence[int | Scalar]) -> tuple[int | None, ...]:
+    return tuple(size if isinstance(size, int) else None for size in sizes)
+
+
+def extract_slice(
+    source: Tensor,
+    offsets: Sequence[int | Scalar],
+    sizes: Sequence[int | Scalar],
+    steps: Sequence[int],
+) -> Tensor:
+    """The result lacks the dimensions whose size is 1."""
+    type = TensorType(source.type.dtype, _get_shape([size for size in sizes if size != 1]))
+    ranges = " ".join(map(_format_mixed, (offsets, sizes, steps)))
+    text = f"tensor.extract_slice {source}{ranges} : {source.type} to {type}"
+    return source.builder.emit_value(text, [source, *_list_dynamic([*offsets, *sizes])], type)
+
+
+def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
+    shape = list(parts[0].type.shape)
+    static = [size for part in parts if (size := part.type.shape[axis]) is not None]
+    shape[axis] = sum(static) if len(static) == len(parts) else None
+    type = TensorType(parts[0].type.dtype, tuple(shape))
+    text = f"tensor.concat dim({axis}) {format_names(parts)} : ({format_types(parts)}) -> {type}"
+    return parts[0].builder.emit_value(text, parts, type)
+
+
+def expand_shape(
+    source: Tensor, groups: Sequence[Sequence[int]], sizes: Sequence[int | Scalar]
+) -> Tensor:
+    """Splits each dimension into one of `groups` of the result's dimensions, which have `sizes`."""
+    type = TensorType(source.type.dtype, _get_shape(sizes))
+    text = (
+        f"tensor.expand_shape {source} {[list(group) for group in groups]}"
+        f" output_shape {_format_mixed(sizes)} : {source.type} into {type}"
+    )
+    return source.builder.emit_value(text, [source, *_list_dynamic(sizes)], type)
+
+
 def collapse_shape(source: Tensor, groups: Sequence[Sequence[int]]) -> Tensor:
     """Merges each of `groups` of adjacent dimensions into one dimension."""
-    if list(itertools.chain(*groups)) != list(range(len(source.type.shape))):
+    if groups and list(itertools.chain(*groups)) != list(range(len(source.type.shape))):
         raise TypeError(f"{groups} does not list the dimensions of {source.type} in order")
     shape = []
     for group in groups:

@@ -1,8 +1,9 @@
-"""The cache of compiled modules on disk.
+"""The cache of compiled modules and tuned schedules on disk.
 
-An entry is a saved module, preceded by its SHA-256 so that damage is detected. The file's name is a
-hash of the source, the options and the versions of the tools. A release therefore never opens the
-entries of another release, which are evicted as they age.
+An entry is a saved module or a schedule, preceded by its SHA-256 so that damage is detected. The
+file's name is a hash of the source, the options and the compiler's build. A release therefore never
+opens the entries of another release, whose modules are evicted as they age. Nothing in a name is
+particular to one machine, so the folder can be copied.
 """
 
 import contextlib
@@ -17,9 +18,12 @@ from pathlib import Path
 from gemm_opt._runtime import library
 from gemm_opt._runtime.library import CompileError, Handle
 from gemm_opt._runtime.toolkit import describe_ptxas, find_toolkit
+from gemm_opt._runtime.worker import compile_in_worker
 
 DEFAULT_MEGABYTES = 1024
 SUFFIX = ".gemm"
+# Tuning takes long and its results are small, so these entries are not evicted.
+TUNED_SUFFIX = ".tuned"
 
 
 def _get_folder() -> Path:
@@ -36,23 +40,29 @@ def _get_limit_bytes() -> float:
 
 
 @functools.cache
-def _describe_tools(ptxas: str) -> list[object]:
-    # All builds between two releases have one version, so the library's size and time count too.
-    compiler = library.PATH.stat()
-    return [library.VERSION, compiler.st_size, compiler.st_mtime_ns, describe_ptxas(ptxas)]
+def identify_build() -> str:
+    """Builds between two releases share a version. The library's first page has its build ID."""
+    with library.PATH.open("rb") as file:
+        return f"{library.VERSION} {hashlib.sha256(file.read(4096)).hexdigest()}"
 
 
-def _read(path: Path) -> Handle | None:
-    """Loads an entry and marks it as recently used. A missing or damaged entry gives None."""
+def _get_path(source: bytes, options: dict[str, str], suffix: str = SUFFIX) -> Path:
+    # The code of any ptxas that is found will do. One that the user names must be the one used.
+    ptxas = os.environ.get("GEMM_PTXAS")
+    tools = [identify_build(), ptxas and describe_ptxas(ptxas)]
+    key = hashlib.sha256(json.dumps([sorted(options.items()), tools]).encode() + source)
+    return _get_folder() / f"{key.hexdigest()}{suffix}"
+
+
+def _read(path: Path) -> bytes | None:
+    """Reads an entry and marks it as recently used. A missing or damaged entry gives None."""
     try:
         digest, _, saved = path.read_bytes().partition(b"\n")
-        if digest != hashlib.sha256(saved).hexdigest().encode():
-            return None
-        with contextlib.suppress(OSError):
-            path.touch()
-        return Handle.load(saved)
-    except (OSError, CompileError):
+    except OSError:
         return None
+    with contextlib.suppress(OSError):
+        os.utime(path)
+    return saved if digest == hashlib.sha256(saved).hexdigest().encode() else None
 
 
 def _write(path: Path, saved: bytes) -> None:
@@ -82,24 +92,36 @@ def _trim(folder: Path, limit: float) -> None:
             path.unlink(missing_ok=True)
 
 
-def compile_cached(source: bytes, options: dict[str, str]) -> Handle:
+def contains(source: bytes, options: dict[str, str]) -> bool:
+    return os.path.exists(_get_path(source, options))
+
+
+def compile_cached(source: bytes, options: dict[str, str], background: bool = False) -> Handle:
     """Compiles `source`, or loads it from the cache. Modules for the simulator are not cached."""
     limit = _get_limit_bytes()
     if options.get("device") == "sim":
         return Handle.compile(source, options)
 
-    toolkit = find_toolkit()
-    ptxas = toolkit.get("ptxas", "ptxas")
-    key = hashlib.sha256(json.dumps([options, _describe_tools(ptxas)]).encode() + source)
-    path = _get_folder() / f"{key.hexdigest()}{SUFFIX}"
-    if cached := _read(path):
-        return cached
-    handle = Handle.compile(source, options | toolkit)
+    path = _get_path(source, options)
+    if saved := _read(path):
+        with contextlib.suppress(CompileError):
+            return Handle.load(saved)
+    saved = compile_in_worker(source, options | find_toolkit(), background)
     try:
-        _write(path, handle.get_text("saved").encode())
+        _write(path, saved)
         _trim(path.parent, limit)
     except OSError as error:
         warnings.warn(
             f"gemm_opt cannot keep compiled code: {error.strerror}: {path.parent}", stacklevel=2
         )
-    return handle
+    return Handle.load(saved)
+
+
+def read_tuned(source: bytes, options: dict[str, str]) -> str | None:
+    """The schedule that `write_tuned` stored."""
+    schedule = _read(_get_path(source, options, TUNED_SUFFIX))
+    return schedule.decode() if schedule else None
+
+
+def write_tuned(source: bytes, options: dict[str, str], schedule: str) -> None:
+    _write(_get_path(source, options, TUNED_SUFFIX), schedule.encode())

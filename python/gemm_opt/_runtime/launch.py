@@ -9,10 +9,8 @@ An operation supplies a writer, which checks the arrays and returns a `Program`:
 The writer runs once for each layout of the arrays, and the compiler once for each MLIR text.
 """
 
-import json
 import struct
 import sys
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,15 +20,11 @@ from gemm_opt._runtime.arrays import (
     ALIGNMENT,
     DTYPES,
     Array,
-    Device,
     check_devices,
     get_dense_strides,
 )
-from gemm_opt._runtime.cache import compile_cached
-from gemm_opt._runtime.chips import describe_target
 from gemm_opt._runtime.frameworks import find_framework
-from gemm_opt._runtime.library import Handle
-from gemm_opt._runtime.parameter import Parameter
+from gemm_opt._runtime.programs import compile_program
 
 # A cache of plans is emptied at this size, since every new row count adds a plan.
 MAX_PLANS = 4096
@@ -55,38 +49,6 @@ class Program:
 
 
 Writer = Callable[..., Program]
-
-
-class Compiled(NamedTuple):
-    handle: Handle
-    # The address of a GemmFunction.
-    function: int
-    parameters: list[Parameter]
-
-
-_lock = threading.Lock()
-_compiled: dict[tuple[object, ...], Compiled] = {}
-
-
-def compile_program(source: str, device: Device) -> Compiled:
-    """Compiles the only function of `source`, with the options of `configure`.
-
-    A CPU `device` selects the simulator. GPUs of the same model share the function, and it is
-    never unloaded.
-    """
-    if device.kind == "cuda":
-        options = settings.options | describe_target(device.number)
-    else:
-        options = settings.options | describe_target(None) | {"device": "sim"}
-    key = (source, *sorted(options.items()))
-    if key not in _compiled:
-        with _lock:
-            if key not in _compiled:
-                handle = compile_cached(source.encode(), options)
-                ((name, fields),) = json.loads(handle.get_text("functions")).items()
-                parameters = [Parameter(**each) for each in fields["arguments"]]
-                _compiled[key] = Compiled(handle, handle.get_function(name), parameters)
-    return _compiled[key]
 
 
 class _Plan(NamedTuple):
@@ -118,7 +80,6 @@ def _make_plan(
     shape, dtype = program.shape, program.dtype
     if program.source is None or 0 in shape:
         return _Plan(shape, dtype, program.zeroed, 0, ())
-    _, function, parameters = compile_program(program.source, inputs[0].device)
     result = Array(_RESULT, 0, shape, get_dense_strides(shape), dtype, inputs[0].device)
     buffers, offset = [*program.arguments, result], 0
     if count := program.scratch_words:
@@ -127,6 +88,8 @@ def _make_plan(
         offset = result.span + -result.span % ALIGNMENT
         row_bytes = result.strides[0] * DTYPES[dtype][1]
         shape = (-(-(offset + scratch.span) // row_bytes), *shape[1:])
+    shapes = [array.shape for array in buffers]
+    _, function, parameters = compile_program(program.source, result.device, shapes)
     layouts = tuple(
         (array.name, parameter.pack_buffer(array)[len(_pack_address(0)) :])
         for parameter, array in zip(parameters, buffers, strict=True)

@@ -6,6 +6,8 @@ import warnings
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
+from gemm_opt._jax.tracing import is_traced
+from gemm_opt._runtime import jobs
 from gemm_opt._runtime.arrays import (
     Array,
     check_devices,
@@ -64,6 +66,12 @@ class Function:
             )
         if out is not None and len(results) != len(self._results):
             raise TypeError(f"out must have {len(self._results)} arrays, not {len(results)}")
+
+        if is_traced(values):
+            from gemm_opt._jax.function import call
+
+            parameters = [*self._arguments, *self._results]
+            return call(self, self._handle.get_text("input"), parameters, values, out, simulated)
 
         framework = self._find_framework(values, results)
         arrays: dict[int, Array] = {}
@@ -178,7 +186,9 @@ def compile(
     options |= format_limits(max_sms, batch_invariant)
     if schedule is not None:
         options["schedule"] = read_source("schedule", schedule)[0].decode("utf-8-sig")
-    handle = compile_cached(text, options)
+    job = jobs.start(lambda: compile_cached(text, options))
+    jobs.wait([job], f"compiling {name}")
+    handle = job.result()
     if diagnostics := handle.get_text("diagnostics"):
         warnings.warn(diagnostics, stacklevel=2)
     return Module(handle, device)

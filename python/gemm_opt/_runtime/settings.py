@@ -6,8 +6,13 @@ CHIPS = ("sm_80", "sm_86", "sm_89", "sm_90a", "sm_100a", "sm_103a", "sm_120a")
 
 # The current settings, as options of `gemmCompile`.
 options: dict[str, str] = {}
-# `configure` calls these, to empty the caches whose entries depend on the options.
+# These empty the caches of plans, which depend on the options and on the results of tuning.
 on_change: list[Callable[[], None]] = []
+
+
+def forget_plans() -> None:
+    for clear_cache in on_change:
+        clear_cache()
 
 
 def format_limits(max_sms: int | None, batch_invariant: bool) -> dict[str, str]:
@@ -33,5 +38,4 @@ def configure(
     chosen = format_limits(max_sms, batch_invariant) | ({"chip": chip} if chip else {})
     options.clear()
     options.update(chosen)
-    for clear_cache in on_change:
-        clear_cache()
+    forget_plans()

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from gemm_opt._ops.matmul.torch_launch import (
     Call,
-    allows_tf32,
     describe,
     find_call,
     launch,
@@ -19,7 +18,9 @@ from gemm_opt._ops.matmul.torch_launch import (
 )
 from gemm_opt._ops.matmul.torch_op import call_op
 from gemm_opt._runtime import settings
+from gemm_opt._runtime.arrays import ALIGNMENT
 from gemm_opt._runtime.launch import MAX_PLANS
+from gemm_opt._torch import ahead
 from gemm_opt._torch.custom_op import (
     FLOATS,
     PLAIN_TYPES,
@@ -29,6 +30,7 @@ from gemm_opt._torch.custom_op import (
     is_intercepted,
 )
 from gemm_opt._torch.eligibility import are_sharded, has_kernels, is_dense, is_leaving_python
+from gemm_opt._torch.precision import allows_tf32
 
 _C = torch._C
 # The calls that have passed all checks with autocast off, by `_make_key`. Checking a call again
@@ -150,6 +152,11 @@ def try_multiply(x: Any, weight: Any, bias: Any, transpose: bool, simulated: boo
         # The weight is cast before any view of it is made, since autocast caches only leaves.
         x, weight = autocast(x), autocast(weight)
         if not is_traced and all(each is None or is_in_memory(each) for each in (x, weight, bias)):
+            # Each other layout of the input would compile more kernels.
+            if not x.is_contiguous() or x.data_ptr() % ALIGNMENT:
+                x, key = x.clone(memory_format=torch.contiguous_format), None
+            if ahead.uncalled and x.is_cuda:
+                ahead.start_uncalled(x)
             call = find_call(x, weight, bias, None, None, None, simulated, None, transpose)
             if key is not None:
                 if len(_accepted) >= MAX_PLANS:

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.utils import parametrize
 
+from gemm_opt._torch import ahead
 from gemm_opt._torch.custom_op import FLOATS
 from gemm_opt._torch.eligibility import find_weight_obstacle
 from gemm_opt._torch.experts import HALVES, Experts, derive_expert_class, is_expert_class
@@ -100,10 +101,13 @@ def switch(layer: Module, simulated: bool) -> None:
         _set_class(layer, find_switched_class(type(layer)) or type(layer))
     vars(layer).pop("restored", None)
     layer.simulated = simulated
+    if not isinstance(layer, Experts):
+        ahead.uncalled.add(layer)
 
 
 def restore(layer: Module) -> None:
     """Gives a switched layer its old class, or else makes it always run that class's code."""
+    ahead.uncalled.discard(layer)
     kind = type(layer)
     name = _find_stored_forward(layer)
     # A wrapper that was put around our `forward` holds it in a place that we cannot change.

@@ -26,9 +26,9 @@ public:
     int64_t ofScales = 0;
     for (MmaOp mma : structure.mmas)
       ofScales = std::max(ofScales, countScaleColumns(mma));
-    columns = std::max<int64_t>(
-        static_cast<int64_t>(llvm::PowerOf2Ceil(ring.getStages() * slotColumns + ofScales)),
-        kLeastColumns);
+    columns = std::max<int64_t>(static_cast<int64_t>(llvm::PowerOf2Ceil(
+                                    ring.getStages() * slotColumns + ofScales)),
+                                kLeastColumns);
   }
 
 private:
@@ -55,7 +55,8 @@ private:
   /// The team that reads the accumulators, and its role if it has one.
   Team readers;
   RoleOp role;
-  /// The shared word that receives the address of the allocation, and its value.
+  /// The shared word that receives the address of the allocation, and its
+  /// value.
   Value word, address;
 };
 } // namespace
@@ -82,22 +83,23 @@ LogicalResult AccumulatorRing::analyse() {
       readers.firstThread % kWarpgroupThreads != 0 ||
       readers.isInterleaved != atom.interleavesWarps())
     return ring.emitOpError()
-           << "must be read by one " << (atom.interleavesWarps() ? "interleaved " : "")
-           << "team of " << atom.getThreads() << " threads in whole warpgroups";
+           << "must be read by one "
+           << (atom.interleavesWarps() ? "interleaved " : "") << "team of "
+           << atom.getThreads() << " threads in whole warpgroups";
   emptyArrivals = readers.getWarps() * blocks;
   return success();
 }
 
 void AccumulatorRing::allocate(KernelBuilder &b) {
   auto type = MemRefType::get({}, b.getI32Type(), AffineMap(), kSharedSpace);
-  word = memref::ViewOp::create(b, type, allocateSharedBytes(b, sizeof(int32_t)),
-                                b.index(0), ValueRange());
+  word =
+      memref::ViewOp::create(b, type, allocateSharedBytes(b, sizeof(int32_t)),
+                             b.index(0), ValueRange());
   // A pair allocates together, so the peer must have started.
   if (kernel.getPaired())
     ClusterBarrierOp::create(b);
-  b.when(b.warp() == readers.firstThread / kWarpThreads, [&] {
-    TensorAllocOp::create(b, columns, word, kernel.getPaired());
-  });
+  b.when(b.warp() == readers.firstThread / kWarpThreads,
+         [&] { TensorAllocOp::create(b, columns, word, kernel.getPaired()); });
 }
 
 void AccumulatorRing::finishSetUp(KernelBuilder &b) {
@@ -111,8 +113,9 @@ void AccumulatorRing::finishSetUp(KernelBuilder &b) {
     ClusterBarrierOp::create(b, /*ordered=*/true);
   else
     b.syncTeam();
-  b.when(b.warp() == 0,
-         [&] { TensorFreeOp::create(b, columns, address, kernel.getPaired()); });
+  b.when(b.warp() == 0, [&] {
+    TensorFreeOp::create(b, columns, address, kernel.getPaired());
+  });
 }
 
 void AccumulatorRing::place(KernelBuilder &b, Operation *op, Int slot,

@@ -55,7 +55,8 @@ LogicalResult ItemRing::analyse() {
 
 void ItemRing::commit(KernelBuilder &b, RingCommitOp, Int slot) {
   b.asLeader([&] {
-    nvgpu::MBarrierArriveExpectTxOp::create(b, full, b.index(kAnswerBytes), slot,
+    nvgpu::MBarrierArriveExpectTxOp::create(b, full, b.index(kAnswerBytes),
+                                            slot,
                                             /*predicate=*/Value());
     b.when(b.rank() == 0, [&] {
       CancelClusterOp::create(b, bytes, slot * kAnswerBytes, full, slot,

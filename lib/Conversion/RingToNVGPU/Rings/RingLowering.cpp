@@ -49,7 +49,9 @@ LogicalResult RingLowering::lower() {
           acquire(b, op, slot);
         })
         .Case([&](AsyncLoadOp op) {
-          auto build = [&] { op.findLoader().buildLoad(b, op, full, slotOf(op)); };
+          auto build = [&] {
+            op.findLoader().buildLoad(b, op, full, slotOf(op));
+          };
           if (op.findLoader().isSingleThreaded())
             b.asLeader(build);
           else

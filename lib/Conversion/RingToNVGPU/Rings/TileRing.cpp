@@ -96,17 +96,18 @@ LogicalResult TileRing::analyse() {
         commit && ring.getLoader() && failed(countBytes(commit)))
       return failure();
   }
-  if (kernel.getPaired() && (!singleThreadLoader || allThreadLoader ||
-                             !ring.getMulticast()))
+  if (kernel.getPaired() &&
+      (!singleThreadLoader || allThreadLoader || !ring.getMulticast()))
     return ring.emitOpError("must be a multicast ring that only TMA fills, as "
                             "its kernel is paired");
 
   // Arrivals on a full barrier: one for all single-threaded loads together,
   // plus one per producer thread if all threads load. A ring with no loader
   // gets one per producer warp.
-  fullArrivals = !ring.getLoader() ? producers->getWarps()
-                                   : (singleThreadLoader ? 1 : 0) +
-                                         (allThreadLoader ? producers->threads : 0);
+  fullArrivals = !ring.getLoader()
+                     ? producers->getWarps()
+                     : (singleThreadLoader ? 1 : 0) +
+                           (allThreadLoader ? producers->threads : 0);
   emptyArrivals =
       (atom ? atom.countReleaseArrivals(*consumers) : consumers->getWarps()) *
       (kernel.getPaired() ? blocks / 2 : blocks);

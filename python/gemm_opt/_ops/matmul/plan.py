@@ -4,6 +4,7 @@ Broadcasting and strides are folded into as few loops as possible, so that many 
 compiled function.
 """
 
+import functools
 import itertools
 import struct
 from dataclasses import dataclass, replace
@@ -13,16 +14,14 @@ from gemm_opt._ops.buffers import Buffer
 from gemm_opt._ops.dtypes import infer_product_dtype
 from gemm_opt._ops.matmul.program import write_matmul
 from gemm_opt._ops.matmul.rules import infer_shape
-from gemm_opt._runtime import settings
 from gemm_opt._runtime.arrays import (
     ALIGNMENT,
     DTYPES,
     Array,
-    Device,
     check_devices,
     get_dense_strides,
 )
-from gemm_opt._runtime.launch import compile_program
+from gemm_opt._runtime.programs import Call, compile_program, start_program
 
 # The operands, in the order of the function's arguments.
 A, B, OUT, BIAS = range(4)
@@ -137,16 +136,9 @@ def _describe_operand(
     return Buffer(type, tuple(names)), struct.pack(f"{len(words)}q", *words)
 
 
-# The functions by their argument types, so that a new row count does not write the MLIR again.
-_compiled: dict[tuple[object, ...], int] = {}
-
-
-def _get_function(buffers: list[Buffer], activation: str | None, tf32: bool, device: Device) -> int:
-    key = (*buffers, activation, tf32, device, *settings.options.items())
-    if key not in _compiled:
-        source = write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation, tf32)
-        _compiled[key] = compile_program(source, device).function
-    return _compiled[key]
+@functools.cache
+def _write_source(buffers: tuple[Buffer, ...], activation: str | None, tf32: bool) -> str:
+    return write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation, tf32)
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:
@@ -155,7 +147,7 @@ def check_out(out: Array, inputs: list[Array]) -> None:
             raise ValueError(f"out overlaps {array.name}")
 
 
-def make_plan(
+def _lay_out(
     a: Array,
     b: Array,
     bias: Array | None,
@@ -163,9 +155,9 @@ def make_plan(
     out_dtype: str | None,
     activation: str | None,
     simulated: bool,
-    tf32: bool = False,
-) -> Plan:
-    """Checks a call and plans it. With no `out`, the plan is for a dense and aligned result."""
+    tf32: bool,
+) -> tuple[Plan, Call | None]:
+    """A plan that lacks its function, and the call to compile, if there is anything to compute."""
     check_devices([array for array in (a, b, bias, out) if array], simulated)
     dtype = infer_product_dtype(
         a.dtype, b.dtype, bias.dtype if bias else None, out.dtype if out else out_dtype, activation
@@ -178,7 +170,7 @@ def make_plan(
         raise ValueError(f"out must have shape {shape}, not {out.shape}")
     arrays = [a, b, out, *([bias] if bias else [])]
     if 0 in shape:
-        return Plan(shape, dtype, 0, (b"",) * len(arrays), ())
+        return Plan(shape, dtype, 0, (b"",) * len(arrays), ()), None
 
     batches, m, n, k = _find_loops(arrays)
     on_host, batches = batches[:-MAX_BATCH_LOOPS], batches[-MAX_BATCH_LOOPS:]
@@ -205,6 +197,28 @@ def make_plan(
         )
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
-    buffers = [buffer for buffer, _ in described]
-    function = _get_function(buffers, activation, tf32 and a.dtype == "f32", a.device)
-    return Plan(shape, dtype, function, tuple(layout for _, layout in described), offsets)
+    buffers, layouts = zip(*described, strict=True)
+    source = _write_source(buffers, activation, tf32 and a.dtype == "f32")
+    shapes = tuple(tuple(loops[name].size for name in buffer.loops) for buffer in buffers)
+    return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
+
+
+def make_plan(
+    a: Array,
+    b: Array,
+    bias: Array | None,
+    out: Array | None,
+    out_dtype: str | None,
+    activation: str | None,
+    simulated: bool,
+    tf32: bool = False,
+) -> Plan:
+    """Checks a call and plans it. With no `out`, the plan is for a dense and aligned result."""
+    plan, call = _lay_out(a, b, bias, out, out_dtype, activation, simulated, tf32)
+    return replace(plan, function=compile_program(*call).function) if call else plan
+
+
+def start_plan(a: Array, b: Array, bias: Array | None, tf32: bool) -> None:
+    """Starts the compile that `make_plan` would wait for, on a GPU and with no other options."""
+    if call := _lay_out(a, b, bias, None, None, None, False, tf32)[1]:
+        start_program(*call)

@@ -12,6 +12,7 @@ from gemm_opt._runtime import library, settings
 from gemm_opt._runtime.arrays import ALIGNMENT, get_numpy_name, parse_dtype
 from gemm_opt._runtime.launch import MAX_PLANS
 from gemm_opt._torch.framework import Torch, as_array
+from gemm_opt._torch.precision import allows_tf32
 
 _C = torch._C
 # An aligned address at which no real tensor lies, so that it overlaps no input.
@@ -77,14 +78,6 @@ def _check_out(a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor) -> None:
     check_out(
         as_array("out", out), [as_array(name, x) for name, x in inputs.items() if x is not None]
     )
-
-
-def allows_tf32() -> bool:
-    """Whether PyTorch's own float32 products on a GPU would now use tf32."""
-    # From release 2.9, `allow_tf32` raises once a program has set the newer `fp32_precision`.
-    if hasattr(_C, "_get_fp32_precision_getter"):
-        return bool(_C._get_fp32_precision_getter("cuda", "matmul") == "tf32")
-    return bool(torch.backends.cuda.matmul.allow_tf32)
 
 
 def describe(x: Tensor) -> tuple[object, ...]:
