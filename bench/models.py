@@ -7,6 +7,7 @@ a CUDA graph, under a load long enough to reach the power limit.
 
 import argparse
 import json
+import math
 import multiprocessing
 import statistics
 import traceback
@@ -17,7 +18,7 @@ from threading import Barrier, Lock
 from typing import Any
 
 import torch
-from method import Burst, WrongResult
+from method import SUSTAINED_SECONDS, Burst, WrongResult
 from scenes import BF16, SCENES, Scene
 
 import gemm_opt
@@ -28,6 +29,7 @@ OURS, PEERS = "gemm_opt", ("eager", "inductor")
 # Our distance from eager PyTorch may be this many times Inductor's, plus a rounding of bf16.
 ERROR_RATIO, ERROR_FLOOR = 3, 2**-7
 TIMEOUT_SECONDS = 500
+MOST_PROFILED_STEPS = 40
 
 
 def make_step(scene: Scene, rival: str) -> Step:
@@ -63,13 +65,26 @@ def capture(step: Step) -> Burst:
     return Burst(graph, 1)
 
 
+def time_sustained(bursts: dict[str, Burst], rounds: int) -> dict[str, float]:
+    """The power limit reacts over seconds, so the load never stops, and no rival always leads."""
+    samples = {"eager": [bursts["eager"].time_sustained()], OURS: [], "inductor": []}
+    bursts[OURS].time_sustained()
+    for rival in ["inductor", OURS, OURS, "inductor"] * rounds:
+        samples[rival].append(bursts[rival].time_sustained())
+    return {rival: statistics.mean(samples[rival]) for rival in bursts}
+
+
 def print_kernels(title: str, burst: Burst) -> None:
+    """Lists the last step of a sustained run."""
+    replays = math.ceil(SUSTAINED_SECONDS / burst.time(rest=0))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        burst.time(rest=0)
+        burst.time(min(replays, MOST_PROFILED_STEPS), rest=0)
+    events = sorted(
+        (x for x in profile.events() if x.device_time), key=lambda x: x.time_range.start
+    )
     print(title)
-    for event in sorted(profile.events(), key=lambda event: event.time_range.start):
-        if event.device_time:
-            print(f"{event.device_time:10.1f} us  {event.name[:80]}")
+    for event in events[-len(events) // min(replays, MOST_PROFILED_STEPS) :]:
+        print(f"{event.device_time:10.1f} us  {event.name[:80]}")
 
 
 def measure(name: str, steps: dict[str, Step], options: argparse.Namespace) -> Result:
@@ -80,8 +95,7 @@ def measure(name: str, steps: dict[str, Step], options: argparse.Namespace) -> R
     del expected
     peaks = {rival: measure_peak(step) for rival, step in steps.items()}
     bursts = {rival: capture(step) for rival, step in steps.items()}
-    rounds = [{x: bursts[x].time_sustained() for x in bursts} for _ in range(options.rounds)]
-    seconds = {rival: statistics.median(each[rival] for each in rounds) for rival in bursts}
+    seconds = time_sustained(bursts, options.rounds)
     if options.kernels:
         for rival in (OURS, "inductor"):
             print_kernels(f"{name} under {rival}", bursts[rival])
@@ -129,7 +143,7 @@ def format_result(result: Result) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scenes", nargs="*", help=f"by default all: {', '.join(SCENES)}")
-    parser.add_argument("--rounds", type=int, default=3, help="sustained runs of each rival")
+    parser.add_argument("--rounds", type=int, default=2, help="pairs of sustained runs")
     parser.add_argument("--kernels", action="store_true", help="list the kernels of one step")
     parser.add_argument("--json", type=Path, help="where to write the results")
     options = parser.parse_args()

@@ -75,8 +75,8 @@ def test_hugging_face(backend, scenes, kind):
     model = model.bfloat16().requires_grad_(False)
     actual, expected = backend.compile(model)(*inputs), model(*inputs)
     assert (actual - expected).norm() < 0.02 * expected.norm()
-    # RoPE's angles are a product in exact f32.
-    assert set(backend.list_left([Kind.PRODUCT])) <= {"bmm.default"}
+    # Only RoPE's angles are left, which are a product in exact f32.
+    assert len(backend.list_left([Kind.PRODUCT])) <= 1
 
 
 def test_autocast_and_a_dynamic_batch_in_training(backend):
@@ -101,7 +101,7 @@ def test_a_region_that_does_not_compile_stays_with_inductor(backend, monkeypatch
 
 
 def test_a_large_operand_is_not_held_to_the_end_of_a_region(backend, monkeypatch):
-    monkeypatch.setattr("gemm_opt._inductor.partition._MOST_IDLE_BYTES", 1000)
+    monkeypatch.setattr("gemm_opt._inductor.partition._MOST_HELD_BYTES", 1000)
     x, w, v = backend.draw(64, 256), backend.draw(256, 16), backend.draw(16, 16)
     backend.check(lambda x, w, v: x.flip(0) @ w @ v, x, w, v)
     assert backend.count_regions() == [2]

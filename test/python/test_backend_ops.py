@@ -127,6 +127,28 @@ def test_grouped_mm_and_its_gradients(backend):
     assert backend.list_left([Kind.PRODUCT]) == []
 
 
+@pytest.mark.parametrize("rows", [36, 400])
+def test_groups_that_start_at_odd_rows(backend, rows):
+    """The other operands, and the second result, are contiguous along the rows."""
+    ends = [3, 3, 8, 13, 14, 21, 29, rows]
+    x, w = (
+        backend.draw(32, rows).T if rows % 8 == 0 else backend.draw(rows, 32),
+        backend.draw(8, 64, 32),
+    )
+
+    def function(x, w, offsets, gain, residual):
+        if torch.compiler.is_compiling():
+            y = torch._grouped_mm(x, w.mT, offsets)
+        else:
+            y = torch.cat([a @ b.T for a, b in zip(x.tensor_split(ends[:-1]), w, strict=True)])
+        gate, up = y.chunk(2, 1)
+        return F.silu(gate) * up, y * gain[:, None], (residual + y.T).contiguous()
+
+    offsets = torch.tensor(ends, dtype=torch.int32, device=backend.place)
+    backend.check(function, x, w, offsets, backend.draw(rows), backend.draw(64, rows))
+    assert backend.list_left() == []
+
+
 def test_cross_entropy_with_ignored_and_invalid_labels(backend):
     x, w = backend.draw(24, 32), backend.draw(200, 32) / 4
     labels = torch.randint(200, (24,), device=backend.place)

@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "gemm/Analysis/Addresses.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
 #include "gemm/Parts/Epilogue.h"
@@ -75,7 +76,13 @@ void BlockLowering::forEachAccess(
   auto window =
       outside.lookupOrDefault(operand.get()).getDefiningOp<WindowOp>();
   AffineMap map = epilogue.getMatchingIndexingMap(&operand);
-  int64_t count = isPaired(window, map) ? 2 : 1;
+  // In a swapped tile, pairs run along the rows of the result, and a group of
+  // rows may start anywhere.
+  int64_t count = isPaired(window, map) &&
+                          (!b.getKernel().getSwapped() ||
+                           Alignment::of(window.getOffsets().back()).known > 1)
+                      ? 2
+                      : 1;
   for (int64_t i = 0; i < size; i += count)
     access(i, count,
            WindowElement(b, window,

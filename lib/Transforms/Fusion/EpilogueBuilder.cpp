@@ -5,6 +5,7 @@
 #include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -186,6 +187,17 @@ Value EpilogueBuilder::import(Value scalar) {
   return scalars.lookup(scalar);
 }
 
+/// Whether `op` is too slow to repeat for each row, as the root in a batch norm
+/// is. A thread has few rows but many columns, so it repeats little for each
+/// column.
+static bool isCostly(linalg::LinalgOp op) {
+  return llvm::any_of(*op.getBlock(), [](Operation &step) {
+    return isa<arith::DivFOp>(step) ||
+           (isa<math::MathDialect>(step.getDialect()) &&
+            !isa<math::AbsFOp, math::FmaOp>(step));
+  });
+}
+
 Value EpilogueBuilder::read(const Indexed &operand) {
   Value value = operand.value;
   if (!isa<ShapedType>(value.getType()))
@@ -205,7 +217,8 @@ Value EpilogueBuilder::read(const Indexed &operand) {
   if (!isElementwise(producer) || !isMemoryEffectFree(producer) ||
       op->getNumOperands() + pending + producer.getNumDpsInputs() >
           kMaxOperands ||
-      !(producer->hasOneUse() || isCheap || endsShortChain(producer)))
+      !(producer->hasOneUse() || isCheap || endsShortChain(producer)) ||
+      (operand.uses(n) && !operand.uses(m) && isCostly(producer)))
     return load(operand);
   unsigned result = cast<OpResult>(value).getResultNumber();
   return compute(producer, *matchLoops(*producer.getDpsInitOperand(result),

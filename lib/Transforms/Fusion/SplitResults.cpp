@@ -300,6 +300,15 @@ Value SlicedResult::buildPart(Value value, int64_t dimension, int64_t offset,
                b, fill.getInputs(),
                buildPart(fill.getOutputs()[0], dimension, offset, size))
                .getResult(0);
+  } else if (auto experts = dyn_cast_if_present<ByGroupOp>(source);
+             experts && dimension > 0) {
+    IRMapping narrower;
+    narrower.map(experts.getSource(),
+                 buildPart(experts.getSource(), dimension, offset, size));
+    SmallVector<int64_t> shape(type.getShape());
+    shape[dimension] = size;
+    part = b.clone(*experts, narrower)->getResult(0);
+    part.setType(type.clone(shape));
   } else if (op && (isWhole ||
                     (onlyMovesElements(op, /*throughCasts=*/true) &&
                      EpilogueBuilder::isElementwise(op) && canBuildPart(op)))) {
@@ -376,12 +385,24 @@ void SlicedResult::replaceByParts(RewriterBase &rewriter) {
 }
 
 bool SlicedResult::rewrite(RewriterBase &rewriter) {
-  if (!isSupported || slices.empty() || !(suitsSlices() || suitsHalves()))
+  if (!isSupported || slices.empty() ||
+      !(suitsSlices() || (!c.groups && suitsHalves())))
     return false;
   if (hasConcat && !expansions.empty())
     return cancelExpansion(rewriter);
   replaceByParts(rewriter);
   return true;
+}
+
+/// Whether a slice of B is a view. B may hold the weights of experts.
+static bool hasPlainOperands(const Contraction &c) {
+  auto takesExperts = [&](Value operand) {
+    auto experts = operand.getDefiningOp<ByGroupOp>();
+    return experts && experts.getSource() == c.b.value;
+  };
+  return !c.decoding && !c.a.scales && !c.b.scales && !isVirtual(c.a.value) &&
+         !isVirtual(c.b.value) &&
+         (!c.groups || llvm::any_of(c.op->getOperands(), takesExperts));
 }
 
 bool gemm::splitResults(RewriterBase &rewriter, Operation *root) {
@@ -398,9 +419,7 @@ bool gemm::splitResults(RewriterBase &rewriter, Operation *root) {
       FailureOr<Contraction> c = Contraction::match(op);
       if (succeeded(c) && canBuildPart(c->op) && c->sizes.size() < kMaxLoops &&
           c->out.uses(c->n) && ShapedType::isStatic(c->sizes[c->n]) &&
-          !c->groups && !c->decoding && !c->a.scales && !c->b.scales &&
-          !isVirtual(c->a.value) && !isVirtual(c->b.value) &&
-          !needsSplitting(*c))
+          hasPlainOperands(*c) && !needsSplitting(*c))
         hasProgress |= SlicedResult(*c).rewrite(rewriter);
     }
     if (!hasProgress)

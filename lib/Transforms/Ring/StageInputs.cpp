@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Utils.h"
+#include "gemm/Analysis/Addresses.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/IR/TensorMap.h"
 #include "gemm/IR/TileLayout.h"
@@ -28,10 +29,18 @@ static MemRefType getTileType(OpOperand &input) {
   int64_t bytes = getElementBytes(type);
   if (bytes != 2 && bytes != 4)
     return nullptr;
+  // TMA starts a box only at a multiple of 16 bytes, but a group of rows may
+  // start anywhere.
+  auto kernel = window->getParentOfType<KernelOp>();
+  int rows = kernel.getSwapped() ? -1 : -2;
+  if (window.getBuffer().getType().getStridesAndOffset().first.end()[rows] ==
+          1 &&
+      Alignment::of(Value(window.getOffsets().end()[rows])).known * bytes < 16)
+    return nullptr;
   MemRefType tile = TileLayout::getType(
       type.getShape(), type.getElementType(),
       TileLayout::getWidestSpan(type.getDimSize(1) * bytes));
-  KernelBuilder host(window->getParentOfType<KernelOp>());
+  KernelBuilder host(kernel);
   return isSharedTile(tile) && matchPattern(Value(buildTensorMapCheck(
                                                 host, window.getBuffer())),
                                             m_One())

@@ -17,7 +17,7 @@ from gemm_opt._inductor.selection import Selection, count_bytes
 # Short regions repeat from layer to layer, and each distinct one is compiled only once.
 _MOST_PRODUCTS = 16
 # A region holds its inputs until it ends. It ends early if they are far larger than its results.
-_MOST_IDLE_BYTES, _MOST_IDLE_RATIO = 1 << 28, 4
+_MOST_HELD_BYTES, _MOST_HELD_RATIO = 1 << 28, 8
 
 Step: TypeAlias = fx.Node | Region
 
@@ -79,14 +79,16 @@ class _Partitioner:
         return readers
 
     def _is_full(self, node: fx.Node) -> bool:
-        if self.kinds[node] is Kind.PRODUCT and self.products == _MOST_PRODUCTS:
-            return True
-        idle = sum(
+        is_product = self.kinds[node] is Kind.PRODUCT
+        # A product that shares a huge input must not delay the release of the other inputs either.
+        held = sum(
             count_bytes(x)
             for x in self.inputs
-            if all(self.positions[y] < self.positions[node] for y in self._find_readers(x))
+            if (is_product and self.products)
+            or all(self.positions[y] < self.positions[node] for y in self._find_readers(x))
         )
-        return idle > max(_MOST_IDLE_BYTES, _MOST_IDLE_RATIO * count_bytes(node))
+        is_too_large = held > max(_MOST_HELD_BYTES, _MOST_HELD_RATIO * count_bytes(node))
+        return is_too_large or (is_product and self.products == _MOST_PRODUCTS)
 
     def add(self, node: fx.Node) -> None:
         if node in self.kinds and node not in self.copied:
@@ -100,7 +102,7 @@ class _Partitioner:
                 for x in sources
                 if x.op != "placeholder"
                 and x not in self.members
-                and count_bytes(x) > _MOST_IDLE_BYTES / _MOST_PRODUCTS
+                and count_bytes(x) > _MOST_HELD_BYTES / _MOST_PRODUCTS
             }
             return
         if _has_effects(node):

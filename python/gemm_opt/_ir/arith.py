@@ -88,8 +88,8 @@ def mul(x: Operand, y: Operand) -> Scalar:
     return _binary("mulf", "muli", x, y)
 
 
-def div(x: Operand, y: Operand, *, unsigned: bool = False) -> Scalar:
-    return _binary("divf", "divui" if unsigned else "divsi", x, y)
+def div(x: Operand, y: Operand, *, unsigned: bool = False, fastmath: str = "") -> Scalar:
+    return _binary("divf", "divui" if unsigned else "divsi", x, y, fastmath)
 
 
 def maximum(x: Operand, y: Operand, *, unsigned: bool = False) -> Scalar:

@@ -5,13 +5,15 @@ from gemm_opt._ir.builder import Scalar, format_names
 from gemm_opt._ir.types import is_float
 
 
-def apply(name: str, *operands: Operand) -> Scalar:
+def apply(name: str, *operands: Operand, fastmath: str = "") -> Scalar:
     """The op `math.<name>`, whose operands and result all have one float type."""
     values = unify(f"math.{name}", operands)
     x = values[0]
     if not is_float(x.type):
         raise TypeError(f"math.{name} expects floats, but {x} has type {x.type}")
-    return x.builder.emit_value(f"math.{name} {format_names(values)} : {x.type}", values, x.type)
+    flags = f" fastmath<{fastmath}>" if fastmath else ""
+    text = f"math.{name} {format_names(values)}{flags} : {x.type}"
+    return x.builder.emit_value(text, values, x.type)
 
 
 def erf(x: Scalar) -> Scalar:

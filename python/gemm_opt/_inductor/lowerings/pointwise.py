@@ -60,16 +60,22 @@ def _scale(x: Scalar, alpha: Scalar | None) -> Scalar:
     return arith.mul(x, alpha) if alpha else x
 
 
+# These two use the GPU's special function units, which are accurate to a few ulp of f32.
+_divide = functools.partial(arith.div, fastmath="afn")
+_exp = functools.partial(math.apply, "exp", fastmath="afn")
+
+
 def _sigmoid(x: Scalar) -> Scalar:
-    return arith.div(1, arith.add(math.exp(arith.negate(x)), 1))
+    return _divide(1, arith.add(_exp(arith.negate(x)), 1))
 
 
 _define([aten.add.Tensor, aten.add.Scalar], lambda x, y, a=None: arith.add(x, _scale(y, a)))
 _define([aten.sub.Tensor, aten.sub.Scalar], lambda x, y, a=None: arith.sub(x, _scale(y, a)))
 _define([aten.mul.Tensor, aten.mul.Scalar], arith.mul)
-_define([aten.div.Tensor, aten.div.Scalar, prims.div.default], arith.div, "f")
+_define([aten.div.Tensor, aten.div.Scalar, prims.div.default], _divide, "f")
+_define([aten.exp.default], _exp, "f")
 _define([aten.neg.default], arith.negate)
-_define([aten.reciprocal.default], lambda x: arith.div(1, x), "f")
+_define([aten.reciprocal.default], lambda x: _divide(1, x), "f")
 _define([aten.relu.default], lambda x: arith.maximum(x, 0))
 _define([aten.sigmoid.default], _sigmoid, "f")
 _define([aten.maximum.default, aten.clamp_min.default, aten.clamp_min.Tensor], arith.maximum)
@@ -82,7 +88,7 @@ _define(
     [aten.logical_not.default, aten.bitwise_not.default], lambda x: arith.compare("eq", x, 0), "b"
 )
 for _name in (
-    *("exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "rsqrt"),
+    *("exp2", "expm1", "log", "log2", "log1p", "sqrt", "rsqrt"),
     *("tanh", "erf", "sin", "cos", "floor", "ceil"),
 ):
     _define([getattr(aten, _name).default], functools.partial(math.apply, _name), "f")
@@ -99,7 +105,7 @@ def power(call: Call, x: View, exponent: Any) -> View:
         1: lambda x: x,
         2: lambda x: arith.mul(x, x),
         3: lambda x: arith.mul(arith.mul(x, x), x),
-        -1: lambda x: arith.div(1, x),
+        -1: lambda x: _divide(1, x),
         0.5: functools.partial(math.apply, "sqrt"),
         -0.5: functools.partial(math.apply, "rsqrt"),
     }
