@@ -29,6 +29,8 @@ import gemm_opt
 
 Result = dict[str, Any]
 POWER_BOUND = ("large", "layers")
+# The summary lists the cases with a lower ratio.
+SLOW_RATIO = 0.9
 
 
 class Job(NamedTuple):
@@ -40,8 +42,9 @@ class Job(NamedTuple):
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", help="tables of suites.toml, all, or sweep; by default large")
-    add("--seed", type=int, default=0, help="draws the shapes of the sweep")
+    add("suites", nargs="*", help="tables of suites.toml, all, sweep or wide; by default large")
+    add("--seed", type=int, default=0, help="draws the shapes of the sweeps")
+    add("--first", type=int, help="only this many cases of each suite")
     add("--case", action="append", help="only this case of the suites, such as '4096x4096x4096'")
     add(
         "--custom",
@@ -78,7 +81,7 @@ def list_jobs(options: argparse.Namespace) -> list[Job]:
     cases = [
         (suite, case)
         for suite in suites
-        for case in load_suite(suite, options.seed)
+        for case in load_suite(suite, options.seed)[: options.first]
         if not options.case or case.label in options.case
     ]
     if unknown := set(options.case or []) - {case.label for _, case in cases}:
@@ -278,6 +281,9 @@ def main() -> None:
             record(job, outcome)
 
     print(f"timed {len(remaining)} cases in {time.monotonic() - start:.0f} s")
+    for row in sorted(report["results"], key=lambda row: row["ratio"]):
+        if row["ratio"] < SLOW_RATIO:
+            print(f"slow: {row['suite']} {row['label']} {row['schedule']} {row['ratio']:.3f}")
     for suite, means in report["means"].items():
         print(f"{suite}: geometric mean", ", ".join(f"{x:.3f} {name}" for name, x in means.items()))
     if report["failures"]:

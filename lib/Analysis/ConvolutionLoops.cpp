@@ -93,6 +93,10 @@ bool gemm::isConvolution(Operation *candidate) {
       llvm::any_of(op.getRegionInputArgs(), isZeroExtended))
     return false;
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  // A depthwise convolution has nothing for the tensor cores to share.
+  if (!loops->groups.empty() && ranges[loops->channel] == 1 &&
+      ranges[loops->groups.front()] != 1)
+    return false;
   Type type = getElementTypeOrSelf(op->getOperand(0)),
        out = getElementTypeOrSelf(op->getOperand(2));
   // An f32 image cannot have groups, because split_operands needs the group

@@ -46,7 +46,7 @@ std::optional<Decoding> gemm::matchDecoding(const Contraction &c) {
   auto op = c.b.value.getDefiningOp<linalg::GenericOp>();
   Type type = c.b.getType().getElementType();
   if (!op || op.getNumDpsInits() != 1 || op.getNumReductionLoops() != 0 ||
-      c.groups || c.hasVirtualOperand() || c.b.scales ||
+      (c.groups && c.groups->alongK) || c.hasTaps() || c.b.scales ||
       !isa<Float16Type, BFloat16Type>(type) ||
       c.a.getType().getElementType() != type)
     return std::nullopt;
@@ -90,6 +90,6 @@ std::optional<Decoding> gemm::matchDecoding(const Contraction &c) {
     codes.block.back() = 2;
     decoding.isInterleaved = unpack.getInterleaved();
   }
-  return codes.getType().getElementType().isInteger(8) ? std::optional(decoding)
+  return codes.getType().getElementTypeBitWidth() == 8 ? std::optional(decoding)
                                                        : std::nullopt;
 }

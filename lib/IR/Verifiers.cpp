@@ -118,16 +118,17 @@ LogicalResult JoinOp::verify() {
 bool gemm::canDecode(Block &body, unsigned position) {
   Value code = body.getArgument(position);
   auto widens = llvm::IsaPred<arith::ExtUIOp, arith::ExtSIOp, arith::UIToFPOp,
-                              arith::SIToFPOp>;
-  return (code.getType().isSignlessInteger(4) ||
-          code.getType().isSignlessInteger(8)) &&
+                              arith::SIToFPOp, arith::ExtFOp>;
+  Type type = code.getType();
+  return (type.isSignlessInteger(4) || type.isSignlessInteger(8) ||
+          isFloat8(type) || isa<Float4E2M1FNType>(type)) &&
          llvm::all_of(code.getUsers(), widens) &&
          llvm::all_of(body.without_terminator(), [&](Operation &step) {
            return widens(&step) ||
-                  isa<arith::ConstantOp, arith::ExtFOp, arith::TruncFOp,
-                      arith::AddFOp, arith::SubFOp, arith::MulFOp,
-                      arith::NegFOp, arith::AddIOp, arith::SubIOp,
-                      arith::MulIOp, math::FmaOp>(step);
+                  isa<arith::ConstantOp, arith::TruncFOp, arith::AddFOp,
+                      arith::SubFOp, arith::MulFOp, arith::NegFOp,
+                      arith::AddIOp, arith::SubIOp, arith::MulIOp, math::AbsFOp,
+                      math::FmaOp>(step);
          });
 }
 
@@ -139,14 +140,14 @@ LogicalResult DecodeOp::verifyRegions() {
       body.empty() || !isa<YieldOp>(body.back()) ||
       body.back().getOperand(0).getType() != getType().getElementType() ||
       !canDecode(body))
-    return emitOpError("needs a body that converts an i4 or an i8, scales it "
-                       "and yields an f16 or a bf16");
+    return emitOpError("needs a body that converts a code of 4 or 8 bits, "
+                       "scales it and yields an f16 or a bf16");
   int64_t rows = getType().getDimSize(0), k = getType().getDimSize(1);
   for (auto [value, argument] : llvm::zip(getTiles(), body.getArguments())) {
     auto tile = cast<MemRefType>(value.getType());
     bool fits = argument.getArgNumber() == 0
                     ? tile.getShape() == ArrayRef{rows, k * getBits() / 8} &&
-                          tile.getElementType().isSignlessInteger(8)
+                          tile.getElementTypeBitWidth() == 8
                     : tile.getRank() == 2 && tile.getDimSize(1) == rows &&
                           tile.getDimSize(0) > 0 &&
                           k % (16 * tile.getDimSize(0)) == 0 &&

@@ -28,6 +28,7 @@ gemm_add_library(GemmTransforms
   Input/ShieldFromUpstream.cpp
   Input/SimplifyShapes.cpp
   Input/SplitOperands.cpp
+  Input/ThinConvolutions.cpp
   Input/Unbufferizable.cpp
   Input/WidenSums.cpp
   MemoryBound/Accumulation.cpp

@@ -6,6 +6,8 @@ from typing import Any
 
 from gemm_opt._runtime.programs import finish_programs
 
+_MANY_ROWS = 1 << 16
+
 
 def warm_up(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
     """Calls a model or a function once, and waits until its kernels for all sizes are compiled.
@@ -19,8 +21,8 @@ def warm_up(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         from gemm_opt._torch.linear import Conv1D, Linear
 
         layers = [x for x in model.modules() if isinstance(x, Linear | Conv1D) and not x.restored]
-        if not (args or kwargs):
-            start_layers(layers, [1])
+        # An exact float32 product has one program for few rows, and one for many.
+        start_layers(layers, [1, _MANY_ROWS])
     if args or kwargs or not layers:
         model(*args, **kwargs)
     finish_programs()

@@ -39,6 +39,10 @@ LogicalResult checkOverlaps(linalg::LinalgOp op);
 /// for.
 void absorbWidening(RewriterBase &rewriter, Operation *op);
 
+/// Folds the taps of each convolution with few channels into its channels, and
+/// gives the operands of each depthwise one the layout of its result.
+void prepareThinConvolutions(RewriterBase &rewriter, Operation *root);
+
 /// Replaces `op`, for which `isConvolution` holds, with a contraction over
 /// `gemm.patches`.
 void convolutionToContraction(RewriterBase &rewriter, linalg::LinalgOp op);

@@ -27,10 +27,11 @@ public:
 private:
   Int getRow(int64_t row);
   /// Loads the codes of two weights that are adjacent along k. 8-bit codes come
-  /// as a vector<2xi8>, and 4-bit codes as an i32 with one code in each half.
+  /// as a vector of two, and 4-bit codes as an i32 with one code in each half.
   Value loadCodes(int64_t row, int64_t k);
   Value loadSide(size_t number, int64_t row, int64_t k);
   Value convert(Value codes, bool isSigned, Type type);
+  Value widenFloats(Value codes, Type type);
   Value buildPair(int64_t row, int64_t k);
 
   KernelBuilder &b;
@@ -84,7 +85,8 @@ Value Decoder::loadCodes(int64_t row, int64_t k) {
                                      byte - inChunk);
   Value at = b(start) + inChunk;
   if (op.getBits() == 8)
-    return vector::LoadOp::create(b, pairOf(b.getI8Type()), bytes, at,
+    return vector::LoadOp::create(b, pairOf(getElementTypeOrSelf(bytes)), bytes,
+                                  at,
                                   /*nontemporal=*/false, llvm::Align(2));
   Int both = b(arith::ExtUIOp::create(
       b, b.getI32Type(), Value(memref::LoadOp::create(b, bytes, at))));
@@ -141,6 +143,26 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
                   : arith::ExtUIOp::create(b, pairOf(type), codes);
 }
 
+Value Decoder::widenFloats(Value codes, Type type) {
+  if (op.getBits() == 8)
+    return arith::ExtFOp::create(b, pairOf(type), codes);
+  // Put the sign in its place, and the other three bits where the exponent
+  // ends. That reads as the number over a power of two, with 0.5 as a
+  // subnormal.
+  Type half = type.isF16() ? type : b.getBF16Type();
+  Int bits = half.isF16()
+                 ? ((b(codes) << 9) | (b(codes) << 12)) &
+                       static_cast<int32_t>(0x8e008e00)
+                 : (b(codes) * 0x1040) & static_cast<int32_t>(0x81c081c0);
+  Value factor = arith::ConstantOp::create(
+      b,
+      SplatElementsAttr::get(
+          pairOf(half), b.getFloatAttr(half, half.isF16() ? 0x1p14 : 0x1p126)));
+  Value numbers = arith::MulFOp::create(b, split(b, bits, half), factor);
+  return type == half ? numbers
+                      : arith::ExtFOp::create(b, pairOf(type), numbers);
+}
+
 Value Decoder::loadSide(size_t number, int64_t row, int64_t k) {
   auto tile = op.getTiles()[number].getDefiningOp<TileViewOp>();
   TileLayout layout(tile.getType());
@@ -190,6 +212,8 @@ Value Decoder::buildPair(int64_t row, int64_t k) {
                             : nullptr;
     if (isa<arith::ConstantOp>(step)) {
       b.clone(step, pairs);
+    } else if (step.getOperand(0) == code && isa<arith::ExtFOp>(step)) {
+      pairs.map(result, widenFloats(codes, result.getType()));
     } else if (step.getOperand(0) == code) {
       pairs.map(result,
                 convert(codes, isa<arith::ExtSIOp, arith::SIToFPOp>(step),

@@ -22,8 +22,10 @@ linalg::GenericOp gemm::cloneAsGeneric(KernelBuilder &b, linalg::LinalgOp op,
                                        ValueRange inputs, ValueRange outputs,
                                        ArrayRef<AffineMap> maps,
                                        ArrayRef<utils::IteratorType> kinds) {
-  auto copy = linalg::GenericOp::create(b, TypeRange(outputs), inputs, outputs,
-                                        maps, kinds);
+  auto copy = linalg::GenericOp::create(
+      b,
+      TypeRange(outputs).take_front(op->getNumResults() ? outputs.size() : 0),
+      inputs, outputs, maps, kinds);
   IRMapping none;
   op->getRegion(0).cloneInto(&copy.getRegion(), none);
   for (NamedAttribute attr : op->getDiscardableAttrs())

@@ -86,6 +86,7 @@ static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
 
 static void rewriteConvolutions(Operation *function) {
   IRRewriter rewriter(function->getContext());
+  prepareThinConvolutions(rewriter, function);
   for (linalg::LinalgOp op : llvm::filter_to_vector(
            collect<linalg::LinalgOp>(function), isConvolution))
     convolutionToContraction(rewriter, op);

@@ -5,6 +5,7 @@
 #include "gemm/Transforms/Input.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
@@ -186,11 +187,72 @@ static void recognizeScaling(RewriterBase &rewriter, Operation *root) {
   }
 }
 
+/// Whether `weights` reach a contraction whose other operand has 16 bits. No
+/// MMA takes that mix, so the kernel should decode the weights in registers.
+static bool meetsWideOperand(Value weights) {
+  return llvm::any_of(weights.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    if (isa<ByGroupOp>(user) || onlyMovesElements(user, /*throughCasts=*/false))
+      return meetsWideOperand(user->getResult(0));
+    if (!isContraction(user) || use.getOperandNumber() > 1)
+      return false;
+    Value other = user->getOperand(1 - use.getOperandNumber());
+    while (isa_and_present<ByGroupOp>(other.getDefiningOp()) ||
+           onlyMovesElements(other.getDefiningOp(), /*throughCasts=*/false))
+      other = other.getDefiningOp()->getOperand(0);
+    return !other.getDefiningOp<ScaleOp>() &&
+           getElementBytes(cast<ShapedType>(other.getType())) == 2;
+  });
+}
+
+/// Writes `op` as the `linalg.generic` that `matchDecoding` takes.
+static void scaleToDecoding(RewriterBase &rewriter, ScaleOp op) {
+  KernelBuilder b(op);
+  Type result = op.getType().getElementType(),
+       scale = op.getScales().getType().getElementType();
+  // An 8-bit scale and a code are exact in the result's type, if it has their
+  // range.
+  bool isExact = isa<Float8E4M3FNType>(scale) ||
+                 (isa<Float8E8M0FNUType>(scale) && result.isBF16());
+  Type wide = isExact ? result : b.getF32Type();
+  SmallVector<AffineExpr> blocks;
+  for (auto [i, size] : llvm::enumerate(op.getBlock()))
+    blocks.push_back(b.getAffineDimExpr(i).floorDiv(size));
+  AffineMap each = b.getMultiDimIdentityMap(blocks.size());
+  Value empty = tensor::EmptyOp::create(b, op.getType(), ValueRange());
+  rewriter.replaceOp(
+      op, linalg::GenericOp::create(
+              b, op.getType(), op->getOperands(), empty,
+              ArrayRef{each,
+                       AffineMap::get(blocks.size(), 0, blocks, b.getContext()),
+                       each},
+              SmallVector<utils::IteratorType>(blocks.size(),
+                                               utils::IteratorType::parallel),
+              [&](OpBuilder &inner, Location loc, ValueRange elements) {
+                KernelBuilder body(loc, inner);
+                Value factor = elements[1];
+                if (scale != wide)
+                  factor = math::AbsFOp::create(
+                      body, Value(arith::ExtFOp::create(body, wide, factor)));
+                Value weight = arith::MulFOp::create(
+                    body, arith::ExtFOp::create(body, wide, elements[0]),
+                    factor);
+                if (wide != result)
+                  weight = arith::TruncFOp::create(body, result, weight);
+                linalg::YieldOp::create(body, weight);
+              }));
+}
+
 void gemm::prepareQuantized(RewriterBase &rewriter, Operation *op) {
   if (auto function = dyn_cast<func::FuncOp>(op);
       function && function.isPublic() && !function.isExternal())
     packArguments(function);
   recognizeScaling(rewriter, op);
+  for (ScaleOp scale : collect<ScaleOp>(op))
+    if (scale.getType().hasStaticShape() &&
+        scale.getScales().getType().hasStaticShape() &&
+        getElementBytes(scale.getType()) == 2 && meetsWideOperand(scale))
+      scaleToDecoding(rewriter, scale);
   auto feedsContraction = [](tensor::CollapseShapeOp merge) {
     return llvm::any_of(merge->getUsers(), isContraction);
   };

@@ -157,6 +157,15 @@ Value ChunkBuilder::buildUniformTest(ArrayRef<AffineExpr> conditions) {
 // Memory
 //===----------------------------------------------------------------------===//
 
+/// The dimension along which the rows of `buffer` run. Any after it have
+/// size 1.
+static size_t findRowDimension(Value buffer) {
+  ArrayRef<int64_t> shape = cast<MemRefType>(buffer.getType()).getShape();
+  while (shape.size() > 1 && shape.back() == 1)
+    shape = shape.drop_back();
+  return shape.size() - 1;
+}
+
 /// Whether every row of `value` starts on a multiple of the chunk's width, and
 /// holds whole bytes that are contiguous.
 bool ChunkBuilder::hasAlignedRows(Value value) {
@@ -170,14 +179,17 @@ bool ChunkBuilder::hasAlignedRows(Value value) {
   auto isAligned = [&](int64_t number) {
     return ShapedType::isStatic(number) && number % width == 0;
   };
-  if (buffer.getLayout().isIdentity() && isAligned(buffer.getShape().back()))
+  size_t rows = findRowDimension(value);
+  if (buffer.getLayout().isIdentity() && isAligned(buffer.getDimSize(rows)))
     return true;
   if (buffer.getLayout().isIdentity() && assumesDivisible &&
       ShapedType::isDynamic(buffer.getShape().back())) {
     assumedDivisible.insert(value);
     return true;
   }
-  return strides.pop_back_val() == 1 && isAligned(offset) &&
+  bool isContiguous = strides.back() == 1 && strides[rows] == 1;
+  strides.truncate(rows);
+  return isContiguous && isAligned(offset) &&
          llvm::all_of(llvm::zip(strides, buffer.getShape()), [&](auto pair) {
            return std::get<1>(pair) == 1 || isAligned(std::get<0>(pair));
          });
@@ -192,7 +204,7 @@ ChunkBuilder::locateVector(Value buffer, ArrayRef<AffineExpr> at) {
   Indices starts;
   for (auto [i, index] : llvm::enumerate(at)) {
     std::optional<Progression> each = asProgression(index);
-    bool isLast = i + 1 == at.size();
+    bool isLast = i == findRowDimension(buffer);
     if (!each || each->step != isLast ||
         (isLast && !isMultiple(each->start, width)))
       return std::nullopt;

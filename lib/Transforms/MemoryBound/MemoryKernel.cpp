@@ -14,6 +14,7 @@
 #include "Transforms/Tile/Frame.h"
 #include "gemm/Analysis/Contraction.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -38,10 +39,12 @@ struct Point {
   Value isValid;
 };
 
-/// A combiner, and the node that it belongs to.
+/// A combiner, the node that it belongs to, and which of the thread's rows it
+/// reduces.
 struct Accumulator {
   const Node *node;
   Combiner combiner;
+  const Point *row;
 };
 
 class MemoryKernel {
@@ -70,8 +73,9 @@ private:
   SmallVector<Point> placeElementwise();
   SmallVector<Point> placeTransposed();
   void placeTeam();
+  void placeOwnRows();
   SmallVector<Value> forEachChunk(ValueRange initial, ChunkVisitor visit);
-  Value evaluateTerm(const Accumulator &accumulator, const Point &point);
+  Value addTerm(const Accumulator &accumulator, Point point, Value total);
   SmallVector<Value> accumulate(ArrayRef<Accumulator> accumulators);
   void finish(const Accumulator &accumulator, Value total);
   void storePartial(ArrayRef<Accumulator> accumulators, ArrayRef<Value> totals);
@@ -91,7 +95,10 @@ private:
   ChunkBuilder &chunks;
 
   /// The thread's row, its number in its team, and its part of a split row.
+  /// Along the `sharingLoop`, `row` counts runs of rows, and `ownRows` has
+  /// each.
   Point row;
+  SmallVector<Point> ownRows;
   Value member, part;
   /// The thread's chunks of that row, if it holds them all.
   SmallVector<Point> heldChunks;
@@ -120,6 +127,9 @@ SmallVector<unsigned> MemoryKernel::listLoops(bool isColumn) const {
 }
 
 Int MemoryKernel::countChunks(unsigned loop) {
+  if (loop == plan.sharingLoop)
+    return host.dim(group.loops[loop].value, group.loops[loop].dimension)
+        .ceilDiv(plan.sharedRows);
   bool isWide = loop == plan.vectorLoop || loop == plan.transposedLoop;
   return host.dim(group.loops[loop].value, group.loops[loop].dimension) /
          (isWide ? plan.width : 1);
@@ -187,6 +197,26 @@ SmallVector<Point> MemoryKernel::placeTransposed() {
   return points;
 }
 
+void MemoryKernel::placeOwnRows() {
+  ownRows.assign(plan.sharedRows, row);
+  if (!plan.sharingLoop)
+    return;
+  // No thread of a team drops a term because its row is past the end.
+  row.isValid = b.constant(b.getI1Type(), -1);
+  KernelLoop loop = group.loops[*plan.sharingLoop];
+  Int size = host.dim(loop.value, loop.dimension);
+  for (auto [i, own] : llvm::enumerate(ownRows)) {
+    AffineExpr &index = own.loops[*plan.sharingLoop];
+    index = index * plan.sharedRows + static_cast<int64_t>(i);
+    if (ShapedType::isStatic(loop.getStaticSize()) &&
+        loop.getStaticSize() % plan.sharedRows == 0)
+      continue;
+    Int number = b(chunks.build(index));
+    own.isValid = (number < size) & own.isValid;
+    index = chunks.symbols.get(Value(number.min(b(size) - 1)));
+  }
+}
+
 void MemoryKernel::placeTeam() {
   SmallVector<unsigned> rows = listLoops(/*isColumn=*/false);
   int64_t teams = plan.blockThreads / plan.teamThreads;
@@ -208,6 +238,7 @@ void MemoryKernel::placeTeam() {
   place(row, rows,
         first + (reducesChunks ? thread / plan.teamThreads : thread % teams),
         count);
+  placeOwnRows();
   if (!plan.holdsRow)
     return;
   SmallVector<unsigned> columns = listLoops(/*isColumn=*/true);
@@ -260,21 +291,27 @@ static Value convertTo(KernelBuilder &b, Value value, Type element) {
   return arith::TruncFOp::create(b, type, value);
 }
 
-/// The term that `accumulator` takes in at `point`. If it accumulates in a
-/// wider type than its op, a rounding or a product that makes the term is not
-/// rounded.
-Value MemoryKernel::evaluateTerm(const Accumulator &accumulator,
-                                 const Point &point) {
+/// Combines `total` with the term of `accumulator` at the columns of `point`.
+/// If it accumulates in a wider type than its op, a rounding or a product that
+/// makes the term is not rounded. Nor is a product in a kernel with shared
+/// rows.
+Value MemoryKernel::addTerm(const Accumulator &accumulator, Point point,
+                            Value total) {
+  if (plan.sharingLoop)
+    point.loops[*plan.sharingLoop] = accumulator.row->loops[*plan.sharingLoop];
   auto op = cast<linalg::LinalgOp>(accumulator.node->op);
   Type wide = getAccumulatorType(accumulator.combiner);
   Value term = accumulator.combiner.term;
   SmallVector<Value> factors{term};
-  if (term.getType() != wide && term.getParentBlock() == op.getBlock() &&
+  bool fuses =
+      plan.sharingLoop && isa<arith::AddFOp>(accumulator.combiner.combine);
+  if ((fuses || term.getType() != wide) &&
+      term.getParentBlock() == op.getBlock() &&
       isa<arith::AddFOp, arith::MulFOp>(accumulator.combiner.combine)) {
     if (auto product = term.getDefiningOp<arith::MulFOp>())
       factors = product.getOperands();
     else if (auto rounding = term.getDefiningOp<arith::TruncFOp>();
-             rounding && !rounding.getRoundingmode())
+             rounding && !rounding.getRoundingmode() && term.getType() != wide)
       factors = {rounding.getIn()};
   }
   Indices loops = getLoopIndices(op, 0, point.apply(accumulator.node->at),
@@ -282,8 +319,14 @@ Value MemoryKernel::evaluateTerm(const Accumulator &accumulator,
   factors = evaluator.evaluateBody(op, loops, factors);
   for (Value &factor : factors)
     factor = chunks.broadcast(convertTo(b, factor, wide));
-  return factors.size() == 1 ? factors[0]
+  if (fuses && factors.size() == 2)
+    return b(point.isValid)
+        .select(math::FmaOp::create(b, factors[0], factors[1], total), total);
+  term = factors.size() == 1 ? factors[0]
                              : arith::MulFOp::create(b, factors[0], factors[1]);
+  Value none = chunks.broadcast(buildNeutralElement(b, accumulator.combiner));
+  return combine(b, accumulator.combiner, total,
+                 b(point.isValid).select(term, none));
 }
 
 /// The total of each of `accumulators` over the thread's row, or over its part
@@ -296,17 +339,14 @@ MemoryKernel::accumulate(ArrayRef<Accumulator> accumulators) {
     combiners.push_back(each.combiner);
     neutral.push_back(chunks.broadcast(buildNeutralElement(b, each.combiner)));
   }
-  SmallVector<Value> totals = forEachChunk(neutral, [&](ArrayRef<Point> points,
-                                                        ValueRange carried) {
-    SmallVector<Value> next = carried;
-    for (const Point &point : points) {
-      for (auto [each, total, none] : llvm::zip(accumulators, next, neutral)) {
-        Value term = b(point.isValid).select(evaluateTerm(each, point), none);
-        total = combine(b, each.combiner, total, term);
-      }
-    }
-    return next;
-  });
+  SmallVector<Value> totals =
+      forEachChunk(neutral, [&](ArrayRef<Point> points, ValueRange carried) {
+        SmallVector<Value> next = carried;
+        for (const Point &point : points)
+          for (auto [each, total] : llvm::zip(accumulators, next))
+            total = addTerm(each, point, total);
+        return next;
+      });
   if (plan.reducesChunks(group)) {
     for (auto [combiner, total] : llvm::zip(combiners, totals)) {
       Value lanes = std::exchange(total, chunks.extract(total, 0));
@@ -332,7 +372,7 @@ void MemoryKernel::finish(const Accumulator &accumulator, Value total) {
   unsigned result = accumulator.combiner.result;
   Value initial = evaluator.evaluate(
       op.getDpsInits()[result],
-      row.apply(getOutputIndices(*accumulator.node, result)));
+      accumulator.row->apply(getOutputIndices(*accumulator.node, result)));
   Type type = getElementTypeOrSelf(initial);
   initial = convertTo(b, initial, getElementTypeOrSelf(total));
   if (isa<VectorType>(total.getType()))
@@ -343,35 +383,48 @@ void MemoryKernel::finish(const Accumulator &accumulator, Value total) {
 
 void MemoryKernel::storePartial(ArrayRef<Accumulator> accumulators,
                                 ArrayRef<Value> totals) {
-  b.when((b(member) == 0) & row.isValid, [&] {
-    for (auto [each, total, buffer] :
-         llvm::zip(accumulators, totals, group.partialResults)) {
-      Indices at{chunks.symbols.get(part)};
-      at.append(row.apply(getOutputIndices(*each.node, each.combiner.result)));
-      chunks.store(total, buffer, at);
-    }
-  });
+  for (auto [i, each, total] : llvm::enumerate(accumulators, totals)) {
+    ChunkBuilder::Memo::ScopeTy scope(chunks.memo);
+    Indices at{chunks.symbols.get(part)};
+    at.append(
+        each.row->apply(getOutputIndices(*each.node, each.combiner.result)));
+    Value buffer = group.partialResults[i % group.partialResults.size()];
+    b.when((b(member) == 0) & each.row->isValid,
+           [&, &sum = total] { chunks.store(sum, buffer, at); });
+  }
 }
 
 void MemoryKernel::buildReductions() {
   placeTeam();
+  auto storeRow = [&](Point own) {
+    own.isValid = (b(member) == 0) & own.isValid;
+    store(own, /*spansColumns=*/false);
+  };
   for (unsigned phase = 0;; ++phase) {
     SmallVector<Accumulator> accumulators;
-    for (const Node &node : group.nodes)
-      if (node.phase == phase)
-        for (const Combiner &combiner : group.combiners.lookup(node.op))
-          accumulators.push_back({&node, combiner});
+    for (const Point &own : ownRows)
+      for (const Node &node : group.nodes)
+        if (node.phase == phase)
+          for (const Combiner &combiner : group.combiners.lookup(node.op))
+            accumulators.push_back({&node, combiner, &own});
     if (accumulators.empty())
       break;
     SmallVector<Value> totals = accumulate(accumulators);
     if (group.parts > 1)
       return storePartial(accumulators, totals);
-    for (auto [each, total] : llvm::zip(accumulators, totals))
-      finish(each, total);
+    // The evaluator has the results of one row at a time. A kernel with several
+    // rows has only one phase.
+    for (const Point &own : ownRows) {
+      for (auto [each, total] : llvm::zip(accumulators, totals))
+        if (each.row == &own)
+          finish(each, total);
+      if (plan.sharingLoop)
+        storeRow(own);
+    }
   }
-  Point first = row;
-  first.isValid = (b(member) == 0) & row.isValid;
-  store(first, /*spansColumns=*/false);
+  if (plan.sharingLoop)
+    return;
+  storeRow(row);
   forEachChunk({}, [&](ArrayRef<Point> points, ValueRange) {
     store(points, /*spansColumns=*/true);
     return SmallVector<Value>();

@@ -21,6 +21,10 @@ constexpr int64_t kLeastSplitElements = 1 << 16;
 /// bandwidth.
 constexpr int64_t kThreadsPerSm = 2048;
 constexpr int64_t kExchangeBytes = 32 << 10;
+/// The most rows, and the most sums, of a thread whose rows share their loads.
+constexpr int64_t kMaxSharedRows = 8, kMaxSums = 56;
+/// A stencil with at most this many taps is unrolled, and left to one thread.
+constexpr int64_t kMaxTaps = 64;
 
 /// The value of `index` where `loop` is `value` and all other loops are 0.
 static std::optional<int64_t> evaluateAt(AffineExpr index, unsigned loop,
@@ -70,13 +74,16 @@ static int64_t getAccessBytes(const Access &access) {
                                                      : kAccessBytes;
 }
 
+static bool usesLoop(const Access &access, unsigned loop) {
+  return llvm::any_of(
+      access.at, [&](AffineExpr index) { return index.isFunctionOfDim(loop); });
+}
+
 /// Estimates the bytes that `access` moves to or from DRAM.
 static double estimateTraffic(const Group &group, const Access &access) {
   auto bytes = static_cast<double>(getAccessBytes(access));
   for (unsigned i = 0; i < group.loops.size(); ++i)
-    if (llvm::any_of(access.at, [&](AffineExpr index) {
-          return index.isFunctionOfDim(i);
-        }))
+    if (usesLoop(access, i))
       bytes *= static_cast<double>(getSize(group.loops[i]));
   return bytes;
 }
@@ -166,10 +173,12 @@ Extent::Extent(const Group &group, const ThreadPlan &plan) {
       hasInheritedAttr(group.nodes.front().op, kBatchInvariantAttrName);
   for (auto [i, loop] : llvm::enumerate(group.loops)) {
     int64_t &count = loop.isColumn ? columns : rows;
-    count =
-        llvm::SaturatingMultiply<uint64_t>(
-            count, getSize(loop) / (plan.vectorLoop == i ? plan.width : 1)) &
-        INT64_MAX;
+    count = llvm::SaturatingMultiply<uint64_t>(
+                count,
+                plan.sharingLoop == i
+                    ? llvm::divideCeilSigned(getSize(loop), plan.sharedRows)
+                    : getSize(loop) / (plan.vectorLoop == i ? plan.width : 1)) &
+            INT64_MAX;
     count = std::min(count, int64_t(1) << 30);
     hasStaticColumns &=
         !loop.isColumn || ShapedType::isStatic(loop.getStaticSize());
@@ -207,6 +216,9 @@ static void planAdjacentTeams(ThreadPlan &plan, Extent extent,
   constexpr int64_t kMaxTeam = 512;
   // With few rows, short work for each thread matters more than few shuffles.
   int64_t chunks = extent.rows * extent.columns < gpuThreads ? 1 : kLoopUnroll;
+  // Each of a thread's rows has shuffles of its own.
+  if (plan.sharingLoop && extent.rows * extent.columns > 16 * gpuThreads)
+    chunks *= 4;
   plan.teamThreads = std::clamp(
       ceilToPowerOfTwo(llvm::divideCeilSigned(extent.columns, chunks)),
       std::min(ceilToPowerOfTwo(extent.columns), kWarpThreads), kMaxTeam);
@@ -236,6 +248,80 @@ static int64_t countAccumulatorBytes(const Group &group) {
   return bytes;
 }
 
+static bool usesColumns(const Group &group, AffineExpr index) {
+  return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
+    return loop.value().isColumn && index.isFunctionOfDim(loop.index());
+  });
+}
+
+static bool usesColumns(const Group &group, const Access &access) {
+  return llvm::any_of(
+      access.at, [&](AffineExpr index) { return usesColumns(group, index); });
+}
+
+/// Whether `access` is a window that slides along the row loop `loop`.
+static bool slides(const Group &group, const Access &access, unsigned loop) {
+  return llvm::any_of(access.at, [&](AffineExpr index) {
+    return index.isFunctionOfDim(loop) && usesColumns(group, index) &&
+           index.getKind() == AffineExprKind::Add;
+  });
+}
+
+/// Chooses the `sharingLoop` of a kernel in which several rows reduce each
+/// element that is loaded. Returns whether the kernel is a stencil.
+static bool planSharing(const Group &group, ThreadPlan &plan) {
+  if (hasInheritedAttr(group.nodes.front().op, kBatchInvariantAttrName) ||
+      llvm::any_of(group.nodes,
+                   [](const Node &node) {
+                     return node.phase > 0 && !node.reduced.empty();
+                   }) ||
+      llvm::any_of(group.outputs,
+                   [&](const Access &out) { return usesColumns(group, out); }))
+    return false;
+  SmallVector<double> savings(group.loops.size());
+  SmallVector<bool> isWindow(group.loops.size());
+  for (const Access &access : group.loads) {
+    if (!usesColumns(group, access))
+      continue;
+    bool isShared = false;
+    for (auto [i, loop] : llvm::enumerate(group.loops)) {
+      bool window = !loop.isColumn && slides(group, access, i);
+      if (loop.isColumn || (usesLoop(access, i) && !window))
+        continue;
+      isShared = true;
+      isWindow[i] |= window;
+      savings[i] += i == plan.vectorLoop ? 0 : estimateTraffic(group, access);
+    }
+    if (!isShared)
+      return false;
+  }
+  unsigned loop = elect(savings);
+  if (savings[loop] == 0)
+    return false;
+  int64_t sums = 0;
+  for (const auto &[op, combiners] : group.combiners)
+    sums += static_cast<int64_t>(combiners.size()) *
+            (plan.reducesChunks(group) ? 1 : plan.width);
+  int64_t size = group.loops[loop].getStaticSize(),
+          rows = std::min(
+              {kMaxSharedRows, kMaxSums / sums, getSize(group.loops[loop])});
+  // Windows share loads only if no row of a thread lies past the end.
+  for (int64_t fewer = rows; ShapedType::isStatic(size) && 2 * fewer > rows;
+       --fewer) {
+    if (size % fewer == 0) {
+      rows = fewer;
+      break;
+    }
+  }
+  if (rows > 1) {
+    plan.sharingLoop = loop;
+    plan.sharedRows = rows;
+  }
+  Extent extent(group, plan);
+  return isWindow[loop] && !plan.reducesChunks(group) &&
+         extent.hasStaticColumns && extent.columns <= kMaxTaps;
+}
+
 static void planReduction(const Group &group, ThreadPlan &plan,
                           int64_t gpuThreads) {
   SmallVector<double> votes = countVotes(group, group.loads);
@@ -243,10 +329,17 @@ static void planReduction(const Group &group, ThreadPlan &plan,
     all += more;
   plan.vectorLoop = elect(votes);
   plan.width = chooseWidth(group, plan, *plan.vectorLoop);
+  if (planSharing(group, plan)) {
+    plan.blockThreads = kWarpgroupThreads;
+    plan.holdsRow = true;
+    plan.unroll = Extent(group, plan).columns;
+    return;
+  }
   // A team that is spread over warps exchanges all its accumulators in shared
   // memory.
   auto fitsExchange = [&] {
-    return countAccumulatorBytes(group) * plan.width * plan.blockThreads <=
+    return countAccumulatorBytes(group) * plan.sharedRows * plan.width *
+               plan.blockThreads <=
            kExchangeBytes;
   };
   while (!plan.reducesChunks(group) && plan.width > 1 && !fitsExchange())

@@ -33,6 +33,12 @@ struct ThreadPlan {
   /// thread then takes a square of `width` by `width` elements.
   std::optional<unsigned> transposedLoop;
 
+  /// In a product or a stencil, a row loop of which each thread takes
+  /// `sharedRows` neighbouring trips, because they load many of the same
+  /// elements.
+  std::optional<unsigned> sharingLoop;
+  int64_t sharedRows = 1;
+
   int64_t blockThreads = 256;
   /// The threads that share the columns of a row.
   int64_t teamThreads = 1;

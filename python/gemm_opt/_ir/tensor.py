@@ -1,4 +1,4 @@
-"""The tensor dialect, and the op that views a memref as a tensor."""
+"""The tensor dialect, and the ops between tensors and memrefs."""
 
 import itertools
 import math
@@ -24,6 +24,14 @@ def from_memref(buffer: MemRef) -> Tensor:
     type = TensorType(buffer.type.dtype, buffer.type.shape)
     text = f"bufferization.to_tensor {buffer} restrict : {buffer.type} to {type}"
     return buffer.builder.emit_value(text, [buffer], type)
+
+
+def materialize(source: Tensor, buffer: MemRef) -> None:
+    text = (
+        f"bufferization.materialize_in_destination {source} in writable {buffer}"
+        f" : ({source.type}, {buffer.type}) -> ()"
+    )
+    source.builder.emit(text, [source, buffer])
 
 
 def empty(builder: Builder, type: TensorType, dynamic_sizes: Sequence[Scalar] = ()) -> Tensor:

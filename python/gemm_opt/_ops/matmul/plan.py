@@ -6,14 +6,16 @@ compiled function.
 
 import functools
 import itertools
+import math
 import struct
 from dataclasses import dataclass, replace
 
 from gemm_opt._ir import MemRefType
 from gemm_opt._ops.buffers import Buffer
 from gemm_opt._ops.dtypes import infer_product_dtype
-from gemm_opt._ops.matmul.program import write_matmul
+from gemm_opt._ops.matmul.program import write_matmul, write_plain_matmul
 from gemm_opt._ops.matmul.rules import infer_shape
+from gemm_opt._runtime import settings
 from gemm_opt._runtime.arrays import (
     ALIGNMENT,
     DTYPES,
@@ -28,6 +30,9 @@ A, B, OUT, BIAS = range(4)
 _NAMES = ("a", "b", "out", "bias")
 # TMA takes five dimensions, and the matrix has two. The host iterates over further batch loops.
 MAX_BATCH_LOOPS = 3
+# Tensor cores need exact float32 split into terms first. That costs more than a product with at most
+# this many rows or columns, or this many terms in all.
+_THIN_SIDE, _FEW_TERMS = 16, 1 << 26
 
 
 @dataclass
@@ -137,8 +142,19 @@ def _describe_operand(
 
 
 @functools.cache
-def _write_source(buffers: tuple[Buffer, ...], activation: str | None, tf32: bool) -> str:
-    return write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation, tf32)
+def _write_source(
+    buffers: tuple[Buffer, ...], activation: str | None, tf32: bool, is_plain: bool
+) -> str:
+    named = dict(zip(_NAMES, buffers, strict=False))
+    if is_plain:
+        return write_plain_matmul(named, activation)
+    return write_matmul(named, activation, tf32)
+
+
+def _is_too_small_to_split(loops: dict[str, _Loop]) -> bool:
+    terms = math.prod(loop.size for loop in loops.values())
+    is_thin = min(loops["m"].size, loops["n"].size) <= _THIN_SIDE
+    return (is_thin or terms <= _FEW_TERMS) and "batch_invariant" not in settings.options
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:
@@ -198,7 +214,9 @@ def _lay_out(
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
     buffers, layouts = zip(*described, strict=True)
-    source = _write_source(buffers, activation, tf32 and a.dtype == "f32")
+    is_f32 = a.dtype == "f32"
+    is_plain = is_f32 and not tf32 and _is_too_small_to_split(loops)
+    source = _write_source(buffers, activation, tf32 and is_f32, is_plain)
     shapes = tuple(tuple(loops[name].size for name in buffer.loops) for buffer in buffers)
     return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
 

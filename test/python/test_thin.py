@@ -1,0 +1,72 @@
+"""Products and convolutions that are too thin for tensor cores as they stand."""
+
+import pytest
+import torch
+from products import place
+from test_conv import check, compiled, make  # noqa: F401
+
+import gemm_opt
+
+
+def read_ir(jobs):
+    (job,) = (job for key, job in jobs.items() if "shapes" not in dict(key[1:]))
+    return job.result().handle.get_text("nvvm")
+
+
+@pytest.mark.parametrize(
+    ("image", "features", "taps", "options"),
+    [
+        ((2, 16, 6, 14), 16, (3, 3), {"padding": 1, "activation": "relu"}),
+        ((1, 8, 8, 11), 8, (7, 7), {"padding": 3}),
+        ((3, 6, 9, 9), 12, (3, 2), {"stride": 2, "dilation": (1, 2)}),
+        ((1, 8, 12, 12), 8, (9, 9), {"padding": (0, 2)}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+def test_depthwise(device, compiled, image, features, taps, options, layout):  # noqa: F811
+    x = make(device, *image).contiguous(memory_format=layout)
+    weight, bias = make(device, features, 1, *taps), make(device, features)
+    check(device, x, weight, bias, groups=image[1], **options)
+    assert "wgmma" not in read_ir(compiled)
+
+
+@pytest.mark.parametrize(
+    ("channels", "taps", "options"),
+    [
+        (3, (3, 3), {"stride": 2, "padding": 1, "activation": "relu"}),
+        (3, (7, 7), {"stride": 2, "padding": 3}),
+        (3, (4, 4), {"stride": 4}),
+        (1, (2, 5), {"dilation": 2, "padding": (0, 3)}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+def test_stems(device, channels, taps, options, layout):
+    x = make(device, 2, channels, 13, 18).contiguous(memory_format=layout)
+    check(device, x, make(device, 16, channels, *taps), make(device, 16), **options)
+
+
+def test_a_stem_spreads_no_infinity(device):
+    """The folded channels are padded with zeros, and not with a neighbour's elements."""
+    x, weight = make(device, 1, 3, 8, 8), make(device, 8, 3, 3, 3).abs() + 1
+    x[0, 0, 4, 4] = torch.inf
+    check(device, x, weight)
+
+
+@pytest.mark.parametrize("layout", ["nt", "nn", "tn"])
+@pytest.mark.parametrize(
+    ("m", "n", "k"), [(1, 24, 1000), (11, 36, 130), (70, 3, 64), (3, 8, 70000)]
+)
+def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noqa: F811
+    def draw(rows, columns, transposed):
+        shape = (columns, rows) if transposed else (rows, columns)
+        x = torch.randint(-4, 5, shape, device=place(device)).float()
+        return x.T if transposed else x
+
+    a, b = draw(m, k, layout[0] == "t"), draw(k, n, layout[1] == "t")
+    bias = draw(1, n, False)[0] if layout == "nn" else None
+    expected = a.double() @ b.double() + (0 if bias is None else bias)
+    actual = gemm_opt.matmul(a, b, bias=bias, activation="relu", device=device)
+    assert torch.equal(actual.double(), expected.relu())
+    assert "wgmma" not in read_ir(compiled)
