@@ -96,7 +96,29 @@ def test_autocast_and_a_dynamic_batch_in_training(backend):
 def test_a_region_that_does_not_compile_stays_with_inductor(backend, monkeypatch):
     start = rewrite.start_program
     monkeypatch.setattr(rewrite, "start_program", lambda text, *rest: start(text + "}", *rest))
-    backend.check(make_mlp(backend).requires_grad_(False), backend.draw(8, 32))
+    with pytest.warns(UserWarning, match="the compiler refused its region"):
+        backend.check(make_mlp(backend).requires_grad_(False), backend.draw(8, 32))
+    assert backend.count_regions() == [0]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "_inductor.selection.list_symbols",
+        "_inductor.rewrite.partition",
+        "_inductor.rewrite.write_region",
+        "_runtime.programs.describe_target",
+        "_runtime.cache.compile_cached",
+    ],
+)
+def test_any_failure_leaves_the_ops_to_inductor(backend, monkeypatch, step):
+    def fail(*_):
+        raise OSError
+
+    monkeypatch.setattr("gemm_opt._runtime.programs._compiled", {})
+    monkeypatch.setattr(f"gemm_opt.{step}", fail)
+    with pytest.warns(UserWarning, match="the back end raised OSError"):
+        backend.check(torch.mm, backend.draw(8, 32), backend.draw(32, 16))
     assert backend.count_regions() == [0]
 
 

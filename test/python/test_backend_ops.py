@@ -179,6 +179,26 @@ def test_dynamic_sizes_compile_once(backend):
     assert backend.list_left() == []
 
 
+def test_a_dynamic_size_of_one_is_broadcast(backend):
+    def function(x, w):
+        first, second = (x[:8] @ w).sum(1), x[:, 0].chunk(2)[1][3:]
+        return first * second
+
+    x, w = backend.draw(9, 32), backend.draw(32, 16)
+    torch._dynamo.mark_dynamic(x, 0)
+    backend.check(function, x, w)
+
+
+def test_constants_that_are_gathered_or_wrap_around(backend):
+    def function(x, w):
+        y = x @ w
+        return torch.full_like(y, 2).gather(1, y.abs().long()), y.char() + 300
+
+    x, w = (torch.randint(-1, 2, (8, n), device=backend.place).bfloat16() for n in (8, 16))
+    backend.check(function, x, w)
+    assert backend.list_left([Kind.PRODUCT, Kind.OTHER]) == []
+
+
 def test_a_write_to_an_input_keeps_its_place(backend):
     def function(x, w):
         before = x @ w

@@ -106,6 +106,68 @@ def test_an_error_reaches_the_caller_each_time(cold):
             programs.compile_program("func.func @f(%a: tensor<?xf32>) {", GPU, [(8,)])
 
 
+def test_a_compile_that_fails_later_stops_neither_warm_up_nor_a_call(cold, monkeypatch):
+    source, release = SOURCE.format(k=64, n=64), threading.Event()
+    compile_in_worker, wait = cache.compile_in_worker, jobs.wait
+
+    def compile_one_call(source, options, background):
+        if options.get("shapes") == "1x8x64":
+            return compile_in_worker(source, options, background)
+        assert release.wait(600)
+        raise gemm_opt.CompileError("refused")
+
+    monkeypatch.setattr(cache, "compile_in_worker", compile_one_call)
+    first = programs.compile_program(source, GPU, [(1, 8, 64)])
+    monkeypatch.setattr(jobs, "wait", lambda *arguments: (release.set(), wait(*arguments)))
+    with pytest.warns(UserWarning, match="cannot compile a program ahead: refused"):
+        gemm_opt.warm_up(lambda: None)
+    with pytest.warns(UserWarning, match="a kernel for other shapes"):
+        assert programs.compile_program(source, GPU, [(3, 500, 64)]) is first
+
+
+QUEUED_AT_EXIT = """
+    import atexit, os, threading
+    os.sched_getaffinity = lambda _: {0}
+    busy, release = threading.Event(), threading.Event()
+
+    # This runs after the package's own handler, as PyTorch's handlers do.
+    @atexit.register
+    def free_the_core():
+        release.set()
+        jobs.wait([queued], "waiting")
+        print("cancelled", queued.cancelled())
+
+    from gemm_opt._runtime import jobs, worker
+    jobs.start(lambda: (busy.set(), release.wait()))
+    busy.wait()
+    queued = jobs.start(print)
+"""
+
+
+def test_no_queued_compile_starts_at_exit(python):
+    assert "cancelled True" in python(QUEUED_AT_EXIT).communicate(timeout=600)[0]
+
+
+FORK = """
+    import os, signal, threading
+    from gemm_opt._runtime import jobs, programs
+
+    job, held = jobs.run_here(int), threading.Event()
+    programs._compiled["a program",] = job
+    threading.Thread(
+        target=lambda: (job._condition.acquire(), held.set(), signal.pause()), daemon=True
+    ).start()
+    held.wait()
+    if os.fork() == 0:
+        programs.finish_programs()
+        print("the child ran")
+"""
+
+
+def test_a_fork_while_a_thread_holds_a_job(python):
+    assert "the child ran" in python(FORK).communicate(timeout=600)[0]
+
+
 def test_ctrl_c_ends_the_wait_and_the_compiler(python, tmp_path):
     """ptxas stands in for a compile that takes long. It holds the pipe open until it is killed."""
     ptxas = tmp_path / "ptxas"

@@ -15,6 +15,7 @@ from gemm_opt._inductor.rewrite import rewrite
 from gemm_opt._runtime import settings
 from gemm_opt._runtime.arrays import is_simulated
 from gemm_opt._runtime.cache import identify_build
+from gemm_opt._runtime.toolkit import find_toolkit
 
 
 class TakeRegions(CustomGraphPass):
@@ -34,7 +35,9 @@ class TakeRegions(CustomGraphPass):
         if self.logs or earlier is None:
             return None
         files = tuple(sorted(map(str, Path(__file__).parents[1].rglob("*.py"))))
-        state = (identify_build(), self.simulated, earlier, sorted(settings.options.items()))
+        # A graph whose regions failed for want of ptxas must not outlast the installation of ptxas.
+        tools = (identify_build(), sorted(find_toolkit()))
+        state = (tools, self.simulated, earlier, sorted(settings.options.items()))
         return get_hash_for_files(files, repr(state))
 
 

@@ -11,7 +11,7 @@ from gemm_opt._runtime.arrays import parse_dtype
 # A SymPy expression, which is an integer if the size is static.
 Size = Any
 
-_DTYPES = {"f32", "f16", "bf16", "f8E4M3FN", "f8E5M2", "i1", "i8", "i16", "i32", "i64"}
+_DTYPES = {"f32", "f16", "bf16", "f8E4M3FN", "f8E5M2", "f8E8M0FNU", "i1", "i8", "i16", "i32", "i64"}
 
 
 def to_size(number: int | torch.SymInt) -> Size:
@@ -49,6 +49,9 @@ class Layout(NamedTuple):
             raise Unsupported("it has a tensor that is not strided")
         if 0 in map(get_hint, tensor.shape):
             raise Unsupported("it has an empty tensor")
+        # PyTorch may have guarded such a size to be 1, and then broadcast or squeezed it.
+        if any(get_hint(size) == 1 != to_size(size) for size in tensor.shape):
+            raise Unsupported("it has a dynamic size that is 1")
         shape, strides = tuple(map(to_size, tensor.shape)), list(map(get_hint, tensor.stride()))
         moving = [i for i, size in enumerate(shape) if size != 1 and strides[i] != 0]
         return Layout(shape, dtype, tuple(sorted(moving, key=lambda i: -strides[i])))

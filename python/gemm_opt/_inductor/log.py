@@ -2,13 +2,29 @@
 
 import collections
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 
 from torch import fx
 
+from gemm_opt._inductor.formulas import Unsupported
 from gemm_opt._inductor.lowerings import RULES, Kind
 from gemm_opt._inductor.region import Region
+from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.programs import Compiled
+
+
+def explain(error: Exception) -> str:
+    """The reason why `error` leaves ops to Inductor. An unexpected error also gives a warning."""
+    if isinstance(error, Unsupported):
+        return str(error)
+    summary = str(error).partition("\n")[0]
+    if isinstance(error, CompileError):
+        reason = f"the compiler refused its region: {summary}"
+    else:
+        reason = f"the back end raised {type(error).__name__}: {summary}"
+    warnings.warn(f"gemm_opt leaves part of a graph to Inductor, because {reason}", stacklevel=2)
+    return reason
 
 
 def _count_ops(nodes: Iterable[fx.Node]) -> str:

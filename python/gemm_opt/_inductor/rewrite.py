@@ -9,13 +9,12 @@ from torch import fx
 from torch._inductor.pattern_matcher import stable_topological_sort
 
 from gemm_opt._inductor.layout import Size, to_size
-from gemm_opt._inductor.log import Log
-from gemm_opt._inductor.partition import partition
+from gemm_opt._inductor.log import Log, explain
+from gemm_opt._inductor.partition import Step, partition
 from gemm_opt._inductor.region import Function, Region, write_region
 from gemm_opt._inductor.region_op import REGION, get_device, list_shapes
 from gemm_opt._inductor.selection import Selection
 from gemm_opt._runtime import jobs
-from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.programs import Compiled, start_program
 
 
@@ -87,29 +86,52 @@ class _Builder:
             node.replace_all_uses_with(self.replacements[node])
 
 
-def rewrite(graph: fx.Graph, device_type: str, log: Log) -> None:
-    """`device_type` is "cuda", or "cpu" for the simulator."""
-    symbols = _find_symbols(graph)
-    selection = Selection(graph, device_type, symbols)
-    steps = partition(graph, selection)
-    regions = {i: step for i, step in enumerate(steps) if isinstance(step, Region)}
-    functions = {i: write_region(region) for i, region in regions.items() if region.outputs}
-    compiles = {i: _start(each, symbols) for i, each in functions.items() if each.inputs}
-    distinct = set(compiles.values())
+def _compile_regions(
+    steps: list[Step], symbols: dict[Size, _Source], reasons: dict[fx.Node, str]
+) -> dict[int, tuple[Function, Compiled]]:
+    """The regions that compile, by their positions in `steps`. The others' ops get `reasons`."""
+    started, compiled = {}, {}
+    for i, step in enumerate(steps):
+        if isinstance(step, Region) and step.outputs:
+            try:
+                function = write_region(step)
+                if function.inputs:
+                    started[i] = step, function, _start(function, symbols)
+            except Exception as error:
+                reasons.update(dict.fromkeys(step.nodes, explain(error)))
+    distinct = {job for _, _, job in started.values()}
     jobs.wait(distinct, f"compiling {len(distinct)} regions of a graph")
+    for i, (region, function, job) in started.items():
+        try:
+            compiled[i] = function, job.result()
+        except Exception as error:
+            reasons.update(dict.fromkeys(region.nodes, explain(error)))
+    return compiled
+
+
+def rewrite(graph: fx.Graph, device_type: str, log: Log) -> None:
+    """`device_type` is "cuda", or "cpu" for the simulator.
+
+    The graph changes only after all that can fail, so a failure leaves its ops to Inductor.
+    """
+    try:
+        symbols = _find_symbols(graph)
+        selection = Selection(graph, device_type, symbols)
+        steps = partition(graph, selection)
+    except Exception as error:
+        log.finish(graph, dict.fromkeys(graph.nodes, explain(error)))
+        return
+    regions = _compile_regions(steps, symbols, selection.reasons)
 
     builder = _Builder(graph, symbols)
     for i, step in enumerate(steps):
         if isinstance(step, fx.Node):
             builder.move(step)
             continue
-        try:
-            if i in compiles:
-                log.add_region(step, compiles[i].result())
-                builder.call(step, functions[i])
-        except CompileError as error:
-            reason = f"the compiler refused its region: {str(error).splitlines()[0]}"
-            selection.reasons.update(dict.fromkeys(step.nodes, reason))
+        if i in regions:
+            function, compiled = regions[i]
+            log.add_region(step, compiled)
+            builder.call(step, function)
         # After a call these are dead, except for the copied ops that Inductor's ops also read.
         for node in step.nodes:
             builder.move(node)

@@ -8,6 +8,7 @@ from torch import fx
 
 from gemm_opt._inductor.formulas import Unsupported
 from gemm_opt._inductor.layout import Size, get_hint
+from gemm_opt._inductor.log import explain
 from gemm_opt._inductor.lowerings import RULES, Kind
 from gemm_opt._inductor.region import list_operands, list_symbols, list_tensors
 
@@ -39,8 +40,8 @@ class Selection:
             if node.op == "call_function" and count_bytes(node):
                 try:
                     self._add(node, device_type, symbols)
-                except Unsupported as reason:
-                    self.reasons[node] = str(reason)
+                except Exception as error:
+                    self.reasons[node] = explain(error)
         self._keep_connected()
 
     def _add(self, node: fx.Node, device_type: str, symbols: Collection[Size]) -> None:

@@ -13,9 +13,12 @@ QUIET_SECONDS = 2.0
 _Result = TypeVar("_Result")
 # The free cores, for urgent work and for work in the background, which must not hold the first up.
 _cores: dict[bool, threading.Semaphore] = {}
+# The jobs that wait for a core.
+_queued: set[futures.Future[Any]] = set()
 
 
 def _free_cores() -> None:
+    _queued.clear()
     count = len(os.sched_getaffinity(0))
     _cores.update({background: threading.Semaphore(count) for background in (False, True)})
 
@@ -42,10 +45,18 @@ def start(work: Callable[[], _Result], background: bool = False) -> futures.Futu
 
     def run() -> None:
         with _cores[background]:
-            _settle(job, work)
+            _queued.discard(job)
+            if job.set_running_or_notify_cancel():
+                _settle(job, work)
 
+    _queued.add(job)
     threading.Thread(target=run, name="gemm_opt", daemon=True).start()
     return job
+
+
+def cancel_queued() -> None:
+    for job in list(_queued):
+        job.cancel()
 
 
 def wait(jobs: Iterable[futures.Future[Any]], purpose: str) -> None:

@@ -9,9 +9,10 @@ import contextlib
 import json
 import os
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gemm_opt._runtime import cache, jobs, settings
 from gemm_opt._runtime.arrays import Device
@@ -40,18 +41,21 @@ class Call(NamedTuple):
 
 _lock = threading.Lock()
 # GPUs of the same model share a program. It is never unloaded, since a CUDA graph may hold it.
-_compiled: dict[tuple[object, ...], Future[Compiled]] = {}
+_compiled: dict[tuple[Any, ...], Future[Compiled]] = {}
+# The programs of the process that this one was forked from, which its plans still call.
+_inherited: list[Future[Compiled]] = []
 _recorders: list[dict[Call, None]] = []
 
 
-def _forget_unfinished() -> None:
+def _forget_jobs() -> None:
+    """At a fork, another thread may hold the lock of any job, so the child must touch none."""
     global _lock
     _lock = threading.Lock()
-    for key in [key for key, job in _compiled.items() if not job.done()]:
-        del _compiled[key]
+    _inherited.extend(_compiled.values())
+    _compiled.clear()
 
 
-os.register_at_fork(after_in_child=_forget_unfinished)
+os.register_at_fork(after_in_child=_forget_jobs)
 
 
 def get_options(device: Device) -> dict[str, str]:
@@ -72,11 +76,15 @@ def _compile(source: str, options: dict[str, str], background: bool) -> Compiled
     return Compiled(handle, handle.get_function(name), parameters)
 
 
+def _has_failed(job: Future[Compiled]) -> bool:
+    return job.done() and (job.cancelled() or job.exception() is not None)
+
+
 def _start(source: str, options: dict[str, str], background: bool = False) -> Future[Compiled]:
     key = (source, *sorted(options.items()))
     with _lock:
         job = _compiled.get(key)
-        if job is None or (job.done() and job.exception()):
+        if job is None or _has_failed(job):
             if options.get("device") == "sim":
                 # This compiler runs in our own process, which must not exit under it.
                 job = jobs.run_here(lambda: _compile(source, options, background))
@@ -100,7 +108,19 @@ def start_program(source: str, device: Device, shapes: Shapes | None = None) -> 
         return _start(source, options)
     is_cached = cache.contains(source.encode(), options)
     whole = _start(source, options, background=not is_cached)
-    return whole if is_cached or whole.done() else _start(source, one_call)
+    is_ready = whole.done() and not _has_failed(whole)
+    return whole if is_cached or is_ready else _start(source, one_call)
+
+
+def _find_substitute(source: str, device: Device) -> Compiled | None:
+    """The program as it was compiled for a call with any other shapes."""
+    wanted = (source, *sorted(get_options(device).items()))
+    with _lock:
+        for key, job in _compiled.items():
+            is_same = (key[0], *(x for x in key[1:] if x[0] != "shapes")) == wanted
+            if is_same and job.done() and not _has_failed(job):
+                return job.result()
+    return None
 
 
 def compile_program(source: str, device: Device, shapes: Shapes | None = None) -> Compiled:
@@ -110,16 +130,21 @@ def compile_program(source: str, device: Device, shapes: Shapes | None = None) -
     if not job.done():
         sizes = f" for the shapes {format_shapes(shapes).replace(',', ', ')}" if shapes else ""
         jobs.wait([job], f"compiling a kernel{sizes}")
+    if shapes and (error := job.exception()) and (other := _find_substitute(source, device)):
+        warnings.warn(f"gemm_opt runs a kernel for other shapes, because of: {error}", stacklevel=2)
+        return other
     return job.result()
 
 
 def finish_programs() -> None:
-    """Waits for the compiles in the background."""
+    """Waits for the compiles in the background. One that fails only warns, since no call may need
+    it: Inductor takes over the ops of a region that the compiler refuses."""
     with _lock:
         pending = [job for job in _compiled.values() if not job.done()]
     jobs.wait(pending, f"compiling the kernels of {len(pending)} programs, for all sizes")
     for job in pending:
-        job.result()
+        if error := job.exception():
+            warnings.warn(f"gemm_opt cannot compile a program ahead: {error}", stacklevel=2)
 
 
 @contextlib.contextmanager

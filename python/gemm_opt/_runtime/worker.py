@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 
+from gemm_opt._runtime import jobs
 from gemm_opt._runtime.library import CompileError
 from gemm_opt._runtime.paths import get_home
 
@@ -24,6 +25,8 @@ def _stop(worker: int) -> None:
 
 @atexit.register
 def _stop_all() -> None:
+    # Each worker that ends frees a core, on which a queued job would start another worker.
+    jobs.cancel_queued()
     for worker in list(_running):
         _stop(worker)
 

@@ -14,7 +14,7 @@ from gemm_opt._inductor.layout import Layout, Size
 from gemm_opt._inductor.lowerings.rules import Call, Kind, rule
 from gemm_opt._inductor.writer import Reader, View, Writer
 from gemm_opt._ir import Scalar, arith, linalg, tensor
-from gemm_opt._ir.types import is_float
+from gemm_opt._ir.types import get_bit_width, is_float
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
@@ -145,7 +145,11 @@ def make_constant(writer: Writer, number: Any, dtype: str) -> Scalar:
         raise Unsupported(f"it has the constant {number} in {dtype}")
     if dtype == "i1":
         return arith.constant(writer.builder, int(bool(number)), dtype)
-    return arith.constant(writer.builder, float(number) if is_float(dtype) else int(number), dtype)
+    if is_float(dtype):
+        return arith.constant(writer.builder, float(number), dtype)
+    # As in PyTorch, an integer that is too large for its type wraps around.
+    half = 1 << get_bit_width(dtype) - 1
+    return arith.constant(writer.builder, (int(number) + half) % (2 * half) - half, dtype)
 
 
 @rule(Kind.FREE, aten.full.default, aten.scalar_tensor.default)
@@ -170,8 +174,9 @@ def iota(call: Call, length: Size, *, start: Size, step: Size, **_: Any) -> View
 def gather(call: Call, x: View, dim: int, indices: View, **_: Any) -> View:
     """A kernel cannot raise an exception, so an index out of range gives NaN."""
     writer, layout = call.writer, call.result
-    if layout.dtype not in ("f32", "f16", "bf16") or x.is_constant or not x.shape:
-        raise Unsupported("it reads a constant, or no floats")
+    if layout.dtype not in ("f32", "f16", "bf16") or not x.shape:
+        raise Unsupported("it reads a tensor of rank 0, or no floats")
+    x = writer.store(x) if x.is_constant else x
     dim %= len(x.shape)
     size = make_constant(writer, x.shape[dim], indices.dtype)
 
