@@ -196,7 +196,7 @@ def test_no_gradient():
         ({"b": torch.ones(32, 16).half()}, TypeError, "b to be float8"),
         ({"b": torch.ones(31, 16).to(E4M3)}, ValueError, "a must be m x k and b k x n"),
         ({"scale_a": 2.0}, TypeError, "scale_a must be a tensor"),
-        ({"scale_a": torch.ones(5, 1).half()}, TypeError, "scale_a must be float32"),
+        ({"scale_a": torch.ones(5, 1).int()}, TypeError, "scale_a must be float16 or"),
         ({"scale_b": torch.ones(16, 1)}, ValueError, r"scale_b must .* \(1, 16\) for each column"),
         ({"out_dtype": torch.int32}, TypeError, "out_dtype must be"),
     ],

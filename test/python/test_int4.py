@@ -155,8 +155,8 @@ def test_from_gptq(device, form):
     a = integers(device, 3, K, dtype=torch.float16)
     y = int4_matmul(a, packed.to(a.device), device=device)
     expect_exact(y, a.double() @ weight.T.to(a.device, torch.float64))
-    with pytest.raises(ValueError, match="act-order"):
-        Int4Weight.from_gptq(*tensors, g_idx.flip(0))
+    with pytest.raises(ValueError, match="g_idx must be from 0 to 3"):
+        Int4Weight.from_gptq(*tensors, g_idx + 1, checkpoint_format=form)
     with pytest.raises(ValueError, match="checkpoint_format must be"):
         Int4Weight.from_gptq(*tensors, checkpoint_format="marlin")
 
@@ -231,9 +231,9 @@ def test_saved_form(monkeypatch):
         Int4Weight.from_state_dict({x: state[x] for x in ("codes", "scales", "zeros")})
     with pytest.raises(ValueError, match="zeros must have shape"):
         Int4Weight.from_state_dict(state | {"zeros": state["zeros"][:1]})
-    monkeypatch.setattr(weight_module, "VERSION", 2)
+    monkeypatch.setattr(weight_module, "VERSIONS", (2, 3))
     for load in loaders:
-        with pytest.raises(ValueError, match=r"saved in version 1 .* reads version 2"):
+        with pytest.raises(ValueError, match=r"saved in version 1 .* reads versions 2 to 3"):
             load()
 
 
@@ -246,7 +246,7 @@ def test_saved_form(monkeypatch):
         ({"weight": torch.zeros(8, 192)}, ValueError, "no positive multiple of 128"),
         ({"weight": torch.full((8, 128), torch.nan)}, ValueError, "not finite"),
         ({"weight": torch.full((8, 128), -torch.inf)}, ValueError, "not finite"),
-        ({"group_size": 16}, ValueError, "32, 64 or 128"),
+        ({"group_size": 0}, ValueError, "must be a positive integer"),
         ({"dtype": torch.float32}, TypeError, "dtype must be"),
     ],
 )
@@ -283,11 +283,11 @@ def test_weight_left_on_the_cpu():
         int4_matmul(integers("gpu", 2, K), make("sim")[0])
 
 
-def test_no_gradient(device):
-    (packed, _), a = make(device), integers(device, 2, K).clone()
-    y = int4_matmul(torch.nn.Parameter(a), packed, device=device)
-    with pytest.raises(NotImplementedError, match="has no gradient"):
-        y.sum().backward()
+def test_gradient(device):
+    (packed, weight), a = make(device), integers(device, 2, K).clone()
+    x, d_y = torch.nn.Parameter(a), integers(device, 2, N)
+    int4_matmul(x, packed, device=device).backward(d_y)
+    expect_exact(x.grad, d_y.double() @ weight)
     with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="has no gradient"):
         int4_matmul(forward_ad.make_dual(a, a.clone()), packed, device=device)
 

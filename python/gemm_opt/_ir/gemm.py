@@ -48,8 +48,8 @@ def scale(source: Tensor, scales: Tensor, block: Sequence[int]) -> Tensor:
     return _emit("scale", [source, scales], type, f" block {list(block)}")
 
 
-def unpack_interleaved(packed: Tensor) -> Tensor:
+def unpack_interleaved(packed: Tensor, dtype: str = "i4") -> Tensor:
     """The two 4-bit codes in each byte of `packed`, which holds them in the interleaved order."""
     *outer, row_bytes = packed.type.shape
-    type = TensorType("i4", (*outer, None if row_bytes is None else 2 * row_bytes))
+    type = TensorType(dtype, (*outer, None if row_bytes is None else 2 * row_bytes))
     return _emit("unpack", [packed], type, " interleaved")

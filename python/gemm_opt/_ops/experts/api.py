@@ -1,5 +1,6 @@
 """`grouped_matmul` and `scaled_matmul`, for arrays of any framework."""
 
+import math
 import sys
 from typing import Any
 
@@ -7,10 +8,14 @@ from gemm_opt._jax.tracing import is_traced
 from gemm_opt._ops.experts import index_flags
 from gemm_opt._ops.experts.index_kernel import write_index_check
 from gemm_opt._ops.experts.program import write_product
-from gemm_opt._ops.experts.rules import Options, check_routing
+from gemm_opt._ops.experts.rules import Options, Quantization, check_routing
+from gemm_opt._ops.quantized.packed import QuantizedWeight
 from gemm_opt._runtime.arrays import Array, is_simulated, parse_dtype
 from gemm_opt._runtime.frameworks import Framework, find_framework
 from gemm_opt._runtime.launch import run
+
+# The arguments of `write_product` that follow the arrays.
+_Options = tuple[Options, Quantization | None]
 
 
 def _is_synchronous(framework: Framework, simulated: bool) -> bool:
@@ -21,22 +26,22 @@ def _is_synchronous(framework: Framework, simulated: bool) -> bool:
     return simulated or type(framework) is Framework
 
 
-def _run_checked(values: dict[str, Any], flags: Array, options: Options, simulated: bool) -> Any:
+def _run_checked(values: dict[str, Any], flags: Array, options: _Options, simulated: bool) -> Any:
     values = values | {"flags": flags}
-    result = run(write_product, values, (options,), simulated)
+    result = run(write_product, values, options, simulated)
     # A product with an empty result launches nothing, so its indices need a separate check.
     if 0 in result.shape or (values.get("scatter") is not None and result.shape[0] == 1):
         run(write_index_check, values, (), simulated)
     return result
 
 
-def _run_grouped(values: dict[str, Any], options: Options, debug: bool, simulated: bool) -> Any:
+def _run_grouped(values: dict[str, Any], options: _Options, debug: bool, simulated: bool) -> Any:
     framework = find_framework("a", values["a"])
     device = framework.device
     index_flags.raise_pending(device)
     if debug:
         # The launch comes first because it checks the shapes. Bad indices cannot make it fault.
-        result = run(write_product, values, (options,), simulated)
+        result = run(write_product, values, options, simulated)
         check_routing(values)
         return result
     if not _is_synchronous(framework, simulated):
@@ -52,6 +57,7 @@ def compute(
     fast_accumulation: bool,
     debug: bool | None,
     simulated: bool,
+    quantization: Quantization | None = None,
 ) -> Any:
     """Runs either product, without tracking gradients.
 
@@ -61,9 +67,9 @@ def compute(
     `debug` is None for indices that an earlier call has checked, as in the backward pass.
     """
     wanted = None if out_dtype is None else parse_dtype(out_dtype)
-    options = Options(wanted, activation, fast_accumulation)
+    options = Options(wanted, activation, fast_accumulation), quantization
     if debug is None or "offsets" not in values:
-        return run(write_product, values, (options,), simulated)
+        return run(write_product, values, options, simulated)
     result = _run_grouped(values, options, debug, simulated)
     if values.get("scatter") is not None and hasattr(result, "resize_"):
         result.resize_(values["scatter"].shape[0] + 1, result.shape[1])
@@ -83,6 +89,10 @@ def _multiply(
         if values[name] is None:
             raise TypeError(f"{name} must be an array, not None")
     options = out_dtype, activation, bool(fast_accumulation), bool(debug), is_simulated(device)
+    if any(isinstance(values.get(name), QuantizedWeight) for name in ("b", "gate")):
+        import gemm_opt._ops.experts.quantized_op as quantized_op
+
+        return quantized_op.multiply_weights(values, *options)
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(values["a"], torch.Tensor):
         import gemm_opt._ops.experts.torch_op as torch_op
@@ -128,7 +138,7 @@ def grouped_matmul(
 
     and all other rows are zero. Indices are int32, and -1 stands for none. The scales of float8
     operands and the other options are as in `scaled_matmul`; the scales of weights may be per
-    expert.
+    expert. With PyTorch, `b` and `gate` may each be a `QuantizedWeight` of experts x n x k.
 
     Decreasing offsets, indices out of range and a row that `scatter` names twice raise a
     ValueError. With PyTorch and CuPy on a GPU the host does not wait for the check, so a later
@@ -141,6 +151,19 @@ def grouped_matmul(
     }  # fmt: skip
     required = "a", "b", "offsets"
     return _multiply(values, required, out_dtype, activation, fast_accumulation, debug, device)
+
+
+def _flatten_scales(scales: Any, batch: tuple[int, ...]) -> Any:
+    """Merges the leading dimensions of `scale_a`, which are the `batch` dimensions of `a`."""
+    shape = tuple(getattr(scales, "shape", ()))
+    if math.prod(shape) == 1:
+        return scales.reshape(1) if shape else scales
+    if batch not in (shape, shape[:-1]):
+        raise ValueError(
+            f"scale_a must have one element, or a shape that starts with {batch} as that of a "
+            f"does, not {shape}"
+        )
+    return scales.reshape(math.prod(batch), math.prod(shape[len(batch) :]))
 
 
 def scaled_matmul(
@@ -157,12 +180,17 @@ def scaled_matmul(
 ) -> Any:
     """Computes `activation((a * scale_a) @ (b * scale_b) + bias)` in one kernel.
 
-    `a` is m x k and `b` is k x n, in float8_e4m3fn or float8_e5m2. The scales are float32, and
-    their shapes tell which elements share a scale: the whole operand, a row of `a` or a column of
-    `b`, 128 elements of such a row or column, or a block of 128 x 128. `out_dtype` is bfloat16 by
-    default, and a float8 result saturates. Partial sums are promoted to float32, unless
-    `fast_accumulation` is set. With `device="sim"`, CPU arrays run on the simulator.
+    `a` is ... x k and `b` is k x n, in float8_e4m3fn or float8_e5m2, or both in int8. The scales
+    are float32, 16-bit or e8m0, and their shapes tell which elements share a scale: the whole
+    operand, a row of `a` or a column of `b`, and for float8 also 128 elements of such a row or
+    column, or a block of 128 x 128. `out_dtype` is bfloat16 by default, and a float8 result
+    saturates. Partial sums are promoted to float32, unless `fast_accumulation` is set. With
+    `device="sim"`, CPU arrays run on the simulator.
     """
+    batch = tuple(getattr(a, "shape", ()))[:-1]
+    if len(batch) > 1:
+        a, scale_a = a.reshape(math.prod(batch), a.shape[-1]), _flatten_scales(scale_a, batch)
     values = {"a": a, "b": b, "scale_a": scale_a, "scale_b": scale_b, "bias": bias}
     required = "a", "b", "scale_a", "scale_b"
-    return _multiply(values, required, out_dtype, activation, fast_accumulation, False, device)
+    y = _multiply(values, required, out_dtype, activation, fast_accumulation, False, device)
+    return y.reshape(*batch, y.shape[1]) if len(batch) > 1 else y

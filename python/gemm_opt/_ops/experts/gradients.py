@@ -1,6 +1,7 @@
 """The derivative of `grouped_matmul`. Like the op, it never waits for the device."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.save_for_backward(*inputs[: len(GROUPED_TENSORS)])
 
 
-def _activate(activation: str, x: Tensor) -> Tensor:
+def activate(activation: str, x: Tensor) -> Tensor:
     if activation == "gelu_tanh":
         return functional.gelu(x, approximate="tanh")
     return getattr(functional, activation)(x)
@@ -153,7 +154,12 @@ class _ScaledProduct(torch.autograd.Function):
 
 
 def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    a, b, offsets, ids, bias, gate, gather, scatter, row_weights, *_ = ctx.saved_tensors
+    return differentiate(ctx, ctx.saved_tensors, gradient)
+
+
+def differentiate(ctx: Any, tensors: Sequence[Any], gradient: Tensor) -> tuple[Tensor | None, ...]:
+    """The gradient of each of `GROUPED_TENSORS`, whose values are `tensors`."""
+    a, b, offsets, ids, bias, gate, gather, scatter, row_weights, *_ = tensors
     refuse_float8(a, gradient)
     needs = dict(zip(GROUPED_TENSORS, ctx.needs_input_grad, strict=False))
     rows = gradient.shape[0]
@@ -196,7 +202,7 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         if gate is not None:
             preactivation = _keep_rows(groups.multiply(x, gate, dtype), kept)
     if needs["row_weights"]:
-        y = _activate(ctx.activation, preactivation) if ctx.activation else linear
+        y = activate(ctx.activation, preactivation) if ctx.activation else linear
         y = y if gate is None else y * linear
         gradients["row_weights"] = (gradient.float() * y).sum(1).to(row_weights.dtype)
     if row_weights is not None:
@@ -205,7 +211,7 @@ def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     # For `b` and `gate`: the weights, and the gradient of their product with `x`.
     products = {"b": (b, gradient)}
     if gate is not None:
-        products["b"] = b, gradient * _activate(ctx.activation, preactivation)
+        products["b"] = b, gradient * activate(ctx.activation, preactivation)
         d_preactivation = activation_backward(ctx.activation, gradient * linear, preactivation)
         products["gate"] = gate, d_preactivation
     elif ctx.activation:

@@ -15,15 +15,17 @@ from gemm_opt._ir import (
     arith,
     gemm,
     linalg,
+    math,
     memref,
     tensor,
 )
 from gemm_opt._ops.buffers import as_tensor
-from gemm_opt._ops.epilogue import ACTIVATIONS, emit_epilogue
+from gemm_opt._ops.epilogue import ACTIVATIONS, emit_epilogue, get_accumulator_dtype
 from gemm_opt._ops.experts.arguments import Arguments
 from gemm_opt._ops.experts.index_kernel import emit_index_check
-from gemm_opt._ops.experts.rules import Options, infer_result
+from gemm_opt._ops.experts.rules import Options, Quantization, infer_result, name_parts
 from gemm_opt._ops.experts.scales import BLOCK, fit_scales
+from gemm_opt._ops.quantized.decoding import Weight, as_signless, emit_decoding, emit_widening
 from gemm_opt._runtime.arrays import Array
 from gemm_opt._runtime.launch import Program
 
@@ -37,11 +39,22 @@ def _order_by_storage(array: Array) -> list[int]:
     return [*outer, j, i] if is_transposed else [*outer, i, j]
 
 
-def _declare_inputs(arguments: Arguments, arrays: dict[str, Array]) -> dict[str, list[int]]:
+def _declare_quantized(arguments: Arguments, arrays: dict[str, Array], weight: str) -> None:
+    for name, loops in zip(name_parts(weight), ("enk", "egn", "egn", "en"), strict=True):
+        if name in arrays:
+            arguments.add(as_signless(arrays[name]), loops)
+
+
+def _declare_inputs(
+    arguments: Arguments, arrays: dict[str, Array], is_quantized: bool
+) -> dict[str, list[int]]:
     """Declares the product's inputs. Returns the block shape of each operand with block scales."""
     blocks = {}
 
     def declare_operand(name: str, loops: str) -> None:
+        if is_quantized and name != "a":
+            _declare_quantized(arguments, arrays, name)
+            return
         array = arrays[name]
         # Rows can be gathered only along the first dimension.
         order = [0, 1] if loops == "tk" else _order_by_storage(array)
@@ -52,6 +65,8 @@ def _declare_inputs(arguments: Arguments, arrays: dict[str, Array]) -> dict[str,
         if block is None:
             arguments.add(scales, loops, [i for i, size in enumerate(scales.shape) if size != 1])
             return
+        if array.dtype == "i8":
+            raise ValueError(f"int8 operands have no block scales, but scale_{name} varies along k")
         if name == "a" and "offsets" in arrays and block[0] != 1:
             raise ValueError(f"with groups, the blocks of scale_a must be 1 x {BLOCK}")
         arguments.add(scales, loops, order)
@@ -67,6 +82,8 @@ def _declare_inputs(arguments: Arguments, arrays: dict[str, Array]) -> dict[str,
         arguments.add(arrays["bias"], f"{per_expert}n")
     if "gate" in arrays:
         declare_operand("gate", f"{per_expert}kn")
+    if "gate_bias" in arrays:
+        arguments.add(arrays["gate_bias"], f"{per_expert}n")
     return blocks
 
 
@@ -80,10 +97,19 @@ def _index_or(element: Scalar, size: Scalar, fallback: arith.Operand) -> Scalar:
     return arith.select(arith.compare("ult", index, size), index, fallback)
 
 
+def _clamped_swiglu(gate: Scalar, linear: Scalar, slope: float, limit: float) -> Scalar:
+    """The gate of gpt-oss: `gate * sigmoid(slope * gate) * (linear + 1)`, of clamped inputs."""
+    gate = arith.minimum(gate, limit)
+    linear = arith.maximum(arith.minimum(linear, limit), -limit)
+    swish = arith.div(gate, arith.add(math.exp(arith.mul(gate, -slope)), 1))
+    return arith.mul(swish, arith.add(linear, 1))
+
+
 class _Contraction(NamedTuple):
     accumulator: _Operand
     # The weight's scales, if the epilogue must apply them.
     scales: _Operand | None
+    bias: _Operand | None
 
 
 class _Product:
@@ -94,9 +120,14 @@ class _Product:
     """
 
     def __init__(
-        self, inputs: dict[str, _Operand], blocks: dict[str, list[int]], n: int, experts: int
+        self,
+        inputs: dict[str, _Operand],
+        blocks: dict[str, list[int]],
+        n: int,
+        experts: int,
+        quantization: Quantization | None,
     ) -> None:
-        self.inputs, self.blocks, self.n = inputs, blocks, n
+        self.inputs, self.blocks, self.n, self.quantization = inputs, blocks, n, quantization
         a = inputs["a"]
         self.builder = a.value.builder
         if gather := inputs.get("gather"):
@@ -105,9 +136,11 @@ class _Product:
             self.source_rows = self.rows = tensor.dim(a.value, a.indices.index("m"))
 
         a, self.a_scales = self._prepare_operand("a")
-        self.linear = self._contract(a, "b")
-        self.bias = self._select_expert(inputs["bias"]) if "bias" in inputs else None
-        self.gate = self._contract(a, "gate") if "gate" in inputs else None
+        weights = {name: self._prepare_operand(name) for name in ("b", "gate") if name in inputs}
+        self.linear = self._contract(a, *weights["b"], inputs.get("bias"))
+        self.gate = None
+        if "gate" in weights:
+            self.gate = self._contract(a, *weights["gate"], inputs.get("gate_bias"))
 
         # A row with no expert accumulates zero, but its scale or its row weight may be NaN. Such a
         # row must be cleared after the multiplication, or not be stored at all.
@@ -140,24 +173,30 @@ class _Product:
     def _prepare_operand(self, name: str) -> tuple[_Operand, _Operand | None]:
         """The operand as the contraction reads it, and any scales left for the epilogue."""
         operand, scales = self.inputs[name], self.inputs.get(f"scale_{name}")
+        if self.quantization and name != "a":
+            sides = map(self.inputs.get, name_parts(name)[1:])
+            weight = Weight(self.quantization.code_type, operand, *sides)
+            operand = emit_decoding(weight, self.inputs["a"].type.dtype)
         if scales and name in self.blocks:
-            operand, scales = self._gather_rows(operand), self._gather_rows(scales)
+            operand, scales = self._gather_rows(operand), self._gather_rows(emit_widening(scales))
             scaled = gemm.scale(operand.value, scales.value, self.blocks[name])
             return self._select_expert(Indexed(scaled, operand.indices)), None
         scales = self._select_expert(scales) if scales else None
         return self._select_expert(self._gather_rows(operand)), scales
 
-    def _contract(self, a: _Operand, weight_name: str) -> _Contraction:
-        weight, scales = self._prepare_operand(weight_name)
-        zeros = linalg.fill(self.make_output("f32"), 0)
-        return _Contraction(linalg.contract("mnk", a, weight, zeros), scales)
+    def _contract(
+        self, a: _Operand, weight: _Operand, scales: _Operand | None, bias: _Operand | None
+    ) -> _Contraction:
+        zeros = linalg.fill(self.make_output(get_accumulator_dtype(a.type.dtype)), 0)
+        sums = linalg.contract("mnk", a, weight, zeros)
+        return _Contraction(sums, scales, self._select_expert(bias) if bias else None)
 
     def _read_a_scale(self, read: linalg.Reader, scales: _Operand) -> Scalar:
         if scales.indices != ("t",):
             return _read_f32(read, scales)
         # A row that gathers nothing accumulates zero, so the scale of row 0 will do for it.
         row = _index_or(read(self.inputs["gather"]), self.source_rows, 0)
-        return tensor.extract(scales.value, row)
+        return arith.cast(tensor.extract(scales.value, row), "f32")
 
     def _has_expert(self, read: linalg.Reader) -> Scalar:
         assert self.expert_mask
@@ -168,16 +207,18 @@ class _Product:
         a_scale = self._read_a_scale(read, self.a_scales) if self.a_scales else None
 
         def read_product(contraction: _Contraction) -> Scalar:
-            weight_scale = read(contraction.scales) if contraction.scales else None
-            value = read(contraction.accumulator)
+            weight_scale = _read_f32(read, contraction.scales) if contraction.scales else None
+            value = _read_f32(read, contraction.accumulator)
             for scale in filter(None, [a_scale, weight_scale]):
                 value = arith.mul(value, scale)
+            if contraction.bias:
+                value = arith.add(value, _read_f32(read, contraction.bias))
             return value
 
         value = read_product(self.linear)
-        if self.bias:
-            value = arith.add(value, _read_f32(read, self.bias))
-        if activation and self.gate:
+        if self.quantization and self.quantization.swiglu and self.gate:
+            value = _clamped_swiglu(read_product(self.gate), value, *self.quantization.swiglu)
+        elif activation and self.gate:
             value = arith.mul(value, ACTIVATIONS[activation](read_product(self.gate)))
         elif activation:
             value = ACTIVATIONS[activation](value)
@@ -194,19 +235,21 @@ class _Product:
         memref.store(value, out, row, linalg.index(self.builder, 1))
 
 
-def write_product(arrays: dict[str, Array], options: Options) -> Program:
+def write_product(
+    arrays: dict[str, Array], options: Options, quantization: Quantization | None = None
+) -> Program:
     """With `scatter`, the result has spare rows at its end. With `flags`, indices are checked."""
-    (m, n), dtype = infer_result(arrays, options)
+    (m, n), dtype = infer_result(arrays, options, quantization)
     builder = Builder("grouped_matmul" if "offsets" in arrays else "scaled_matmul")
     arguments = Arguments(builder)
-    blocks = _declare_inputs(arguments, arrays)
+    blocks = _declare_inputs(arguments, arrays, is_quantized=quantization is not None)
     buffers = dict(arguments.buffers)
     is_scattered, is_checked = "scatter" in arrays, "flags" in arrays
     if is_checked:
         emit_index_check(builder, arguments, arrays, takes_claims=is_scattered)
     # The compiler fuses two contractions only if all their operands are defined before the first.
     inputs = {name: as_tensor(buffer) for name, buffer in buffers.items()}
-    product = _Product(inputs, blocks, n, experts=arrays["b"].shape[0])
+    product = _Product(inputs, blocks, n, arrays["b"].shape[0], quantization)
     out = builder.add_argument(MemRefType(dtype, (None, n)), "out") if is_scattered else None
 
     def epilogue(read: linalg.Reader) -> list[Scalar]:

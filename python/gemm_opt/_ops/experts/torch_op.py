@@ -20,7 +20,7 @@ from gemm_opt._torch.gradients import refuse_float8
 _SCALED_TENSORS = ("a", "b", "scale_a", "scale_b", "bias")
 
 
-def _compute(values: dict[str, Any], *options: Any) -> Tensor:
+def launch(values: dict[str, Any], *options: Any) -> Tensor:
     result = compute(values, *options)
     if values.get("scatter") is not None:
         # Drops the spare row. A slice would be a view, which a custom op must not return.
@@ -32,7 +32,7 @@ def _define_product(name: str, tensors: tuple[str, ...], required: int, *derivat
     """Defines an op that takes `tensors`, of which only the first `required` must be given."""
 
     def call(*arguments: Any) -> Tensor:
-        return _compute(dict(zip(tensors, arguments, strict=False)), *arguments[len(tensors) :])
+        return launch(dict(zip(tensors, arguments, strict=False)), *arguments[len(tensors) :])
 
     def make_fake(*arguments: Any) -> Tensor:
         arrays = {
@@ -131,7 +131,7 @@ def multiply(values: dict[str, Any], out_dtype: Any, *options: Any) -> Tensor:
     """Launches directly if it can, and otherwise calls the custom op."""
     check_arguments(values, out_dtype)
     if values["a"].is_cuda and can_skip_dispatcher(*values.values()):
-        return _compute(values, out_dtype, *options)
+        return launch(values, out_dtype, *options)
     if "offsets" not in values:
         return torch.ops.gemm_opt.scaled_matmul(
             *[values[x] for x in _SCALED_TENSORS], out_dtype, *options

@@ -1,1 +1,1 @@
-"""`Int4Weight` and `int4_matmul`: products with quantised weights."""
+"""`QuantizedWeight`, `Int4Weight` and the products with them."""

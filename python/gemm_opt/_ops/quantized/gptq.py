@@ -58,7 +58,7 @@ def restore_zeros(stored: Tensor, writer: str | None) -> Tensor:
                 'checkpoint, nothing is lost: pass writer="gptqmodel". Otherwise quantise again, '
                 'or pass writer="autogptq" to read them as 0, as AutoGPTQ does'
             )
-        warnings.warn(f"{damage}. They are read as 0, as AutoGPTQ reads them", stacklevel=3)
+        warnings.warn(f"{damage}. They are read as 0, as AutoGPTQ reads them", stacklevel=4)
     elif not may_be_overwritten:
         raise ValueError(
             'writer is "autogptq", but AutoGPTQ cannot have written these qzeros, as an int32 has '

@@ -1,0 +1,1 @@
+"""Reads the quantised checkpoints of Hugging Face's hub."""
