@@ -9,15 +9,19 @@
 
 #include "gemm-c/Gemm.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum { kMostOptions = 31 };
 
 int main(void) {
+  // A caller that is killed cannot stop this process itself.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
   struct stat file;
   const char *next = fstat(STDIN_FILENO, &file)
                          ? MAP_FAILED

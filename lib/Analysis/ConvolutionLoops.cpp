@@ -93,9 +93,13 @@ bool gemm::isConvolution(Operation *candidate) {
       llvm::any_of(op.getRegionInputArgs(), isZeroExtended))
     return false;
   SmallVector<int64_t> ranges = op.getStaticLoopRanges();
-  // A depthwise convolution has nothing for the tensor cores to share.
-  if (!loops->groups.empty() && ranges[loops->channel] == 1 &&
-      ranges[loops->groups.front()] != 1)
+  // Small groups would leave the tensor cores nearly empty.
+  constexpr uint64_t kFewChannels = 8, kFewFeatures = 16, kManyGroups = 4;
+  auto getSize = [&](int loop) { return static_cast<uint64_t>(ranges[loop]); };
+  if (!loops->groups.empty() && getSize(loops->groups.front()) >= kManyGroups &&
+      (getSize(loops->channel) == 1 ||
+       (getSize(loops->channel) <= kFewChannels &&
+        getSize(loops->feature) <= kFewFeatures)))
     return false;
   Type type = getElementTypeOrSelf(op->getOperand(0)),
        out = getElementTypeOrSelf(op->getOperand(2));

@@ -64,7 +64,7 @@ CASES = {
     "fp8": (replace(PADDED, operand=FP8), "im2col"),
     "1x1": (Convolution(filter=1, epilogue=True), "gemm"),
     "dynamic_1x1": (Convolution(filter=1, dynamic="n"), "gemm"),
-    "stem": (Convolution(image=(20, 20), channels=3, filter=7, strides=2, low=3, high=3), "im2col repacked"),
+    "stem": (Convolution(image=(20, 20), channels=3, filter=7, strides=2, low=3, high=3), "im2col"),
     "channels_first": (replace(PADDED, layouts="ncs fcs nsf"), "im2col repacked"),
     "groups": (named("conv_2d_nhwgc_gfhwc", "nsgc gfsc nsgf", groups=3, channels=16), "im2col repacked"),
     "f32": (replace(PADDED, operand="f32"), "im2col"),

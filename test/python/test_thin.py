@@ -31,6 +31,13 @@ def test_depthwise(device, compiled, image, features, taps, options, layout):  #
     assert "wgmma" not in read_ir(compiled)
 
 
+@pytest.mark.parametrize(("channels", "features"), [(4, 4), (8, 16), (3, 2)])
+def test_small_groups(device, compiled, channels, features):  # noqa: F811
+    x, weight = make(device, 2, 4 * channels, 5, 8), make(device, 4 * features, channels, 3, 3)
+    check(device, x, weight, groups=4, padding=1)
+    assert "wgmma" not in read_ir(compiled)
+
+
 @pytest.mark.parametrize(
     ("channels", "taps", "options"),
     [

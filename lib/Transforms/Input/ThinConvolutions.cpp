@@ -57,8 +57,11 @@ static Value mergeChannels(KernelBuilder &b, Value source, size_t first) {
       llvm::alignTo<int64_t>(type.getShape().back(),
                              kPixelBytes / getElementBytes(type)) -
       type.getShape().back());
-  return b.createOrFold<tensor::PadOp>(Type(), merged, low, high,
-                                       buildZero(b, type.getElementType()));
+  Value padded = b.createOrFold<tensor::PadOp>(
+      Type(), merged, low, high, buildZero(b, type.getElementType()));
+  markAsHelper((padded == merged ? source : padded).getDefiningOp(),
+               "folds the taps of a stem into its channels");
+  return padded;
 }
 
 /// Replaces `op` by a convolution with one tap along each spatial dimension
@@ -193,7 +196,8 @@ static void arrangeStencil(RewriterBase &rewriter, linalg::LinalgOp op) {
     Value copy = memref::AllocOp::create(
         b, applyPermutation(getAsOpFoldResult(b.dims(source)), order),
         getElementTypeOrSelf(source));
-    linalg::TransposeOp::create(b, source, copy, order);
+    markAsHelper(linalg::TransposeOp::create(b, source, copy, order),
+                 "rearranges an operand of a stencil");
     input = isa<TensorType>(input.getType()) ? wrapInTensor(b, copy) : copy;
     maps[i] =
         AffineMap::getPermutationMap(order, b.getContext()).compose(maps[i]);

@@ -121,8 +121,11 @@ SmallVector<unsigned> MemoryKernel::listLoops(bool isColumn) const {
   SmallVector<unsigned> loops = llvm::filter_to_vector(
       llvm::seq<unsigned>(group.loops.size()),
       [&](unsigned loop) { return group.loops[loop].isColumn == isColumn; });
-  if (auto *loop = llvm::find(loops, plan.vectorLoop); loop != loops.end())
-    std::rotate(loop, loop + 1, loops.end());
+  // Neighbouring teams should share loads too.
+  for (std::optional<unsigned> last :
+       {plan.tapLoop ? std::nullopt : plan.sharingLoop, plan.vectorLoop})
+    if (auto *loop = llvm::find(loops, last); loop != loops.end())
+      std::rotate(loop, loop + 1, loops.end());
   return loops;
 }
 
@@ -254,6 +257,7 @@ SmallVector<Value> MemoryKernel::forEachChunk(ValueRange initial,
   if (plan.holdsRow)
     return visit(heldChunks, initial);
   SmallVector<unsigned> columns = listLoops(/*isColumn=*/true);
+  llvm::erase(columns, plan.tapLoop);
   int64_t step = plan.teamThreads * plan.unroll;
   Int count = countChunks(columns);
   Int share = count.ceilDiv(step * group.parts) * step;
@@ -272,6 +276,14 @@ SmallVector<Value> MemoryKernel::forEachChunk(ValueRange initial,
           b(loop.getInductionVar()) +
               static_cast<int64_t>(i) * plan.teamThreads,
           count);
+  if (plan.tapLoop) {
+    points.front().isValid = row.isValid;
+    points.resize(group.loops[*plan.tapLoop].getStaticSize(),
+                  Point(points.front()));
+    for (auto [i, point] : llvm::enumerate(points))
+      point.loops[*plan.tapLoop] =
+          b.getAffineConstantExpr(static_cast<int64_t>(i));
+  }
   scf::YieldOp::create(b, visit(points, loop.getRegionIterArgs()));
   return loop.getResults();
 }
@@ -415,6 +427,8 @@ void MemoryKernel::buildReductions() {
     // The evaluator has the results of one row at a time. A kernel with several
     // rows has only one phase.
     for (const Point &own : ownRows) {
+      if (plan.sharingLoop)
+        evaluator.reduced.clear();
       for (auto [each, total] : llvm::zip(accumulators, totals))
         if (each.row == &own)
           finish(each, total);

@@ -261,18 +261,35 @@ static bool fitsLoops(const Group &earlier, const Group &newcomer,
          (matches.size() == rows && llvm::none_of(matches, isColumn));
 }
 
+/// Whether `op` computes an index from a dynamic loop, or into a dynamic
+/// dimension.
+static bool hasDynamicWindow(linalg::LinalgOp op) {
+  SmallVector<int64_t> ranges = op.getStaticLoopRanges();
+  for (OpOperand &operand : op->getOpOperands())
+    for (auto [index, size] :
+         llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                   op.getShape(&operand)))
+      for (auto [loop, range] : llvm::enumerate(ranges))
+        if (isa<AffineBinaryOpExpr>(index) && index.isFunctionOfDim(loop) &&
+            ShapedType::isDynamicShape({size, range}))
+          return true;
+  return false;
+}
+
 /// Whether `group` may read only a part of a dynamic dimension, as a slice or a
 /// pooling window does. Two loops along that dimension may then differ in size.
 static bool mayReadPartly(const Group &group) {
   return llvm::any_of(group.ops, [](Operation *op) {
     if (auto structured = dyn_cast<linalg::LinalgOp>(op))
-      return structured.hasDynamicShape() &&
-             llvm::any_of(structured.getIndexingMapsArray(), [](AffineMap map) {
-               return llvm::any_of(map.getResults(),
-                                   llvm::IsaPred<AffineBinaryOpExpr>);
-             });
-    return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::PadOp,
-               tensor::ConcatOp>(op) &&
+      return hasDynamicWindow(structured);
+    if (auto pad = dyn_cast<tensor::PadOp>(op))
+      return llvm::any_of(llvm::to_vector(pad.getPaddedDims().set_bits()),
+                          [&](unsigned i) {
+                            return pad.getResultType().isDynamicDim(i) ||
+                                   pad.getSourceType().isDynamicDim(i);
+                          });
+    return isa<tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ConcatOp>(
+               op) &&
            !cast<ShapedType>(op->getResult(0).getType()).hasStaticShape();
   });
 }
@@ -359,7 +376,7 @@ void Partition::split(Group &group, int64_t parts) {
         ArrayRef{all, all.dropResult(0)}, loops,
         [&](OpBuilder &inner, Location loc, ValueRange args) {
           KernelBuilder body(loc, inner);
-          // `MemoryKernel::evaluateTerm` leaves this rounding out.
+          // `MemoryKernel::addTerm` leaves this rounding out.
           Value term =
               convertScalarToDtype(body, loc, args[0], args[1].getType(),
                                    /*isUnsignedCast=*/false);

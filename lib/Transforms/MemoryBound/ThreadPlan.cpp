@@ -2,6 +2,7 @@
 
 #include "ThreadPlan.h"
 #include "Accumulation.h"
+#include "gemm/Analysis/Contraction.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -23,8 +24,8 @@ constexpr int64_t kThreadsPerSm = 2048;
 constexpr int64_t kExchangeBytes = 32 << 10;
 /// The most rows, and the most sums, of a thread whose rows share their loads.
 constexpr int64_t kMaxSharedRows = 8, kMaxSums = 56;
-/// A stencil with at most this many taps is unrolled, and left to one thread.
-constexpr int64_t kMaxTaps = 64;
+/// The most taps of a stencil along its `tapLoop`, and in all.
+constexpr int64_t kMaxRowTaps = 11, kMaxTaps = 256;
 
 /// The value of `index` where `loop` is `value` and all other loops are 0.
 static std::optional<int64_t> evaluateAt(AffineExpr index, unsigned loop,
@@ -64,7 +65,14 @@ static std::optional<unsigned> findContiguousLoop(const Access &access,
 
 static int64_t getSize(KernelLoop loop) {
   int64_t size = loop.getStaticSize();
-  return ShapedType::isStatic(size) ? size : kAssumedSize;
+  if (ShapedType::isStatic(size))
+    return size;
+  // A product gives up the tensor cores only if it has few rows.
+  return !loop.isColumn &&
+                 hasInheritedAttr(loop.value.getParentBlock()->getParentOp(),
+                                  kNoTensorCoresAttrName)
+             ? kMaxSharedRows
+             : kAssumedSize;
 }
 
 /// The bytes of an element, where any type that is not a number counts as wide.
@@ -248,28 +256,28 @@ static int64_t countAccumulatorBytes(const Group &group) {
   return bytes;
 }
 
-static bool usesColumns(const Group &group, AffineExpr index) {
-  return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
-    return loop.value().isColumn && index.isFunctionOfDim(loop.index());
-  });
-}
-
 static bool usesColumns(const Group &group, const Access &access) {
-  return llvm::any_of(
-      access.at, [&](AffineExpr index) { return usesColumns(group, index); });
+  return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
+    return loop.value().isColumn && usesLoop(access, loop.index());
+  });
 }
 
-/// Whether `access` is a window that slides along the row loop `loop`.
-static bool slides(const Group &group, const Access &access, unsigned loop) {
-  return llvm::any_of(access.at, [&](AffineExpr index) {
-    return index.isFunctionOfDim(loop) && usesColumns(group, index) &&
-           index.getKind() == AffineExprKind::Add;
-  });
+/// If `access` is a window that slides along the row loop `loop`, returns the
+/// column loop within the window.
+static std::optional<unsigned> findTaps(const Group &group,
+                                        const Access &access, unsigned loop) {
+  for (AffineExpr index : access.at)
+    for (auto [i, other] : llvm::enumerate(group.loops))
+      if (index.getKind() == AffineExprKind::Add &&
+          index.isFunctionOfDim(loop) && other.isColumn &&
+          index.isFunctionOfDim(i))
+        return i;
+  return std::nullopt;
 }
 
 /// Chooses the `sharingLoop` of a kernel in which several rows reduce each
-/// element that is loaded. Returns whether the kernel is a stencil.
-static bool planSharing(const Group &group, ThreadPlan &plan) {
+/// element that is loaded.
+static void planSharing(const Group &group, ThreadPlan &plan) {
   if (hasInheritedAttr(group.nodes.front().op, kBatchInvariantAttrName) ||
       llvm::any_of(group.nodes,
                    [](const Node &node) {
@@ -277,27 +285,27 @@ static bool planSharing(const Group &group, ThreadPlan &plan) {
                    }) ||
       llvm::any_of(group.outputs,
                    [&](const Access &out) { return usesColumns(group, out); }))
-    return false;
+    return;
   SmallVector<double> savings(group.loops.size());
-  SmallVector<bool> isWindow(group.loops.size());
+  SmallVector<std::optional<unsigned>> taps(group.loops.size());
   for (const Access &access : group.loads) {
     if (!usesColumns(group, access))
       continue;
     bool isShared = false;
     for (auto [i, loop] : llvm::enumerate(group.loops)) {
-      bool window = !loop.isColumn && slides(group, access, i);
+      std::optional<unsigned> window = findTaps(group, access, i);
       if (loop.isColumn || (usesLoop(access, i) && !window))
         continue;
       isShared = true;
-      isWindow[i] |= window;
+      taps[i] = window ? window : taps[i];
       savings[i] += i == plan.vectorLoop ? 0 : estimateTraffic(group, access);
     }
     if (!isShared)
-      return false;
+      return;
   }
   unsigned loop = elect(savings);
   if (savings[loop] == 0)
-    return false;
+    return;
   int64_t sums = 0;
   for (const auto &[op, combiners] : group.combiners)
     sums += static_cast<int64_t>(combiners.size()) *
@@ -305,6 +313,9 @@ static bool planSharing(const Group &group, ThreadPlan &plan) {
   int64_t size = group.loops[loop].getStaticSize(),
           rows = std::min(
               {kMaxSharedRows, kMaxSums / sums, getSize(group.loops[loop])});
+  // Neighbouring teams can share a row through the cache instead.
+  if (plan.reducesChunks(group))
+    rows = std::min(rows, kMaxSharedRows / 2);
   // Windows share loads only if no row of a thread lies past the end.
   for (int64_t fewer = rows; ShapedType::isStatic(size) && 2 * fewer > rows;
        --fewer) {
@@ -318,8 +329,10 @@ static bool planSharing(const Group &group, ThreadPlan &plan) {
     plan.sharedRows = rows;
   }
   Extent extent(group, plan);
-  return isWindow[loop] && !plan.reducesChunks(group) &&
-         extent.hasStaticColumns && extent.columns <= kMaxTaps;
+  if (taps[loop] && !plan.reducesChunks(group) && extent.hasStaticColumns &&
+      extent.columns <= kMaxTaps &&
+      getSize(group.loops[*taps[loop]]) <= kMaxRowTaps)
+    plan.tapLoop = taps[loop];
 }
 
 static void planReduction(const Group &group, ThreadPlan &plan,
@@ -327,14 +340,24 @@ static void planReduction(const Group &group, ThreadPlan &plan,
   SmallVector<double> votes = countVotes(group, group.loads);
   for (auto [all, more] : llvm::zip(votes, countVotes(group, group.outputs)))
     all += more;
+  // The threads of a stencil lie along its result, whatever its windows hold.
+  if (llvm::any_of(group.loads, [&](const Access &access) {
+        return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
+          return !loop.value().isColumn &&
+                 findTaps(group, access, loop.index());
+        });
+      }))
+    votes = countVotes(group, group.outputs);
   plan.vectorLoop = elect(votes);
   plan.width = chooseWidth(group, plan, *plan.vectorLoop);
-  if (planSharing(group, plan)) {
+  planSharing(group, plan);
+  if (plan.tapLoop) {
     plan.blockThreads = kWarpgroupThreads;
-    plan.holdsRow = true;
-    plan.unroll = Extent(group, plan).columns;
     return;
   }
+  // An SM holds fewer threads that have the sums of several rows.
+  if (plan.sharingLoop)
+    gpuThreads /= kMaxSharedRows / 2;
   // A team that is spread over warps exchanges all its accumulators in shared
   // memory.
   auto fitsExchange = [&] {

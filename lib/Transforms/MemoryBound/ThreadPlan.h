@@ -38,6 +38,9 @@ struct ThreadPlan {
   /// elements.
   std::optional<unsigned> sharingLoop;
   int64_t sharedRows = 1;
+  /// In a stencil, the column loop whose window slides along `sharingLoop`. A
+  /// thread has all of its trips in flight, and loops over the other columns.
+  std::optional<unsigned> tapLoop;
 
   int64_t blockThreads = 256;
   /// The threads that share the columns of a row.

@@ -32,7 +32,7 @@ _NAMES = ("a", "b", "out", "bias")
 MAX_BATCH_LOOPS = 3
 # Tensor cores need exact float32 split into terms first. That costs more than a product with at most
 # this many rows or columns, or this many terms in all.
-_THIN_SIDE, _FEW_TERMS = 16, 1 << 26
+_THIN_SIDE, _FEW_TERMS = 16, 1 << 25
 
 
 @dataclass
