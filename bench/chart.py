@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Draws the JSON of run.py as bars, or the sweep's as a scatter plot. Needs matplotlib."""
+"""Draws the JSON of run.py as bars, the sweep's as a scatter plot, or that of models.py.
+
+It needs matplotlib.
+"""
 
 import argparse
 import json
@@ -56,6 +59,18 @@ def draw_sweep(rows: list[Result], report: Result) -> Any:
     return figure
 
 
+def draw_models(report: Result) -> Any:
+    rows = [row for row in report["scenes"] if "error" not in row]
+    figure, axes = plt.subplots(figsize=(8, 1 + 0.3 * len(rows)), layout="constrained")
+    bars = axes.barh([row["label"] for row in rows], [row["ratio"] - 1 for row in rows], left=1)
+    axes.bar_label(bars, [f"{row['ratio']:.2f}x" for row in rows], padding=3)
+    axes.set(xlabel=f"speed over torch.compile with Inductor, on an {report['device']}")
+    axes.invert_yaxis()
+    axes.margins(x=0.08, y=0.02)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
@@ -63,13 +78,16 @@ def main() -> None:
     parser.add_argument("--suite", help="the suite to draw; by default the first in the file")
     options = parser.parse_args()
     report = json.loads(options.results.read_text())
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gemm-opt"})
+    if "scenes" in report:
+        draw_models(report).savefig(options.chart, metadata={"Date": None})
+        return
     rows = [row for row in report["results"] if row["schedule"] == "default"]
     report["suite"] = options.suite or next(iter(report["means"]), None)
     rows = [row for row in rows if row["suite"] == report["suite"]]
     if not rows:
         raise SystemExit(f"{options.results} has no results for the suite {report['suite']}")
 
-    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gemm-opt"})
     draw = draw_sweep if report["suite"] == "sweep" else draw_bars
     figure = draw(rows, report)
     figure.savefig(options.chart, metadata={"Date": None})

@@ -274,6 +274,11 @@ static LogicalResult matchOperands(Contraction &c) {
   followVirtualOperands(c);
   c.decoding = matchDecoding(c);
   c.transposeB |= c.decoding.has_value();
+  // A tile of decoded weights is narrow, so many tiles would each gather the
+  // same rows. Unless those are few, gathering them once is twice as fast.
+  constexpr uint64_t kMostGatheredRows = 1024;
+  if (c.decoding && static_cast<uint64_t>(c.sizes[c.m]) > kMostGatheredRows)
+    c.a.virtualSource = nullptr;
   return success();
 }
 

@@ -11,6 +11,8 @@ FORMATS = {
     "mxfp4 in f16": ("f4E2M1FN", "f8E8M0FNU", 32, "f16"),
     "nvfp4": ("f4E2M1FN", "f8E4M3FN", 16, "f16"),
     "fp8": ("f8E4M3FN", "f32", 64, "bf16"),
+    "mxfp8": ("f8E4M3FN", "f8E8M0FNU", 32, "bf16"),
+    "fp8 in f16": ("f8E4M3FN", "f8E4M3FN", 16, "f16"),
 }
 
 
@@ -68,3 +70,22 @@ def test_experts(tools, device, chip, gathered):
     if device == "gpu" and chip.startswith("sm_1"):
         pytest.skip("needs a Blackwell GPU")
     check(tools, device, write("mxfp4", True, gathered), chip)
+
+
+@pytest.mark.parametrize("real", ["f16", "bf16"])
+@pytest.mark.parametrize("code", ["f8E4M3FN", "f8E5M2"])
+def test_every_fp8_code(tools, device, code, real):
+    """Each row of the weights has one code, which may be NaN or infinite, and otherwise zeros."""
+    codes = np.zeros((256, 32), np.uint8)
+    codes[np.arange(256), np.arange(256) % 32] = np.arange(256)
+    q, w, a = f"tensor<256x32x{code}>", f"tensor<256x32x{real}>", f"tensor<2x32x{real}>"
+    out = "tensor<2x256xf32>"
+    maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in ("m, k", "n, k", "m, n"))
+    source = f"""func.func @f(%a: {a}, %s: tensor<256x1xf8E4M3FN>, %c: {out}) -> {out} {{
+      %q = arith.constant dense<"0x{codes.tobytes().hex()}"> : {q}
+      %w = gemm.scale %q, %s block [1, 32] : {q}, tensor<256x1xf8E4M3FN> to {w}
+      %y = linalg.contract indexing_maps = [{maps}] ins(%a, %w : {a}, {w})
+          outs(%c : {out}) -> {out}
+      return %y : {out}
+    }}"""
+    check(tools, device, source, "sm_90a")

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include <cmath>
 #include <map>
 
 using namespace mlir;
@@ -143,21 +144,40 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
                   : arith::ExtUIOp::create(b, pairOf(type), codes);
 }
 
+/// Moves the two e4m3 numbers of `codes` to the halves of a word, as `type`
+/// over a power of two.
+static Int spreadE4M3(KernelBuilder &b, Value codes, Type type) {
+  Value bytes = arith::BitcastOp::create(b, pairOf(b.getI8Type()), codes);
+  Value halves = arith::ExtUIOp::create(b, pairOf(b.getI16Type()), bytes);
+  Int word = b(vector::ExtractOp::create(
+      b,
+      vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), halves),
+      0));
+  Int size = word & 0x007f007f;
+  // Only the size of a NaN carries into bit 7. That bit fills the exponent.
+  Int isNaN = (size + 0x00010001) & 0x00800080;
+  int64_t shift = type.isF16() ? 7 : 4, filler = type.isF16() ? 0x80 : 0xf0;
+  Int sign = (word << 8) & static_cast<int32_t>(0x80008000);
+  return (size * (int64_t{1} << shift) + Value(isNaN * filler)) | sign;
+}
+
+/// Puts each sign in its place, and the other bits where the exponent ends.
+/// That reads as the number over a power of two, and keeps subnormal numbers
+/// too.
 Value Decoder::widenFloats(Value codes, Type type) {
-  if (op.getBits() == 8)
+  Type code = op.getBody()->getArgument(0).getType(),
+       half = type.isF16() ? type : b.getBF16Type();
+  if (isa<Float8E5M2Type>(code))
     return arith::ExtFOp::create(b, pairOf(type), codes);
-  // Put the sign in its place, and the other three bits where the exponent
-  // ends. That reads as the number over a power of two, with 0.5 as a
-  // subnormal.
-  Type half = type.isF16() ? type : b.getBF16Type();
-  Int bits = half.isF16()
+  Int bits = op.getBits() == 8 ? spreadE4M3(b, codes, half)
+             : half.isF16()
                  ? ((b(codes) << 9) | (b(codes) << 12)) &
                        static_cast<int32_t>(0x8e008e00)
                  : (b(codes) * 0x1040) & static_cast<int32_t>(0x81c081c0);
+  int bias = (half.isF16() ? 15 : 127) - (op.getBits() == 8 ? 7 : 1);
   Value factor = arith::ConstantOp::create(
-      b,
-      SplatElementsAttr::get(
-          pairOf(half), b.getFloatAttr(half, half.isF16() ? 0x1p14 : 0x1p126)));
+      b, SplatElementsAttr::get(pairOf(half),
+                                b.getFloatAttr(half, std::ldexp(1.0, bias))));
   Value numbers = arith::MulFOp::create(b, split(b, bits, half), factor);
   return type == half ? numbers
                       : arith::ExtFOp::create(b, pairOf(type), numbers);
