@@ -28,7 +28,8 @@ def write(name, grouped, gathered=False):
     if grouped:
         lines += [
             f"%ends = arith.constant dense<[7, 7, 40]> : tensor<{EXPERTS}xi32>",
-            f"%b = gemm.by_group %w, %ends : {w}, tensor<{EXPERTS}xi32> to tensor<{M}x{N}x{K}x{real}>",
+            f"%b = gemm.by_group %w, %ends : {w}, tensor<{EXPERTS}xi32>",
+            f"to tensor<{M}x{N}x{K}x{real}>",
         ]
         b, w, loops = "%b", f"tensor<{M}x{N}x{K}x{real}>", "m, n, k"
     if gathered:
@@ -41,7 +42,8 @@ def write(name, grouped, gathered=False):
     maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in ("m, k", loops, "m, n"))
     return f"""func.func @f(%a: {a}, %q: {codes}, %s: {scales}, %c: {out}) -> {out} {{
       {" ".join(lines)}
-      %y = linalg.contract indexing_maps = [{maps}] ins({x}, {b} : {a}, {w}) outs(%c : {out}) -> {out}
+      %y = linalg.contract indexing_maps = [{maps}] ins({x}, {b} : {a}, {w})
+          outs(%c : {out}) -> {out}
       return %y : {out}
     }}"""
 

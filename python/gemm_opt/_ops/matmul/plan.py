@@ -30,8 +30,8 @@ A, B, OUT, BIAS = range(4)
 _NAMES = ("a", "b", "out", "bias")
 # TMA takes five dimensions, and the matrix has two. The host iterates over further batch loops.
 MAX_BATCH_LOOPS = 3
-# Tensor cores need exact float32 split into terms first. That costs more than a product with at most
-# this many rows or columns, or this many terms in all.
+# Tensor cores need exact float32 split into terms first. That costs more than a product with at
+# most this many rows or columns, or this many terms in all.
 _THIN_SIDE, _FEW_TERMS = 16, 1 << 25
 
 

@@ -34,7 +34,8 @@ def matmul(
     tf32: bool | None = None,
 ) -> Tensor:
     """Launches directly if it can, and otherwise calls the custom op."""
-    if device is None and a.is_cuda and b is not None and can_skip_dispatcher(a, b, bias, out):
+    on_gpu = device in (None, "gpu") and a.is_cuda
+    if on_gpu and b is not None and can_skip_dispatcher(a, b, bias, out):
         return launch(a, b, bias, activation, out, out_dtype, False, tf32)
     return _dispatch(a, b, bias, activation, out, out_dtype, is_simulated(device), tf32)
 
