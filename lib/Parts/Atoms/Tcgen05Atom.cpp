@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-constexpr int64_t kMaxN = 256;
+constexpr int64_t kMostColumns = 256;
 /// The bit by which a descriptor for tcgen05 differs from one for wgmma.
 constexpr int64_t kDescriptorVersion = int64_t(1) << 46;
 /// The position of the lane in an address.
@@ -40,10 +40,10 @@ static LogicalResult checkTcgen05Tile(Tcgen05Attr atom, int64_t m, int64_t n,
                            atom.getTf32(), emitError)))
     return failure();
   int64_t step = operandType.isInteger() ? 16 : atom.getRows() / 8;
-  if (m % atom.getRows() != 0 || n % step != 0 || n > kMaxN)
+  if (m % atom.getRows() != 0 || n % step != 0 || n > kMostColumns)
     return emitError() << atom << " needs a tile in multiples of "
                        << atom.getRows() << "x" << step << " with N up to "
-                       << kMaxN << ", not " << m << "x" << n;
+                       << kMostColumns << ", not " << m << "x" << n;
   if (int64_t columns = m / atom.getRows() * n; columns > kTensorMemoryColumns)
     return emitError() << "a " << m << "x" << n << " tile needs " << columns
                        << " columns of tensor memory, but there are "
