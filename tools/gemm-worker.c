@@ -37,11 +37,12 @@ int main(void) {
     options[i] = next;
     next += strnlen(next, (size_t)(end - next)) + 1;
   }
-  if (next >= end || *next++) {
+  if (next >= end || *next) {
     (void)fputs("gemm-worker: the options do not end\n", stderr);
     return 2;
   }
 
+  ++next;
   GemmModule *module = gemmCompile(next, (size_t)(end - next), options);
   const char *saved = module ? gemmModuleGetText(module, "saved") : NULL;
   if (fputs(saved ? saved : gemmLastError(), stdout) < 0 || fflush(stdout))

@@ -1,5 +1,6 @@
 """Writes problems and schedules as MLIR, runs the tools, and judges results by NumPy."""
 
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -229,7 +230,7 @@ class Tools:
 
 
 def finish(process):
-    """The output of a process that must succeed."""
+    """The output of a process that must succeed, less the notices of waits, which depend on load."""
     output = process.communicate(timeout=240)[0]
     assert process.returncode == 0, output
-    return output
+    return re.sub(r"(?m)^gemm_opt is compiling .*\n", "", output)
