@@ -230,7 +230,7 @@ class Tools:
 
 
 def finish(process):
-    """The output of a process that must succeed, less the notices of waits, which depend on load."""
+    """The output of a process that must succeed, less any notice of a long wait."""
     output = process.communicate(timeout=240)[0]
     assert process.returncode == 0, output
     return re.sub(r"(?m)^gemm_opt is compiling .*\n", "", output)
