@@ -89,6 +89,15 @@ def test_inputs_with_gaps_broadcasts_and_odd_addresses(backend):
     assert backend.count_regions() == [1]
 
 
+def test_a_comparison_beyond_the_range_of_integers(backend):
+    a, b = (torch.randint(-2, 3, (16, 16), device=backend.place).bfloat16() for _ in "ab")
+
+    def function(a, b):
+        return (a @ b).int() > 2**40
+
+    assert torch.equal(backend.compile(function)(a, b), function(a, b))
+
+
 def test_integers(backend):
     a, b = (torch.randint(-128, 128, (32, 32), device=backend.place).char() for _ in "ab")
     actual = backend.compile(lambda a, b: torch._int_mm(a, b.T) * 3 + 1)(a, b)

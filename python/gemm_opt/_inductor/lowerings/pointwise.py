@@ -132,6 +132,10 @@ def _define_comparison(name: str, on_floats: str, on_integers: str) -> None:
         left, right = (getattr(each, "meta", {}).get("val", each) for each in call.node.args)
         common = torch.result_type(left, 0 if isinstance(right, torch.SymInt) else right)
         dtype = parse_dtype(common)
+        if type(y) is int and not is_float(dtype) and dtype != "i1":
+            limits = torch.iinfo(common)
+            if not limits.min <= y <= limits.max:
+                raise Unsupported(f"it compares {dtype} with a number beyond its range")
         predicate = on_floats if is_float(dtype) else on_integers
         # Both operands are rounded to the common type first. A signed i1 would be -1.
         wide = "f32" if is_float(dtype) else "i64"
