@@ -140,6 +140,14 @@ def GemmLowerEpilogues : GemmPass<"gemm-lower-epilogues"> {
   }];
 }
 
+def GemmLowerMiddles : GemmPass<"gemm-lower-middles"> {
+  let summary = "Lowers the work between the two MMAs of a chain";
+  let description = [{
+    `gemm.window.read` becomes loads. `gemm.softmax` becomes shuffles between
+    the lanes of a row, and one multiply-add and one `exp2` for each score.
+  }];
+}
+
 def GemmLowerMma : GemmPass<"gemm-lower-mma"> {
   let summary = "Turns accumulators into fragments and MMAs into instructions";
 }

@@ -48,6 +48,7 @@ KernelStructure::KernelStructure(KernelOp kernel) : kernel(kernel) {
         // so either op marks a grouped kernel.
         .Case<GroupOp, ReadOp>([&](auto) { hasGroups = true; })
         .Case([&](ComputedSource op) { computedSources.push_back(op); });
+    isChain |= isa<FragmentsOp>(any);
   });
 }
 
@@ -64,6 +65,15 @@ static OpT expectOne(ArrayRef<OpT> ops, KernelOp kernel, StringRef step,
 }
 
 RingCreateOp KernelStructure::expectOperandRing(StringRef step) const {
+  if (!isChain)
+    return expectLoopRing(step);
+  emitError(kernel->getLoc()) << step << " does not take the kernel of a chain";
+  return nullptr;
+}
+
+RingCreateOp KernelStructure::expectLoopRing(StringRef step) const {
+  if (isChain && !waits.empty())
+    return RingWaitOp(waits.back()).getRing().getDefiningOp<RingCreateOp>();
   return expectOne(ArrayRef(operandRings), kernel, step, "ring",
                    "copy_to_async creates the ring");
 }
@@ -75,7 +85,8 @@ scf::ForallOp KernelStructure::expectTileLoop(StringRef step,
 
 linalg::MatmulOp KernelStructure::expectMatmul(StringRef step,
                                                StringRef hint) const {
-  return expectOne(ArrayRef(matmuls), kernel, step, "linalg.matmul", hint);
+  return expectOne(ArrayRef(matmuls), kernel, step, "linalg.matmul",
+                   isChain ? "the kernel of a chain has none" : hint);
 }
 
 EpilogueOp KernelStructure::expectEpilogue(StringRef step,
@@ -187,7 +198,7 @@ EpilogueSummary KernelStructure::summarizeEpilogue() const {
 bool KernelStructure::hasHeads() const {
   SmallVector<Value> counters =
       scf::ForallOp(tileLoops.front()).getInductionVars();
-  if (hasGroups || counters.size() < 3)
+  if (hasGroups || isChain || counters.size() < 3)
     return false;
   SmallVector<Value> windows;
   for (AsyncLoadOp load : loads)

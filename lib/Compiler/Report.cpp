@@ -47,11 +47,12 @@ void gemm::summarize(KernelOp kernel) {
   Sizes<Count> sizes{0, 0, 0, 0};
   std::optional<KernelShape> shape = describeKernel(kernel, &sizes);
   auto [m, n, k] = shape ? shape->tile
-                         : TileSizes{mmas.front().getM(), mmas.front().getN(),
-                                     mmas.front().getK()};
+                         : TileSizes{mmas.back().getM(), mmas.back().getN(),
+                                     mmas.back().getK()};
   addNote(kernel, "tile",
           llvm::formatv("{0}x{1}x{2} on {3}", m, n, k, acc.getAtom()));
-  for (RingCreateOp ring : structure.operandRings) {
+  if (!structure.operandRings.empty()) {
+    RingCreateOp ring = structure.operandRings.back();
     addNote(kernel, "stages", Twine(ring.getStages()));
     bool tmaReaches = llvm::all_of(structure.loads, [](AsyncLoadOp load) {
       auto window = load.getWindow().getDefiningOp<WindowOp>();

@@ -30,6 +30,7 @@ gemm_add_library(GemmLowering
   RingToNVGPU/LowerBlockCopies.cpp
   RingToNVGPU/LowerCopies.cpp
   RingToNVGPU/LowerEpilogues.cpp
+  RingToNVGPU/LowerMiddles.cpp
   RingToNVGPU/LowerMma.cpp
   RingToNVGPU/LowerRings.cpp
   RingToNVGPU/LowerRoles.cpp

@@ -249,5 +249,5 @@ void KernelBuilder::syncTeam() {
   else
     NamedBarrierOp::create(*this,
                            kLastBarrier - team.firstThread / kWarpgroupThreads,
-                           team.threads);
+                           team.threads, /*offset=*/Value());
 }

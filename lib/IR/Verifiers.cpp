@@ -413,7 +413,7 @@ LogicalResult MmaOp::verify() {
     return emitOpError("needs a part that lies in its tiles");
   if (isIn<RegistersAttr>(a) &&
       (!getA().getDefiningOp<ComputedSource>() || getTransposeA()))
-    return emitOpError("takes only a gemm.decode, as it is, from registers");
+    return emitOpError("takes only a gemm.decode or gemm.fragments, as it is, from registers");
   if (!canShareMma(a.getElementType(), b.getElementType()) || acc.getPromoted())
     return emitOpError(
         "needs operands of one type, and sums that are not promoted");
@@ -461,8 +461,11 @@ static LogicalResult verifyColumns(Operation *op, AccumulatorType acc,
 
 LogicalResult AccumulatorViewOp::verify() {
   AccumulatorType acc = getAcc().getType();
-  if (getType().getRank() != 2 || getType().getDimSize(0) != acc.getRows())
-    return emitOpError() << "must keep all " << acc.getRows() << " rows";
+  if (getType().getRank() != 2 ||
+      getType().getDimSize(0) % acc.getSlabRows() != 0 ||
+      getType().getDimSize(0) / acc.getSlabRows() > acc.getSlabs() - getSlab())
+    return emitOpError() << "must take whole slabs of " << acc.getSlabRows()
+                         << " rows from the accumulator's " << acc.getRows();
   return verifyColumns(*this, acc, getColumn(), getType().getDimSize(1));
 }
 
@@ -474,6 +477,62 @@ LogicalResult AccumulatorReadOp::verify() {
   return verifyColumns(*this, acc, getColumn(),
                        getType().getNumElements() * kWarpThreads /
                            acc.getLayout().warpRows);
+}
+
+//===----------------------------------------------------------------------===//
+// Chains
+//===----------------------------------------------------------------------===//
+
+/// The columns of the tile of which `fragment` is one thread's share, or 0.
+static int64_t countFragmentColumns(VectorType fragment) {
+  int64_t block = kM16N8Layout.getBlockColumns(),
+          elements = kM16N8Layout.countElements(block);
+  return fragment.getNumElements() % elements == 0
+             ? fragment.getNumElements() / elements * block
+             : 0;
+}
+
+LogicalResult WindowReadOp::verify() {
+  AffineMap map = getMap();
+  MemRefType window = getWindow().getType();
+  int64_t columns = countFragmentColumns(getType());
+  if (columns > 0 && map.getNumDims() == 2 && map.isProjectedPermutation() &&
+      map.getNumResults() == window.getRank() &&
+      window.getElementType() == getType().getElementType() &&
+      llvm::all_of(llvm::seq(map.getNumResults()), [&](unsigned i) {
+        return map.getDimPosition(i) == 0 || window.getDimSize(i) == columns;
+      }))
+    return success();
+  return emitOpError("needs a map from row and column to the window, and a "
+                     "result that is a fragment of the window's columns");
+}
+
+LogicalResult SoftmaxOp::verify() {
+  if (countFragmentColumns(getScores().getType()) > 0)
+    return success();
+  return emitOpError("needs a fragment of whole blocks of 8 columns");
+}
+
+LogicalResult AccumulatorScaleOp::verify() {
+  AccumulatorType acc = getType();
+  if (acc.getSlabs() == 1 && acc.getElementType().isF32() &&
+      !acc.getPromoted() && !acc.isInTensorMemory())
+    return success();
+  return emitOpError("needs one slab of f32 that MMAs keep in registers");
+}
+
+LogicalResult FragmentsOp::verify() {
+  VectorType fragment = getElements().getType();
+  if (getType().getRank() != 2 ||
+      getType().getDimSize(1) != countFragmentColumns(fragment) ||
+      getType().getElementType() != fragment.getElementType())
+    return emitOpError() << "cannot form " << getType() << " from " << fragment;
+  for (Operation *user : (*this)->getUsers())
+    if (auto mma = dyn_cast<MmaOp>(user);
+        !mma || mma.getType().isInTensorMemory() ||
+        mma.getType().getSlabRows() != getType().getDimSize(0))
+      return emitOpError("must go to an MMA of one slab, in registers");
+  return success();
 }
 
 //===----------------------------------------------------------------------===//
@@ -509,6 +568,13 @@ LogicalResult FragmentExtractOp::verify() {
       getType().getElementType() == fragment.getElementType())
     return success();
   return emitOpError() << "reads outside " << fragment;
+}
+
+LogicalResult FragmentWriteOp::verify() {
+  if (getValues().getType() ==
+      VectorType::get(getType().getSize(), getType().getElementType()))
+    return success();
+  return emitOpError() << "needs a value for each register of " << getType();
 }
 
 static LogicalResult verifyScaledTypes(Operation *op, Type a, Type b,

@@ -25,6 +25,7 @@ gemm_add_library(GemmParts
   Schedulers/SplitLoops.cpp
   Schedulers/SplitSchedulers.cpp
   Sources/DecodeSource.cpp
+  Sources/FragmentsSource.cpp
   Sources/GatherSource.cpp
   Sources/MapSource.cpp
   Sources/PatchesSource.cpp

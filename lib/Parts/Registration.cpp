@@ -14,6 +14,7 @@ void gemm::registerParts(DialectRegistry &registry) {
     attachTcgen05Atom(*context);
     attachWgmmaAtom(*context);
     attachDecodeSource(*context);
+    attachFragmentsSource(*context);
     attachGatherSource(*context);
     attachMapSource(*context);
     attachPatchesSource(*context);

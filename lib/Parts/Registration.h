@@ -15,6 +15,7 @@ void attachMmaSyncAtom(MLIRContext &context);
 void attachTcgen05Atom(MLIRContext &context);
 void attachWgmmaAtom(MLIRContext &context);
 void attachDecodeSource(MLIRContext &context);
+void attachFragmentsSource(MLIRContext &context);
 void attachGatherSource(MLIRContext &context);
 void attachMapSource(MLIRContext &context);
 void attachPatchesSource(MLIRContext &context);

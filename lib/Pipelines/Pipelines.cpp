@@ -28,6 +28,7 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmLowerRings());
   pm.addPass(createGemmLowerCopies());
   pm.addPass(createGemmLowerEpilogues());
+  pm.addPass(createGemmLowerMiddles());
   pm.addPass(createGemmLowerMma());
   pm.addPass(createGemmLowerRoles());
   pm.addPass(createGemmMergeKernels());

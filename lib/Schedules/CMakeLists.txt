@@ -1,6 +1,6 @@
 # Embed the default schedules as string literals.
 foreach(path IN ITEMS Ampere/ampere.mlir Blackwell/blackwell.mlir
-    BlackwellRtx/blackwell_rtx.mlir Hopper/hopper.mlir)
+    BlackwellRtx/blackwell_rtx.mlir Chains/chain.mlir Hopper/hopper.mlir)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   cmake_path(GET path FILENAME name)
@@ -22,6 +22,8 @@ gemm_add_library(GemmSchedules
   ApplySchedule.cpp
   Blackwell/Blackwell.cpp
   BlackwellRtx/BlackwellRtx.cpp
+  Chains/ChainPlan.cpp
+  Chains/ChainSchedule.cpp
   ChooseVariants.cpp
   CostModel/CostModel.cpp
   CostModel/CostParameters.cpp

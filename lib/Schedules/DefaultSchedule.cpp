@@ -1,6 +1,7 @@
 //===- DefaultSchedule.cpp - The schedule that needs no tuning ------------===//
 
 #include "DefaultSchedule.h"
+#include "Chains/ChainSchedule.h"
 #include "Family.h"
 #include "gemm/Parts/Parts.h"
 #include "gemm/TransformOps/TransformOps.h"
@@ -261,6 +262,7 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   // The tasks must see the contractions as the schedule's first steps leave
   // them.
   OwningOpRef<ModuleOp> prepared = payload.clone();
+  ChainSchedule chains(b, payload, *prepared);
   IRRewriter rewriter(context);
   bool moves = moveScales(rewriter, *prepared),
        splits = splitResults(rewriter, *prepared),
@@ -287,6 +289,7 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto main = transform::NamedSequenceOp::create(
       b, transform::TransformDialect::kTransformEntryPointSymbolName, handle,
       TypeRange(), [&](OpBuilder &, Location, BlockArgument root) {
+        chains.include(b, root);
         if (moves)
           MoveScalesOp::create(b, root);
         if (splits)

@@ -48,7 +48,7 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
          canLoadBoth(getThreadLoader(context));
 }
 
-static FailureOr<Task> analyse(ArrayRef<Operation *> group) {
+FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
   FailureOr<Contraction> matched = Contraction::match(group.front());
   if (failed(matched))
     return failure();

@@ -56,6 +56,9 @@ constexpr uint64_t kZeroAccumulator = 0, kUndefinedAccumulator = 1;
 bool takesRegisters(Operation *wgmma);
 /// Reads register `index` of the accumulator in the first operand.
 Handler decodeAccumulatorRead(int index);
+/// Writes the second operand to register `index` of the accumulator in the
+/// first, which has `registers` of them.
+Handler decodeAccumulatorWrite(int index, int registers);
 
 /// An address in the shared memory of any block of the cluster. As on hardware,
 /// every shared address holds the rank of its block from bit 24 up.

@@ -310,7 +310,7 @@ LogicalResult Translator::translate(Operation *op) {
     return success();
 
   // Accumulators become handles. Extracting a whole accumulator from a struct
-  // needs no change, but extracting one register calls the simulator.
+  // needs no change, but accessing one register calls the simulator.
   if (auto read = dyn_cast<LLVM::ExtractValueOp>(op);
       read && holdsHandles(read.getContainer().getType())) {
     if (holdsHandles(read.getType()))
@@ -323,8 +323,14 @@ LogicalResult Translator::translate(Operation *op) {
   }
   if (auto write = dyn_cast<LLVM::InsertValueOp>(op);
       write && holdsHandles(write.getType()) &&
-      !holdsHandles(write.getValue().getType()))
-    return refuse(op);
+      !holdsHandles(write.getValue().getType())) {
+    if (!isHandle(write.getType()))
+      return refuse(op);
+    auto registers = cast<LLVM::LLVMStructType>(write.getType()).getBody();
+    return replace(
+        op, decodeAccumulatorWrite(static_cast<int>(write.getPosition()[0]),
+                                   static_cast<int>(registers.size())));
+  }
   if (llvm::any_of(op->getResultTypes(),
                    [&](Type type) { return isHandle(type); }) &&
       !isa<LLVM::SelectOp>(op)) {

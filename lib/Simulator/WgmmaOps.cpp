@@ -51,15 +51,15 @@ static Accumulator &resolve(Thread &thread, uint64_t handle) {
   return sums;
 }
 
-/// Zeroes the accumulator that belongs to the current wgmma instruction,
-/// creating it on first use, and returns its handle.
-static uint64_t zeroAccumulator(Thread &thread, size_t columns) {
+/// Returns the handle of the accumulator that belongs to the current
+/// instruction, creating it on first use.
+static uint64_t findOwnAccumulator(Thread &thread, size_t columns) {
   auto &all = getWarpgroup(thread).accumulators;
   auto own = llvm::find_if(
       all, [&](auto &entry) { return entry.first == thread.site; });
   if (own == all.end())
     own = all.insert(own, {thread.site, {}});
-  own->second.sums.assign(kM * columns, 0);
+  own->second.sums.resize(kM * columns);
   own->second.columns = static_cast<int>(columns);
   return uint64_t(own - all.begin() + 1) << 32 | own->second.version;
 }
@@ -154,9 +154,12 @@ void Wgmma::runOnHandle(Machine &machine,
   if (handle == kUndefinedAccumulator && accumulates)
     throw Fault(thread.getOrigin(), "undefined accumulator",
                 "adds to registers that hold nothing");
-  if (!accumulates || handle == kZeroAccumulator)
-    handle = zeroAccumulator(thread, n);
+  bool startsAtZero = !accumulates || handle == kZeroAccumulator;
+  if (startsAtZero)
+    handle = findOwnAccumulator(thread, n);
   Accumulator &sums = resolve(thread, handle);
+  if (startsAtZero)
+    llvm::fill(sums.sums, 0);
   sums.writer = multiply(machine, threads, 1, sums.sums.data());
   handle = handle >> 32 << 32 | ++sums.version;
   for (Thread &each : threads)
@@ -190,6 +193,35 @@ bool sim::takesRegisters(Operation *wgmma) {
   return wgmma->getOperand(0).getDefiningOp<LLVM::InsertValueOp>();
 }
 
+/// The thread's register `index` of the accumulator `handle`, which the thread
+/// is about to read or write.
+static float &accessRegister(Thread &thread, uint64_t handle, int index,
+                             bool writes) {
+  Accumulator &sums = resolve(thread, handle);
+  if (sums.version > 0 && !thread.clock.covers(sums.writer.moment))
+    throw Fault(thread.getOrigin(),
+                writes ? "accumulator written in flight"
+                       : "accumulator read in flight",
+                formatv("{0} register {1}", writes ? "writes" : "reads", index))
+        .note(sums.writer.origin, "writes it, and no wait covers that");
+  getWarpgroup(thread).fenced = false;
+  auto [row, column] = locateSum(thread, index);
+  return sums.sums[row * sums.columns + column];
+}
+
+Handler sim::decodeAccumulatorWrite(int index, int registers) {
+  return [=](Machine &, Thread &thread) {
+    uint64_t &handle = thread.operands[0];
+    if (handle == kZeroAccumulator || handle == kUndefinedAccumulator) {
+      handle = findOwnAccumulator(thread, 2 * static_cast<size_t>(registers));
+      for (int i = 0; i < registers; ++i)
+        accessRegister(thread, handle, i, /*writes=*/true) = 0;
+    }
+    accessRegister(thread, handle, index, /*writes=*/true) =
+        llvm::bit_cast<float>(static_cast<uint32_t>(thread.operands[1]));
+  };
+}
+
 Handler sim::decodeAccumulatorRead(int index) {
   return [=](Machine &, Thread &thread) {
     uint64_t handle = thread.operands[0];
@@ -198,15 +230,8 @@ Handler sim::decodeAccumulatorRead(int index) {
     if (handle == kUndefinedAccumulator)
       throw Fault(thread.getOrigin(), "undefined accumulator",
                   "reads a register that holds nothing");
-    Accumulator &sums = resolve(thread, handle);
-    if (!thread.clock.covers(sums.writer.moment))
-      throw Fault(thread.getOrigin(), "accumulator read in flight",
-                  formatv("reads register {0}", index))
-          .note(sums.writer.origin, "writes it, and no wait covers that");
-    getWarpgroup(thread).fenced = false;
-    auto [row, column] = locateSum(thread, index);
-    thread.operands[0] =
-        llvm::bit_cast<uint32_t>(sums.sums[row * sums.columns + column]);
+    thread.operands[0] = llvm::bit_cast<uint32_t>(
+        accessRegister(thread, handle, index, /*writes=*/false));
   };
 }
 

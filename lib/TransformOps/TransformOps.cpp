@@ -4,6 +4,7 @@
 #include "gemm/Analysis/Contraction.h"
 #include "gemm/Parts/Parts.h"
 #include "gemm/Target/Chip.h"
+#include "gemm/Transforms/Chains.h"
 #include "gemm/Transforms/Transforms.h"
 #include "gemm/Transforms/UserCopies.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -385,6 +386,49 @@ SplitOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
     if (succeeded(split))
       results.push_back(*split);
     return LogicalResult(split);
+  });
+}
+
+DiagnosedSilenceableFailure
+MatchChainsOp::apply(TransformRewriter &, transform::TransformResults &results,
+                     TransformState &state) {
+  SmallVector<Operation *> found;
+  for (Operation *target : state.getPayloadOps(getTarget()))
+    llvm::append_range(found, findChains(target));
+  results.set(cast<OpResult>(getChains()), found);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
+ChainToKernelOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                            ApplyToEachResultList &results, TransformState &) {
+  ArrayRef<int64_t> tile = getTile();
+  return runSilenceably(*this, [&] {
+    FailureOr<KernelOp> kernel = chainToKernel(rewriter, target,
+                                               {{tile[0], tile[1], tile[2]},
+                                                static_cast<int64_t>(getDepth()),
+                                                getAtom(),
+                                                static_cast<int64_t>(getParts())});
+    if (succeeded(kernel))
+      results.push_back(*kernel);
+    return LogicalResult(kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+OverlapMiddleOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                            ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return overlapMiddle(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure TakeTurnsOp::applyToOne(TransformRewriter &rewriter,
+                                                    Operation *target,
+                                                    ApplyToEachResultList &,
+                                                    TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return takeTurns(rewriter, kernel);
   });
 }
 

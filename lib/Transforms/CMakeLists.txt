@@ -1,4 +1,17 @@
 gemm_add_library(GemmTransforms
+  Chains/Bounds.cpp
+  Chains/ChainToKernel.cpp
+  Chains/CombineParts.cpp
+  Chains/Factors.cpp
+  Chains/LoopTable.cpp
+  Chains/Mask.cpp
+  Chains/MatchChain.cpp
+  Chains/MatchSoftmax.cpp
+  Chains/Middle.cpp
+  Chains/OverlapMiddle.cpp
+  Chains/Scores.cpp
+  Chains/TakeTurns.cpp
+  Chains/Tracer.cpp
   Fusion/AbsorbReshapes.cpp
   Fusion/Destinations.cpp
   Fusion/EpilogueBuilder.cpp

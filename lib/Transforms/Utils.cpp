@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -29,6 +30,14 @@ void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
         dead.insert(producer);
     }
   }
+}
+
+void gemm::eraseUnusedTensors(RewriterBase &rewriter, Block *block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
+    if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>) &&
+        (op.getNumRegions() == 0 || isa<linalg::LinalgOp>(op)) &&
+        !isContraction(&op) && isOpTriviallyDead(&op))
+      rewriter.eraseOp(&op);
 }
 
 void gemm::setTransposition(linalg::MatmulOp matmul, bool transposeA,
@@ -97,6 +106,26 @@ void gemm::moveAhead(Value value, Operation *op) {
   for (Value input : getInputs(source))
     moveAhead(input, op);
   source->moveBefore(op);
+}
+
+void gemm::guardFirstStep(RewriterBase &rewriter, scf::ForOp loop) {
+  KernelBuilder b(loop);
+  Value runs = b(loop.getLowerBound()) < loop.getUpperBound();
+  if (matchPattern(runs, m_One()))
+    return;
+  auto guard = scf::IfOp::create(b, loop.getResultTypes(), runs,
+                                 /*withElseRegion=*/true);
+  rewriter.replaceAllUsesWith(loop.getResults(), guard.getResults());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(b, loop.getInitArgs());
+  b.setInsertionPointToEnd(guard.thenBlock());
+  rewriter.moveOpBefore(loop, scf::YieldOp::create(b, loop.getResults()));
+}
+
+void gemm::inheritNotes(KernelOp kernel, Operation *op) {
+  for (StringRef name : {kNotesAttrName, kExpectedAttrName})
+    if (Attribute own = op->getAttr(name))
+      kernel->setAttr(name, own);
 }
 
 AsyncLoadOp gemm::buildLoad(KernelBuilder &b, TilePart part, Value tile,

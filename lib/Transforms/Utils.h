@@ -34,6 +34,9 @@ LogicalResult checkTileSizes(Location loc, TileSizes tile,
 /// Erases `op`, and the tensor ops that only it needed.
 void eraseWithProducers(RewriterBase &rewriter, Operation *op);
 
+/// Erases the unused ops on tensors in `block`, except for contractions.
+void eraseUnusedTensors(RewriterBase &rewriter, Block *block);
+
 /// Sets the indexing maps of `matmul`. A is stored k x m if `transposeA`, and B
 /// is stored n x k if `transposeB`.
 void setTransposition(linalg::MatmulOp matmul, bool transposeA,
@@ -77,6 +80,14 @@ bool canPrecede(Value value, Operation *op, ArrayRef<Value> unread = {});
 /// would refuse a `bufferization.to_tensor`, which has a read effect, and that
 /// op stands for the result of every earlier kernel.
 void moveAhead(Value value, Operation *op);
+
+/// Wraps `loop` in a test that it has at least one iteration, unless that is
+/// known, so that the first iteration can be peeled.
+void guardFirstStep(RewriterBase &rewriter, scf::ForOp loop);
+
+/// Gives `kernel` what the default schedule has noted on the contraction `op`
+/// for the report.
+void inheritNotes(KernelOp kernel, Operation *op);
 
 /// Starts to load `part` into `tile`, which was acquired from `ring`.
 AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);

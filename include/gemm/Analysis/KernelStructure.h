@@ -32,6 +32,9 @@ struct KernelStructure {
   /// exactly one, and returns null. `hint` becomes a note that says where in a
   /// schedule the step belongs.
   RingCreateOp expectOperandRing(StringRef step) const;
+  /// The ring of the last K loop. Unlike `expectOperandRing`, this accepts the
+  /// kernel of a chain, which may have a second ring.
+  RingCreateOp expectLoopRing(StringRef step) const;
   scf::ForallOp expectTileLoop(StringRef step, StringRef hint) const;
   linalg::MatmulOp expectMatmul(StringRef step, StringRef hint) const;
   EpilogueOp expectEpilogue(StringRef step, StringRef hint) const;
@@ -99,6 +102,8 @@ struct KernelStructure {
   /// Whether the contraction is grouped, so that its work items depend on
   /// offsets in device memory.
   bool hasGroups = false;
+  /// Whether the sums of one MMA become the first operand of another.
+  bool isChain = false;
 };
 
 /// Whether `loop` has the form of a loop over tiles: two or more dimensions,

@@ -54,17 +54,23 @@ def Gemm_NamedBarrierOp : Gemm_Op<"named_barrier"> {
   let description = [{
     The barrier also orders the memory accesses of those threads. Barrier 0
     belongs to `gpu.barrier`, and barrier `w + 1` to the
-    `gemm.warpgroup_barrier` of warpgroup `w`.
+    `gemm.warpgroup_barrier` of warpgroup `w`. With `arrive`, the thread counts
+    towards the barrier but does not wait.
 
     ```mlir
     gemm.named_barrier 14 threads(256)
+    gemm.named_barrier 8 plus %warpgroup threads(256) arrive
     ```
   }];
   let arguments = (ins
     Arg<ConfinedAttr<I32Attr, [IntMinValue<1>, IntMaxValue<15>]>,
         "the barrier's number">:$id,
-    Arg<Gemm_Count, "the threads that take part">:$threads);
-  let assemblyFormat = "$id `threads` `(` $threads `)` attr-dict";
+    Arg<Gemm_Count, "the threads that take part">:$threads,
+    Arg<Optional<I32>, "is added to the number">:$offset,
+    Arg<UnitAttr, "whether the thread goes on at once">:$arrive);
+  let assemblyFormat = [{
+    $id (`plus` $offset^)? `threads` `(` $threads `)` (`arrive` $arrive^)? attr-dict
+  }];
 }
 
 def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
@@ -360,6 +366,27 @@ def Gemm_FragmentExtractOp : Gemm_NamedOp<"fragment.extract", "sums", [Pure]> {
   let assemblyFormat = [{
     $fragment `[` $offset `]` attr-dict `:` qualified(type($fragment))
     `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_FragmentWriteOp : Gemm_NamedOp<"fragment.write", "acc",
+    [Pure, AllTypesMatch<["fragment", "result"]>]> {
+  let summary = "Overwrites all registers of a fragment";
+  let description = [{
+    A `gemm.wgmma.fence` must come between this op and the next MMA.
+
+    ```mlir
+    %next = gemm.fragment.write %sums to %fragment
+        : vector<64xf32> to !gemm.fragment<64, f32>
+    ```
+  }];
+  let arguments = (ins
+    Arg<FixedVectorOfRank<[1]>, "the new sums">:$values,
+    Arg<Gemm_Fragment, "a fragment that no MMA in flight writes">:$fragment);
+  let results = (outs Gemm_Fragment:$result);
+  let assemblyFormat = [{
+    $values `to` $fragment attr-dict `:` type($values) `to` qualified(type($fragment))
   }];
   let hasVerifier = 1;
 }

@@ -158,6 +158,13 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
       "::mlir::Value", "buildRead",
       (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::VectorType":$type,
            "::mlir::ValueRange":$slab, "int64_t":$first)>,
+    InterfaceMethod<[{
+        With an accumulator in registers: overwrites this thread's elements of
+        `slab` with the vector `values`, and returns the new slab.
+      }],
+      "::llvm::SmallVector<::mlir::Value>", "buildWrite",
+      (ins "::mlir::gemm::KernelBuilder &":$b, "::mlir::Value":$values,
+           "::mlir::ValueRange":$slab), "", "return {values};">,
 
     // How MMAs are issued.
     InterfaceMethod<[{

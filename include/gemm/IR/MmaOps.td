@@ -33,7 +33,7 @@ def Gemm_AccumulatorPlaceOp : Gemm_NamedOp<"accumulator.place", "acc", [Pure]> {
 }
 
 def Gemm_LeftOperand : AnyTypeOf<[Gemm_SharedTile, Gemm_RegisterTile],
-    "shared tile, or decoded one", "::mlir::MemRefType">;
+    "shared tile, or tile in registers", "::mlir::MemRefType">;
 
 def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     [AllTypesMatch<["acc", "result"]>]> {
@@ -142,7 +142,8 @@ def Gemm_AccumulatorAddOp : Gemm_NamedOp<"accumulator.add", "total",
 def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {
   let summary = "Some columns of an accumulator, as an operand for linalg";
   let description = [{
-    The first input of a `gemm.epilogue` is such a view.
+    The first input of a `gemm.epilogue` is such a view. It has whole slabs of
+    rows, from `slab` on.
 
     ```mlir
     %sums = gemm.accumulator.view %acc from 64
@@ -151,10 +152,12 @@ def Gemm_AccumulatorViewOp : Gemm_NamedOp<"accumulator.view", "sums", [Pure]> {
   }];
   let arguments = (ins
     Arg<Gemm_Accumulator, "an accumulator with no MMA in flight">:$acc,
-    Arg<Gemm_Offset, "the first column, a multiple of 8">:$column);
+    Arg<Gemm_Offset, "the first column, a multiple of 8">:$column,
+    Arg<DefaultValuedOptionalAttr<Gemm_Offset, "0">, "the first slab">:$slab);
   let results = (outs Gemm_RegisterTile:$result);
   let assemblyFormat = [{
-    $acc `from` $column attr-dict `:` qualified(type($acc)) `to` type($result)
+    $acc `from` $column (`slab` $slab^)? attr-dict
+    `:` qualified(type($acc)) `to` type($result)
   }];
   let hasVerifier = 1;
 }

@@ -26,6 +26,7 @@ include "gemm/IR/InputOps.td"
 include "gemm/IR/TileOps.td"
 include "gemm/IR/RingOps.td"
 include "gemm/IR/MmaOps.td"
+include "gemm/IR/ChainOps.td"
 include "gemm/IR/HardwareOps.td"
 include "gemm/IR/TensorMemoryOps.td"
 

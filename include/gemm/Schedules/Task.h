@@ -16,6 +16,8 @@ using Variant = KernelShape;
 struct Task {
   /// The task of each kernel that the contractions of `payload` need, in order.
   static FailureOr<std::vector<Task>> analyseAll(ModuleOp payload);
+  /// The task of a contraction, or of the two of a gate, with nothing fused.
+  static FailureOr<Task> analyse(ArrayRef<Operation *> group);
 
   /// Every variant that is known to compile, for this task and for its
   /// `companions`.

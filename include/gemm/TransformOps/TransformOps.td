@@ -278,7 +278,8 @@ def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
     is not contiguous. If the strides are dynamic, the host code decides in each
     call whether to copy. A schedule without this step never repacks an operand.
 
-    It fails silenceably after `promote_operands`.
+    It fails silenceably after `promote_operands`, and in the kernel of a chain
+    after `copy_to_async`.
 
     ```mlir
     transform.gemm.repack_operands %kernel : !transform.any_op
@@ -467,7 +468,9 @@ def MultibufferOp : GemmKernelStep<"multibuffer",
   let description = [{
     By default the ring gets as many stages as fit in shared memory beside the
     kernel's other tiles and barriers, up to 32. `pipeline` or
-    `specialize_warps` then lets the loads run ahead of the MMAs.
+    `specialize_warps` then lets the loads run ahead of the MMAs. In a chain,
+    the operands of the two products take slots of this ring in turn. A tile
+    that stays for a whole K loop has a ring of its own, with one stage.
 
     It fails silenceably before `copy_to_async` or if the stages do not fit.
 
@@ -725,5 +728,7 @@ def OverlapMmaOp : GemmKernelStep<"overlap_mma"> {
     ```
   }];
 }
+
+include "gemm/TransformOps/ChainOps.td"
 
 #endif // GEMM_TRANSFORMOPS_TRANSFORMOPS_TD

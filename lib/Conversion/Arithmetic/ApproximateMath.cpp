@@ -9,7 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Reals.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"

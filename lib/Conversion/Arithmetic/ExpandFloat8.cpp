@@ -1,6 +1,6 @@
 //===- ExpandFloat8.cpp - fp8 conversions as integer arithmetic -----------===//
 
-#include "Reals.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"

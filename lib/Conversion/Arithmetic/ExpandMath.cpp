@@ -1,6 +1,6 @@
 //===- ExpandMath.cpp - Math ops that libdevice lacks or does poorly ------===//
 
-#include "Reals.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "llvm/ADT/TypeSwitch.h"

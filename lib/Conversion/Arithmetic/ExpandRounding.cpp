@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Reals.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 

@@ -230,9 +230,14 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
         NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
       });
   addLowering<NamedBarrierOp>(
-      patterns, types, [](LLVMBuilder &b, auto op, auto) {
+      patterns, types, [](LLVMBuilder &b, auto op, auto adaptor) {
         Value id = b.i32(op.getId()), threads = b.i32(op.getThreads());
-        NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
+        if (op.getOffset())
+          id = LLVM::AddOp::create(b, id, adaptor.getOffset());
+        if (op.getArrive())
+          NVVM::BarrierArriveOp::create(b, id, threads);
+        else
+          NVVM::BarrierOp::create(b, Type(), id, threads, nullptr, Value());
       });
   addLowering<ClusterBarrierOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto) {

@@ -71,6 +71,17 @@ static Value lowerExtract(LLVMBuilder &b, FragmentExtractOp op,
   return values;
 }
 
+static Value lowerWrite(LLVMBuilder &b, FragmentWriteOp op,
+                        AdaptorOf<FragmentWriteOp> adaptor) {
+  Value fragment = adaptor.getFragment();
+  for (int64_t i = 0; i < op.getType().getSize(); ++i) {
+    Value sum =
+        LLVM::ExtractElementOp::create(b, adaptor.getValues(), b.i32(i));
+    fragment = LLVM::InsertValueOp::create(b, fragment, sum, i);
+  }
+  return fragment;
+}
+
 using Registers = ArrayRef<Value>;
 
 /// Unpacks the converted 2-D vectors of an m16n8 MMA into registers, calls
@@ -215,6 +226,7 @@ void gemm::populateMmaPatterns(RewritePatternSet &patterns,
       });
   addLowering<WgmmaOp>(patterns, types, lowerWgmma);
   addLowering<FragmentExtractOp>(patterns, types, lowerExtract);
+  addLowering<FragmentWriteOp>(patterns, types, lowerWrite);
   addLowering<FragmentZeroOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto) -> Value {
         return LLVM::ZeroOp::create(b, b.types.convertType(op.getType()));

@@ -105,6 +105,21 @@ static SmallVector<Value> buildAdd(KernelBuilder &b, AccumulatorAddOp op,
   return totals;
 }
 
+static SmallVector<Value> buildScale(KernelBuilder &b, AccumulatorScaleOp op,
+                                     FragmentsOf<AccumulatorScaleOp> adaptor) {
+  AccumulatorType acc = op.getType();
+  VectorType type = acc.getFragmentType();
+  Value sums = readSlab(b, acc, type, adaptor.getAcc(), 0, 0);
+  auto rows =
+      llvm::map_to_vector(llvm::seq(type.getNumElements()), [&](int64_t i) {
+        return acc.getLayout().getRowNumber(i);
+      });
+  Value factors =
+      vector::ShuffleOp::create(b, op.getFactors(), op.getFactors(), rows);
+  return acc.getAtom().buildWrite(b, arith::MulFOp::create(b, sums, factors),
+                                  adaptor.getAcc());
+}
+
 static SmallVector<Value> buildMma(KernelBuilder &b, MmaOp op,
                                    FragmentsOf<MmaOp> adaptor) {
   return op.getType().getAtom().buildMma(b, op, adaptor.getAcc());
@@ -161,6 +176,7 @@ static LogicalResult lowerMma(KernelOp kernel) {
   patterns.add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZero)
       .add<FragmentPattern<AccumulatorPlaceOp>>(types, context, buildPlace)
       .add<FragmentPattern<AccumulatorAddOp>>(types, context, buildAdd)
+      .add<FragmentPattern<AccumulatorScaleOp>>(types, context, buildScale)
       .add<FragmentPattern<MmaOp>>(types, context, buildMma)
       .add<FragmentPattern<MmaWaitOp>>(types, context, buildWait)
       .add<FragmentPattern<AccumulatorReadOp>>(types, context, buildRead);

@@ -1,6 +1,7 @@
 //===- WgmmaAtom.cpp - Hopper's warpgroup MMA -----------------------------===//
 
 #include "Atoms.h"
+#include "gemm/Analysis/KernelStructure.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -59,9 +60,10 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
   }
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
 
-  // A computed operand is built in batches of two instructions' k, so that
-  // decoding one batch overlaps the wgmmas of the batch before.
-  int64_t batch = computed ? 2 * depth : to - from,
+  // An operand that is computed from loaded tiles is built in batches of two
+  // instructions' k, so that decoding one overlaps the wgmmas of the one before.
+  bool decodes = computed && getLoadedOperands(mma).size() > 1;
+  int64_t batch = decodes ? 2 * depth : to - from,
           slabRows = mma.getType().getSlabRows();
   SmallVector<Value> sums = fragments;
   for (int64_t start = from; start < to; start += batch) {
@@ -116,6 +118,10 @@ struct WgmmaAtom : MmaAtom::ExternalModel<WgmmaAtom, WgmmaAttr> {
   Value buildRead(Attribute, KernelBuilder &b, VectorType type, ValueRange slab,
                   int64_t first) const {
     return FragmentExtractOp::create(b, type, slab[0], first);
+  }
+  SmallVector<Value> buildWrite(Attribute, KernelBuilder &b, Value values,
+                                ValueRange slab) const {
+    return {FragmentWriteOp::create(b, values, slab[0])};
   }
 
   LogicalResult checkIssuer(Attribute self, const Team &team,

@@ -24,6 +24,18 @@ EpilogueBuilder::EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m,
                                  int n)
     : op(op), frame(frame), m(m), n(n), body(op.getBody()->getTerminator()) {}
 
+linalg::GenericOp EpilogueBuilder::start(KernelBuilder &b, ValueRange sums) {
+  OpBuilder::InsertionGuard guard(b);
+  b.createBlock(&EpilogueOp::create(b).getRegion());
+  return linalg::GenericOp::create(
+      b, sums, ValueRange(),
+      SmallVector<AffineMap>(sums.size(), b.getMultiDimIdentityMap(2)),
+      SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
+      [](OpBuilder &body, Location loc, ValueRange) {
+        linalg::YieldOp::create(body, loc);
+      });
+}
+
 static bool isRegisterType(Type type) {
   return type.isIntOrIndex() ||
          isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(type) ||
@@ -66,6 +78,20 @@ void EpilogueBuilder::addOperand(bool isInput, Value window, AffineMap map) {
   SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   maps.insert(maps.begin() + position, map);
   op.setIndexingMapsAttr(body.getAffineMapArrayAttr(maps));
+}
+
+Value EpilogueBuilder::addInitial(Value sum, Value initial) {
+  Type wide = sum.getType(), narrow = initial.getType();
+  if (isa<IntegerType>(wide)) {
+    sum = body(sum) + initial;
+  } else if (!matchPattern(initial, m_AnyZeroFloat())) {
+    if (narrow != wide)
+      initial = arith::ExtFOp::create(body, wide, initial);
+    sum = arith::AddFOp::create(body, initial, sum);
+  }
+  if (narrow != wide)
+    sum = arith::TruncFOp::create(body, narrow, sum);
+  return sum;
 }
 
 void EpilogueBuilder::addResult(const Indexed &buffer, Value element) {

@@ -15,6 +15,10 @@ public:
   /// along `n`.
   EpilogueBuilder(linalg::GenericOp op, Frame &frame, int m, int n);
 
+  /// Builds an epilogue that reads the accumulator tiles `sums` and has no
+  /// results yet, and returns its `linalg.generic`.
+  static linalg::GenericOp start(KernelBuilder &b, ValueRange sums);
+
   /// Whether `compute` can run the body of `op`.
   static bool canCompute(linalg::LinalgOp op);
   /// Whether `compute` can also give each element of the results of `op`.
@@ -46,6 +50,10 @@ public:
 
   /// The current element's index along `loop` of the frame.
   Value getPosition(int loop);
+
+  /// Adds the `initial` value of a contraction's result to its `sum`, and rounds
+  /// to the result's type.
+  Value addInitial(Value sum, Value initial);
 
   void addResult(const Indexed &buffer, Value element);
   void removeResult(unsigned index);

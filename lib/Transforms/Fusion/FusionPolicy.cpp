@@ -3,6 +3,7 @@
 #include "FusionPolicy.h"
 #include "EpilogueBuilder.h"
 #include "Transforms/MemoryBound/FusibleOps.h"
+#include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Analysis/Operands.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -100,11 +101,26 @@ static bool feedsOnlyMemoryKernels(KernelOp kernel, ArrayRef<Value> stored,
   return true;
 }
 
+/// Whether `tensor` is the result of a contraction with no kernel yet, after
+/// elementwise ops, and has no other use.
+static bool isOwnedByProduct(Value tensor) {
+  Operation *source = tensor.getDefiningOp();
+  return source && tensor.hasOneUse() &&
+         (isProduct(source) ||
+          (isElementwiseOrView(source) &&
+           llvm::any_of(source->getOperands(), isOwnedByProduct)));
+}
+
 bool gemm::isWorthFusing(KernelOp kernel, ArrayRef<Value> stored,
                          linalg::LinalgOp consumer) {
   if (consumer->getNumResults() == 0)
     return true;
   if (isReadThrough(consumer))
+    return false;
+  // The epilogue of a chain cannot stage its inputs. That of the other
+  // contraction can, as when an adapter's result joins its layer's.
+  if (llvm::any_of(consumer.getDpsInputs(), isOwnedByProduct) &&
+      KernelStructure(kernel).isChain)
     return false;
   int64_t addedBytes = 0;
   for (Type type : consumer->getResultTypes())

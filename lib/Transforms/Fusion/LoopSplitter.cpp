@@ -283,10 +283,10 @@ class Sinker {
 public:
   explicit Sinker(RewriterBase &rewriter) : rewriter(rewriter) {}
   void replace(linalg::LinalgOp op, ArrayRef<Cuts> cuts);
+  void replace(Value old, Value parts, ArrayRef<Cuts> cuts);
   void run();
 
 private:
-  void replace(Value old, Value parts, ArrayRef<Cuts> cuts);
   bool sinkOnce(Value merged, ArrayRef<Cuts> cuts);
 
   RewriterBase &rewriter;
@@ -354,10 +354,13 @@ bool gemm::splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
   sinker.run();
   Block *block = op->getBlock();
   rewriter.eraseOp(op);
-  for (Operation &old : llvm::make_early_inc_range(llvm::reverse(*block)))
-    if (llvm::any_of(old.getResultTypes(), llvm::IsaPred<TensorType>) &&
-        (old.getNumRegions() == 0 || isa<linalg::LinalgOp>(old)) &&
-        !isContraction(&old) && isOpTriviallyDead(&old))
-      rewriter.eraseOp(&old);
+  eraseUnusedTensors(rewriter, block);
   return true;
+}
+
+void gemm::replaceBySplit(RewriterBase &rewriter, Value old, Value parts,
+                          ArrayRef<Cuts> cuts) {
+  Sinker sinker(rewriter);
+  sinker.replace(old, parts, cuts);
+  sinker.run();
 }

@@ -34,6 +34,12 @@ bool canRebuild(linalg::LinalgOp op);
 bool splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
                 ArrayRef<Cuts> cuts);
 
+/// Replaces `old` by `parts`, the same tensor with its dimensions split by
+/// `cuts`, and moves the reshape down as `splitLoops` does. The ops that this
+/// leaves unused stay.
+void replaceBySplit(RewriterBase &rewriter, Value old, Value parts,
+                    ArrayRef<Cuts> cuts);
+
 /// Builds a `linalg.generic` on tensors with the body and attributes of `op`.
 linalg::GenericOp cloneAsGeneric(KernelBuilder &b, linalg::LinalgOp op,
                                  ValueRange inputs, ValueRange outputs,

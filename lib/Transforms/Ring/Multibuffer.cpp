@@ -12,7 +12,7 @@ constexpr int64_t kMaxStages = 32;
 
 LogicalResult gemm::multibuffer(RewriterBase &rewriter, KernelOp kernel,
                                 std::optional<int64_t> stages) {
-  RingCreateOp ring = KernelStructure(kernel).expectOperandRing("multibuffer");
+  RingCreateOp ring = KernelStructure(kernel).expectLoopRing("multibuffer");
   if (!ring)
     return failure();
   // The stages can be set only once, because later steps such as pipeline build

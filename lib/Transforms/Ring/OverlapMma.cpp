@@ -11,26 +11,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Transforms/Utils.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-/// Wraps `loop` in a test that it has at least one iteration, unless that is
-/// known, so that the first iteration can be peeled.
-static void guardFirstStep(RewriterBase &rewriter, scf::ForOp loop) {
-  KernelBuilder b(loop);
-  Value runs = b(loop.getLowerBound()) < loop.getUpperBound();
-  if (matchPattern(runs, m_One()))
-    return;
-  auto guard = scf::IfOp::create(b, loop.getResultTypes(), runs,
-                                 /*withElseRegion=*/true);
-  rewriter.replaceAllUsesWith(loop.getResults(), guard.getResults());
-  b.setInsertionPointToEnd(guard.elseBlock());
-  scf::YieldOp::create(b, loop.getInitArgs());
-  b.setInsertionPointToEnd(guard.thenBlock());
-  rewriter.moveOpBefore(loop, scf::YieldOp::create(b, loop.getResults()));
-}
 
 static bool canOverlap(MmaWaitOp wait) {
   auto loop = dyn_cast<scf::ForOp>(wait->getParentOp());

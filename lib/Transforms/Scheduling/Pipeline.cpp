@@ -14,30 +14,8 @@ static Operation *findSynchronousMma(scf::ForOp loop) {
              : *mmas.begin();
 }
 
-LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
-  KernelStructure structure(kernel);
-  RingCreateOp ring = structure.expectOperandRing("pipeline");
-  if (!ring)
-    return failure();
-  SmallVector<RingAcquireOp> acquires = structure.acquires;
-  auto loop = acquires.size() == 1
-                  ? dyn_cast<scf::ForOp>(acquires[0]->getParentOp())
-                  : nullptr;
-  if (!loop || loop.getOps<RingReleaseOp>().empty()) {
-    InFlightDiagnostic error = emitError(kernel.getLoc());
-    error << "pipeline needs one K loop that both fills and reads the ring";
-    error.attachNote() << "it must come before overlap_mma, and does not go "
-                          "with specialize_warps or stage_inputs";
-    return error;
-  }
-  if (failed(checkProducerIsSeparable(loop)))
-    return failure();
-  if (ring.getStages() == 1) {
-    emitWarning(kernel.getLoc())
-        << "pipeline does nothing with one stage; put multibuffer before it";
-    return success();
-  }
-
+/// Issues the loads of `loop` `steps` steps early.
+static void loadAhead(RewriterBase &rewriter, scf::ForOp loop, int64_t steps) {
   KernelBuilder b(loop);
   SmallVector<Operation *> step = getBodyOps(loop.getBody());
   auto issueLoads = [&](Int k) {
@@ -45,7 +23,7 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
     mapping.map(loop.getInductionVar(), Value(k));
     cloneSide(b, step, mapping, isProducerOp);
   };
-  Int lead = b(loop.getStep()) * (ring.getStages() - 1);
+  Int lead = b(loop.getStep()) * steps;
   b.loop(loop.getLowerBound(),
          (lead + loop.getLowerBound()).min(loop.getUpperBound()),
          loop.getStep(), issueLoads);
@@ -75,6 +53,45 @@ LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
 
   for (Operation *op : llvm::reverse(step))
     eraseProducer(rewriter, op);
+}
+
+LogicalResult gemm::pipeline(RewriterBase &rewriter, KernelOp kernel) {
+  KernelStructure structure(kernel);
+  RingCreateOp ring = structure.expectLoopRing("pipeline");
+  if (!ring)
+    return failure();
+  // The slots that one step of each loop takes. Only a chain has several loops,
+  // or several slots in a step.
+  llvm::MapVector<Operation *, int64_t> slots;
+  for (RingAcquireOp acquire : structure.acquires)
+    if (acquire.getRing() == ring)
+      ++slots[acquire->getParentOp()];
+  auto fillsAndReads = [&](Operation *op) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    return llvm::is_contained(structure.kLoops, loop) &&
+           !loop.getOps<RingReleaseOp>().empty();
+  };
+  if (slots.empty() || (structure.acquires.size() != 1 && !structure.isChain) ||
+      !llvm::all_of(llvm::make_first_range(slots), fillsAndReads)) {
+    InFlightDiagnostic error = emitError(kernel.getLoc());
+    error << "pipeline needs one K loop that both fills and reads the ring";
+    error.attachNote() << "it must come before overlap_mma, and does not go "
+                          "with specialize_warps or stage_inputs";
+    return error;
+  }
+  for (auto [loop, count] : slots) {
+    if (failed(checkProducerIsSeparable(loop)))
+      return failure();
+    if (ring.getStages() < 2 * count) {
+      emitWarning(kernel.getLoc())
+          << "pipeline does nothing with "
+          << (count == 1 ? "one stage" : "under two stages for each load")
+          << "; put multibuffer before it";
+      return success();
+    }
+  }
+  for (auto [loop, count] : slots)
+    loadAhead(rewriter, cast<scf::ForOp>(loop), ring.getStages() / count - 1);
   eraseDeadOps(rewriter, kernel);
   return success();
 }

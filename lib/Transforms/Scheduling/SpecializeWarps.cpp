@@ -32,7 +32,7 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   KernelStructure structure(kernel);
   if (!structure.roles.empty())
     return error() << "the kernel already has roles";
-  if (!structure.expectOperandRing("specialize_warps"))
+  if (!structure.expectLoopRing("specialize_warps"))
     return failure();
   if (kernel.getDependent())
     return error() << "specialize_warps must come before overlap_launch";
@@ -49,11 +49,13 @@ LogicalResult gemm::specializeWarps(RewriterBase &rewriter, KernelOp kernel,
   RoleBudget budgets[] = {{kWarpgroupThreads, split.producer},
                           {consumers, split.consumer}};
   if (failed(checkRoleBudgets(chip, budgets, error)) ||
-      failed(checkAccumulatorFits(mmas[0].getType(), split.consumer, error)) ||
-      failed(checkFragmentFits(mmas[0].getType(),
-                               getLaunchRegisters(chip, budgets), error)) ||
       failed(checkProducerIsSeparable(kernel)))
     return failure();
+  for (MmaOp mma : mmas)
+    if (failed(checkAccumulatorFits(mma.getType(), split.consumer, error)) ||
+        failed(checkFragmentFits(mma.getType(),
+                                 getLaunchRegisters(chip, budgets), error)))
+      return failure();
 
   SmallVector<Operation *> work = getBodyOps(kernel.getBody());
   work.erase(work.begin(), llvm::find_if_not(work, isPrologue));

@@ -138,8 +138,26 @@ static Value repackWindow(KernelBuilder &b, WindowOp window, bool transposes,
                           offsets, window.getEnd());
 }
 
+/// A chain copies its 16-bit operands from the start, and transposes none.
+static LogicalResult repackChain(RewriterBase &rewriter, KernelOp kernel) {
+  SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
+  if (copies.empty())
+    return emitError(kernel.getLoc())
+           << "repack_operands must come before copy_to_async";
+  for (linalg::CopyOp copy : copies)
+    if (auto window = copy.getInputs()[0].getDefiningOp<WindowOp>()) {
+      KernelBuilder b(copy);
+      copy.getInputsMutable().assign(
+          repackWindow(b, window, /*transposes=*/false, "an operand"));
+    }
+  eraseDeadOps(rewriter, kernel);
+  return success();
+}
+
 LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
   KernelStructure structure(kernel);
+  if (structure.isChain)
+    return repackChain(rewriter, kernel);
   linalg::MatmulOp matmul = structure.expectMatmul(
       "repack_operands", "it must come before promote_operands");
   if (!matmul)

@@ -7,7 +7,6 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -41,8 +40,6 @@ private:
   Value buildSums();
   Value buildDecode();
   void buildStep(Value sums);
-  Value addInitial(EpilogueBuilder &epilogue, const Contraction &each,
-                   Value sum);
   void buildEpilogue(Value sums);
 
   SmallVector<Contraction, 2> all;
@@ -249,24 +246,6 @@ Value KernelWriter::buildSums() {
   return sums;
 }
 
-Value KernelWriter::addInitial(EpilogueBuilder &epilogue,
-                               const Contraction &each, Value sum) {
-  KernelBuilder &body = epilogue.getBuilder();
-  Value initial = fill ? epilogue.compute(fill, each.out.loops)[0]
-                       : epilogue.read(each.out);
-  Type wide = sum.getType(), narrow = initial.getType();
-  if (isa<IntegerType>(wide)) {
-    sum = body(sum) + initial;
-  } else if (!matchPattern(initial, m_AnyZeroFloat())) {
-    if (narrow != wide)
-      initial = arith::ExtFOp::create(body, wide, initial);
-    sum = arith::AddFOp::create(body, initial, sum);
-  }
-  if (narrow != wide)
-    sum = arith::TruncFOp::create(body, narrow, sum);
-  return sum;
-}
-
 void KernelWriter::buildEpilogue(Value sums) {
   SmallVector<Value> parts(all.size(), sums);
   int64_t width = frame.loops[c.n].extent;
@@ -275,19 +254,14 @@ void KernelWriter::buildEpilogue(Value sums) {
       part = memref::SubViewOp::create(
           b, sums, ArrayRef<int64_t>{0, static_cast<int64_t>(i) * width},
           ArrayRef<int64_t>{tile.m, width}, ArrayRef<int64_t>{1, 1});
-  OpBuilder::InsertionGuard guard(b);
-  b.createBlock(&EpilogueOp::create(b).getRegion());
-  auto op = linalg::GenericOp::create(
-      b, parts, ValueRange(),
-      SmallVector<AffineMap>(parts.size(), b.getMultiDimIdentityMap(2)),
-      SmallVector<utils::IteratorType>(2, utils::IteratorType::parallel),
-      [](OpBuilder &body, Location loc, ValueRange) {
-        linalg::YieldOp::create(body, loc);
-      });
+  linalg::GenericOp op = EpilogueBuilder::start(b, parts);
   EpilogueBuilder epilogue(op, frame, c.m, c.n);
-  for (auto [i, each] : llvm::enumerate(all))
+  for (auto [i, each] : llvm::enumerate(all)) {
+    Value initial = fill ? epilogue.compute(fill, each.out.loops)[0]
+                         : epilogue.read(each.out);
     epilogue.addResult(
-        results[i], addInitial(epilogue, each, op.getBody()->getArgument(i)));
+        results[i], epilogue.addInitial(op.getBody()->getArgument(i), initial));
+  }
 }
 
 KernelOp KernelWriter::run(RewriterBase &rewriter) {
@@ -318,6 +292,7 @@ KernelOp KernelWriter::run(RewriterBase &rewriter) {
     by.insert(by.begin(), b.getIndexAttr(1));
   }
   auto kernel = KernelOp::create(b, /*clusters=*/Value(), kWarpgroupThreads);
+  inheritNotes(kernel, c.op);
   b.createBlock(&kernel.getRegion());
   auto tiles =
       scf::ForallOp::create(b, from, to, by, ValueRange(), std::nullopt);

@@ -1,7 +1,7 @@
 //===- Reals.h - Floating-point code on scalars or vectors ------*- C++ -*-===//
 
-#ifndef GEMM_LIB_CONVERSION_ARITHMETIC_REALS_H
-#define GEMM_LIB_CONVERSION_ARITHMETIC_REALS_H
+#ifndef GEMM_IR_REALS_H
+#define GEMM_IR_REALS_H
 
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -70,4 +70,4 @@ public:
 
 } // namespace mlir::gemm
 
-#endif // GEMM_LIB_CONVERSION_ARITHMETIC_REALS_H
+#endif // GEMM_IR_REALS_H
