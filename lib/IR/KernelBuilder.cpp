@@ -209,6 +209,27 @@ void KernelBuilder::branch(Value condition, function_ref<void()> ifTrue,
   ifFalse();
 }
 
+ValueRange KernelBuilder::either(Value condition,
+                                 function_ref<SmallVector<Value>(bool)> arm) {
+  // The types are known only once an arm is built, inside the kernel.
+  auto draft =
+      scf::IfOp::create(*this, TypeRange(), condition, /*addThenBlock=*/true,
+                        /*addElseBlock=*/true);
+  InsertionGuard guard(*this);
+  for (bool holds : {true, false}) {
+    setInsertionPointToEnd(holds ? draft.thenBlock() : draft.elseBlock());
+    scf::YieldOp::create(*this, arm(holds));
+  }
+  setInsertionPoint(draft);
+  auto op = scf::IfOp::create(*this, draft.thenYield().getOperandTypes(),
+                              condition, /*addThenBlock=*/false,
+                              /*addElseBlock=*/false);
+  for (auto [from, to] : llvm::zip(draft->getRegions(), op->getRegions()))
+    to.takeBody(from);
+  draft.erase();
+  return op.getResults();
+}
+
 void KernelBuilder::loop(Value from, Value to, Value step,
                          function_ref<void(Int)> body) {
   auto loop = scf::ForOp::create(*this, from, to, step);

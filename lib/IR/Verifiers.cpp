@@ -413,7 +413,8 @@ LogicalResult MmaOp::verify() {
     return emitOpError("needs a part that lies in its tiles");
   if (isIn<RegistersAttr>(a) &&
       (!getA().getDefiningOp<ComputedSource>() || getTransposeA()))
-    return emitOpError("takes only a gemm.decode or gemm.fragments, as it is, from registers");
+    return emitOpError(
+        "takes only a gemm.decode or gemm.fragments, as it is, from registers");
   if (!canShareMma(a.getElementType(), b.getElementType()) || acc.getPromoted())
     return emitOpError(
         "needs operands of one type, and sums that are not promoted");

@@ -5,6 +5,7 @@
 #include "gemm/Execution/Executor.h"
 #include "gemm/IR/Gemm.h"
 #include "gemm/Reference/Reference.h"
+#include "gemm/Transforms/Chains.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -18,6 +19,9 @@ constexpr double kSummationNoise = 5e-4;
 /// The tolerance, in the same units, when operands are rounded to tf32, or when
 /// the tensor cores accumulate fp8 products with only about 14 bits.
 constexpr double kTf32Noise = 1e-2;
+/// The reference rounds the scores of a softmax as the program says, and a
+/// fused kernel does not. The exponential multiplies that error by the score.
+constexpr double kSoftmaxGain = 4;
 
 /// Each intermediate rounding raises the tolerance to 4 ulp of its type: the
 /// rounded value may be 1 ulp off, and several times as large as a typical
@@ -44,6 +48,10 @@ double gemm::estimateNoise(ModuleOp source, const EntryPoint &entry,
         if (std::optional<Codec> codec = Codec::get(type);
             codec && !(isFloat8(type) && op == ops.back()))
           noise = std::max(noise, 4 * codec->getEpsilon());
+  for (Operation *op : findChains(source.lookupSymbol(entry.name)))
+    if (std::optional<Chain> chain = Chain::match(op);
+        chain && chain->hasSoftmax)
+      return kSoftmaxGain * noise;
   return noise;
 }
 

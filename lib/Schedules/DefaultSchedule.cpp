@@ -184,6 +184,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
   auto kernel = getStep<TileToKernelOp>(sequence);
   auto [m, n, k] = variants.front().tile;
   kernel.setTile({m, n, k});
+  kernel.setQuantizedGates(task.c.decoding && task.products > 1);
 
   Operation *end = sequence.front().getTerminator();
   SmallVector<Operation *> steps;

@@ -47,6 +47,10 @@ const Family &getBlackwellRtxFamily();
 Variant makeTile(const Task &task, int64_t m, int64_t n, int64_t warpgroups,
                  bool isSwapped = false);
 
+/// A tile of `m` rows for quantised weights, which must be the MMA's first
+/// operand. Each warpgroup decodes 64 columns of each product.
+Variant makeDecodingTile(const Task &task, int64_t m, int64_t warpgroups);
+
 /// Whether the kernel of `task` may use swap_operands.
 bool canSwap(const Task &task);
 

@@ -47,6 +47,25 @@ Variant gemm::makeTile(const Task &task, int64_t m, int64_t n,
   return v;
 }
 
+Variant gemm::makeDecodingTile(const Task &task, int64_t m,
+                               int64_t warpgroups) {
+  return makeTile(task, m, 64 * warpgroups * task.products, warpgroups,
+                  /*isSwapped=*/true);
+}
+
+/// Whether the kernel of a gate with quantised weights can have the tile `v`.
+static bool suitsDecodedGate(const Task &task, const Variant &v) {
+  const Chip &chip = getChip(task.c.op);
+  // A thread has two slabs of sums, and decodes two slabs of weights.
+  int64_t tallest = v.warpgroups > 2 ? 0 : chip.has(Feature::Wgmma) ? 128 : 64;
+  auto fillsLines = [&](const BlockScales &side) {
+    return v.tile.n / 2 * getElementBytes(side.getType()) >= kLineBytes;
+  };
+  return v.tile.m <= tallest &&
+         llvm::all_of(task.c.decoding->sides, fillsLines) &&
+         v.countStages(chip, v.planStaging(chip)) >= 2;
+}
+
 bool gemm::canSwap(const Task &task) {
   return task.products == 1 && !task.c.transposeA && !task.c.hasTaps();
 }
@@ -111,6 +130,8 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
   for (Variant v : getFamily(chip).listTiles(task)) {
     if (task.reduces &&
         (v.isSwapped || v.tile.n % (kReducedColumns * task.products) != 0))
+      continue;
+    if (c.decoding && task.products > 1 && !suitsDecodedGate(task, v))
       continue;
     // Computing an operand takes registers beside the accumulator, and its
     // inputs take room in the ring.

@@ -88,11 +88,17 @@ TileToKernelOp::apply(TransformRewriter &rewriter,
   DiagnosedSilenceableFailure outcome = runSilenceably(*this, [&] {
     for (ArrayRef<Operation *> group :
          pairContractions(targets.getArrayRef())) {
-      FailureOr<KernelOp> kernel =
-          tileToKernel(rewriter, group, {tile[0], tile[1], tile[2]});
-      if (failed(kernel))
-        return failure();
-      kernels.push_back(*kernel);
+      bool areApart = group.size() > 1 && !getQuantizedGates() &&
+                      Contraction::match(group.front())->decoding;
+      while (!group.empty()) {
+        size_t count = areApart ? 1 : group.size();
+        FailureOr<KernelOp> kernel = tileToKernel(
+            rewriter, group.take_front(count), {tile[0], tile[1], tile[2]});
+        if (failed(kernel))
+          return failure();
+        kernels.push_back(*kernel);
+        group = group.drop_front(count);
+      }
     }
     return success();
   });
@@ -404,11 +410,12 @@ ChainToKernelOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                             ApplyToEachResultList &results, TransformState &) {
   ArrayRef<int64_t> tile = getTile();
   return runSilenceably(*this, [&] {
-    FailureOr<KernelOp> kernel = chainToKernel(rewriter, target,
-                                               {{tile[0], tile[1], tile[2]},
-                                                static_cast<int64_t>(getDepth()),
-                                                getAtom(),
-                                                static_cast<int64_t>(getParts())});
+    FailureOr<KernelOp> kernel =
+        chainToKernel(rewriter, target,
+                      {{tile[0], tile[1], tile[2]},
+                       static_cast<int64_t>(getDepth()),
+                       getAtom(),
+                       static_cast<int64_t>(getParts())});
     if (succeeded(kernel))
       results.push_back(*kernel);
     return LogicalResult(kernel);

@@ -128,6 +128,14 @@ void gemm::inheritNotes(KernelOp kernel, Operation *op) {
       kernel->setAttr(name, own);
 }
 
+Value gemm::buildJoin(KernelBuilder &b, Value first, Value second,
+                      unsigned dimension) {
+  auto half = cast<MemRefType>(first.getType());
+  SmallVector<int64_t> shape(half.getShape());
+  shape[dimension] *= 2;
+  return JoinOp::create(b, half.clone(shape), first, second);
+}
+
 AsyncLoadOp gemm::buildLoad(KernelBuilder &b, TilePart part, Value tile,
                             Value ring) {
   Value row = b.index(part.row), column = b.index(part.column);

@@ -89,6 +89,10 @@ void guardFirstStep(RewriterBase &rewriter, scf::ForOp loop);
 /// for the report.
 void inheritNotes(KernelOp kernel, Operation *op);
 
+/// Builds a `gemm.join` of two windows along `dimension`.
+Value buildJoin(KernelBuilder &b, Value first, Value second,
+                unsigned dimension);
+
 /// Starts to load `part` into `tile`, which was acquired from `ring`.
 AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);
 

@@ -33,13 +33,15 @@ def Gemm_SoftmaxOp : Gemm_Op<"softmax", [AllTypesMatch<["scores", "weights"]>,
   let summary = "One step of a running (online) softmax along the rows of a tile";
   let description = [{
     `maxima` holds the largest score so far in each of the thread's rows, and
-    `sums` the thread's own share of the sum of their exponentials. They start at
-    minus infinity and zero.
+    `sums` the sum of their exponentials. They start at minus infinity and zero.
 
     The op returns the weights `exp(scale * score - maximum)` for the new maxima.
     `factors` converts all that was summed with the old maxima. In a row that has
     seen nothing but minus infinity, the weights are 0. All lanes of a warp must
     run the op together.
+
+    With `rounding`, a scaled score of at least 4096 in magnitude is first
+    rounded to that type. Only rows whose maximum is so large pay for it.
 
     ```mlir
     %weights, %factors, %next_maxima, %next_sums =
@@ -51,12 +53,14 @@ def Gemm_SoftmaxOp : Gemm_Op<"softmax", [AllTypesMatch<["scores", "weights"]>,
     Arg<Gemm_Floats, "the fragment of scores">:$scores,
     Arg<F32, "a positive factor of every score">:$scale,
     Arg<Gemm_RowValues, "the running maxima">:$maxima,
-    Arg<Gemm_RowValues, "the running sums">:$sums);
+    Arg<Gemm_RowValues, "the running sums">:$sums,
+    Arg<OptionalAttr<TypeAttrOf<AnyTypeOf<[F16, BF16]>>>,
+        "the type of large scores">:$rounding);
   let results = (outs Gemm_Floats:$weights, Gemm_RowValues:$factors,
                       Gemm_RowValues:$next_maxima, Gemm_RowValues:$next_sums);
   let assemblyFormat = [{
-    $scores `times` $scale `,` $maxima `,` $sums attr-dict
-    `:` type($scores) `,` type($maxima)
+    $scores `times` $scale `,` $maxima `,` $sums (`rounding` $rounding^)?
+    attr-dict `:` type($scores) `,` type($maxima)
   }];
   let hasVerifier = 1;
 }

@@ -133,6 +133,10 @@ public:
   void when(Value condition, function_ref<void()> body);
   void branch(Value condition, function_ref<void()> ifTrue,
               function_ref<void()> ifFalse);
+  /// Builds an `scf.if` with results. `arm` builds those for each value of the
+  /// condition.
+  ValueRange either(Value condition,
+                    function_ref<SmallVector<Value>(bool)> arm);
   void loop(Value from, Value to, Value step, function_ref<void(Int)> body);
   /// Runs `body` in the first thread of the team.
   void asLeader(function_ref<void()> body);

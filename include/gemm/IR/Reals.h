@@ -6,6 +6,7 @@
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::gemm {
@@ -61,6 +62,14 @@ public:
         getElementTypeOrSelf(x).getIntOrFloatBitWidth())
       return arith::ExtFOp::create(*this, type, x);
     return arith::TruncFOp::create(*this, type, x);
+  }
+  /// Rounds those elements of the f32 `x` to `element` that are large enough to
+  /// be masked scores, and leaves the others as they are.
+  Value roundIfLarge(Value x, Type element) {
+    constexpr double kLeastMask = 4096;
+    Value size = math::AbsFOp::create(*this, x);
+    Int isSmall = compare(size, arith::CmpFPredicate::OLT, real(x, kLeastMask));
+    return isSmall.select(x, resize(resize(x, element), getF32Type()));
   }
   Value bitcast(Value x, Type element) {
     return arith::BitcastOp::create(*this, withElement(x.getType(), element),

@@ -70,7 +70,7 @@ def OverlapMiddleOp : GemmKernelStep<"overlap_middle"> {
   let summary = "Keeps an MMA in flight while the threads work on a chain's middle";
   let description = [{
     The second MMA of each step of the K loop moves to the next step, where it is
-    issued right after the first MMA. It then runs during that step's softmax.
+    issued right after the first MMA. It then runs while that step's softmax starts.
     The op changes nothing with `#gemm.mma_sync`, whose MMAs are synchronous, or
     if no loop walks along the middle.
 

@@ -163,7 +163,9 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
 
     Two contractions of `target` share a kernel if they form a *gate*: they have
     the same A, and elementwise ops combine their results, as in SwiGLU. Each
-    contraction then gets half of the tile's N.
+    contraction then gets half of the tile's N. Weights that are dequantised in
+    the same way form a gate only with `quantized_gates`, because each half must
+    then be a whole slab of the atom.
 
     The op consumes `target`. It fails silenceably, with the IR untouched, on
     anything but a sum of products.
@@ -175,9 +177,13 @@ def TileToKernelOp : Op<Transform_Dialect, "gemm.tile_to_kernel",
   }];
   let arguments = (ins
     Arg<TransformHandleTypeInterface, "contractions">:$target,
-    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile);
+    Arg<GemmSizes<3>, "the tile's M, N and K">:$tile,
+    Arg<UnitAttr, "whether dequantised weights can form a gate">:$quantized_gates);
   let results = (outs Transform_AnyOpType:$kernel);
-  let assemblyFormat = "$target `tile` $tile attr-dict `:` type($target)";
+  let assemblyFormat = [{
+    $target `tile` $tile (`quantized_gates` $quantized_gates^)? attr-dict
+    `:` type($target)
+  }];
 }
 
 def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
@@ -324,8 +330,8 @@ def SwapOperandsOp : GemmKernelStep<"swap_operands"> {
     wastes no tensor-core work. The tile's M can then be any multiple of 8 up to
     256, which also helps to fill the last wave.
 
-    It fails silenceably after `matmul_to_mma`, and on a gate (see
-    `tile_to_kernel`).
+    Each half of a gate (see `tile_to_kernel`) must then be whole slabs of the
+    atom. The op fails silenceably after `matmul_to_mma`.
 
     ```mlir
     transform.gemm.swap_operands %kernel : !transform.any_op

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "gemm/IR/Reals.h"
 #include "gemm/Analysis/Placement.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Iterators.h"

@@ -1,7 +1,7 @@
 //===- ExpandFloat8.cpp - fp8 conversions as integer arithmetic -----------===//
 
-#include "gemm/IR/Reals.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -90,7 +90,8 @@ static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
   AccumulatorType acc = sums.getAcc().getType();
   FragmentLayout layout = acc.getLayout();
   int64_t columns = sums.getType().getDimSize(1);
-  for (int64_t slab = 0; slab < acc.getSlabs(); ++slab) {
+  for (int64_t slab = 0;
+       slab < sums.getType().getDimSize(0) / acc.getSlabRows(); ++slab) {
     reducer.slab = slab;
     Int row = b.warp() * layout.warpRows + slab * acc.getSlabRows();
     for (int64_t column = 0; column < columns;
@@ -100,7 +101,8 @@ static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
       loads.append(buildEpilogue(
           b, epilogue, block,
           [&](AccumulatorViewOp view, VectorType type) -> Value {
-            return AccumulatorReadOp::create(b, type, view.getAcc(), slab,
+            return AccumulatorReadOp::create(b, type, view.getAcc(),
+                                             view.getSlab() + slab,
                                              view.getColumn() + column);
           },
           /*outside=*/{}, &reducer));

@@ -5,6 +5,7 @@
 #include "gemm/Analysis/Addresses.h"
 #include "gemm/IR/Reals.h"
 #include "gemm/IR/WindowElement.h"
+#include "gemm/Parts/Parts.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -23,21 +24,6 @@ using namespace mlir::gemm;
 /// gives each exponent with an error under 2^-13. With a maximum such as -1e9,
 /// its error alone would overflow the exponential.
 constexpr double kLargestFusedShift = 1024;
-
-/// Builds an `scf.if` with `count` results of `type`. `build` gives those of each
-/// arm.
-static ValueRange buildEither(KernelBuilder &b, Value condition, size_t count,
-                              Type type,
-                              function_ref<SmallVector<Value>(bool)> build) {
-  auto branch = scf::IfOp::create(b, SmallVector<Type>(count, type), condition,
-                                  /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(b);
-  for (bool holds : {true, false}) {
-    b.setInsertionPointToEnd(holds ? branch.thenBlock() : branch.elseBlock());
-    scf::YieldOp::create(b, build(holds));
-  }
-  return branch.getResults();
-}
 
 /// Loads the fragment of `op`. If its columns are known to lie inside the
 /// buffer, each row needs only one address.
@@ -60,7 +46,8 @@ static Value loadFragment(KernelBuilder &b, WindowReadOp op, bool isInside) {
         loaded[applyPermutationMap<int64_t>(map, {row, column})];
     if (run.empty()) {
       WindowElement element(
-          b, window, applyPermutationMap<Value>(map, {top + row, left + column}));
+          b, window,
+          applyPermutationMap<Value>(map, {top + row, left + column}));
       SmallVector<Value> unclamped = element.indices;
       element.clamp(count);
       for (unsigned j = 0; j < map.getNumResults(); ++j)
@@ -92,12 +79,12 @@ static Value lowerWindowRead(WindowReadOp op) {
     return loadFragment(b, op, /*isInside=*/true);
   MemRefType buffer = window.getBuffer().getType();
   int64_t dimension = buffer.getRank() - window.getType().getRank() + *along;
-  Int end = b(window.getOffsets()[dimension]) +
-            window.getType().getDimSize(*along);
-  return buildEither(
-      b, end < b.dim(window.getBuffer(), dimension) + 1, 1, op.getType(), [&](bool isInside) {
-        return SmallVector<Value>{loadFragment(b, op, isInside)};
-      })[0];
+  Int end =
+      b(window.getOffsets()[dimension]) + window.getType().getDimSize(*along);
+  return b.either(end < b.dim(window.getBuffer(), dimension) + 1,
+                  [&](bool isInside) {
+                    return SmallVector<Value>{loadFragment(b, op, isInside)};
+                  })[0];
 }
 
 namespace {
@@ -114,7 +101,12 @@ private:
   Value exp2(Value x) {
     return ApproximateOp::create(b, x.getType(), Approximation::Exp2, x);
   }
-  /// Combines those of the thread's `elements` that lie in its `row`.
+  /// Scales and rounds a score. Neither changes which score is the largest.
+  Value applyScale(Value score) {
+    score = b.mul(score, op.getScale());
+    return op.getRounding() ? b.roundIfLarge(score, *op.getRounding()) : score;
+  }
+  /// Combines the `elements` of all lanes that lie in the thread's `row`.
   Value combine(Reduction kind, ArrayRef<Value> elements, int64_t row);
   SmallVector<Value> buildExponents(ArrayRef<Value> scores,
                                     ArrayRef<Value> maxima,
@@ -145,7 +137,12 @@ Value SoftmaxLowering::combine(Reduction kind, ArrayRef<Value> elements,
     else
       running[turn] = combineTerms(b, kind, running[turn], element);
   }
-  return combineAll(b, kind, running);
+  // The sums could wait for their shuffles until the last step. LLVM would then
+  // sink the additions too, and keep every weight alive for them.
+  Value total = combineAll(b, kind, running);
+  for (int64_t mask = 1; mask < kLayout.lanesPerRow; mask *= 2)
+    total = combineTerms(b, kind, total, shuffleXor(b, total, mask));
+  return total;
 }
 
 /// Builds (scale * score - shift) * log2(e) for each score. Where a maximum is
@@ -164,7 +161,7 @@ SmallVector<Value> SoftmaxLowering::buildExponents(ArrayRef<Value> scores,
                          b.real(size, kLargestFusedShift)) &
                areSmall;
   }
-  ValueRange parts = buildEither(b, areSmall, scores.size() + kRows + 1, scale.getType(), [&](bool isUsual) {
+  ValueRange parts = b.either(areSmall, [&](bool isUsual) {
     SmallVector<Value> all(scores);
     if (isUsual) {
       all.append(offsets);
@@ -172,7 +169,7 @@ SmallVector<Value> SoftmaxLowering::buildExponents(ArrayRef<Value> scores,
       return all;
     }
     for (auto [i, score] : llvm::enumerate(all))
-      score = b.sub(b.mul(score, scale),
+      score = b.sub(applyScale(score),
                     shifts[kLayout.getRowNumber(static_cast<int64_t>(i))]);
     all.append(kRows, b.real(scale, 0));
     all.push_back(b.real(scale, log2e));
@@ -193,10 +190,8 @@ SmallVector<Value> SoftmaxLowering::run() {
   // The maximum ignores NaN, which still reaches the sum through its weight.
   for (int64_t row = 0; row < kRows; ++row) {
     Value top = combine(Reduction::MaxNum, scores, row), old = maxima[row];
-    for (int64_t mask = 1; mask < kLayout.lanesPerRow; mask *= 2)
-      top = combineTerms(b, Reduction::MaxNum, top, shuffleXor(b, top, mask));
     top = maxima[row] =
-        combineTerms(b, Reduction::MaxNum, old, b.mul(top, op.getScale()));
+        combineTerms(b, Reduction::MaxNum, old, applyScale(top));
     Int isEmpty =
         b.compare(top, arith::CmpFPredicate::OEQ, b.real(top, -INFINITY));
     shifts.push_back(isEmpty.select(b.real(top, 0), top));
@@ -209,11 +204,26 @@ SmallVector<Value> SoftmaxLowering::run() {
     sums[row] = math::FmaOp::create(b, sums[row], factors[row],
                                     combine(Reduction::Add, weights, row));
   SmallVector<Value> results;
-  for (auto [type, elements] :
-       llvm::zip(op.getResultTypes(),
-                 std::array{&weights, &factors, &maxima, &sums}))
+  for (auto [type, elements] : llvm::zip(
+           op.getResultTypes(), std::array{&weights, &factors, &maxima, &sums}))
     results.push_back(vector::FromElementsOp::create(b, type, *elements));
   return results;
+}
+
+/// Rounds a fragment two elements at a time, as one instruction does. LLVM
+/// rounds a vector whose length is no power of two element by element.
+static Value roundInPairs(arith::TruncFOp op) {
+  KernelBuilder b(op);
+  auto type = cast<VectorType>(op.getType());
+  SmallVector<Value> pairs;
+  for (int64_t i = 0; i < type.getNumElements(); i += 2) {
+    Value pair = b.slice(op.getIn(), i, 2);
+    Operation *copy = b.clone(*op);
+    copy->setOperand(0, pair);
+    copy->getResult(0).setType(VectorType::get(2, type.getElementType()));
+    pairs.push_back(copy->getResult(0));
+  }
+  return joinPairs(b, pairs);
 }
 
 static LogicalResult lowerMiddles(KernelOp kernel) {
@@ -222,6 +232,11 @@ static LogicalResult lowerMiddles(KernelOp kernel) {
     rewriter.replaceOp(op, lowerWindowRead(op));
   for (SoftmaxOp op : collect<SoftmaxOp>(kernel))
     rewriter.replaceOp(op, SoftmaxLowering(op).run());
+  for (arith::TruncFOp op : collect<arith::TruncFOp>(kernel))
+    if (auto type = dyn_cast<VectorType>(op.getType());
+        type && type.getRank() == 1 && type.getNumElements() % 8 == 0 &&
+        !llvm::isPowerOf2_64(type.getNumElements()))
+      rewriter.replaceOp(op, roundInPairs(op));
   return success();
 }
 

@@ -61,7 +61,8 @@ static SmallVector<Value> buildWgmmas(WgmmaAttr atom, KernelBuilder &b,
   Operand rhs(b, mma.getB(), bKMajor, b.index(0));
 
   // An operand that is computed from loaded tiles is built in batches of two
-  // instructions' k, so that decoding one overlaps the wgmmas of the one before.
+  // instructions' k, so that decoding one overlaps the wgmmas of the one
+  // before.
   bool decodes = computed && getLoadedOperands(mma).size() > 1;
   int64_t batch = decodes ? 2 * depth : to - from,
           slabRows = mma.getType().getSlabRows();

@@ -54,8 +54,8 @@ void PartialSums::buildFinish(KernelBuilder &b, Int quad,
     if (!input.getDefiningOp<AccumulatorViewOp>())
       outside.map(input, place(input));
   auto readSums = [&](AccumulatorViewOp view, VectorType) {
-    Int number =
-        slab * (type.getColumns() / step) + group + view.getColumn() / step;
+    Int number = (slab + view.getSlab()) * (type.getColumns() / step) + group +
+                 view.getColumn() / step;
     return load(number * threads + thread);
   };
   buildEpilogue(b, epilogue, block, readSums, outside);

@@ -23,7 +23,7 @@ public:
   int64_t countQuads() const { return type.getRows() * type.getColumns() / 4; }
   /// The quads of the result. A gate has half of `countQuads()`, because its
   /// epilogue combines two accumulator quads into one.
-  int64_t countResultQuads() const { return type.getRows() * width / 4; }
+  int64_t countResultQuads() const { return height * width / 4; }
 
   /// Calls `store` on each quad of this thread, with its number.
   void buildStores(KernelBuilder &b, function_ref<void(Value, Int)> store);
@@ -39,6 +39,7 @@ public:
 private:
   PartialSums(EpilogueOp epilogue, AccumulatorViewOp view)
       : epilogue(epilogue), sums(view.getAcc()), type(view.getAcc().getType()),
+        height(view.getType().getDimSize(0)),
         width(view.getType().getDimSize(1)) {}
 
   /// The number of accumulator columns across which each thread holds one quad.
@@ -48,7 +49,8 @@ private:
 
   Value sums;
   AccumulatorType type;
-  int64_t width;
+  /// The size of the views that the epilogue reads.
+  int64_t height, width;
 };
 
 } // namespace mlir::gemm

@@ -16,8 +16,8 @@ struct FragmentsSource
   BlockReader createReader(Operation *self, KernelBuilder &b,
                            FragmentLayout layout) const {
     constexpr int64_t kBlockDepth = 16;
-    return [&b, layout, all = cast<FragmentsOp>(self).getElements()](
-               int64_t, int64_t k) {
+    return [&b, layout,
+            all = cast<FragmentsOp>(self).getElements()](int64_t, int64_t k) {
       SmallVector<Value> pairs;
       for (int64_t i = layout.countElements(k);
            i < layout.countElements(k + kBlockDepth); i += 2)

@@ -9,15 +9,12 @@ constexpr StringLiteral kSchedule =
 #include "ampere.mlir.inc"
     ;
 
-/// The tiles for quantised weights. Dequantised weights must be the MMA's first
-/// operand, so all these tiles are swapped.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   for (int64_t m = 16; m <= 128; m *= 2)
     for (int64_t warpgroups : {1, 2})
       if (warpgroups == 2 || m <= 64)
-        all.push_back(
-            makeTile(task, m, 64 * warpgroups, warpgroups, /*isSwapped=*/true));
+        all.push_back(makeDecodingTile(task, m, warpgroups));
   // A pipeline needs two stages.
   llvm::erase_if(all, [&](const Variant &v) {
     return v.countStages(getChip(task.c.op), /*staging=*/{0, 0}) < 2;

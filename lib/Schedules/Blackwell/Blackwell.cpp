@@ -17,15 +17,12 @@ constexpr StringLiteral kSchedule =
 /// The rows of an MMA for each warpgroup that reads its accumulator.
 constexpr int64_t kWarpgroupRows = 64;
 
-/// The tiles for quantised weights. Dequantised weights must be the MMA's first
-/// operand, so all these tiles are swapped.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   for (int64_t m = 16; m <= 128; m *= 2)
     for (int64_t warpgroups : {1, 2})
       if (warpgroups == 2 || m <= 64)
-        all.push_back(makeTile(task, m, kWarpgroupRows * warpgroups, warpgroups,
-                               /*isSwapped=*/true));
+        all.push_back(makeDecodingTile(task, m, warpgroups));
   return all;
 }
 

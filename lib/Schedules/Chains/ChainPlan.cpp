@@ -22,7 +22,8 @@ constexpr double kSoftmaxCycles = 1.0 / 16, kExtraCycles = 1.0 / 32;
 constexpr double kStepLatency = 250;
 /// The widest result that one tile spans, and the step along a long depth.
 constexpr int64_t kWidestTile = 256, kDepthStep = 128;
-constexpr int64_t kMostParts = 128;
+/// A shorter part of the middle would not repay the kernel that combines them.
+constexpr int64_t kMostParts = 128, kLeastPart = 256;
 
 namespace {
 class ChainPlanner {
@@ -87,19 +88,20 @@ double ChainPlanner::estimateWalking(const ChainTiling &tiling) const {
                            : std::min<int64_t>(chip.macsPerCycle, 1024);
   double multiplying =
              divide(scores * static_cast<double>(tiling.depth + columns), rate),
-         working = scores * (kSoftmaxCycles +
-                             kExtraCycles *
-                                 static_cast<double>(chain.extras.size())),
-         loading = divide(static_cast<double>(2 * step * (tiling.depth + columns)),
-                          p.loadBytesPerCycle);
+         working =
+             scores * (kSoftmaxCycles +
+                       kExtraCycles * static_cast<double>(chain.extras.size())),
+         loading =
+             divide(static_cast<double>(2 * step * (tiling.depth + columns)),
+                    p.loadBytesPerCycle);
   // The more warpgroups, the better one's middle hides under another's MMAs.
   int64_t warpgroups = tiling.atom.getThreads() / kWarpgroupThreads;
   double perStep = std::max({multiplying, working, loading}) +
                    divide(std::min(multiplying, working) + kStepLatency,
                           warpgroups * warpgroups);
 
-  auto steps = static_cast<double>(
-      llvm::divideCeilSigned(k, step * tiling.parts));
+  auto steps =
+      static_cast<double>(llvm::divideCeilSigned(k, step * tiling.parts));
   auto rowTiles = static_cast<double>(llvm::divideCeilSigned(m, rows));
   // A work item under a causal mask is two tiles of rows, with little more than
   // the steps of one.
@@ -107,16 +109,18 @@ double ChainPlanner::estimateWalking(const ChainTiling &tiling) const {
     rowTiles = std::ceil(rowTiles / 2);
     steps += static_cast<double>(llvm::divideCeilSigned(rows, step));
   }
-  double resultBytes = batch * static_cast<double>(m) * static_cast<double>(n) *
-                       static_cast<double>(tiling.parts > 1 ? 4 * tiling.parts : 2),
+  double resultBytes =
+             batch * static_cast<double>(m) * static_cast<double>(n) *
+             static_cast<double>(tiling.parts > 1 ? 4 * tiling.parts : 2),
          perItem = steps * perStep + static_cast<double>(p.loadLatency) +
                    divide(static_cast<double>(2 * std::min(m, rows) * columns),
                           p.epilogueBytesPerCycle),
          items = batch * rowTiles *
                  static_cast<double>(llvm::divideCeilSigned(n, columns) *
                                      tiling.parts);
-  double cycles = std::max(countWaves(items) * perItem,
-                           divide(operandBytes + resultBytes, p.dramBytesPerCycle));
+  double cycles =
+      std::max(countWaves(items) * perItem,
+               divide(operandBytes + resultBytes, p.dramBytesPerCycle));
   if (tiling.parts > 1)
     cycles += static_cast<double>(p.finisherLatency) +
               divide(resultBytes, p.dramBytesPerCycle);
@@ -127,12 +131,13 @@ double ChainPlanner::estimateHolding(const ChainTiling &tiling) const {
   auto [rows, columns, step] = tiling.tile;
   double waves = countWaves(
              batch * static_cast<double>(llvm::divideCeilSigned(m, rows))),
-         resultBytes = 2 * batch * static_cast<double>(m) * static_cast<double>(n);
+         resultBytes =
+             2 * batch * static_cast<double>(m) * static_cast<double>(n);
   // A block first only loads, and then mostly stores.
   double loading = divide(static_cast<double>(2 * (rows + step) * depth),
                           p.loadBytesPerCycle),
-         storing = divide(static_cast<double>(2 * rows * n),
-                          p.epilogueBytesPerCycle),
+         storing =
+             divide(static_cast<double>(2 * rows * n), p.epilogueBytesPerCycle),
          multiplying = divide(static_cast<double>(rows * step * (depth + n)),
                               chip.macsPerCycle);
   return std::max(waves * loading, divide(operandBytes, p.dramBytesPerCycle)) +
@@ -165,15 +170,24 @@ ChainPlan ChainPlanner::makePlan(int64_t warpgroups, TileSizes tile,
 
 bool ChainPlanner::fitsRegisters(const ChainPlan &plan) const {
   auto [rows, columns, step] = plan.tiling.tile;
-  int64_t budget = plan.tiling.atom.getThreads() > 2 * kWarpgroupThreads ? 160 : 232;
+  bool hasThree = plan.tiling.atom.getThreads() > 2 * kWarpgroupThreads;
+  // Beside three consumers, the producer has too few registers for the
+  // arithmetic of dynamic sizes.
+  if (hasThree && !ShapedType::isStaticShape(chain.sizes))
+    return false;
+  int64_t budget = hasThree ? 160 : 232;
   // A thread has the sums, the scores, the weights in 16 bits and each extra.
   int64_t needed = columns / 2 + step / 2 + step / 4;
   for (const auto &[element, tensor] : chain.extras)
-    needed += !tensor.uses(chain.k)           ? 2
+    needed += !tensor.uses(chain.k) ? 2
               : element.getType().isF16() || element.getType().isBF16()
                   ? step / 4
                   : step / 2;
-  // mma.sync also holds both operands and the addresses of its loads.
+  // Indices and edges take registers too. mma.sync also holds both operands and
+  // the addresses of its loads.
+  if (!chain.positions.empty() || ShapedType::isDynamic(chain.sizes[chain.k]) ||
+      k % step != 0)
+    needed += 8;
   return needed + (usesWgmma ? 32 : 72) <= budget;
 }
 
@@ -197,21 +211,25 @@ SmallVector<ChainPlan> ChainPlanner::listPlans() const {
   SmallVector<ChainPlan> plans;
   int64_t columns =
       pad(llvm::divideCeilSigned(n, llvm::divideCeilSigned(n, kWidestTile)));
-  for (int64_t warpgroups = 1; warpgroups <= (usesWgmma ? 3 : 2); ++warpgroups) {
+  // A third warpgroup leaves registers for a long step only beside narrow sums.
+  int64_t most = usesWgmma && columns <= kWidestTile / 4 ? 3 : 2;
+  for (int64_t warpgroups = 1; warpgroups <= most; ++warpgroups) {
     int64_t rows = warpgroups * kWarpgroupThreads / 2;
     if (!chain.hasSoftmax && k <= kMaxHeldMiddle && depth > kDepthStep &&
         warpgroups <= 2)
       for (int64_t step : {kDepthStep, kDepthStep / 2})
-        plans.push_back(makePlan(
-            warpgroups, {rows, std::min(columns, kWidestTile / 2), pad(k)}, step,
-            /*parts=*/1));
+        plans.push_back(
+            makePlan(warpgroups,
+                     {rows, std::min(columns, kWidestTile / 2), pad(k)}, step,
+                     /*parts=*/1));
     if (depth > kMaxHeldDepth)
       continue;
     // A dynamic number of rows is assumed to fill the GPU.
-    bool splits = chain.canSplit() && ShapedType::isStatic(chain.sizes[chain.m]);
+    bool splits =
+        chain.canSplit() && ShapedType::isStatic(chain.sizes[chain.m]);
     for (int64_t step : listSteps())
-      for (int64_t parts = 1;
-           parts == 1 || (splits && parts <= kMostParts && parts * step <= k);
+      for (int64_t parts = 1; parts == 1 || (splits && parts <= kMostParts &&
+                                             parts * kLeastPart <= k);
            parts *= 2)
         plans.push_back(
             makePlan(warpgroups, {rows, columns, step}, pad(depth), parts));

@@ -69,12 +69,12 @@ static std::optional<ChainPlan> choosePlan(const Chain &chain, Operation *op) {
 static std::optional<Staging> planChainStaging(KernelOp kernel,
                                                const ChainPlan &plan) {
   constexpr int64_t kSpareBytes = 3072;
-  int64_t columnBytes = 0, room = getChip(kernel).sharedBytes - kSpareBytes -
-                                  plan.sharedBytes;
+  int64_t columnBytes = 0,
+          room = getChip(kernel).sharedBytes - kSpareBytes - plan.sharedBytes;
   for (Value result :
        KernelStructure(kernel).epilogues.front().getCompute().getOutputs())
-    columnBytes +=
-        plan.tiling.tile.m * getElementBytes(cast<ShapedType>(result.getType()));
+    columnBytes += plan.tiling.tile.m *
+                   getElementBytes(cast<ShapedType>(result.getType()));
   for (Staging staging : {Staging{2, 64}, Staging{2, 32}, Staging{1, 16}})
     if (staging.buffers * staging.width * columnBytes <= room)
       return staging;
@@ -155,8 +155,8 @@ ChainSchedule::ChainSchedule(ImplicitLocOpBuilder &b, ModuleOp payload,
     if (!kernel || failed(fuseEpilogue(rewriter, kernel)) ||
         failed(repackOperands(rewriter, kernel)))
       continue;
-    auto sequence = cast<transform::NamedSequenceOp>(
-        b.clone(library->getBody()->front()));
+    auto sequence =
+        cast<transform::NamedSequenceOp>(b.clone(library->getBody()->front()));
     sequence.setSymName(("chain_" + Twine(sequences.size() - 1)).str());
     sequence.walk([&](Operation *step) { step->setLoc(kernel.getLoc()); });
     for (Operation &step : llvm::make_early_inc_range(sequence.front()))
@@ -172,8 +172,7 @@ void ChainSchedule::include(ImplicitLocOpBuilder &b, Value root) const {
   auto each = transform::SplitHandleOp::create(b, all, sequences.size());
   for (auto [sequence, handle] : llvm::zip(sequences, each.getResults()))
     if (sequence)
-      transform::IncludeOp::create(
-          b, TypeRange(), SymbolRefAttr::get(sequence),
-          transform::FailurePropagationMode::Propagate, handle, ArrayAttr(),
-          ArrayAttr());
+      transform::IncludeOp::create(b, TypeRange(), SymbolRefAttr::get(sequence),
+                                   transform::FailurePropagationMode::Propagate,
+                                   handle, ArrayAttr(), ArrayAttr());
 }

@@ -10,9 +10,9 @@ namespace mlir::gemm {
 /// Decides which chains of a payload are fused, and writes their steps.
 class ChainSchedule {
 public:
-  /// Builds a sequence for each fused chain at `b`, and fuses the same chains in
-  /// `rehearsal`, a clone of `payload`. Notes the reason for each decision on
-  /// the second contraction in `payload`, for the kernel report.
+  /// Builds a sequence for each fused chain at `b`, and fuses the same chains
+  /// in `rehearsal`, a clone of `payload`. Notes the reason for each decision
+  /// on the second contraction in `payload`, for the kernel report.
   ChainSchedule(ImplicitLocOpBuilder &b, ModuleOp payload, ModuleOp rehearsal);
 
   /// Builds the ops that apply those sequences to the chains under `root`.

@@ -87,8 +87,8 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
   auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName);
   KernelStructure structure(kernel);
   SmallVector<MmaOp> &mmas = structure.mmas;
-  if (!work || mmas.empty() || structure.isChain || work.getSizes().size() != 4 ||
-      work.getItem().size() != 2)
+  if (!work || mmas.empty() || structure.isChain ||
+      work.getSizes().size() != 4 || work.getItem().size() != 2)
     return std::nullopt;
   ArrayRef<int64_t> known = work.getSizes(), item = work.getItem();
   if (sizes)

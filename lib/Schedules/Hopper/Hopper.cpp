@@ -9,16 +9,14 @@ constexpr StringLiteral kSchedule =
 #include "hopper.mlir.inc"
     ;
 
-/// The tiles for quantised weights. Dequantised weights must be the MMA's first
-/// operand, so all these tiles are swapped. With m up to 64 decoding dominates,
+/// The tiles for quantised weights. With m up to 64 decoding dominates,
 /// so a tile may have as many as four warpgroups to share that work.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   for (int64_t m = 16; m <= 256; m *= 2)
     for (int64_t warpgroups : {1, 2, 4})
       if (warpgroups == 2 || m <= 64)
-        all.push_back(
-            makeTile(task, m, 64 * warpgroups, warpgroups, /*isSwapped=*/true));
+        all.push_back(makeDecodingTile(task, m, warpgroups));
   return all;
 }
 

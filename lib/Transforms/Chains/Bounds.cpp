@@ -50,7 +50,8 @@ static double limitMagnitude(const Chain &chain, Value integer) {
               chain.positions.contains(op->getOperand(0)))) {
     limit = of(0);
   }
-  int bits = type.isIndex() ? 64 : static_cast<int>(type.getIntOrFloatBitWidth());
+  int bits =
+      type.isIndex() ? 64 : static_cast<int>(type.getIntOrFloatBitWidth());
   return limit < std::ldexp(1, std::min(bits, 62) - 1) ? limit : INFINITY;
 }
 

@@ -21,7 +21,6 @@
 #include "gemm/Analysis/Resources.h"
 #include "gemm/IR/TileLayout.h"
 #include "gemm/IR/WindowElement.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -52,7 +51,6 @@ private:
   OperandTile load(const Indexed &operand, int side, int summed);
   Value multiply(OperandTile left, OperandTile right, Value sums);
   Value multiplyWeights(Value weights, Value sums);
-  Value sumRow(Value shares);
   void storeStatistics(Value maxima, Value sums);
   void buildEpilogue(Value sums);
   void walkMiddle();
@@ -152,9 +150,10 @@ void ChainWriter::bind() {
       if (loop == dropped)
         continue;
       buffer.loops.push_back(loop);
-      sizes.push_back(ShapedType::isStatic(size) ? OpFoldResult(b.getIndexAttr(size))
-                      : loop == kNoLoop          ? Value(b.index(1))
-                                                 : frame.loops[loop].size);
+      sizes.push_back(ShapedType::isStatic(size)
+                          ? OpFoldResult(b.getIndexAttr(size))
+                      : loop == kNoLoop ? Value(b.index(1))
+                                        : frame.loops[loop].size);
     }
     buffer.value = memref::AllocOp::create(b, sizes, b.getF32Type());
     return buffer;
@@ -174,8 +173,9 @@ AccumulatorType ChainWriter::getAccumulator(int columns) const {
 OperandTile ChainWriter::load(const Indexed &operand, int side, int summed) {
   bool isKMajor = !operand.uses(side) || llvm::find(operand.loops, side) <
                                              llvm::find(operand.loops, summed);
-  WindowOp window = frame.buildWindow(
-      b, operand, isKMajor ? std::array{side, summed} : std::array{summed, side});
+  WindowOp window = frame.buildWindow(b, operand,
+                                      isKMajor ? std::array{side, summed}
+                                               : std::array{summed, side});
   KernelBuilder entry(&b.getKernel().getBody()->front());
   Value tile = memref::AllocOp::create(
       entry, getOperandTileType(window.getType().getShape(),
@@ -198,20 +198,6 @@ Value ChainWriter::multiplyWeights(Value weights, Value sums) {
       MemRefLayoutAttrInterface(), RegistersAttr::get(b.getContext()));
   return multiply({FragmentsOp::create(b, type, weights), /*isKMajor=*/true},
                   second, sums);
-}
-
-/// Adds up the shares that the lanes of each row hold.
-Value ChainWriter::sumRow(Value shares) {
-  SmallVector<Value> sums;
-  for (int64_t row = 0; row < kM16N8Layout.countLaneRows(); ++row) {
-    Value sum = vector::ExtractOp::create(b, shares, row);
-    for (int32_t mask = 1; mask < kM16N8Layout.lanesPerRow; mask *= 2)
-      sum = b.add(sum, gpu::ShuffleOp::create(b, sum, mask, kWarpThreads,
-                                              gpu::ShuffleMode::XOR)
-                           .getShuffleResult());
-    sums.push_back(sum);
-  }
-  return vector::FromElementsOp::create(b, shares.getType(), sums);
 }
 
 void ChainWriter::storeStatistics(Value maxima, Value sums) {
@@ -241,7 +227,8 @@ void ChainWriter::buildEpilogue(Value sums) {
   EpilogueBuilder epilogue(op, frame, chain.m, chain.n);
   Value sum = op.getBody()->getArgument(0);
   epilogue.addResult(
-      result, isSplit() ? sum : epilogue.addInitial(sum, epilogue.read(initial)));
+      result,
+      isSplit() ? sum : epilogue.addInitial(sum, epilogue.read(initial)));
 }
 
 void ChainWriter::walkMiddle() {
@@ -256,7 +243,8 @@ void ChainWriter::walkMiddle() {
   OperandTile held = load(left, chain.m, chain.depth);
 
   // The loop carries the sums, and the maxima and the sums of a softmax.
-  SmallVector<Value> state{AccumulatorZeroOp::create(b, getAccumulator(chain.n))};
+  SmallVector<Value> state{
+      AccumulatorZeroOp::create(b, getAccumulator(chain.n))};
   if (chain.hasSoftmax)
     for (float number : {-INFINITY, 0.0F})
       state.push_back(
@@ -264,14 +252,16 @@ void ChainWriter::walkMiddle() {
   Int step = b.index(tiling.tile.k), from = step * first, to = step * end;
   auto loop = scf::ForOp::create(b, from, to, step, state);
   b.setInsertionPointToEnd(loop.getBody());
-  state.assign(loop.getRegionIterArgs().begin(), loop.getRegionIterArgs().end());
+  state.assign(loop.getRegionIterArgs().begin(),
+               loop.getRegionIterArgs().end());
   frame.loops[chain.k].offset = loop.getInductionVar();
   middle.prefetchExtras();
   OperandTile streamed = load(right, chain.k, chain.depth);
-  auto [weights, scale] = middle.buildScores(multiply(
+  auto [weights, scale, rounding] = middle.buildScores(multiply(
       held, streamed, AccumulatorZeroOp::create(b, getAccumulator(chain.k))));
   if (chain.hasSoftmax) {
-    auto softmax = SoftmaxOp::create(b, weights, scale, state[1], state[2]);
+    auto softmax =
+        SoftmaxOp::create(b, weights, scale, state[1], state[2], rounding);
     state = {AccumulatorScaleOp::create(b, state[0], softmax.getFactors()),
              softmax.getNextMaxima(), softmax.getNextSums()};
     weights = b.resize(softmax.getWeights(), values.getType().getElementType());
@@ -282,10 +272,10 @@ void ChainWriter::walkMiddle() {
   b.setInsertionPointAfter(loop);
   Value sums = loop.getResult(0);
   if (isSplit())
-    storeStatistics(loop.getResult(1), sumRow(loop.getResult(2)));
+    storeStatistics(loop.getResult(1), loop.getResult(2));
   else if (chain.hasSoftmax)
     sums = AccumulatorScaleOp::create(
-        b, sums, buildNormalizer(b, sumRow(loop.getResult(2)), allowsZero));
+        b, sums, buildNormalizer(b, loop.getResult(2), allowsZero));
   buildEpilogue(sums);
 }
 
@@ -315,7 +305,7 @@ void ChainWriter::holdMiddle() {
 
   b.setInsertionPointAfter(loop);
   Value weights =
-      Middle(b, chain, frame, extras).buildScores(loop.getResult(0)).first;
+      Middle(b, chain, frame, extras).buildScores(loop.getResult(0)).scores;
   b.loop(zero, frame.loops[chain.n].size, b.index(tiling.tile.n),
          [&](Int column) {
            frame.loops[chain.n].offset = column;
@@ -350,8 +340,8 @@ static void forwardSizes(RewriterBase &rewriter, Operation *op) {
       own = b(getValueOrCreateConstantIndexOp(
           b, b.getLoc(), expand.getMixedOutputShape()[dimension]));
     else if (auto collapse = dyn_cast<tensor::CollapseShapeOp>(op))
-      for (int64_t i : ReassociationIndices(
-               collapse.getReassociationIndices()[dimension]))
+      for (int64_t i :
+           ReassociationIndices(collapse.getReassociationIndices()[dimension]))
         own = own * b.dim(collapse.getSrc(), i);
     else if (auto styled = dyn_cast<DestinationStyleOpInterface>(op))
       own = b.dim(
@@ -442,9 +432,10 @@ static LogicalResult checkTiling(const Chain &chain, ChainTiling tiling) {
                    << (chain.hasSoftmax ? "" : ", or the tile's K the middle");
   if (tiling.parts < 1 || tiling.parts > kMaxParts ||
       (tiling.parts > 1 && !chain.canSplit()))
-    return error() << "a chain has 1 to " << kMaxParts
-                   << " parts, and more than 1 only with a softmax and a result "
-                      "that starts at zero";
+    return error()
+           << "a chain has 1 to " << kMaxParts
+           << " parts, and more than 1 only with a softmax and a result "
+              "that starts at zero";
 
   const Chip &chip = getChip(chain.second);
   int64_t bytes = 2 * ((m + k) * tiling.depth + k * n);
@@ -464,9 +455,8 @@ FailureOr<KernelOp> gemm::chainToKernel(RewriterBase &rewriter,
   std::string obstacle = "its operand comes from no other contraction that it "
                          "could share a kernel with";
   std::string known;
-  std::optional<Chain> chain = needsKernel(second)
-                                   ? Chain::match(second, &known)
-                                   : std::nullopt;
+  std::optional<Chain> chain =
+      needsKernel(second) ? Chain::match(second, &known) : std::nullopt;
   if (!chain)
     return emitError(second->getLoc())
            << "the op ends no chain: " << (known.empty() ? obstacle : known);

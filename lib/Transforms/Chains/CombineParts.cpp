@@ -19,7 +19,8 @@ Value gemm::combineParts(RealBuilder &b, const SoftmaxParts &parts,
   SmallVector<OpFoldResult> shape =
       tensor::getMixedSizes(b, b.getLoc(), parts.totals);
   AffineMap all = b.getMultiDimIdentityMap(shape.size()),
-            rows = all.dropResult(parts.columns + 1), result = all.dropResult(0);
+            rows = all.dropResult(parts.columns + 1),
+            result = all.dropResult(0);
   SmallVector<utils::IteratorType> kinds(shape.size(),
                                          utils::IteratorType::parallel);
   kinds.front() = utils::IteratorType::reduction;
@@ -57,17 +58,17 @@ Value gemm::combineParts(RealBuilder &b, const SoftmaxParts &parts,
     return SmallVector<Value>{s.add(s.mul(x[2], weight), x[4]),
                               s.add(s.mul(x[3], weight), x[5])};
   };
-  linalg::GenericOp added =
-      generic({parts.maxima, maximum, parts.totals, parts.sums},
-              {fill(0), fill(0)}, {rows, result, all, rows, result, result},
-              weigh);
+  linalg::GenericOp added = generic(
+      {parts.maxima, maximum, parts.totals, parts.sums}, {fill(0), fill(0)},
+      {rows, result, all, rows, result, result}, weigh);
   auto normalize = [&](RealBuilder &s, ValueRange x) {
     return SmallVector<Value>{
         s.resize(s.mul(x[0], buildNormalizer(s, x[1], allowsZero)), type)};
   };
   AffineMap same = b.getMultiDimIdentityMap(shape.size());
-  return generic(added.getResults(),
-                 Value(tensor::EmptyOp::create(b, shape, type)),
-                 {same, same, same}, normalize)
-      .getResult(0);
+  linalg::GenericOp last = generic(
+      added.getResults(), Value(tensor::EmptyOp::create(b, shape, type)),
+      {same, same, same}, normalize);
+  markAsHelper(last, "combines the parts of a softmax");
+  return last.getResult(0);
 }

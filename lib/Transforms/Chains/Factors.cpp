@@ -49,8 +49,8 @@ static std::optional<double> evaluateConstant(linalg::LinalgOp op,
 }
 
 /// If `op` only casts one input between f32 and `half`, and multiplies it by
-/// constants, returns that input and multiplies `scale` by the constants. A null
-/// `half` is set to the first 16-bit type on the way.
+/// constants, returns that input and multiplies `scale` by the constants. A
+/// null `half` is set to the first 16-bit type on the way.
 static OpOperand *passScaling(linalg::LinalgOp op, Type &half, double &scale) {
   Value scalar = op.getBlock()->getTerminator()->getOperand(0);
   while (true) {

@@ -42,7 +42,8 @@ public:
   /// The element of `operand` that its op accesses at the indices `loops`.
   static std::optional<Place> locate(OpOperand &operand, const Place &loops);
 
-  /// Whether a `tensor.expand_shape` can give each digit of `place` a dimension.
+  /// Whether a `tensor.expand_shape` can give each digit of `place` a
+  /// dimension.
   bool canExpand(const Place &place) const;
 
 private:

@@ -229,8 +229,8 @@ std::string ChainMatcher::assignRoles() {
   };
   auto isAddressable = [&](const ChainTensor *tensor) {
     return loops.canExpand(tensor->place) &&
-           tensor->getLoops().size() + (tensor == &chain.a &&
-                                        !tensor->uses(chain.m)) <=
+           tensor->getLoops().size() +
+                   (tensor == &chain.a && !tensor->uses(chain.m)) <=
                kMaxTMATensorDimension;
   };
   auto hasOnlyOuterDynamic = [&](ArrayRef<int> digits) {

@@ -112,34 +112,35 @@ Value Middle::buildIndices(int loop, Value thread) {
   // Adding in 32 bits lets LLVM narrow the program's comparisons too.
   Value all = vector::BroadcastOp::create(b, type.clone(b.getI32Type()),
                                           first.to(b.getI32Type()));
-  return (b(all) + Value(arith::ConstantOp::create(
-                       b, b.getI32VectorAttr(distances))))
+  return (b(all) +
+          Value(arith::ConstantOp::create(b, b.getI32VectorAttr(distances))))
       .to(type);
 }
 
-/// The scores and their scale. With `isOpen`, the tile is known to lie inside
+/// With `isOpen`, the tile is known to lie inside
 /// the edge, and no condition of the mask hides any of it.
-SmallVector<Value> Middle::buildVersion(bool isOpen, Value thread) {
+Middle::Result Middle::buildVersion(bool isOpen, Value thread) {
   auto getInput = [&](Value argument) {
     Value known = inputs.lookup(argument);
     return known ? known : buildIndices(chain.positions.at(argument), thread);
   };
-  auto [values, scale] = gemm::buildScores(
+  auto [values, scale, rounding] = gemm::buildScores(
       b, chain, countElements(), getInput,
       isOpen ? mask.conditions : llvm::MapVector<Value, bool>());
   const Frame::Loop &k = frame.loops[chain.k];
   if (!isOpen && !isZeroInteger(Value(b(k.size) % k.extent))) {
     Value columns = buildIndices(chain.k, thread);
     Value size = vector::BroadcastOp::create(b, columns.getType(), k.size);
-    values = (b(columns) < size)
-                 .select(values,
-                         b.real(values, chain.hasSoftmax ? -INFINITY : 0));
+    values =
+        (b(columns) < size)
+            .select(values, b.real(values, chain.hasSoftmax ? -INFINITY : 0));
   }
   return {values,
-          arith::ConstantOp::create(b, b.getFloatAttr(b.getF32Type(), scale))};
+          arith::ConstantOp::create(b, b.getFloatAttr(b.getF32Type(), scale)),
+          rounding ? TypeAttr::get(rounding) : nullptr};
 }
 
-std::pair<Value, Value> Middle::buildScores(Value product) {
+Middle::Result Middle::buildScores(Value product) {
   inputs[chain.product] = AccumulatorReadOp::create(
       b, cast<AccumulatorType>(product.getType()).getFragmentType(), product,
       /*slab=*/0, /*column=*/0);
@@ -156,18 +157,13 @@ std::pair<Value, Value> Middle::buildScores(Value product) {
   Int isOpen = mask.buildIsOpen(b, getBox(k.offset, end - 1));
   if (isRagged)
     isOpen = (end < b(k.size) + 1) & isOpen;
-  if (matchPattern(Value(isOpen), m_Constant())) {
-    SmallVector<Value> scores =
-        buildVersion(!matchPattern(Value(isOpen), m_Zero()), thread);
-    return {scores[0], scores[1]};
-  }
-  auto build = [&](bool isTileOpen) {
-    return [&, isTileOpen](OpBuilder &inside, Location) {
-      OpBuilder::InsertionGuard guard(b);
-      b.restoreInsertionPoint(inside.saveInsertionPoint());
-      scf::YieldOp::create(b, buildVersion(isTileOpen, thread));
-    };
-  };
-  auto branch = scf::IfOp::create(b, isOpen, build(true), build(false));
-  return {branch.getResult(0), branch.getResult(1)};
+  if (matchPattern(Value(isOpen), m_Constant()))
+    return buildVersion(!matchPattern(Value(isOpen), m_Zero()), thread);
+  TypeAttr rounding;
+  ValueRange results = b.either(isOpen, [&](bool isTileOpen) {
+    Result own = buildVersion(isTileOpen, thread);
+    rounding = own.rounding ? own.rounding : rounding;
+    return SmallVector<Value>{own.scores, own.scale};
+  });
+  return {results[0], results[1], rounding};
 }

@@ -23,9 +23,14 @@ public:
 
   /// Starts the loads that are worth their registers while the first MMA runs.
   void prefetchExtras();
-  /// The scores of the finished accumulator `product`, and the f32 by which they
-  /// have yet to be multiplied. Columns beyond the edge weigh nothing.
-  std::pair<Value, Value> buildScores(Value product);
+  /// The operands of a `gemm.softmax`, or else the second MMA's weights.
+  struct Result {
+    Value scores, scale;
+    TypeAttr rounding;
+  };
+  /// Works on the finished accumulator `product`. Columns beyond the edge weigh
+  /// nothing.
+  Result buildScores(Value product);
 
 private:
   int64_t countElements() const {
@@ -36,7 +41,7 @@ private:
   std::pair<Value, Value> bisect(Value count, function_ref<Value(Int)> test);
   Value buildIndices(int loop, Value thread);
   Value readExtra(const Indexed &buffer);
-  SmallVector<Value> buildVersion(bool isOpen, Value thread);
+  Result buildVersion(bool isOpen, Value thread);
 
   RealBuilder &b;
   const Chain &chain;

@@ -1,9 +1,9 @@
 //===- Scores.cpp - A chain's body, on one thread's fragment --------------===//
 //
-// Before a softmax, the scores stay in f32 even where the program rounds them to
-// 16 bits. That is faster and more accurate. The exception is a large sum: a
-// mask of -10000 in bf16 swallows the score, and a row that is masked everywhere
-// owes its equal weights to that rounding.
+// Before a softmax, the scores stay in f32 even where the program rounds them
+// to 16 bits. That is faster and more accurate. The exception is a large sum: a
+// mask of -10000 in bf16 swallows the score, and a row that is masked
+// everywhere owes its equal weights to that rounding.
 //
 //===----------------------------------------------------------------------===//
 
@@ -16,8 +16,6 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A sum of at least this magnitude is rounded as the program says.
-constexpr double kLeastRoundedSum = 4096;
 /// The range of constant factors that are merged, so that none overflows.
 constexpr double kLargestMergedFactor = 0x1p32;
 
@@ -30,12 +28,15 @@ public:
 
   /// The vector for `scalar`, which may be f32 in place of a 16-bit float.
   Value get(Value scalar);
-  Value getWide(Value scalar) { return b.resize(get(scalar), b.getF32Type()); }
+  Value getWide(Value scalar) { return widen(get(scalar)); }
   Value splat(Attribute number);
 
   IRMapping vectors;
+  /// What each result of `roundIfLarge` was before, and the type.
+  DenseMap<Value, std::pair<Value, Type>> rounded;
 
 private:
+  Value widen(Value values);
   Value copy(Operation *op, ValueRange operands, Type element);
   Value buildWide(Operation *op);
   Value buildSum(Operation *op);
@@ -54,7 +55,7 @@ static bool isMergeable(std::optional<double> factor) {
 }
 
 /// Takes a last multiplication by a positive constant off `values`.
-static Scores splitScale(Value values) {
+static std::pair<Value, double> splitScale(Value values) {
   auto product = values.getDefiningOp<arith::MulFOp>();
   if (product && isMergeable(matchReal(product.getRhs())))
     return {product.getLhs(), *matchReal(product.getRhs())};
@@ -75,6 +76,19 @@ Value ScoreBuilder::splat(Attribute number) {
   return arith::ConstantOp::create(b, SplatElementsAttr::get(type, number));
 }
 
+/// Converts to f32, and keeps constants and choices between them visible.
+Value ScoreBuilder::widen(Value values) {
+  Type f32 = b.getF32Type();
+  if (std::optional<double> number = matchReal(values))
+    return splat(b.getFloatAttr(f32, *number));
+  auto choice = values.getDefiningOp<arith::SelectOp>();
+  if (!choice || getElementTypeOrSelf(values) == f32 ||
+      !matchReal(choice.getTrueValue()) || !matchReal(choice.getFalseValue()))
+    return b.resize(values, f32);
+  Value ifTrue = widen(choice.getTrueValue());
+  return b(choice.getCondition()).select(ifTrue, widen(choice.getFalseValue()));
+}
+
 Value ScoreBuilder::copy(Operation *op, ValueRange operands, Type element) {
   Operation *own = b.clone(*op);
   own->setOperands(operands);
@@ -88,10 +102,9 @@ Value ScoreBuilder::copy(Operation *op, ValueRange operands, Type element) {
 Value ScoreBuilder::roundIfLarge(Value sum, Type type) {
   if (!isHalf(type))
     return sum;
-  Value magnitude = math::AbsFOp::create(b, sum);
-  Int isSmall = b.compare(magnitude, arith::CmpFPredicate::OLT,
-                          b.real(sum, kLeastRoundedSum));
-  return isSmall.select(sum, b.resize(b.resize(sum, type), b.getF32Type()));
+  Value result = b.roundIfLarge(sum, type);
+  rounded[result] = {sum, type};
+  return result;
 }
 
 Value ScoreBuilder::buildSum(Operation *op) {
@@ -103,6 +116,17 @@ Value ScoreBuilder::buildSum(Operation *op) {
   if (matchReal(get(other)) == 0.0)
     return sum;
   Value term = getWide(other);
+  // To add 0 or minus infinity is to choose, as the skipping of tiles does.
+  if (auto choice = term.getDefiningOp<arith::SelectOp>(); choice && adds) {
+    auto [values, scale] = splitScale(sum);
+    for (bool hides : {true, false}) {
+      Value arms[] = {choice.getFalseValue(), choice.getTrueValue()};
+      if (matchReal(arms[hides]) != -INFINITY || matchReal(arms[!hides]) != 0.0)
+        continue;
+      arms[!hides] = values;
+      return b.scale(b(choice.getCondition()).select(arms[1], arms[0]), scale);
+    }
+  }
   if (auto [values, scale] = splitScale(sum); adds && scale != 1)
     sum = math::FmaOp::create(b, values, b.real(values, scale), term);
   else
@@ -120,7 +144,8 @@ Value ScoreBuilder::buildWide(Operation *op) {
     bool mayHaveMask =
         isa_and_present<arith::AddFOp, arith::SubFOp, math::FmaOp,
                         arith::SelectOp>(values.getDefiningOp());
-    return mayHaveMask ? roundIfLarge(values, type) : values;
+    return mayHaveMask && !rounded.contains(values) ? roundIfLarge(values, type)
+                                                    : values;
   }
   if (isa<arith::AddFOp, arith::SubFOp>(op))
     return buildSum(op);
@@ -135,10 +160,16 @@ Value ScoreBuilder::buildWide(Operation *op) {
            arith::MaximumFOp, arith::MinimumFOp, arith::MaxNumFOp,
            arith::MinNumFOp, math::TanhOp>(op))
     return nullptr;
-  Value values = copy(op, llvm::map_to_vector(op->getOperands(), [&](Value each) {
-    return each.getType() == type ? getWide(each) : get(each);
-  }), b.getF32Type());
-  // The approximation is still closer than the rounding to bf16 that it replaces.
+  Value values = copy(op,
+                      llvm::map_to_vector(op->getOperands(),
+                                          [&](Value each) {
+                                            return each.getType() == type
+                                                       ? getWide(each)
+                                                       : get(each);
+                                          }),
+                      b.getF32Type());
+  // The approximation is still closer than the rounding to bf16 that it
+  // replaces.
   if (auto tanh = values.getDefiningOp<math::TanhOp>();
       tanh && isa<math::TanhOp>(op) && type.isBF16())
     tanh.setFastmath(tanh.getFastmath() | arith::FastMathFlags::afn);
@@ -154,17 +185,23 @@ Value ScoreBuilder::get(Value scalar) {
   if (Attribute number; matchPattern(scalar, m_Constant(&number)))
     values = splat(number);
   else if (scalar.getParentBlock() != chain.body.get())
-    values = vector::BroadcastOp::create(b, VectorType::get(size, type), scalar);
+    values =
+        vector::BroadcastOp::create(b, VectorType::get(size, type), scalar);
   else if (!op)
     values = getInput(scalar);
   else if (chain.hasSoftmax && (isHalf(type) || type.isF32()) &&
            dependsOn(scalar, chain.product))
     values = buildWide(op);
   if (!values)
-    values = copy(op, llvm::map_to_vector(op->getOperands(), [&](Value each) {
-      return isHalf(each.getType()) ? b.resize(get(each), each.getType())
-                                    : get(each);
-    }), type);
+    values = copy(op,
+                  llvm::map_to_vector(op->getOperands(),
+                                      [&](Value each) {
+                                        return isHalf(each.getType())
+                                                   ? b.resize(get(each),
+                                                              each.getType())
+                                                   : get(each);
+                                      }),
+                  type);
   vectors.map(scalar, values);
   return values;
 }
@@ -175,6 +212,12 @@ Scores gemm::buildScores(RealBuilder &b, const Chain &chain, int64_t size,
   ScoreBuilder builder(b, chain, size, getInput);
   for (auto [condition, value] : assumed)
     builder.vectors.map(condition, builder.splat(b.getBoolAttr(value)));
-  return chain.hasSoftmax ? splitScale(builder.getWide(chain.score))
-                          : Scores{builder.get(chain.score), 1};
+  if (!chain.hasSoftmax)
+    return {builder.get(chain.score), 1};
+  Value values = builder.getWide(chain.score);
+  auto [exact, rounding] = builder.rounded.lookup(values);
+  Scores scores{};
+  std::tie(scores.values, scores.scale) = splitScale(exact ? exact : values);
+  scores.rounding = rounding;
+  return scores;
 }

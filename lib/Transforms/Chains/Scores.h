@@ -8,16 +8,18 @@
 
 namespace mlir::gemm {
 
-/// A fragment whose elements have yet to be multiplied by `scale`.
+/// A fragment whose elements have yet to be multiplied by `scale`, and then,
+/// if they are large, rounded to `rounding`, which may be null.
 struct Scores {
   Value values;
   double scale;
+  Type rounding = {};
 };
 
-/// Builds the `score` of `chain` on vectors of `size` elements. `getInput` gives
-/// the vector for an argument of the body, and `assumed` the values of some of
-/// its conditions. Before a softmax the result is f32, and otherwise it has the
-/// score's own type and a scale of 1.
+/// Builds the `score` of `chain` on vectors of `size` elements. `getInput`
+/// gives the vector for an argument of the body, and `assumed` the values of
+/// some of its conditions. Before a softmax the result is f32, and otherwise it
+/// has the score's own type and a scale of 1.
 Scores buildScores(RealBuilder &b, const Chain &chain, int64_t size,
                    function_ref<Value(Value)> getInput,
                    const llvm::MapVector<Value, bool> &assumed);

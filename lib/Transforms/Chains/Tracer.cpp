@@ -61,8 +61,8 @@ Value Tracer::fold(Operation *step, ValueRange operands) {
   return copy->getResult(0);
 }
 
-/// Copies `step`. A mask such as `(1 - float(keep)) * lowest` becomes one choice
-/// between two constants.
+/// Copies `step`. A mask such as `(1 - float(keep)) * lowest` becomes one
+/// choice between two constants.
 Value Tracer::copyStep(Operation *step, SmallVector<Value> operands) {
   Value *varying = llvm::find_if_not(operands, isConstantScalar);
   if (llvm::count_if(operands, isConstantScalar) + 1 != llvm::size(operands))
@@ -88,8 +88,8 @@ Value Tracer::copyStep(Operation *step, SmallVector<Value> operands) {
   return fold(step, operands);
 }
 
-/// Whether every thread can run `step` on a vector, even for elements beyond the
-/// edge, whose operands are arbitrary.
+/// Whether every thread can run `step` on a vector, even for elements beyond
+/// the edge, whose operands are arbitrary.
 static bool isHarmlessStep(Operation *step) {
   bool divides =
       isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,

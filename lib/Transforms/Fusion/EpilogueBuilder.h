@@ -51,8 +51,8 @@ public:
   /// The current element's index along `loop` of the frame.
   Value getPosition(int loop);
 
-  /// Adds the `initial` value of a contraction's result to its `sum`, and rounds
-  /// to the result's type.
+  /// Adds the `initial` value of a contraction's result to its `sum`, and
+  /// rounds to the result's type.
   Value addInitial(Value sum, Value initial);
 
   void addResult(const Indexed &buffer, Value element);

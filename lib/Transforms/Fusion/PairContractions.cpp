@@ -34,6 +34,24 @@ static bool areScaledAlike(const Contraction &x, const Contraction &y) {
          (!y.b.scales || canPrecede(y.b.scales->value, x.op));
 }
 
+/// Whether neither contraction dequantises B, or both do so in the same way.
+static bool areDecodedAlike(const Contraction &x, const Contraction &y) {
+  if (!x.decoding || !y.decoding)
+    return !x.decoding && !y.decoding;
+  auto areAlike = [](const BlockScales &first, const BlockScales &second) {
+    return first.getType() == second.getType() && first.loops == second.loops &&
+           first.block == second.block;
+  };
+  Decoding first = *x.decoding, second = *y.decoding;
+  return first.position == second.position &&
+         first.isInterleaved == second.isInterleaved &&
+         areAlike(first.codes, second.codes) &&
+         llvm::equal(first.sides, second.sides, areAlike) &&
+         OperationEquivalence::isRegionEquivalentTo(
+             &first.op.getRegion(), &second.op.getRegion(),
+             OperationEquivalence::IgnoreLocations);
+}
+
 static bool canShareKernel(const Contraction &x, const Contraction &y) {
   if (x.a.value != y.a.value || x.op->getBlock() != y.op->getBlock() ||
       !x.op->isBeforeInBlock(y.op))
@@ -42,8 +60,8 @@ static bool canShareKernel(const Contraction &x, const Contraction &y) {
       x.a.loops == y.a.loops && x.b.loops == y.b.loops &&
       x.out.loops == y.out.loops && x.b.getType() == y.b.getType() &&
       x.out.getType() == y.out.getType() && isa<TensorType>(x.out.getType()) &&
-      !needsSplitting(x) && !x.factor && !y.factor && !x.decoding &&
-      !y.decoding && x.groups == y.groups && x.a.groups == y.a.groups &&
+      !needsSplitting(x) && !x.factor && !y.factor && areDecodedAlike(x, y) &&
+      x.groups == y.groups && x.a.groups == y.a.groups &&
       areScaledAlike(x, y) && x.a.isUnsigned == y.a.isUnsigned &&
       x.b.isUnsigned == y.b.isUnsigned;
   return areAlike && canPrecede(y.b.value, x.op) &&

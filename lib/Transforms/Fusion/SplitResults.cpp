@@ -300,16 +300,17 @@ Value SlicedResult::buildPart(Value value, int64_t dimension, int64_t offset,
                b, fill.getInputs(),
                buildPart(fill.getOutputs()[0], dimension, offset, size))
                .getResult(0);
-  } else if (auto experts = dyn_cast_if_present<ByGroupOp>(source);
-             experts && dimension > 0) {
+  } else if ((isa_and_present<ByGroupOp>(source) && dimension > 0) ||
+             (isa_and_present<UnpackOp>(source) &&
+              dimension < type.getRank() - 1)) {
     IRMapping narrower;
-    narrower.map(experts.getSource(),
-                 buildPart(experts.getSource(), dimension, offset, size));
+    narrower.map(source->getOperand(0),
+                 buildPart(source->getOperand(0), dimension, offset, size));
     SmallVector<int64_t> shape(type.getShape());
     shape[dimension] = size;
-    part = b.clone(*experts, narrower)->getResult(0);
+    part = b.clone(*source, narrower)->getResult(0);
     part.setType(type.clone(shape));
-  } else if (op && (isWhole ||
+  } else if (op && (isWhole || (c.decoding && c.decoding->op == source) ||
                     (onlyMovesElements(op, /*throughCasts=*/true) &&
                      EpilogueBuilder::isElementwise(op) && canBuildPart(op)))) {
     part = buildPartOfOp(b, op, dimension, offset, size);
@@ -386,7 +387,7 @@ void SlicedResult::replaceByParts(RewriterBase &rewriter) {
 
 bool SlicedResult::rewrite(RewriterBase &rewriter) {
   if (!isSupported || slices.empty() ||
-      !(suitsSlices() || (!c.groups && suitsHalves())))
+      !(suitsSlices() || (!c.groups && !c.decoding && suitsHalves())))
     return false;
   if (hasConcat && !expansions.empty())
     return cancelExpansion(rewriter);
@@ -394,14 +395,16 @@ bool SlicedResult::rewrite(RewriterBase &rewriter) {
   return true;
 }
 
-/// Whether a slice of B is a view. B may hold the weights of experts.
+/// Whether a slice of B is a view, or is decoded from views. B may hold the
+/// weights of experts.
 static bool hasPlainOperands(const Contraction &c) {
   auto takesExperts = [&](Value operand) {
     auto experts = operand.getDefiningOp<ByGroupOp>();
     return experts && experts.getSource() == c.b.value;
   };
-  return !c.decoding && !c.a.scales && !c.b.scales && !isVirtual(c.a.value) &&
+  return !c.a.scales && !c.b.scales && !isVirtual(c.a.value) &&
          !isVirtual(c.b.value) &&
+         (!c.decoding || c.decoding->codes.loops.back() == c.k) &&
          (!c.groups || llvm::any_of(c.op->getOperands(), takesExperts));
 }
 

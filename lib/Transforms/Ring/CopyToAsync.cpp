@@ -38,9 +38,10 @@ static SmallVector<SlotCopies> groupCopies(ArrayRef<linalg::CopyOp> copies,
   Operation *previous = nullptr;
   for (linalg::CopyOp copy : copies) {
     if (!previous ||
-        (isChain && (previous->getBlock() != copy->getBlock() ||
-                     std::any_of(previous->getIterator(), copy->getIterator(),
-                                 [](Operation &op) { return isa<MmaOp>(op); }))))
+        (isChain &&
+         (previous->getBlock() != copy->getBlock() ||
+          std::any_of(previous->getIterator(), copy->getIterator(),
+                      [](Operation &op) { return isa<MmaOp>(op); }))))
       slots.emplace_back();
     slots.back().copies.push_back(copy);
     previous = copy;

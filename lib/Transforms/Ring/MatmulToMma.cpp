@@ -9,13 +9,12 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// Whether `use` is an input of an epilogue, or a subview of whole columns that
-/// only epilogues read.
+/// Whether `use` is an input of an epilogue, or a subview that only epilogues
+/// read.
 static bool isEpilogueInput(OpOperand &use) {
   if (auto part = dyn_cast<memref::SubViewOp>(use.getOwner()))
     return part.getType().getRank() == 2 && part->getNumOperands() == 1 &&
            part.hasUnitStride() &&
-           part.getStaticSize(0) == part.getSourceType().getDimSize(0) &&
            llvm::all_of(part->getUses(), isEpilogueInput);
   auto epilogue = dyn_cast<EpilogueOp>(use.getOwner()->getParentOp());
   return epilogue && use.getOwner() == epilogue.getCompute() &&
@@ -114,6 +113,14 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   if (failed(checkAccumulatorFits(
           type, getChip(kernel).getMaxRegisters(atom.getThreads()), error)))
     return failure();
+  for (Operation *user : sums.getUsers())
+    if (auto part = dyn_cast<memref::SubViewOp>(user);
+        part && (part.getStaticOffset(0) % type.getSlabRows() != 0 ||
+                 part.getStaticSize(0) % type.getSlabRows() != 0))
+      return error() << "with swapped operands, each half of a gate needs a "
+                        "multiple of the atom's "
+                     << type.getSlabRows() << " rows, not "
+                     << part.getStaticSize(0);
 
   kernel.setThreads(atom.getThreads());
   kernel.setInterleaved(atom.interleavesWarps());
@@ -136,18 +143,18 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
   if (scales)
     rewriter.eraseOp(scales);
 
-  auto replaceWithView = [&](Operation *op, int64_t column) {
+  auto replaceWithView = [&](Operation *op, int64_t row, int64_t column) {
     b.setInsertionPointAfter(newLoop);
     Type columns =
         sumsType.clone(cast<MemRefType>(op->getResult(0).getType()).getShape());
     rewriter.replaceOp(
         op, AccumulatorViewOp::create(b, columns, newLoop->getResults().back(),
-                                      column));
+                                      column, row / type.getSlabRows()));
   };
   for (Operation *user : llvm::to_vector(sums.getUsers()))
     if (auto part = dyn_cast<memref::SubViewOp>(user))
-      replaceWithView(part, part.getStaticOffset(1));
-  replaceWithView(sums.getDefiningOp(), 0);
+      replaceWithView(part, part.getStaticOffset(0), part.getStaticOffset(1));
+  replaceWithView(sums.getDefiningOp(), 0, 0);
   eraseDeadOps(rewriter, kernel);
   return success();
 }

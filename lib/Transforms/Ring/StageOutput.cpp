@@ -47,7 +47,7 @@ static linalg::GenericOp buildPiece(KernelBuilder &b,
     if (auto sums = operand.get().getDefiningOp<AccumulatorViewOp>())
       operands.push_back(AccumulatorViewOp::create(
           b, sums.getType().clone({sums.getType().getDimSize(0), width}),
-          sums.getAcc(), sums.getColumn() + column));
+          sums.getAcc(), sums.getColumn() + column, sums.getSlab()));
     else
       operands.push_back(sliceWindow(b, epilogue, operand, column, width));
   }

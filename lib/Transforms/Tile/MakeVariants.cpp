@@ -59,8 +59,11 @@ static void retile(KernelOp kernel, TileSizes tile) {
           side = step;
     resize(window, shape);
   }
-  for (auto [join, isWider] : joins)
-    resize(join, {isWider ? tile.k : tile.n, isWider ? tile.n : tile.k});
+  for (auto [join, isWider] : joins) {
+    SmallVector<int64_t> shape(join.getFirst().getType().getShape());
+    shape[isWider] *= 2;
+    resize(join, shape);
+  }
   resize(sums, {tile.m, tile.n});
   for (memref::SubViewOp part : collect<memref::SubViewOp>(kernel)) {
     KernelBuilder b(part);

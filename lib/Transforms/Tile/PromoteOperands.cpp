@@ -38,7 +38,15 @@ LogicalResult gemm::promoteOperands(RewriterBase &rewriter, KernelOp kernel,
     if (!isSharedTile(tiles.back()) || rowBytes % span != 0)
       return error() << "a swizzle of " << span << " bytes does not divide a "
                      << "tile whose rows are " << rowBytes << " bytes long";
-    bytes += TileLayout(tiles.back()).getPaddedBytes();
+    // An asynchronous load starts at a whole line of shared memory.
+    TileLayout layout(tiles.back());
+    if (isa<ComputedSource>(use->getOwner()) &&
+        layout.getPlainOffset(parts.back().row, parts.back().column) %
+            kLineBytes)
+      return error() << "each half of a gate's scales or zero points must fill "
+                        "a multiple of "
+                     << kLineBytes << " bytes; use a wider tile";
+    bytes += layout.getPaddedBytes();
   }
   auto getSharedResult = [](ComputedSource source) {
     auto type = cast<MemRefType>(source->getResult(0).getType());

@@ -138,6 +138,19 @@ static Value repackWindow(KernelBuilder &b, WindowOp window, bool transposes,
                           offsets, window.getEnd());
 }
 
+/// Repacks the window `tile`, or both windows that it joins.
+static Value repackTile(KernelBuilder &b, Value tile, bool transposes,
+                        StringRef name) {
+  SmallVector<Value> windows;
+  for (TilePart part : getTileWindows(tile))
+    windows.push_back(repackWindow(b, part.window, transposes, name));
+  if (windows.size() == 1)
+    return windows[0];
+  return JoinOp::create(
+      b, transposeIf(transposes, cast<MemRefType>(tile.getType())), windows[0],
+      windows[1]);
+}
+
 /// A chain copies its 16-bit operands from the start, and transposes none.
 static LogicalResult repackChain(RewriterBase &rewriter, KernelOp kernel) {
   SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
@@ -175,9 +188,9 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
     if (auto source = operand.get().getDefiningOp<ComputedSource>()) {
       KernelBuilder ahead(source);
       for (OpOperand &tile : source.getLoadedTiles())
-        tile.set(repackWindow(
-            ahead, tile.get().getDefiningOp<WindowOp>(), /*transposes=*/false,
-            tile.getOperandNumber() ? "a scale or a zero point" : "B"));
+        tile.set(repackTile(ahead, tile.get(), /*transposes=*/false,
+                            tile.getOperandNumber() ? "a scale or a zero point"
+                                                    : "B"));
       continue;
     }
     auto type = cast<MemRefType>(operand.get().getType());
@@ -185,14 +198,8 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
     // all other operands k-major.
     bool transposes = !isKMajor && getElementBytes(type) != 2;
     isKMajor |= transposes;
-    SmallVector<Value> windows;
-    for (TilePart part : getTileWindows(operand.get()))
-      windows.push_back(repackWindow(b, part.window, transposes,
-                                     operand.getOperandNumber() ? "B" : "A"));
-    operand.set(windows.size() == 1
-                    ? windows[0]
-                    : JoinOp::create(b, transposeIf(transposes, type),
-                                     windows[0], windows[1]));
+    operand.set(repackTile(b, operand.get(), transposes,
+                           operand.getOperandNumber() ? "B" : "A"));
   }
   setTransposition(matmul, !kMajor[0], kMajor[1]);
   eraseDeadOps(rewriter, kernel);

@@ -20,11 +20,17 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
   linalg::GenericOp epilogue = structure.epilogues.front().getCompute();
   Value a = matmul.getInputs()[0], b = matmul.getInputs()[1],
         sums = matmul.getOutputs()[0];
+  SmallVector<memref::SubViewOp> halves = collect<memref::SubViewOp>(kernel);
+  auto isHalf = [&](memref::SubViewOp half) {
+    return half.getSource() == sums && half->getNumOperands() == 1 &&
+           half.getType().getRank() == 2 && half.hasUnitStride();
+  };
   if (!sums.getDefiningOp<memref::AllocaOp>() || epilogue.getNumLoops() != 2 ||
-      epilogue.getInputs()[0] != sums)
+      !llvm::all_of(halves, isHalf) ||
+      !isIn<RegistersAttr>(epilogue.getInputs()[0].getType()))
     return emitError(kernel.getLoc())
-           << "swap_operands needs an epilogue that reads all the sums at "
-              "once, which that of a gate does not";
+           << "swap_operands needs an epilogue that reads the sums of the "
+              "kernel's matmul";
 
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
   kernel.setSwapped(!kernel.getSwapped());
@@ -37,13 +43,22 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
                                             hasUnsignedOperand(matmul, 0)}));
   auto type = cast<MemRefType>(sums.getType());
   sums.setType(type.clone({type.getDimSize(1), type.getDimSize(0)}));
+  for (memref::SubViewOp half : halves) {
+    KernelBuilder builder(half);
+    rewriter.replaceOp(
+        half, memref::SubViewOp::create(
+                  builder, sums,
+                  ArrayRef{half.getStaticOffset(1), half.getStaticOffset(0)},
+                  ArrayRef{half.getStaticSize(1), half.getStaticSize(0)},
+                  half.getStaticStrides()));
+  }
 
   // The epilogue's loops follow the transposed accumulator, so the indexing
   // maps of all other operands are transposed.
   maps = epilogue.getIndexingMapsArray();
   AffineMap swap = AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0},
                                                 kernel.getContext());
-  for (AffineMap &map : llvm::drop_begin(maps))
+  for (AffineMap &map : llvm::drop_begin(maps, structure.countProducts()))
     map = map.compose(swap);
   epilogue.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
   for (StepScaleOp scale : collect<StepScaleOp>(kernel))

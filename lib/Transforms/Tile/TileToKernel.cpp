@@ -144,9 +144,16 @@ Value KernelWriter::buildDecode() {
     k.extent = llvm::divideCeilSigned(k.extent, block);
     return coarse.buildWindow(b, blocked, sides);
   };
-  SmallVector<Value> windows{buildWindow(c.decoding->codes, {c.n, c.k})};
-  for (const BlockScales &side : c.decoding->sides)
-    windows.push_back(buildWindow(side, {c.k, c.n}));
+  auto buildWindows = [&](const Decoding &decoding) {
+    SmallVector<Value> windows{buildWindow(decoding.codes, {c.n, c.k})};
+    for (const BlockScales &side : decoding.sides)
+      windows.push_back(buildWindow(side, {c.k, c.n}));
+    return windows;
+  };
+  SmallVector<Value> windows = buildWindows(*c.decoding);
+  if (all.size() == 2)
+    for (auto [i, second] : llvm::enumerate(buildWindows(*all[1].decoding)))
+      windows[i] = buildJoin(b, windows[i], second, /*dimension=*/i > 0);
   auto type = MemRefType::get({tile.n, tile.k}, c.b.getType().getElementType(),
                               MemRefLayoutAttrInterface(),
                               RegistersAttr::get(b.getContext()));
@@ -186,11 +193,8 @@ void KernelWriter::buildStep(Value sums) {
   Value left =
       frame.buildWindow(b, c.a, inOrder(c.m, c.k, c.transposeA), masked);
   Value right = c.decoding ? buildDecode() : buildRight(c);
-  if (all.size() == 2)
-    right = JoinOp::create(b,
-                           cast<MemRefType>(right.getType())
-                               .clone(inOrder(tile.k, tile.n, c.transposeB)),
-                           right, buildRight(all.back()));
+  if (all.size() == 2 && !c.decoding)
+    right = buildJoin(b, right, buildRight(all.back()), !c.transposeB);
   if (c.factor) {
     IRMapping position;
     for (linalg::IndexOp index : c.op.getBlock()->getOps<linalg::IndexOp>())
