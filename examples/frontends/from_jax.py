@@ -17,10 +17,18 @@ PIPELINE = """builtin.module(
   iree-stablehlo-input-transformation-pipeline)"""
 
 
+def drop_algorithm(op: ir.Operation) -> ir.WalkResult:
+    """JAX's attention asks for 16-bit products by name, which the conversion cannot express."""
+    if op.name == "stablehlo.dot_general" and "algorithm" in op.attributes:
+        del op.attributes["algorithm"]
+    return ir.WalkResult.ADVANCE
+
+
 def export(function: Callable[..., Any], *arguments: Any) -> ir.Module:
     """Returns a module whose function @main takes the arrays of `arguments`, flattened."""
     text = jax.jit(function, keep_unused=True).lower(*arguments).as_text()
     module = ir.Module.parse(text, ir.Context())
+    module.operation.walk(drop_algorithm)
     passmanager.PassManager.parse(PIPELINE, module.context).run(module.operation)
     return module
 

@@ -137,8 +137,8 @@ def attention(x, wq, wk, wv):
 def test_heads_are_read_and_written_in_place(device, batch, shared_size):
     inputs = draw((batch, 40, 64), (128, 64), (shared_size, 64), (shared_size, 64))
     compiled = compile_torch(attention, inputs, device)
-    # One each for the three projections, the scores, the softmax and the values.
-    assert compiled.launches == 4, compiled.module.report
+    # One for the three projections, and one for the attention.
+    assert compiled.launches == 2, compiled.module.report
     expect_close(compiled(*inputs), compute_in_torch(attention, inputs), 0.05)
 
 
@@ -155,6 +155,6 @@ def test_channels_first_block(device):
 
 @pytest.mark.filterwarnings("ignore:(?s).*memory-bound kernel")
 @pytest.mark.parametrize("name", ["llama_layer", "bert_layer"])
-def test_a_layer_takes_at_most_12_launches(name):
+def test_a_layer_takes_at_most_8_launches(name):
     report = gemm_opt.compile(ROOT / f"bench/programs/{name}.mlir", device="sim").report
-    assert 8 <= report.count(", line ") <= 12, report
+    assert 5 <= report.count(", line ") <= 8, report

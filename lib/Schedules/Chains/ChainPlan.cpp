@@ -188,6 +188,8 @@ bool ChainPlanner::fitsRegisters(const ChainPlan &plan) const {
   if (!chain.positions.empty() || ShapedType::isDynamic(chain.sizes[chain.k]) ||
       k % step != 0)
     needed += 8;
+  if (!chain.positions.empty() && !chain.extras.empty())
+    needed += 8;
   return needed + (usesWgmma ? 32 : 72) <= budget;
 }
 

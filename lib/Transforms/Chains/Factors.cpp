@@ -34,7 +34,7 @@ static OpOperand *getInputOf(linalg::LinalgOp op, Value scalar) {
              : nullptr;
 }
 
-/// The value of `scalar`, in the body of `op`, if it is a constant.
+/// The value of the factor `scalar`, in the body of `op`, if it is a constant.
 static std::optional<double> evaluateConstant(linalg::LinalgOp op,
                                               Value scalar) {
   if (OpOperand *input = getInputOf(op, scalar))
@@ -45,7 +45,9 @@ static std::optional<double> evaluateConstant(linalg::LinalgOp op,
       evaluateConstant(op, scalar.getDefiningOp()->getOperand(0));
   if (!number)
     return std::nullopt;
-  return roundTo(scalar.getType(), APFloat(*number)).getValueAsDouble();
+  double rounded =
+      roundTo(scalar.getType(), APFloat(*number)).getValueAsDouble();
+  return isRoundedFactor(rounded, *number) ? *number : rounded;
 }
 
 /// If `op` only casts one input between f32 and `half`, and multiplies it by

@@ -22,6 +22,13 @@ Factor findFactor(LoopTable &loops, const ChainTensor &operand,
 /// `number` rounded to the float type `type`.
 FloatAttr roundTo(Type type, APFloat number);
 
+/// Whether `rounded` differs from the factor `exact` in its last place only.
+/// Front ends round the scale of the scores like that, which would cost a
+/// softmax more accuracy than all its other roundings.
+inline bool isRoundedFactor(double rounded, double exact) {
+  return rounded != exact && std::abs(rounded / exact - 1) <= 0x1p-8;
+}
+
 inline bool isHalf(Type type) { return isa<Float16Type, BFloat16Type>(type); }
 
 /// Whether `op` widens a float, or rounds one to at least 16 bits in the

@@ -49,9 +49,12 @@ static bool isConstantScalar(Value value) {
 Value Tracer::fold(Operation *step, ValueRange operands) {
   // Upstream folds no cast that rounds.
   if (APFloat number(0.0); isOptionalCast(step) &&
-                           matchPattern(operands[0], m_ConstantFloat(&number)))
-    return arith::ConstantOp::create(
+                           matchPattern(operands[0], m_ConstantFloat(&number))) {
+    Value rounded = arith::ConstantOp::create(
         b, roundTo(step->getResult(0).getType(), number));
+    unrounded[rounded] = *matchReal(operands[0]);
+    return rounded;
+  }
   Operation *copy = b.clone(*step);
   copy->setOperands(operands);
   SmallVector<Value> folded;
@@ -59,6 +62,23 @@ Value Tracer::fold(Operation *step, ValueRange operands) {
       !folded.empty())
     return folded.front();
   return copy->getResult(0);
+}
+
+/// If `step` scales a 16-bit float by a rounded constant, does so in f32 with
+/// the constant as it was. Otherwise returns null.
+Value Tracer::scaleExactly(Operation *step, ValueRange operands) {
+  Type type = step->getResult(0).getType();
+  if (!isa<arith::MulFOp, arith::DivFOp>(step) || !isHalf(type))
+    return nullptr;
+  bool divides = isa<arith::DivFOp>(step),
+       swaps = !divides && isConstantScalar(operands[0]);
+  Value factor = operands[!swaps];
+  double exact = unrounded.lookup(factor);
+  if (exact == 0 || !isRoundedFactor(*matchReal(factor), exact))
+    return nullptr;
+  RealBuilder reals(b.getLoc(), b);
+  Value wide = reals.resize(operands[swaps], b.getF32Type());
+  return reals.resize(reals.scale(wide, divides ? 1 / exact : exact), type);
 }
 
 /// Copies `step`. A mask such as `(1 - float(keep)) * lowest` becomes one
@@ -85,7 +105,8 @@ Value Tracer::copyStep(Operation *step, SmallVector<Value> operands) {
   if (condition && llvm::all_of(arms, isConstantScalar))
     return b(condition).select(arms[0], arms[1]);
   *varying = given;
-  return fold(step, operands);
+  Value scaled = scaleExactly(step, operands);
+  return scaled ? scaled : fold(step, operands);
 }
 
 /// Whether every thread can run `step` on a vector, even for elements beyond

@@ -45,6 +45,7 @@ private:
   Value getPosition(ArrayRef<int> digits);
   Value addArgument(Type type);
   Value fold(Operation *step, ValueRange operands);
+  Value scaleExactly(Operation *step, ValueRange operands);
   Value copyStep(Operation *step, SmallVector<Value> operands);
 
   Chain &chain;
@@ -54,6 +55,8 @@ private:
   int64_t budget;
   std::map<std::pair<void *, Place>, Value> elements;
   DenseMap<int, Value> positions;
+  /// What each constant that `fold` has rounded was before.
+  DenseMap<Value, double> unrounded;
 };
 
 /// If `weight` is a softmax of the chain's `reductions`, sets the chain's

@@ -48,11 +48,22 @@ static std::optional<int64_t> countTraffic(KernelOp kernel,
   return static_cast<int64_t>(std::min<uint64_t>(bytes, INT64_MAX));
 }
 
+static bool onlyRounds(Operation *op) {
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  return generic && generic.getBody()->getOperations().size() == 2 &&
+         isa<arith::TruncFOp>(generic.getBody()->front());
+}
+
 static void describeKernel(KernelOp kernel, const Group &group,
                            const ThreadPlan &plan) {
   Operation *last = group.nodes.back().op;
-  if (last->hasAttr(kHelperAttrName)) {
-    kernel->setAttr(kNotesAttrName, last->getAttr(kNotesAttrName));
+  // To round its result does not change what a helper is for.
+  Operation *main = last;
+  if (!last->hasAttr(kHelperAttrName) && onlyRounds(last) &&
+      group.ops.contains(last->getOperand(0).getDefiningOp()))
+    main = last->getOperand(0).getDefiningOp();
+  if (main->hasAttr(kHelperAttrName)) {
+    kernel->setAttr(kNotesAttrName, main->getAttr(kNotesAttrName));
   } else {
     addNote(kernel, "purpose", "memory-bound; " + listOps(group));
     kernel->setAttr(kUnfusedAttrName, last->getName().getIdentifier());
