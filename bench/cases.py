@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from attention import Attention
 from conv import Conv
 from dense import GELUS, LAYOUTS, Dense
 from grouped import Grouped
@@ -25,6 +26,7 @@ KINDS: dict[str, type[Problem]] = {
     "hw": Conv,
     "bits": Int4,
     "program": Program,
+    "heads": Attention,
 }
 
 

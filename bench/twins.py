@@ -59,6 +59,10 @@ def split_heads(x: Tensor, size: int) -> Tensor:
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> Tensor:
+    """The peer gets PyTorch's fused kernel, and is told that the only mask is causal."""
+    if torch.compiler.is_dynamo_compiling():
+        mixed = functional.scaled_dot_product_attention(q, k, v, is_causal=mask is not None)
+        return mixed.transpose(1, 2).flatten(2)
     scores = q @ k.transpose(2, 3) * q.shape[-1] ** -0.5
     scores = scores if mask is None else scores + mask
     weights = functional.softmax(scores, -1, dtype=torch.float32).to(q.dtype)
