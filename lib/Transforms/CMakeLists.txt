@@ -37,6 +37,7 @@ gemm_add_library(GemmTransforms
   Input/LowerInputOps.cpp
   Input/Normalize.cpp
   Input/Quantized.cpp
+  Input/RequireSizes.cpp
   Input/RunOnBuffers.cpp
   Input/ShieldFromUpstream.cpp
   Input/SimplifyShapes.cpp

@@ -82,6 +82,28 @@ def test_f32_infinity_stays_infinite(tools, device):
     )
 
 
+SHORT = "tensor<?x16xf16>"
+STATIC_USES = {
+    "elementwise": f"linalg.add ins(%a, %b : !t, {SHORT}) outs(%a : !t) -> !t",
+    "contraction": f"linalg.matmul ins(%a, %b : !t, {SHORT}) outs(%a : !t) -> !t",
+    "cast": f"tensor.cast %b : {SHORT} to !t",
+}
+
+
+@pytest.mark.parametrize("rows", [4, 16, 17])
+@pytest.mark.parametrize("use", STATIC_USES)
+def test_a_dynamic_size_must_equal_a_static_one(tools, use, rows):
+    source = f"""!t = tensor<16x16xf16>
+    func.func @f(%a: !t, %b: {SHORT}) -> !t {{
+      %r = {STATIC_USES[use]}
+      return %r : !t
+    }}"""
+    shapes = ["--input=16x16xf16", f"--input={rows}x16xf16"]
+    result = tools.attempt("gemm-run", tools.write(source), "--device=sim", *shapes)
+    assert result.returncode == (rows != 16), result.stderr
+    assert ("sizes disagree" in result.stderr) == (rows != 16)
+
+
 def test_plain_kernels_check_sizes(tools):
     source = """func.func @f(%a: memref<?xf32>, %b: memref<?xf32>) {
       linalg.abs ins(%a : memref<?xf32>) outs(%b : memref<?xf32>)

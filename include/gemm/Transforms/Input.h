@@ -29,6 +29,10 @@ void simplifyShapes(Operation *function, bool describesResults);
 /// bufferization would get wrong.
 LogicalResult shieldFromUpstream(Operation *function);
 
+/// Adds a run-time check for each dynamic size in `function` that a linalg op
+/// or a cast equates with a static one.
+void requireStaticSizes(Operation *function);
+
 /// Refuses `op` if it writes a buffer that overlaps another of its operands.
 /// Where the types cannot decide, adds a run-time check to the host code.
 LogicalResult checkOverlaps(linalg::LinalgOp op);

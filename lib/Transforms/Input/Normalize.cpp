@@ -119,6 +119,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
 
   LogicalResult normalizeFunction(Operation *function) {
     IRRewriter rewriter(&getContext());
+    if (!asWritten)
+      requireStaticSizes(function);
     if (failed(lowerUnbufferizable(function)))
       return failure();
     if (!asWritten)
