@@ -277,7 +277,8 @@ static LogicalResult matchOperands(Contraction &c) {
   // A tile of decoded weights is narrow, so many tiles would each gather the
   // same rows. Unless those are few, gathering them once is twice as fast.
   constexpr uint64_t kMostGatheredRows = 1024;
-  if (c.decoding && static_cast<uint64_t>(c.sizes[c.m]) > kMostGatheredRows)
+  if (c.decoding && static_cast<uint64_t>(c.sizes[c.m]) > kMostGatheredRows &&
+      !hasInheritedAttr(c.op, "gemm.few_rows"))
     c.a.virtualSource = nullptr;
   return success();
 }

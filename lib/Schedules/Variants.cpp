@@ -66,6 +66,15 @@ static bool suitsDecodedGate(const Task &task, const Variant &v) {
          v.countStages(chip, v.planStaging(chip)) >= 2;
 }
 
+/// Whether the tile `v` of decoded weights leaves the registers that gathering
+/// the rows of A needs.
+static bool leavesRoomToGather(const Task &task, const Variant &v) {
+  int64_t sums = v.tile.m * task.products;
+  return getChip(task.c.op).has(Feature::Wgmma)
+             ? sums <= (v.warpgroups > 2 ? 32 : 128)
+             : sums <= 64;
+}
+
 bool gemm::canSwap(const Task &task) {
   return task.products == 1 && !task.c.transposeA && !task.c.hasTaps();
 }
@@ -132,6 +141,8 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
         (v.isSwapped || v.tile.n % (kReducedColumns * task.products) != 0))
       continue;
     if (c.decoding && task.products > 1 && !suitsDecodedGate(task, v))
+      continue;
+    if (c.decoding && c.hasVirtualOperand() && !leavesRoomToGather(task, v))
       continue;
     // Computing an operand takes registers beside the accumulator, and its
     // inputs take room in the ring.

@@ -74,6 +74,23 @@ def test_experts(tools, device, chip, gathered):
     check(tools, device, write("mxfp4", True, gathered), chip)
 
 
+@pytest.mark.parametrize("few", [False, True])
+def test_few_dynamic_rows_are_gathered_by_the_product(tools, few):
+    a, q, s = "tensor<?x64xbf16>", "tensor<80x64xf4E2M1FN>", "tensor<80x2xf8E8M0FNU>"
+    w, out = "tensor<80x64xbf16>", "tensor<?x80xf32>"
+    maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in ("m, k", "n, k", "m, n"))
+    source = f"""func.func @f(%a: {a}, %rows: tensor<?xi32>, %q: {q}, %s: {s}, %c: {out}) -> {out}
+        attributes {{{"gemm.few_rows" * few}}} {{
+      %w = gemm.scale %q, %s block [1, 32] : {q}, {s} to {w}
+      %x = gemm.gather %a, %rows : {a}, tensor<?xi32> to {a}
+      %y = linalg.contract indexing_maps = [{maps}] ins(%x, %w : {a}, {w}) outs(%c : {out}) -> {out}
+      return %y : {out}
+    }}"""
+    flags = "--report", "-o", tools.new_path(".cubin")
+    result = tools.call("gemm-compile", tools.write(source), *flags)
+    assert ("its rows are gathered" in result.stdout + result.stderr) == few
+
+
 @pytest.mark.parametrize("real", ["f16", "bf16"])
 @pytest.mark.parametrize("code", ["f8E4M3FN", "f8E5M2"])
 def test_every_fp8_code(tools, device, code, real):

@@ -140,9 +140,10 @@ static std::optional<Feature> getRequiredFeature(Operation *op) {
     return Feature::Clusters;
   if (isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp, nvgpu::TmaPrefetchOp,
           nvgpu::MBarrierArriveExpectTxOp, Im2colLoadOp, TmaPrefetchOp,
-          FenceProxyOp>(op))
+          FenceProxyOp, NVVM::CpAsyncBulkCommitGroupOp, NVVM::CpAsyncBulkWaitGroupOp>(op))
     return Feature::Tma;
-  if (isa<nvgpu::WarpgroupMmaOp, WgmmaOp>(op))
+  if (isa<nvgpu::WarpgroupMmaOp, WgmmaOp, NVVM::WgmmaMmaAsyncOp,
+ NVVM::WgmmaFenceAlignedOp, NVVM::WgmmaGroupSyncAlignedOp, NVVM::WgmmaWaitGroupSyncOp>(op))
     return Feature::Wgmma;
   if (auto mma = dyn_cast<Tcgen05MmaOp>(op);
       mma && mma.getAType().isInteger() && !mma.getScaleType())
@@ -156,15 +157,16 @@ static std::optional<Feature> getRequiredFeature(Operation *op) {
     return Feature::LaunchControl;
   if (isa<Float8MmaOp>(op))
     return Feature::Fp8Mma;
-  if (isa<ClusterBarrierOp, RemoteArriveOp, RemoteLoadOp>(op))
+  if (isa<ClusterBarrierOp, RemoteArriveOp, RemoteLoadOp, NVVM::ClusterArriveOp,
+ NVVM::ClusterArriveRelaxedOp, NVVM::ClusterWaitOp, NVVM::MapaOp>(op))
     return Feature::Clusters;
-  if (isa<DependencyWaitOp, DependencySignalOp>(op))
+  if (isa<DependencyWaitOp, DependencySignalOp, NVVM::GriddepcontrolOp>(op))
     return Feature::DependentLaunch;
-  if (isa<SetRegistersOp>(op))
+  if (isa<SetRegistersOp, NVVM::SetMaxRegisterOp>(op))
     return Feature::RegisterBudgets;
-  if (isa<StMatrixOp>(op))
+  if (isa<StMatrixOp, NVVM::StMatrixOp>(op))
     return Feature::StoreMatrix;
-  if (isa<ElectOp>(op))
+  if (isa<ElectOp, NVVM::ElectSyncOp>(op))
     return Feature::Elect;
   return std::nullopt;
 }

@@ -31,6 +31,9 @@ from gemm_opt._runtime.launch import Program
 
 _Operand = Indexed[TensorType]
 
+# Up to this many rows, a product with quantised weights gathers them itself.
+_FEW_ROWS = 1024
+
 
 def _order_by_storage(array: Array) -> list[int]:
     """The dimensions of `array`, with the last two swapped if the matrices are column-major."""
@@ -262,6 +265,8 @@ def write_product(
     outputs = [] if is_scattered else [product.make_output(dtype)]
     results = [result.value for result in linalg.generic(builder, "mn", outputs, epilogue)]
     attributes = ["gemm.fast_accumulation"] if options.fast_accumulation else []
+    if quantization and "gather" in arrays and m <= _FEW_ROWS:
+        attributes.append("gemm.few_rows")
     return Program(
         builder.finish(*results, attributes=attributes) if m else None,
         arguments.arrays,
