@@ -138,7 +138,9 @@ class Attention:
         number = MINUS_INFINITY[t] if np.isinf(self.hidden) else f"{self.hidden:.17e}"
         hidden = f"%hidden = arith.constant {number} : {t}\n"
         if not self.adds:
-            return writer.map([scores, visible], f"{hidden}%r = arith.select %e1, %e0, %hidden : {t}")
+            return writer.map(
+                [scores, visible], f"{hidden}%r = arith.select %e1, %e0, %hidden : {t}"
+            )
         choice = f"%zero = arith.constant 0.0 : {t}\n%r = arith.select %e0, %zero, %hidden : {t}"
         mask = writer.map([visible], hidden + choice, t)
         return writer.map([scores, mask], f"%r = arith.addf %e0, %e1 : {t}")
@@ -270,7 +272,9 @@ class ChainSchedule:
 
     def mlir(self):
         rows = self.tile[0]
-        atom = f"wgmma<warpgroups = {rows // 64}>" if self.wgmma else f"mma_sync<warps = {rows // 16}>"
+        atom = (
+            f"wgmma<warpgroups = {rows // 64}>" if self.wgmma else f"mma_sync<warps = {rows // 16}>"
+        )
         steps = {
             "fuse_epilogue": " ",
             "repack_operands": " ",

@@ -188,7 +188,8 @@ def write_adapter(m, d, k, n, dynamic=""):
 
 
 @pytest.mark.parametrize(
-    ("sizes", "verdict"), [((4096, 4096, 16, 4096), "chained"), ((8, 4096, 64, 4096), "not chained")]
+    ("sizes", "verdict"),
+    [((4096, 4096, 16, 4096), "chained"), ((8, 4096, 64, 4096), "not chained")],
 )
 def test_the_cost_model_decides_on_an_adapter(tools, sizes, verdict):
     text = report(tools, tools.write(write_adapter(*sizes)))
@@ -201,7 +202,11 @@ def test_the_cost_model_decides_on_an_adapter(tools, sizes, verdict):
     [
         (8, "", ChainSchedule(tile=(64, 128, 16), turns=False)),
         (20, "mn", ChainSchedule(tile=(128, 64, 32), turns=False)),
-        (4, "d", ChainSchedule((64, 64, 16), 32, False, 1, "cp_async", ahead="pipeline", turns=False)),
+        (
+            4,
+            "d",
+            ChainSchedule((64, 64, 16), 32, False, 1, "cp_async", ahead="pipeline", turns=False),
+        ),
     ],
 )
 def test_an_adapter_is_exact(tools, device, rank, dynamic, schedule):

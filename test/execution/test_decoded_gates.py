@@ -37,7 +37,10 @@ class Gate:
         if self.packing == 2:
             lines.append(f"%q{x} = gemm.unpack {codes} : {self.type(k // 2, 'i8')} to {q}")
             codes = f"%q{x}"
-        maps = (f"affine_map<({loops}, k) -> ({loops}, {i})>" for i in ("k", f"k floordiv {self.group}", "k"))
+        maps = (
+            f"affine_map<({loops}, k) -> ({loops}, {i})>"
+            for i in ("k", f"k floordiv {self.group}", "k")
+        )
         kinds = ", ".join(['"parallel"'] * (len(self.weights) + 1))
         lines.append(f"""%blank{x} = tensor.empty() : {w}
           %w{x} = linalg.generic {{indexing_maps = [{", ".join(maps)}], iterator_types = [{kinds}]}}
@@ -79,7 +82,8 @@ class Gate:
           %ends = arith.constant dense<{self.ends or 0}> : tensor<3xi32>
           {body}
           %empty = tensor.empty({size}) : {y}
-          %y = linalg.generic {{indexing_maps = [{same}], iterator_types = ["parallel", "parallel"]}}
+          %y = linalg.generic {{indexing_maps = [{same}],
+              iterator_types = ["parallel", "parallel"]}}
               ins(%yg, %yu : {y}, {y}) outs(%empty : {y}) {{
           ^bb0(%gate: f32, %up: f32, %old: f32):
             %active = arith.maximumf %gate, %zero : f32

@@ -140,10 +140,12 @@ static std::optional<Feature> getRequiredFeature(Operation *op) {
     return Feature::Clusters;
   if (isa<nvgpu::TmaAsyncLoadOp, nvgpu::TmaAsyncStoreOp, nvgpu::TmaPrefetchOp,
           nvgpu::MBarrierArriveExpectTxOp, Im2colLoadOp, TmaPrefetchOp,
-          FenceProxyOp, NVVM::CpAsyncBulkCommitGroupOp, NVVM::CpAsyncBulkWaitGroupOp>(op))
+          FenceProxyOp, NVVM::CpAsyncBulkCommitGroupOp,
+          NVVM::CpAsyncBulkWaitGroupOp>(op))
     return Feature::Tma;
   if (isa<nvgpu::WarpgroupMmaOp, WgmmaOp, NVVM::WgmmaMmaAsyncOp,
- NVVM::WgmmaFenceAlignedOp, NVVM::WgmmaGroupSyncAlignedOp, NVVM::WgmmaWaitGroupSyncOp>(op))
+          NVVM::WgmmaFenceAlignedOp, NVVM::WgmmaGroupSyncAlignedOp,
+          NVVM::WgmmaWaitGroupSyncOp>(op))
     return Feature::Wgmma;
   if (auto mma = dyn_cast<Tcgen05MmaOp>(op);
       mma && mma.getAType().isInteger() && !mma.getScaleType())
@@ -158,7 +160,7 @@ static std::optional<Feature> getRequiredFeature(Operation *op) {
   if (isa<Float8MmaOp>(op))
     return Feature::Fp8Mma;
   if (isa<ClusterBarrierOp, RemoteArriveOp, RemoteLoadOp, NVVM::ClusterArriveOp,
- NVVM::ClusterArriveRelaxedOp, NVVM::ClusterWaitOp, NVVM::MapaOp>(op))
+          NVVM::ClusterArriveRelaxedOp, NVVM::ClusterWaitOp, NVVM::MapaOp>(op))
     return Feature::Clusters;
   if (isa<DependencyWaitOp, DependencySignalOp, NVVM::GriddepcontrolOp>(op))
     return Feature::DependentLaunch;

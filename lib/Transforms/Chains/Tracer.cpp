@@ -48,8 +48,9 @@ static bool isConstantScalar(Value value) {
 
 Value Tracer::fold(Operation *step, ValueRange operands) {
   // Upstream folds no cast that rounds.
-  if (APFloat number(0.0); isOptionalCast(step) &&
-                           matchPattern(operands[0], m_ConstantFloat(&number))) {
+  if (APFloat number(0.0);
+      isOptionalCast(step) &&
+      matchPattern(operands[0], m_ConstantFloat(&number))) {
     Value rounded = arith::ConstantOp::create(
         b, roundTo(step->getResult(0).getType(), number));
     unrounded[rounded] = *matchReal(operands[0]);
