@@ -26,7 +26,10 @@ def squeeze(x: torch.Tensor, dimensions: list[int]) -> torch.Tensor:
 
 
 def export(
-    model: torch.nn.Module, inputs: tuple[torch.Tensor, ...], dynamic_shapes: Any = None
+    model: torch.nn.Module,
+    inputs: tuple[torch.Tensor, ...],
+    dynamic_shapes: Any = None,
+    strict_shapes: bool = True,
 ) -> ir.Module:
     """Returns a module whose function @forward has the model's weights as constants."""
     # The importer finds only the buffers that are in the state dict.
@@ -47,6 +50,11 @@ def export(
     importer = FxImporter(context=ir.Context())
     importer.import_frozen_program(program, func_name="forward")
     module = importer.module
+    # torch.export never broadcasts a dynamic size. Unless torch-mlir knows that, it copies
+    # each operand whose size might be 1.
+    if strict_shapes:
+        function = module.body.operations[0]
+        function.attributes["torch.assume_strict_symbolic_shapes"] = ir.UnitAttr.get(module.context)
     passmanager.PassManager.parse(PIPELINE, module.context).run(module.operation)
     return module
 

@@ -49,10 +49,11 @@ def draw(*shapes, dtype=torch.bfloat16):
     return [(torch.randn(shape) * shape[-1] ** -0.25).to(dtype) for shape in shapes]
 
 
-def compile_torch(model, inputs, device, dynamic_shapes=None, **options):
+def compile_torch(model, inputs, device, dynamic_shapes=None, strict_shapes=False, **options):
+    """Without `strict_shapes`, the export is the harder one that torch-mlir gives by default."""
     model = model if isinstance(model, torch.nn.Module) else Function(model)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        module = from_torch.export(model, tuple(inputs), dynamic_shapes)
+        module = from_torch.export(model, tuple(inputs), dynamic_shapes, strict_shapes)
     return Compiled(module, "forward", device, **options)
 
 

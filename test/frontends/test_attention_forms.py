@@ -4,7 +4,15 @@ import jax
 import jax.numpy as jnp
 import pytest
 import torch
-from exported import check_torch, compile_torch, compute_in_jax, draw, expect_close, run_jax
+from exported import (
+    check_torch,
+    compile_torch,
+    compute_in_jax,
+    compute_in_torch,
+    draw,
+    expect_close,
+    run_jax,
+)
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
@@ -49,7 +57,13 @@ def capped(q, k, v):
     return scores.softmax(-1, dtype=torch.float32).to(q.dtype) @ v
 
 
+def shifted(q, k, v):
+    scores = q @ k.mT / 8
+    return (scores - scores.amax(-1, keepdim=True)).softmax(-1) @ v
+
+
 FORMS = {
+    "shifted twice": shifted,
     "soft cap": capped,
     "shared heads": lambda q, k, v: sdpa(q, k[:, :2], v[:, :2], is_causal=True, enable_gqa=True),
 }
@@ -77,11 +91,25 @@ def test_heads_come_straight_from_a_joint_projection(device):
     assert compiled.launches == 2, compiled.module.report
 
 
-def test_a_dynamic_length(device):
+@pytest.mark.parametrize("strict", [False, True])
+def test_dynamic_batch_and_length(device, strict):
     def attend(q, k, v):
         return sdpa(q, k, v, is_causal=True)
 
-    compiled = check_torch(attend, draw(*[(2, 2, 150, 64)] * 3), device, dynamic=(2, 2, 2))
+    inputs = draw(*[(3, 2, 150, 64)] * 3)
+    shapes = (({0: torch.export.Dim("batch"), 2: torch.export.Dim("length")},) * 3,)
+    compiled = compile_torch(attend, inputs, device, shapes, strict)
+    assert "  chained:" in compiled.module.report
+    assert not strict or "memory-bound" not in compiled.module.report
+    expect_close(compiled(*inputs), compute_in_torch(attend, inputs), 0.03)
+
+
+def test_a_cache_that_grows(device):
+    def decode(q, k, v, keys, values):
+        return sdpa(q, torch.cat([keys, k], 2), torch.cat([values, v], 2))
+
+    inputs = draw(*[(2, 2, 1, 32)] * 3, *[(2, 2, 70, 32)] * 2)
+    compiled = check_torch(decode, inputs, device, dynamic=(None, None, None, 2, 2))
     assert "  chained:" in compiled.module.report
 
 

@@ -42,7 +42,7 @@ static std::optional<ChainPlan> choosePlan(const Chain &chain, Operation *op) {
     if (llvm::any_of(chain.extras, [&](auto &extra) {
           return extra.second.uses(chain.m) && extra.second.uses(chain.k);
         }))
-      return refuse("the middle reads a matrix of its own size");
+      return refuse("its operand is elementwise in two matrices, as after a gate");
     double fused = toMicroseconds(plans.front().cycles),
            unfused = toMicroseconds(estimateUnfused(chain));
     std::string times = llvm::formatv(
@@ -50,7 +50,8 @@ static std::optional<ChainPlan> choosePlan(const Chain &chain, Operation *op) {
         "and {1:f1} us in two",
         fused, unfused);
     if (fused + kLeastSavedMicroseconds > unfused)
-      return refuse(times);
+      return refuse(times + llvm::formatv("; a chain must save {0:f0} us",
+                                          kLeastSavedMicroseconds).str());
     addNote(op, "chained", times);
   } else {
     addNote(op, "chained", "the scores need not be written to memory");

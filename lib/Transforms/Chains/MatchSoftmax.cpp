@@ -125,6 +125,11 @@ bool gemm::matchSoftmax(Chain &chain, Value weight,
       (tested && skipCasts(tested) != skipCasts(score)) ||
       score.getType().isF64())
     return false;
+  // Some models subtract the maximum themselves, before a softmax does so too.
+  if (auto again = getBehindCasts<arith::SubFOp>(score);
+      again && !tested &&
+      isRowMaximum(again.getRhs(), again.getLhs(), reductions))
+    score = again.getLhs();
   chain.score = score;
   chain.hasSoftmax = true;
   chain.zeroesHiddenRows = tested != nullptr;

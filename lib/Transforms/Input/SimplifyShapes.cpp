@@ -2,9 +2,9 @@
 //
 // With a dynamic batch, torch-mlir computes each size anew, through casts,
 // tests for -1 and divisions. Nearly every such size is a constant times some
-// dimensions of the arguments. In that form equal sizes are seen to be equal,
-// reshapes become views, and a caller can tell the size of a result from its
-// arguments.
+// dimensions of the arguments, or sums of those. In that form equal sizes are
+// seen to be equal, reshapes become views, and a caller can tell the size of a
+// result from its arguments.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,6 +20,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include <map>
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -29,8 +30,7 @@ constexpr int64_t kMaxCoefficient = int64_t(1) << 31;
 
 namespace {
 /// A size in the form `coefficient * factors[0] * factors[1] * ...`. Each
-/// factor is a dynamic dimension of an argument, by its number in
-/// `Sizes::dimensions`.
+/// factor is a number in `Sizes::factors`.
 struct Product {
   bool operator==(const Product &other) const {
     return coefficient == other.coefficient && factors == other.factors;
@@ -42,6 +42,14 @@ struct Product {
 };
 using KnownSize = std::optional<Product>;
 
+/// A dynamic dimension of an argument, or else a sum, such as the length of a
+/// cache and its new tokens.
+struct SizeFactor {
+  Value argument;
+  int64_t dimension = 0;
+  SmallVector<Product, 2> terms = {};
+};
+
 class Sizes {
 public:
   explicit Sizes(FunctionOpInterface function);
@@ -51,9 +59,10 @@ public:
 private:
   KnownSize get(OpFoldResult scalar) const;
   KnownSize get(Value tensor, int64_t dimension) const;
-  KnownSize derive(Operation *op) const;
-  KnownSize derive(AffineExpr size, affine::AffineApplyOp op) const;
-  KnownSize deriveSize(OpResult tensor, int64_t dimension) const;
+  KnownSize add(const KnownSize &x, const KnownSize &y);
+  KnownSize derive(Operation *op);
+  KnownSize derive(AffineExpr size, affine::AffineApplyOp op);
+  KnownSize deriveSize(OpResult tensor, int64_t dimension);
   void record(Operation *op);
   Value build(const Product &size, Type type, Operation *before);
   void lowerReshape(tensor::ReshapeOp op);
@@ -62,7 +71,7 @@ private:
                                        int64_t dimension) const;
   void raiseLookups(linalg::GenericOp op);
 
-  SmallVector<std::pair<Value, int64_t>> dimensions;
+  SmallVector<SizeFactor> factors;
   DenseMap<Value, Product> scalars;
   DenseMap<std::pair<Value, int64_t>, Product> tensors;
 };
@@ -97,8 +106,8 @@ Sizes::Sizes(FunctionOpInterface function) {
     for (int64_t i = 0; type && i < type.getRank(); ++i) {
       if (!type.isDynamicDim(i))
         continue;
-      tensors[{argument, i}].factors.push_back(dimensions.size());
-      dimensions.emplace_back(argument, i);
+      tensors[{argument, i}].factors.push_back(factors.size());
+      factors.push_back({argument, i});
     }
   }
 }
@@ -122,7 +131,36 @@ KnownSize Sizes::get(Value tensor, int64_t dimension) const {
   return known == tensors.end() ? std::nullopt : KnownSize(known->second);
 }
 
-KnownSize Sizes::derive(AffineExpr size, affine::AffineApplyOp op) const {
+KnownSize Sizes::add(const KnownSize &x, const KnownSize &y) {
+  if (!x || !y)
+    return std::nullopt;
+  std::map<SmallVector<unsigned, 2>, int64_t> coefficients;
+  for (const Product &side : {*x, *y}) {
+    bool isSum = side.coefficient == 1 && side.factors.size() == 1 &&
+                 !factors[side.factors[0]].argument;
+    for (const Product &term :
+         isSum ? ArrayRef(factors[side.factors[0]].terms) : ArrayRef(side))
+      if (term.coefficient != 0)
+        coefficients[term.factors] += term.coefficient;
+  }
+  SmallVector<Product, 2> terms;
+  for (const auto &[own, coefficient] : coefficients) {
+    if (coefficient > kMaxCoefficient)
+      return std::nullopt;
+    terms.push_back({coefficient, own});
+  }
+  if (terms.size() < 2)
+    return terms.empty() ? Product{0} : terms.front();
+  auto number = static_cast<unsigned>(
+      llvm::find_if(factors,
+                    [&](const SizeFactor &old) { return old.terms == terms; }) -
+      factors.begin());
+  if (number == factors.size())
+    factors.push_back({nullptr, 0, terms});
+  return Product{1, {number}};
+}
+
+KnownSize Sizes::derive(AffineExpr size, affine::AffineApplyOp op) {
   if (auto number = dyn_cast<AffineConstantExpr>(size))
     return get(Builder(op).getIndexAttr(number.getValue()));
   if (auto dimension = dyn_cast<AffineDimExpr>(size))
@@ -134,18 +172,22 @@ KnownSize Sizes::derive(AffineExpr size, affine::AffineApplyOp op) const {
             right = derive(binary.getRHS(), op);
   if (size.getKind() == AffineExprKind::Mul)
     return multiply(left, right);
+  if (size.getKind() == AffineExprKind::Add)
+    return add(left, right);
   return size.getKind() == AffineExprKind::FloorDiv ? divide(left, right)
                                                     : std::nullopt;
 }
 
 /// The value of the one scalar result of `op`.
-KnownSize Sizes::derive(Operation *op) const {
+KnownSize Sizes::derive(Operation *op) {
   if (auto size = dyn_cast<tensor::DimOp>(op); size && size.getConstantIndex())
     return get(size.getSource(), *size.getConstantIndex());
   if (isa<arith::IndexCastOp, arith::IndexCastUIOp>(op))
     return get(op->getOperand(0));
   if (auto apply = dyn_cast<affine::AffineApplyOp>(op))
     return derive(apply.getAffineMap().getResult(0), apply);
+  if (isa<arith::AddIOp>(op))
+    return add(get(op->getOperand(0)), get(op->getOperand(1)));
   if (isa<arith::MulIOp>(op))
     return multiply(get(op->getOperand(0)), get(op->getOperand(1)));
   if (isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp>(op))
@@ -153,7 +195,7 @@ KnownSize Sizes::derive(Operation *op) const {
   return std::nullopt;
 }
 
-KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) const {
+KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) {
   return llvm::TypeSwitch<Operation *, KnownSize>(tensor.getOwner())
       .Case([&](DestinationStyleOpInterface op) {
         return get(op.getTiedOpOperand(tensor)->get(), dimension);
@@ -176,11 +218,14 @@ KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) const {
                                          : get(op.getMixedSizes()[dimension]);
       })
       .Case([&](tensor::ConcatOp op) {
+        bool isJoined = static_cast<int64_t>(op.getDim()) == dimension;
+        KnownSize size = isJoined ? KnownSize(Product{0}) : std::nullopt;
         for (Value input : op.getInputs())
-          if (KnownSize size = get(input, dimension);
-              size && static_cast<int64_t>(op.getDim()) != dimension)
-            return size;
-        return KnownSize();
+          if (isJoined)
+            size = add(size, get(input, dimension));
+          else if (!size)
+            size = get(input, dimension);
+        return size;
       })
       .Case([&](tensor::PadOp op) {
         return op.getPaddedDims()[dimension] ? std::nullopt
@@ -202,9 +247,14 @@ void Sizes::record(Operation *op) {
 Value Sizes::build(const Product &size, Type type, Operation *before) {
   KernelBuilder b(before);
   Int product = b.index(1);
-  for (unsigned factor : size.factors)
-    product =
-        product * b.dim(dimensions[factor].first, dimensions[factor].second);
+  for (unsigned number : size.factors) {
+    const SizeFactor &factor = factors[number];
+    Int own = factor.argument ? b.dim(factor.argument, factor.dimension)
+                              : b.index(0);
+    for (const Product &term : factor.terms)
+      own = own + build(term, b.getIndexType(), before);
+    product = product * own;
+  }
   Value value = product * size.coefficient;
   if (!type.isIndex())
     value = b.createOrFold<arith::IndexCastOp>(type, value);
@@ -262,24 +312,37 @@ void Sizes::lowerReshape(tensor::ReshapeOp op) {
                          : getValueOrCreateCastToIndexLike(
                                b, b.getLoc(), b.getIndexType(), given);
   }
+  // Trailing dimensions that are known to be equal stay as they are.
+  int64_t kept = 0;
+  while (kept + 1 < std::min(from.getRank(), to.getRank())) {
+    KnownSize size = get(op.getSource(), from.getRank() - 1 - kept);
+    if (!size || !(size == get(shape[to.getRank() - 1 - kept])))
+      break;
+    ++kept;
+  }
   auto [merged, split] = groupDimensions(
-      llvm::map_to_vector(llvm::seq(from.getRank()),
+      llvm::map_to_vector(llvm::seq(from.getRank() - kept),
                           [&](int64_t i) { return get(op.getSource(), i); }),
-      llvm::map_to_vector(shape, [&](OpFoldResult size) { return get(size); }));
+      llvm::map_to_vector(ArrayRef(shape).drop_back(kept),
+                          [&](OpFoldResult size) { return get(size); }));
+  // Only this group can be of unknown size.
+  auto last = static_cast<int64_t>(merged.size()) - 1;
+  for (int64_t i = kept; i > 0; --i) {
+    merged.push_back({from.getRank() - i});
+    split.push_back({to.getRank() - i});
+  }
 
   Value flat = op.getSource();
   if (static_cast<int64_t>(merged.size()) < from.getRank()) {
     flat = tensor::CollapseShapeOp::create(b, flat, merged);
     record(flat.getDefiningOp());
   }
-  // Only the last group can be of unknown size.
   Int count = b.index(1);
   KnownSize known = Product();
-  for (int64_t i : split.back()) {
+  for (int64_t i : split[last]) {
     count = count * getValueOrCreateConstantIndexOp(b, b.getLoc(), shape[i]);
     known = multiply(known, get(shape[i]));
   }
-  auto last = static_cast<int64_t>(merged.size()) - 1;
   if (!known || !(known == get(flat, last)))
     b.require(count == b.dim(flat, last),
               "a reshape must keep the number of elements");
@@ -374,8 +437,9 @@ void Sizes::describeResults(func::ReturnOp op) {
       if (!type.isDynamicDim(i) || !size || size->coefficient != 1 ||
           size->factors.size() != 1)
         continue;
-      auto [argument, dimension] = dimensions[size->factors.front()];
-      sources.append({cast<BlockArgument>(argument).getArgNumber(), dimension});
+      if (const SizeFactor &own = factors[size->factors.front()]; own.argument)
+        sources.append(
+            {cast<BlockArgument>(own.argument).getArgNumber(), own.dimension});
     }
     if (sources.size() == 2 * type.getNumDynamicDims())
       function.setResultAttr(position, kResultAttrName,
