@@ -113,11 +113,12 @@ def test_a_cache_that_grows(device):
     assert "  chained:" in compiled.module.report
 
 
-def test_jax(device):
+@pytest.mark.parametrize("shared", [2, 4])
+def test_jax(device, shared):
     def attend(q, k, v):
         return jax.nn.dot_product_attention(q, k, v, is_causal=True)
 
-    shapes = (2, 140, 4, 64), (2, 140, 2, 64), (2, 140, 2, 64)
+    shapes = (2, 140, 4, 64), (2, 140, shared, 64), (2, 140, shared, 64)
     arguments = [jnp.asarray(each.float().numpy(), "bfloat16") for each in draw(*shapes)]
     compiled, results = run_jax(attend, arguments, device)
     expect_one_chain(compiled)

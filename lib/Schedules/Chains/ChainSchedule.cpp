@@ -42,7 +42,8 @@ static std::optional<ChainPlan> choosePlan(const Chain &chain, Operation *op) {
     if (llvm::any_of(chain.extras, [&](auto &extra) {
           return extra.second.uses(chain.m) && extra.second.uses(chain.k);
         }))
-      return refuse("its operand is elementwise in two matrices, as after a gate");
+      return refuse(
+          "its operand is elementwise in two matrices, as after a gate");
     double fused = toMicroseconds(plans.front().cycles),
            unfused = toMicroseconds(estimateUnfused(chain));
     std::string times = llvm::formatv(
@@ -51,7 +52,8 @@ static std::optional<ChainPlan> choosePlan(const Chain &chain, Operation *op) {
         fused, unfused);
     if (fused + kLeastSavedMicroseconds > unfused)
       return refuse(times + llvm::formatv("; a chain must save {0:f0} us",
-                                          kLeastSavedMicroseconds).str());
+                                          kLeastSavedMicroseconds)
+                                .str());
     addNote(op, "chained", times);
   } else {
     addNote(op, "chained", "the scores need not be written to memory");

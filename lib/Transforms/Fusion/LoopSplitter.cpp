@@ -277,6 +277,24 @@ getExpandedCuts(tensor::ExpandShapeOp op, ArrayRef<Cuts> cuts) {
   return result;
 }
 
+/// If `op` undoes the collapse before it and cuts further, as by inserting
+/// dimensions of size 1, makes it expand the source of that collapse.
+static bool expandFurther(RewriterBase &rewriter, tensor::ExpandShapeOp op) {
+  Value parts = op.getSrc().getDefiningOp()->getOperand(0);
+  auto from = cast<RankedTensorType>(parts.getType());
+  if (!from.hasStaticShape() || !op.getType().hasStaticShape() ||
+      from.getRank() >= op.getType().getRank())
+    return false;
+  std::optional<Grouping> groups =
+      getReassociationIndicesForReshape(from, op.getType());
+  if (!groups)
+    return false;
+  KernelBuilder b(op);
+  rewriter.replaceAllUsesWith(op,
+                              reshapeTo(b, parts, op.getResultType(), *groups));
+  return true;
+}
+
 namespace {
 /// Moves the reshapes of split results down through their users.
 class Sinker {
@@ -324,6 +342,8 @@ bool Sinker::sinkOnce(Value merged, ArrayRef<Cuts> cuts) {
         replace(expand, merged.getDefiningOp()->getOperand(0), *own);
         return true;
       }
+      if (expandFurther(rewriter, expand))
+        return true;
     } else if (auto op = dyn_cast<linalg::LinalgOp>(user);
                canRebuild(op) && !isContraction(op)) {
       if (std::optional<SmallVector<Cuts>> loops = getLoopCuts(use, cuts)) {

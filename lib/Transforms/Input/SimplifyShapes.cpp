@@ -249,8 +249,8 @@ Value Sizes::build(const Product &size, Type type, Operation *before) {
   Int product = b.index(1);
   for (unsigned number : size.factors) {
     const SizeFactor &factor = factors[number];
-    Int own = factor.argument ? b.dim(factor.argument, factor.dimension)
-                              : b.index(0);
+    Int own =
+        factor.argument ? b.dim(factor.argument, factor.dimension) : b.index(0);
     for (const Product &term : factor.terms)
       own = own + build(term, b.getIndexType(), before);
     product = product * own;
