@@ -84,6 +84,9 @@ createEngine(Jit::Symbols symbols,
   if (machine->getTargetTriple().isX86())
     machine->addFeatures({"-avx512bf16", "-avxneconvert"});
   machine->setCodeGenOptLevel(llvm::CodeGenOptLevel::Less);
+  // With the small model, JITLink turns a call through a stub into a direct one
+  // even if the target is just over 2 GiB away, and then fails.
+  machine->setCodeModel(llvm::CodeModel::Large);
   auto engine = LLJITBuilder().setJITTargetMachineBuilder(*machine).create();
   if (!engine)
     return engine;

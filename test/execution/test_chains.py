@@ -31,7 +31,7 @@ def test_widened_chain(tools, device):
 def test_widened_chain_needs_no_f32_product(tools):
     report = tools.call("gemm-compile", tools.write(WIDENED_CHAIN), "--report")
     assert report.stderr == ""
-    assert report.stdout.count(" for sm_90a") == 2, report.stdout
+    assert report.stdout.count(" for sm_90a") == 1, report.stdout
 
 
 def test_a_widened_product_is_both_operands(tools, device):

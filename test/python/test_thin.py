@@ -76,4 +76,5 @@ def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noq
     expected = a.double() @ b.double() + (0 if bias is None else bias)
     actual = gemm_opt.matmul(a, b, bias=bias, activation="relu", device=device)
     assert torch.equal(actual.double(), expected.relu())
-    assert "wgmma" not in read_ir(compiled)
+    # A transposed A makes k dynamic.
+    assert ("wgmma" in read_ir(compiled)) == (layout == "tn" and m > 1)

@@ -257,16 +257,19 @@ static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
 }
 
 /// The cuts of the result of `op` that make it the same tensor as its source
-/// with `cuts`. Empty if `op` cuts its source anywhere else.
+/// with `cuts`, but for dimensions of size 1. Empty if `op` cuts its source
+/// anywhere else.
 static std::optional<SmallVector<Cuts>>
 getExpandedCuts(tensor::ExpandShapeOp op, ArrayRef<Cuts> cuts) {
   SmallVector<Cuts> result(op.getType().getRank());
   for (auto [group, all] : llvm::zip(op.getReassociationIndices(), cuts)) {
     Cuts rest = all;
     int64_t unit = 1;
-    for (int64_t dimension : llvm::reverse(group)) {
+    auto moving = llvm::filter_to_vector(
+        group, [&](int64_t i) { return op.getType().getDimSize(i) != 1; });
+    for (int64_t dimension : llvm::reverse(moving)) {
       int64_t size = op.getType().getDimSize(dimension);
-      bool isLast = dimension == group.front();
+      bool isLast = dimension == moving.front();
       if (!isLast && (ShapedType::isDynamic(size) || !rest.erase(unit * size)))
         return std::nullopt;
       while (!rest.empty() && (isLast || *rest.begin() < unit * size))
@@ -277,22 +280,17 @@ getExpandedCuts(tensor::ExpandShapeOp op, ArrayRef<Cuts> cuts) {
   return result;
 }
 
-/// If `op` undoes the collapse before it and cuts further, as by inserting
-/// dimensions of size 1, makes it expand the source of that collapse.
-static bool expandFurther(RewriterBase &rewriter, tensor::ExpandShapeOp op) {
-  Value parts = op.getSrc().getDefiningOp()->getOperand(0);
+/// Adds dimensions of size 1 to `parts` until it has the type `type`, or
+/// returns null.
+static Value addUnits(KernelBuilder &b, Value parts, RankedTensorType type) {
   auto from = cast<RankedTensorType>(parts.getType());
-  if (!from.hasStaticShape() || !op.getType().hasStaticShape() ||
-      from.getRank() >= op.getType().getRank())
-    return false;
+  if (from.getRank() == type.getRank())
+    return parts;
   std::optional<Grouping> groups =
-      getReassociationIndicesForReshape(from, op.getType());
-  if (!groups)
-    return false;
-  KernelBuilder b(op);
-  rewriter.replaceAllUsesWith(op,
-                              reshapeTo(b, parts, op.getResultType(), *groups));
-  return true;
+      type.hasStaticShape() && from.hasStaticShape()
+          ? getReassociationIndicesForReshape(from, type)
+          : std::nullopt;
+  return groups ? reshapeTo(b, parts, type, *groups) : nullptr;
 }
 
 namespace {
@@ -337,13 +335,14 @@ bool Sinker::sinkOnce(Value merged, ArrayRef<Cuts> cuts) {
     if (user->use_empty())
       continue;
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(user)) {
-      if (std::optional<SmallVector<Cuts>> own =
-              getExpandedCuts(expand, cuts)) {
-        replace(expand, merged.getDefiningOp()->getOperand(0), *own);
+      std::optional<SmallVector<Cuts>> own = getExpandedCuts(expand, cuts);
+      KernelBuilder b(expand);
+      if (Value parts = own ? addUnits(b, merged.getDefiningOp()->getOperand(0),
+                                       splitType(expand.getResultType(), *own))
+                            : nullptr) {
+        replace(expand, parts, *own);
         return true;
       }
-      if (expandFurther(rewriter, expand))
-        return true;
     } else if (auto op = dyn_cast<linalg::LinalgOp>(user);
                canRebuild(op) && !isContraction(op)) {
       if (std::optional<SmallVector<Cuts>> loops = getLoopCuts(use, cuts)) {

@@ -137,7 +137,7 @@ func.func @unsigned_matmul(%arg0: tensor<32x32xi8>, %arg1: tensor<32x32xi8>) -> 
 }
 
 // -----
-// kernels: 2
+// kernels: 1
 func.func @widened_chain(%arg0: tensor<32x32xbf16>, %arg1: tensor<32x32xbf16>) -> tensor<32x32xf32> {
   %cst = arith.constant 0.000000e+00 : bf16
   %0 = tensor.empty() : tensor<32x32xbf16>

@@ -215,7 +215,8 @@ def _lay_out(
     )
     buffers, layouts = zip(*described, strict=True)
     is_f32 = a.dtype == "f32"
-    is_plain = is_f32 and not tf32 and _is_too_small_to_split(loops)
+    # For a dynamic k, a plain kernel would spread even the shortest sum over the whole GPU.
+    is_plain = is_f32 and not tf32 and "k" not in dynamic and _is_too_small_to_split(loops)
     source = _write_source(buffers, activation, tf32 and is_f32, is_plain)
     shapes = tuple(tuple(loops[name].size for name in buffer.loops) for buffer in buffers)
     return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
