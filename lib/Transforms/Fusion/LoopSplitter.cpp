@@ -257,16 +257,18 @@ static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
 }
 
 /// The cuts of the result of `op` that make it the same tensor as its source
-/// with `cuts`, but for dimensions of size 1. Empty if `op` cuts its source
+/// with `cuts`. Empty if `op` cuts its source
 /// anywhere else.
 static std::optional<SmallVector<Cuts>>
-getExpandedCuts(tensor::ExpandShapeOp op, ArrayRef<Cuts> cuts) {
+getExpandedCuts(tensor::ExpandShapeOp op, ArrayRef<Cuts> cuts,
+                bool ignoresUnits) {
   SmallVector<Cuts> result(op.getType().getRank());
   for (auto [group, all] : llvm::zip(op.getReassociationIndices(), cuts)) {
     Cuts rest = all;
     int64_t unit = 1;
-    auto moving = llvm::filter_to_vector(
-        group, [&](int64_t i) { return op.getType().getDimSize(i) != 1; });
+    auto moving = llvm::filter_to_vector(group, [&](int64_t i) {
+      return !ignoresUnits || op.getType().getDimSize(i) != 1;
+    });
     for (int64_t dimension : llvm::reverse(moving)) {
       int64_t size = op.getType().getDimSize(dimension);
       bool isLast = dimension == moving.front();
@@ -297,7 +299,10 @@ namespace {
 /// Moves the reshapes of split results down through their users.
 class Sinker {
 public:
-  explicit Sinker(RewriterBase &rewriter) : rewriter(rewriter) {}
+  /// With `passesUnits`, reshapes also sink past expansions that add dimensions
+  /// of size 1. Only `splitLoops` may cut such a dimension off itself.
+  Sinker(RewriterBase &rewriter, bool passesUnits)
+      : rewriter(rewriter), passesUnits(passesUnits) {}
   void replace(linalg::LinalgOp op, ArrayRef<Cuts> cuts);
   void replace(Value old, Value parts, ArrayRef<Cuts> cuts);
   void run();
@@ -306,6 +311,7 @@ private:
   bool sinkOnce(Value merged, ArrayRef<Cuts> cuts);
 
   RewriterBase &rewriter;
+  bool passesUnits;
   /// Each is a collapse of a split tensor, with the cuts that undo it.
   SmallVector<std::pair<Value, SmallVector<Cuts>>> pending;
 };
@@ -335,11 +341,14 @@ bool Sinker::sinkOnce(Value merged, ArrayRef<Cuts> cuts) {
     if (user->use_empty())
       continue;
     if (auto expand = dyn_cast<tensor::ExpandShapeOp>(user)) {
-      std::optional<SmallVector<Cuts>> own = getExpandedCuts(expand, cuts);
+      std::optional<SmallVector<Cuts>> own =
+          getExpandedCuts(expand, cuts, passesUnits);
+      if (!own)
+        continue;
+      Value source = merged.getDefiningOp()->getOperand(0);
+      RankedTensorType type = splitType(expand.getResultType(), *own);
       KernelBuilder b(expand);
-      if (Value parts = own ? addUnits(b, merged.getDefiningOp()->getOperand(0),
-                                       splitType(expand.getResultType(), *own))
-                            : nullptr) {
+      if (Value parts = addUnits(b, source, type)) {
         replace(expand, parts, *own);
         return true;
       }
@@ -368,7 +377,7 @@ bool gemm::splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
                       ArrayRef<Cuts> cuts) {
   if (splitsNothing(cuts) || !canRebuild(op))
     return false;
-  Sinker sinker(rewriter);
+  Sinker sinker(rewriter, /*passesUnits=*/false);
   sinker.replace(op, cuts);
   sinker.run();
   Block *block = op->getBlock();
@@ -379,7 +388,7 @@ bool gemm::splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
 
 void gemm::replaceBySplit(RewriterBase &rewriter, Value old, Value parts,
                           ArrayRef<Cuts> cuts) {
-  Sinker sinker(rewriter);
+  Sinker sinker(rewriter, /*passesUnits=*/true);
   sinker.replace(old, parts, cuts);
   sinker.run();
 }
