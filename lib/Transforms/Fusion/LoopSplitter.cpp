@@ -300,7 +300,7 @@ namespace {
 class Sinker {
 public:
   /// With `passesUnits`, reshapes also sink past expansions that add dimensions
-  /// of size 1. Only `splitLoops` may cut such a dimension off itself.
+  /// of size 1. The cuts must then not make such a dimension themselves.
   Sinker(RewriterBase &rewriter, bool passesUnits)
       : rewriter(rewriter), passesUnits(passesUnits) {}
   void replace(linalg::LinalgOp op, ArrayRef<Cuts> cuts);
