@@ -1,5 +1,6 @@
 """Attention from plain linalg, against PyTorch's fused kernels."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,8 @@ class Attention(Problem):
     # The heads of K and V, if they are fewer.
     shared: int = 0
     causal: bool = False
+    # The number of queries, if it is not that of the tokens.
+    queries: int = 0
 
     @property
     def tolerance(self) -> float:
@@ -33,22 +36,23 @@ class Attention(Problem):
     @property
     def label(self) -> str:
         heads = f"{self.heads}/{self.shared}" if self.shared else self.heads
-        return f"{self.batch}x{heads}x{self.tokens}x{self.d}" + " causal" * self.causal
+        tokens = f"{self.queries}:{self.tokens}" if self.queries else self.tokens
+        return f"{self.batch}x{heads}x{tokens}x{self.d}" + " causal" * self.causal
 
     @property
     def flops(self) -> int:
-        return (2 if self.causal else 4) * self.batch * self.heads * self.tokens**2 * self.d
+        return (2 if self.causal else 4) * math.prod(self.query_shape) * self.tokens
 
     @property
     def query_shape(self) -> tuple[int, ...]:
         shared = self.shared or self.heads
-        return self.batch, shared, self.heads // shared, self.tokens, self.d
+        return self.batch, shared, self.heads // shared, self.queries or self.tokens, self.d
 
     def write_mlir(self) -> str:
         """The example, with the sizes, the scale and the mask of this case."""
-        *outer, group, tokens, d = self.query_shape
-        scores = [*outer, group, tokens, tokens]
-        shapes = {"q": self.query_shape, "kv": [*outer, tokens, d]}
+        *outer, group, queries, d = self.query_shape
+        scores = [*outer, group, queries, self.tokens]
+        shapes = {"q": self.query_shape, "kv": [*outer, self.tokens, d]}
         text = EXAMPLE.read_text().replace("0.125", f"{d**-0.5:.9e}")
         for name, shape in (shapes | {"scores": scores, "weights": scores}).items():
             sides = "".join(f"{side}x" for side in shape)
@@ -57,7 +61,7 @@ class Attention(Problem):
 
     def make_operands(self) -> Operands:
         q = torch.randn(self.query_shape, dtype=torch.bfloat16, device="cuda")
-        return [q, *(torch.randn_like(q[:, :, 0].contiguous()) for _ in "kv")]
+        return [q, *(q.new_empty(*q.shape[:2], self.tokens, self.d).normal_() for _ in "kv")]
 
     def make_ours(self) -> Rival:
         attention = gemm_opt.compile(self.write_mlir()).attention
@@ -81,7 +85,7 @@ class Attention(Problem):
         """Some queries of the last head, whose scores fit in memory at any length."""
         q, k, v = (each[-1, -1].float() for each in operands)
         keys = torch.arange(self.tokens, device=q.device)
-        rows = keys[:: self.tokens // SAMPLED_QUERIES | 1]
+        rows = keys[: q.shape[1] : q.shape[1] // SAMPLED_QUERIES | 1]
         visible = keys <= rows[:, None] if self.causal else None
         expected = scaled_dot_product_attention(q[-1, rows], k, v, visible)
         return rival(operands)[-1, -1, -1, rows], expected

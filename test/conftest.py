@@ -65,6 +65,14 @@ def device(request):
 
 
 @pytest.fixture
+def configure():
+    import gemm_opt
+
+    yield gemm_opt.configure
+    gemm_opt.configure()
+
+
+@pytest.fixture
 def sanitizer():
     home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
     path = shutil.which("compute-sanitizer") or shutil.which(f"{home}/bin/compute-sanitizer")

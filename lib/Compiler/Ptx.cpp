@@ -126,6 +126,7 @@ static FailureOr<std::string> findLibdeviceFor(ModuleOp kernels,
 /// The chip's usual PTX version, or at least 8.1 if a kernel has over 4096
 /// bytes of parameters. PTX 8.1 raises their limit from 4352 to 32764 bytes. A
 /// wgmma of signed by unsigned bytes needs 8.4, and so does an fp8 mma.sync.
+/// Ada converts fp8 only from 8.1 on.
 static FailureOr<int> choosePtxVersion(ModuleOp kernels) {
   constexpr int64_t kUsualBytes = 4096, kMostBytes = 32764;
   int version = getChip(kernels).ptxVersion;
@@ -151,6 +152,11 @@ static FailureOr<int> choosePtxVersion(ModuleOp kernels) {
     if (op.getTypeD() == NVVM::WGMMATypes::s32 &&
         op.getTypeA() != op.getTypeB())
       version = std::max(version, 84);
+  });
+  kernels.walk([&](Operation *op) {
+    if (isa<NVVM::ConvertF8x2ToF16x2Op, NVVM::ConvertF32x2ToF8x2Op>(op) &&
+        getChip(kernels).generation == Generation::Ampere)
+      version = std::max(version, 81);
   });
   kernels.walk([&](LLVM::CallIntrinsicOp op) {
     if (op.getIntrin().starts_with(kFloat8MmaPrefix))

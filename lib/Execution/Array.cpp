@@ -65,15 +65,6 @@ double Codec::load(const char *from) const {
              : static_cast<double>(bits);
 }
 
-/// Rounds `value` to the fp8 `type`, saturating at the largest finite value.
-static uint8_t encodeFloat8(double value, const llvm::fltSemantics &type) {
-  double largest = APFloat::getLargest(type).convertToDouble();
-  APFloat number(std::clamp(value, -largest, largest));
-  bool losesInfo = false;
-  number.convert(type, APFloat::rmNearestTiesToEven, &losesInfo);
-  return number.bitcastToAPInt().getZExtValue();
-}
-
 void Codec::store(char *to, double value) const {
   auto single = static_cast<float>(value);
   if (kind == Kind::E4M3 || kind == Kind::E5M2)

@@ -157,6 +157,8 @@ bool ptx::readBarrierOp(Instruction &in) {
     readMBarrierOp(in);
   else if (in.is("fence.mbarrier_init.release.cluster"))
     NVVM::FenceMbarrierInitOp::create(in.b);
+  else if (in.is("membar.cta"))
+    NVVM::MembarOp::create(in.b, NVVM::MemScopeKind::CTA);
   else if (in.is("fence.proxy.async"))
     readProxyFence(in);
   else if (in.is("griddepcontrol"))

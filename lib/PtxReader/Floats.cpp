@@ -288,7 +288,37 @@ void FloatOp::convert() {
   in.write(in[0], toInteger(value, to), to.isSigned());
 }
 
+/// Translates a `cvt` between a pair of fp8 and f16 or f32, if `in` is one.
+static bool readFloat8Conversion(Instruction &in) {
+  StringRef name = in.takeAny({"e4m3x2", "e5m2x2"});
+  if (name.empty())
+    return false;
+  ImplicitLocOpBuilder &b = in.b;
+  Type narrow = name == "e4m3x2" ? Type(b.getType<Float8E4M3FNType>())
+                                 : b.getType<Float8E5M2Type>();
+  if (!in.is("cvt") || !in.take("rn"))
+    in.refuse();
+  if (in.take("f16x2")) {
+    Value codes =
+        in.bitcast(in.read(in[1], 16), VectorType::get(2, b.getI8Type()));
+    Value halves = NVVM::ConvertF8x2ToF16x2Op::create(
+        b, VectorType::get(2, b.getF16Type()), codes, /*relu=*/false, narrow);
+    in.write(in[0], in.bitcast(halves, b.getI32Type()));
+    return true;
+  }
+  if (!in.take("satfinite") || !in.take("f32"))
+    in.refuse();
+  Value high = in.bitcast(in.read(in[1], 32), b.getF32Type()),
+        low = in.bitcast(in.read(in[2], 32), b.getF32Type());
+  in.write(in[0], NVVM::ConvertF32x2ToF8x2Op::create(
+                      b, b.getI16Type(), high, low, NVVM::FPRoundingMode::RN,
+                      NVVM::SaturationMode::SATFINITE, /*relu=*/false, narrow));
+  return true;
+}
+
 bool ptx::readFloatOp(Instruction &in) {
+  if (readFloat8Conversion(in))
+    return true;
   if (!in.hasFloatType())
     return false;
   constexpr std::pair<StringLiteral, size_t> kArities[] = {

@@ -57,7 +57,8 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
       .Case([&](TrimEdgesOp) {
         // mma.sync would read the rows that a trimmed load leaves unwritten.
-        return v.usesTensorMemory || getChip(task.c.op).has(Feature::Wgmma);
+        return !isa<MmaSyncAttr>(
+            getFamily(getChip(task.c.op)).getAtom(task, v));
       })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
@@ -183,6 +184,10 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);
   auto [m, n, k] = variants.front().tile;
+  // A variant can lengthen the step of quantised weights, but not shorten it.
+  if (task.c.decoding)
+    for (const Variant &variant : variants)
+      k = std::min(k, variant.tile.k);
   kernel.setTile({m, n, k});
   kernel.setQuantizedGates(task.c.decoding && task.products > 1);
 

@@ -155,9 +155,10 @@ static bool gainsByReducing(const Task &plain) {
 }
 
 /// Fuses the producers of each operand of `kernel` that is small or is read
-/// once, and records that in `task`.
+/// once, and records that in `task`. All contractions that read its A have
+/// `weights` elements of B.
 static void rehearseProducers(RewriterBase &rewriter, Task &task,
-                              KernelOp kernel) {
+                              KernelOp kernel, Count weights) {
   // Up to these sizes, one tile spans all rows or all columns.
   constexpr int64_t kOneTileRows = 64, kOneTileColumns = 256;
   const Contraction &c = task.c;
@@ -174,6 +175,11 @@ static void rehearseProducers(RewriterBase &rewriter, Task &task,
                         : INT64_MAX;
   if (task.splitsF32 || task.usesCpAsync || task.common.isPromoted ||
       c.hasVirtualOperand() || c.hasMmaScales())
+    return;
+  // Computing A holds up the decoding in every step. Beyond this many weights,
+  // that costs more than a kernel of its own.
+  constexpr int64_t kMostDecodedWeights = 32 << 20;
+  if (c.decoding && weights.value > kMostDecodedWeights)
     return;
   // A norm adds in another order here than in a memory-bound kernel.
   task.reducesA = rows <= kFewRows && !task.isBatchInvariant;
@@ -220,7 +226,8 @@ static void describeEpilogue(Task &task, KernelOp kernel) {
 /// Records in `task` what its kernel will fuse, by tiling and fusing
 /// `copies`, which are clones of its ops. Returns that kernel, or null. Errors
 /// are suppressed here, because the real schedule reports them later.
-static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies) {
+static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies,
+ Count weights) {
   MLIRContext *context = task.c.op->getContext();
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
   IRRewriter rewriter(context);
@@ -238,7 +245,7 @@ static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies) {
   if (leadsToReduction(*kernel) && gainsByReducing(task) &&
       succeeded(fuseReductions(rewriter, *kernel)))
     describeEpilogue(task, *kernel);
-  rehearseProducers(rewriter, task, *kernel);
+  rehearseProducers(rewriter, task, *kernel, weights);
   return *kernel;
 }
 
@@ -256,12 +263,19 @@ FailureOr<std::vector<Task>> Task::analyseAll(ModuleOp payload) {
   // fuse.
   IRMapping mapping;
   OwningOpRef<Operation *> copy = payload->clone(mapping);
+  DenseMap<Value, int64_t> weightsByA;
+  for (const Task &task : tasks) {
+    int64_t &weights = weightsByA[task.c.a.value];
+    weights = (task.sizes.n * task.sizes.k * task.heads + weights)
+                  .min(Count::kLimit)
+                  .value;
+  }
   SmallVector<KernelOp> kernels;
-  for (Task &task : tasks)
-    kernels.push_back(
-        rehearse(task, llvm::map_to_vector<2>(task.ops, [&](Operation *op) {
-                   return mapping.lookup(op);
-                 })));
+  for (Task &task : tasks) {
+    auto copies = llvm::map_to_vector<2>(
+        task.ops, [&](Operation *op) { return mapping.lookup(op); });
+    kernels.push_back(rehearse(task, copies, weightsByA[task.c.a.value]));
+  }
   findSharedLaunches(tasks, kernels);
   return tasks;
 }

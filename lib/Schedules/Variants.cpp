@@ -57,7 +57,10 @@ Variant gemm::makeDecodingTile(const Task &task, int64_t m,
 static bool suitsDecodedGate(const Task &task, const Variant &v) {
   const Chip &chip = getChip(task.c.op);
   // A thread has two slabs of sums, and decodes two slabs of weights.
-  int64_t tallest = v.warpgroups > 2 ? 0 : chip.has(Feature::Wgmma) ? 128 : 64;
+  int64_t tallest = !chip.has(Feature::Wgmma) ? (v.warpgroups > 2 ? 0 : 64)
+                    : v.warpgroups <= 2       ? 128
+                    : task.isBatchInvariant   ? 0
+                                              : 16;
   auto fillsLines = [&](const BlockScales &side) {
     return v.tile.n / 2 * getElementBytes(side.getType()) >= kLineBytes;
   };
@@ -171,7 +174,7 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
     };
     bool canSplit = !task.isBatchInvariant && !task.reduces && !v.isPingPong &&
                     !task.usesCpAsync && !c.groups && !task.usesThreadLoads() &&
-                    v.tile.m <= 128 && v.tile.m % 16 == 0 &&
+                    v.tile.m <= 128 && (v.tile.m % 16 == 0 || v.tile.m == 8) &&
                     v.tile.n % 32 == 0 && v.warpgroups != 3 &&
                     (v.warpgroups < 4 || v.tile.m < 64);
     for (ClusterShape cluster : listClusters(task, v)) {

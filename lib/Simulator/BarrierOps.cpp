@@ -42,7 +42,7 @@ static Handler arriveAtCluster(bool relaxed) {
   return [=](Machine &machine, Thread &thread) {
     Cluster &cluster = *thread.block->cluster;
     if (relaxed && machine.options.isStrict)
-      cluster.barrier.clock.learn({thread.now.actor, thread.initFence});
+      cluster.barrier.clock.learn({thread.now.actor, thread.releaseFence});
     else
       thread.publish(cluster.barrier.clock);
     ++cluster.barrier.arrivals;
@@ -90,7 +90,7 @@ static Handler fence(bool isProxyFence) {
       thread.clock.fence();
       thread.unfencedQuery.reset();
     } else {
-      thread.initFence = thread.now.time;
+      thread.releaseFence = thread.now.time;
     }
     thread.tick();
   };
@@ -121,6 +121,12 @@ Handler sim::decodeBarrierOp(Operation *op) {
       .Case([](GriddepcontrolOp op) {
         return [waits = op.getKind() == GridDepActionKind::wait](
                    Machine &, Thread &thread) { thread.hasWaited |= waits; };
+      })
+      .Case([](MembarOp) {
+        return [](Machine &, Thread &thread) {
+          thread.releaseFence = thread.now.time;
+          thread.tick();
+        };
       })
       .Case([](FenceMbarrierInitOp) { return fence(/*isProxyFence=*/false); })
       .Case([](FenceProxyOp op) {

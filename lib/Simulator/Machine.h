@@ -43,8 +43,8 @@ struct Thread {
 
   Moment now;
   Clock clock;
-  /// The time of the thread's latest fence.mbarrier_init.
-  int32_t initFence = 0;
+  /// The time of the latest fence that a relaxed arrival releases up to.
+  int32_t releaseFence = 0;
   /// How many cluster barrier waits the thread has completed.
   int32_t clusterWaits = 0;
   /// Whether the thread has run griddepcontrol.wait.

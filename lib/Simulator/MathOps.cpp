@@ -6,8 +6,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Instructions.h"
+#include "gemm/Support/Float16.h"
 #include "gemm/Support/Markers.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <cmath>
@@ -95,7 +96,36 @@ static Handler decodeDirected(LLVM::CallIntrinsicOp op, FloatType type) {
   };
 }
 
+static Handler decodeWidening(NVVM::ConvertF8x2ToF16x2Op op) {
+  if (op.getRelu())
+    return nullptr;
+  auto decode = isa<Float8E5M2Type>(op.getSrcType()) ? decodeE5M2 : decodeE4M3;
+  return [decode](Machine &, Thread &thread) {
+    uint64_t codes = thread.operands[0];
+    thread.operands[0] = encodeF16(decode(codes)) |
+                         uint64_t{encodeF16(decode(codes >> 8))} << 16;
+  };
+}
+
+static Handler decodeRounding(NVVM::ConvertF32x2ToF8x2Op op) {
+  if (op.getRelu() || !isa<Float8E4M3FNType, Float8E5M2Type>(op.getDstTy()))
+    return nullptr;
+  return [&format = cast<FloatType>(op.getDstTy()).getFloatSemantics()](
+             Machine &, Thread &thread) {
+    auto round = [&](uint64_t bits) -> uint64_t {
+      auto value = llvm::bit_cast<float>(static_cast<uint32_t>(bits));
+      return std::isnan(value) ? 0x7f : encodeFloat8(value, format);
+    };
+    thread.operands[0] =
+        round(thread.operands[0]) << 8 | round(thread.operands[1]);
+  };
+}
+
 Handler sim::decodeMathCall(Operation *op) {
+  if (auto widening = dyn_cast<NVVM::ConvertF8x2ToF16x2Op>(op))
+    return decodeWidening(widening);
+  if (auto rounding = dyn_cast<NVVM::ConvertF32x2ToF8x2Op>(op))
+    return decodeRounding(rounding);
   Type type = op->getNumResults() == 1 ? op->getResultTypes()[0] : nullptr;
   if (!isa_and_present<Float32Type, Float64Type>(type) ||
       !llvm::all_of(op->getOperandTypes(),

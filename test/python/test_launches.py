@@ -7,12 +7,6 @@ from harness import Problem, Schedule
 import gemm_opt
 
 
-@pytest.fixture
-def configure():
-    yield gemm_opt.configure
-    gemm_opt.configure()
-
-
 def normal(*shape):
     return torch.randn(shape, device="cuda").bfloat16()
 

@@ -8,7 +8,9 @@
 #ifndef GEMM_SUPPORT_FLOAT16_H
 #define GEMM_SUPPORT_FLOAT16_H
 
+#include "llvm/ADT/APFloat.h"
 #include "llvm/ADT/bit.h"
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 
@@ -48,6 +50,15 @@ inline float decodeE4M3(uint8_t bits) {
   return (bits & 0x7f) == 0x7f
              ? NAN
              : std::copysign(size, bits & 0x80 ? -1.0F : 1.0F);
+}
+
+/// Rounds `value` to the fp8 `type`, saturating at the largest finite value.
+inline uint8_t encodeFloat8(double value, const llvm::fltSemantics &type) {
+  double largest = llvm::APFloat::getLargest(type).convertToDouble();
+  llvm::APFloat number(std::clamp(value, -largest, largest));
+  bool losesInfo = false;
+  number.convert(type, llvm::APFloat::rmNearestTiesToEven, &losesInfo);
+  return number.bitcastToAPInt().getZExtValue();
 }
 
 } // namespace mlir::gemm

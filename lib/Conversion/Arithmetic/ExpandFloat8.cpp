@@ -1,11 +1,14 @@
-//===- ExpandFloat8.cpp - fp8 conversions as integer arithmetic -----------===//
+//===- ExpandFloat8.cpp - fp8 conversions become simpler ops --------------===//
 
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <cmath>
 
 namespace mlir::gemm {
@@ -158,6 +161,57 @@ static void expandScaling(arith::ScalingExtFOp op) {
   op.erase();
 }
 
+/// Applies `convert`, which maps two scalars to a vector of two `element`s, to
+/// the scalar or 1-D vector `x`.
+static Value convertInPairs(RealBuilder &b, Value x, Type element,
+                            function_ref<Value(Value, Value)> convert) {
+  SmallVector<Value> given{x}, results;
+  if (isa<VectorType>(x.getType()))
+    given = vector::ToElementsOp::create(b, x).getElements();
+  for (size_t i = 0; i < given.size(); i += 2) {
+    Value pair = convert(given[i], given[std::min(i + 1, given.size() - 1)]);
+    for (int64_t half : {0, 1})
+      results.push_back(vector::ExtractOp::create(b, pair, half));
+  }
+  results.resize(given.size());
+  if (!isa<VectorType>(x.getType()))
+    return results.front();
+  return vector::FromElementsOp::create(b, withElement(x.getType(), element),
+                                        results);
+}
+
+/// Converts `in` to `element` with the `cvt` instructions for pairs of fp8.
+static Value convertInHardware(Operation *op, Value in, Type element) {
+  RealBuilder b(op);
+  Type from = getElementTypeOrSelf(in), byte = b.getI8Type(),
+       half = b.getF16Type();
+  auto bytes = VectorType::get(2, byte);
+  if (!isFloat8(from)) {
+    auto round = [&](Value low, Value high) -> Value {
+      return NVVM::ConvertF32x2ToF8x2Op::create(
+          b, bytes, high, low, NVVM::FPRoundingMode::RN,
+          NVVM::SaturationMode::SATFINITE, /*relu=*/false, element);
+    };
+    return b.bitcast(
+        convertInPairs(b, b.resize(in, b.getF32Type()), byte, round), element);
+  }
+  auto widen = [&](Value low, Value high) -> Value {
+    Value pair =
+        vector::FromElementsOp::create(b, bytes, ValueRange{low, high});
+    return NVVM::ConvertF8x2ToF16x2Op::create(b, VectorType::get(2, half), pair,
+                                              /*relu=*/false, from);
+  };
+  Value halves = convertInPairs(b, b.bitcast(in, byte), half, widen);
+  return b.resize(element.isBF16() ? b.resize(halves, b.getF32Type()) : halves,
+                  element);
+}
+
+static bool hasInstruction(Operation *op) {
+  auto vector = dyn_cast<VectorType>(op->getResult(0).getType());
+  return op->getParentOfType<KernelOp>() && getChip(op).has(Feature::Fp8Mma) &&
+         (!vector || vector.getRank() == 1);
+}
+
 static bool holdsFloat8(Type type) {
   return isFloat8(getElementTypeOrSelf(type));
 }
@@ -190,20 +244,27 @@ static LogicalResult expand(Operation *op) {
            << "' on fp8 is not supported; widen with arith.extf first";
 
   Value in = op->getOperand(0), out = op->getResult(0);
-  Float8 narrow(op, reads ? in.getType() : out.getType());
   if (getElementTypeOrSelf(in).isF64())
     in = roundToOdd(op, in);
   Type element = getElementTypeOrSelf(out);
-  out.replaceAllUsesWith(reads ? narrow.b.resize(narrow.widen(in), element)
-                               : narrow.bitcast(narrow.round(narrow.b.resize(
-                                                    in, narrow.b.getF32Type())),
-                                                element));
+  Float8 narrow(op, reads ? in.getType() : out.getType());
+  if (hasInstruction(op))
+    out.replaceAllUsesWith(convertInHardware(op, in, element));
+  else if (reads)
+    out.replaceAllUsesWith(narrow.b.resize(narrow.widen(in), element));
+  else
+    out.replaceAllUsesWith(narrow.bitcast(
+        narrow.round(narrow.b.resize(in, narrow.b.getF32Type())), element));
   op->erase();
   return success();
 }
 
 namespace {
 struct ExpandFloat8 : gemm::impl::GemmExpandFloat8Base<ExpandFloat8> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<GemmDialect, NVVM::NVVMDialect>();
+  }
+
   void runOnOperation() override {
     llvm::for_each(collect<arith::ScalingExtFOp>(getOperation()),
                    expandScaling);

@@ -241,10 +241,12 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
       });
   addLowering<ClusterBarrierOp>(
       patterns, types, [](LLVMBuilder &b, auto op, auto) {
+        // A release to the cluster would wait for global memory too. For shared
+        // memory alone, PTX 8.6 has fence.sync_restrict, which ptxas turns into
+        // this fence.
         if (op.getOrdered())
-          NVVM::ClusterArriveOp::create(b, UnitAttr());
-        else
-          NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
+          NVVM::MembarOp::create(b, NVVM::MemScopeKind::CTA);
+        NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
         NVVM::ClusterWaitOp::create(b, UnitAttr());
       });
   addLowering<DependencyWaitOp>(

@@ -10,8 +10,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 static LogicalResult checkImage(MemRefType buffer, EmitError emitError) {
-  // A grouped convolution's groups are merged into the batch dimension, so they
-  // do not count towards the tensor map's rank.
+  // Groups that exceed the tensor map's rank are merged into the batch.
   auto [strides, offset] = buffer.getStridesAndOffset();
   size_t rank = std::min<size_t>(strides.size(), kMaxTMATensorDimension);
   return checkTensorMap(
@@ -27,8 +26,13 @@ static Value getIm2colMap(KernelBuilder &b, const TmaBox &box,
   return box.findOrCreateMap(
       b, llvm::IsaPred<Im2colMapOp>,
       [&](KernelBuilder &host, Type type, Value image) -> Value {
-        return Im2colMapOp::create(host, type, image, patches.getOutputs(),
-                                   patches.getStrides(), patches.getLow());
+        size_t extra = keepsGroupsApart(patches);
+        SmallVector<Value> outputs(extra, extra ? host.dim(image, 1) : Value());
+        SmallVector<int64_t> strides(extra, 1), low(extra, 0);
+        llvm::append_range(outputs, patches.getOutputs());
+        llvm::append_range(strides, patches.getStrides());
+        llvm::append_range(low, patches.getLow());
+        return Im2colMapOp::create(host, type, image, outputs, strides, low);
       });
 }
 
@@ -43,6 +47,9 @@ static void buildPatchLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
   for (auto [tap, dilation] :
        llvm::zip(offsets.drop_front(groupRank), patches.getDilations()))
     taps.insert(taps.begin(), (b(tap) * dilation).to(b.getI16Type()));
+  bool areApart = keepsGroupsApart(patches);
+  if (areApart)
+    taps.push_back(b.constant(b.getI16Type(), 0));
 
   Int pixels = b.dim(patches, patches.getType().getRank() - 2);
   forEachBox(b, load, [&](const TmaBox &box) {
@@ -51,7 +58,9 @@ static void buildPatchLoads(KernelBuilder &b, AsyncLoadOp load, Value barriers,
     // one. The results for rows past the last pixel are dropped anyway.
     SmallVector<Value> place =
         locateFilter(b, patches, b(corner[1]).min(pixels - 1));
-    if (groupRank == 1)
+    if (areApart)
+      place.insert(place.begin(), offsets[0]);
+    else if (groupRank == 1)
       place[0] = b.dim(patches.getImage(), 1) * offsets[0] + place[0];
     place.push_back(corner[0]);
     Int row = b(load.getRow()) + box.row;

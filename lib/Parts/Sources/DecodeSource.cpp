@@ -2,8 +2,10 @@
 
 #include "Parts/Registration.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <cmath>
@@ -30,9 +32,10 @@ private:
   /// Loads the codes of two weights that are adjacent along k. 8-bit codes come
   /// as a vector of two, and 4-bit codes as an i32 with one code in each half.
   Value loadCodes(int64_t row, int64_t k);
+  Int loadInterleavedWord(int64_t row, int64_t k);
   Value loadSide(size_t number, int64_t row, int64_t k);
   Value convert(Value codes, bool isSigned, Type type);
-  Value widenFloats(Value codes, Type type);
+  Value widenFloats(Value codes, Type type, int64_t row, int64_t k);
   Value buildPair(int64_t row, int64_t k);
 
   KernelBuilder &b;
@@ -59,26 +62,29 @@ Int Decoder::getRow(int64_t row) {
   return first + fragment.getFirstRow(b.lane()) + row;
 }
 
+Int Decoder::loadInterleavedWord(int64_t row, int64_t k) {
+  Value &word = loaded[{0, row, k / 32}];
+  if (!word) {
+    auto [bytes, at] =
+        locateInTile(b, op.getTiles()[0].getDefiningOp<TileViewOp>(), getRow(0),
+                     row, b.lane() % fragment.lanesPerRow * 4,
+                     k / 32 * TileLayout::kChunkBytes);
+    Value four =
+        vector::LoadOp::create(b, VectorType::get(4, b.getI8Type()), bytes, at,
+                               /*nontemporal=*/false, llvm::Align(4));
+    word = vector::ExtractOp::create(
+        b,
+        vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), four),
+        0);
+  }
+  return b(word);
+}
+
 Value Decoder::loadCodes(int64_t row, int64_t k) {
+  if (op.getInterleaved())
+    return (loadInterleavedWord(row, k) >> k % 32 / 2) & 0x000f000f;
   auto tile = op.getTiles()[0].getDefiningOp<TileViewOp>();
   Int first = getRow(0);
-  if (op.getInterleaved()) {
-    Value &word = loaded[{0, row, k / 32}];
-    if (!word) {
-      auto [bytes, at] =
-          locateInTile(b, tile, first, row, b.lane() % fragment.lanesPerRow * 4,
-                       k / 32 * TileLayout::kChunkBytes);
-      Value four =
-          vector::LoadOp::create(b, VectorType::get(4, b.getI8Type()), bytes,
-                                 at, /*nontemporal=*/false, llvm::Align(4));
-      word = vector::ExtractOp::create(
-          b,
-          vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()),
-                                    four),
-          0);
-    }
-    return (b(word) >> k % 32 / 2) & 0x000f000f;
-  }
   int64_t byte = k * op.getBits() / 8, inChunk = byte % TileLayout::kChunkBytes;
   auto [bytes, start] = locateInTile(b, tile, first, row,
                                      b.lane() % fragment.lanesPerRow *
@@ -103,12 +109,63 @@ static Value split(KernelBuilder &b, Value word, Type element) {
   return vector::BitCastOp::create(b, pairOf(element), whole);
 }
 
+static Value buildPairOf(KernelBuilder &b, Type type, double number) {
+  return arith::ConstantOp::create(
+      b, SplatElementsAttr::get(pairOf(type), b.getFloatAttr(type, number)));
+}
+
+/// Puts the two bytes of `codes` at the low ends of the halves of a word.
+static Int spreadBytes(KernelBuilder &b, Value codes) {
+  Value bytes = b.createOrFold<arith::BitcastOp>(pairOf(b.getI8Type()), codes);
+  Value half = vector::ExtractOp::create(
+      b,
+      vector::BitCastOp::create(b, VectorType::get(1, b.getI16Type()), bytes),
+      0);
+  Int word = b(arith::ExtUIOp::create(b, b.getI32Type(), half));
+  return (word | (word << 8)) & 0x00ff00ff;
+}
+
+/// `bits` in both halves of a word. `warp / 1024` is always 0, but makes ptxas
+/// keep the constant in a register. A mask and an xor with it then fuse into
+/// one instruction, which can have only one immediate.
+static Int buildPattern(KernelBuilder &b, int64_t bits) {
+  return (b.warp() / 1024).to(b.getI32Type()) + bits * 0x10001;
+}
+
+/// Converts two bytes to a 16-bit float with no cvt instruction, which is slow.
+/// The last mantissa bit of 1024 in f16, or of 128 in bf16, is worth 1.
+static Value convertBytes(KernelBuilder &b, Value codes, bool isSigned,
+                          Type type) {
+  Int word = spreadBytes(b, codes);
+  if (type.isF16())
+    return arith::SubFOp::create(
+        b, split(b, word ^ (isSigned ? 0x64806480 : 0x64006400), type),
+        buildPairOf(b, type, isSigned ? 1152 : 1024));
+  // bf16 has room for seven bits. The eighth makes 256 of another 128.
+  Value low = split(b, (word & 0x007f007f) ^ buildPattern(b, 0x4300), type),
+        high = split(b,
+                     (word & 0x00800080) ^
+                         buildPattern(b, isSigned ? 0x4300 : 0x4380),
+                     type);
+  Value centred = arith::SubFOp::create(b, low, high);
+  return isSigned
+             ? centred
+             : arith::AddFOp::create(b, centred, buildPairOf(b, type, 128));
+}
+
+/// Widens an f8E8M0FNU to a pair of bf16, whose exponent has the same bits.
+static Value widenPower(KernelBuilder &b, Value scale) {
+  Int bits = b(arith::ExtUIOp::create(
+      b, b.getI32Type(),
+      Value(arith::BitcastOp::create(b, b.getI8Type(), scale))));
+  // The exponent 0 stands for 2^-127, which is subnormal.
+  Value power = split(b, (bits * 0x00800080).max(0x00400040), b.getBF16Type());
+  // The exponent 255 gives infinity so far, but stands for NaN.
+  return math::FmaOp::create(b, power, buildPairOf(b, b.getBF16Type(), 0),
+                             power);
+}
+
 Value Decoder::convert(Value codes, bool isSigned, Type type) {
-  auto constant = [&](Attribute number) -> Value {
-    return arith::ConstantOp::create(
-        b, SplatElementsAttr::get(pairOf(cast<TypedAttr>(number).getType()),
-                                  number));
-  };
   if (op.getBits() == 4 && isa<Float16Type, BFloat16Type>(type)) {
     // Convert without a cvt instruction. The last mantissa bit of 128 in bf16,
     // or of 1024 in f16, is worth 1. So putting a code into the low bits gives
@@ -116,20 +173,17 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
     // a signed code into `code + 8`.
     int64_t base = type.isBF16() ? 128 : 1024,
             bits = type.isBF16() ? 0x4300 : 0x6400, bias = isSigned ? 8 : 0;
-    // `warp / 1024` is always 0, but makes ptxas keep the constant in a
-    // register. The mask and the xor then fuse into one instruction, which can
-    // have only one immediate.
-    Int pattern =
-        (b.warp() / 1024).to(b.getI32Type()) + (bits + bias) * 0x10001;
-    Value large = split(b, b(codes) ^ pattern, type);
+    Value large = split(b, b(codes) ^ buildPattern(b, bits + bias), type);
     return arith::SubFOp::create(
-        b, large,
-        constant(b.getFloatAttr(type, static_cast<double>(base + bias))));
+        b, large, buildPairOf(b, type, static_cast<double>(base + bias)));
   }
+  if (op.getBits() == 8 && isa<Float16Type, BFloat16Type>(type))
+    return convertBytes(b, codes, isSigned, type);
   if (op.getBits() == 4) {
     codes = split(b, codes, b.getI16Type());
     if (isSigned) {
-      Value eight = constant(b.getI16IntegerAttr(8));
+      Value eight =
+          createScalarOrSplatConstant(b, b.getLoc(), codes.getType(), 8);
       codes = (b(codes) ^ eight) - eight;
     }
   }
@@ -147,12 +201,7 @@ Value Decoder::convert(Value codes, bool isSigned, Type type) {
 /// Moves the two e4m3 numbers of `codes` to the halves of a word, as `type`
 /// over a power of two.
 static Int spreadE4M3(KernelBuilder &b, Value codes, Type type) {
-  Value bytes = arith::BitcastOp::create(b, pairOf(b.getI8Type()), codes);
-  Value halves = arith::ExtUIOp::create(b, pairOf(b.getI16Type()), bytes);
-  Int word = b(vector::ExtractOp::create(
-      b,
-      vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), halves),
-      0));
+  Int word = spreadBytes(b, codes);
   Int size = word & 0x007f007f;
   // Only the size of a NaN carries into bit 7. That bit fills the exponent.
   Int isNaN = (size + 0x00010001) & 0x00800080;
@@ -164,21 +213,28 @@ static Int spreadE4M3(KernelBuilder &b, Value codes, Type type) {
 /// Puts each sign in its place, and the other bits where the exponent ends.
 /// That reads as the number over a power of two, and keeps subnormal numbers
 /// too.
-Value Decoder::widenFloats(Value codes, Type type) {
+Value Decoder::widenFloats(Value codes, Type type, int64_t row, int64_t k) {
   Type code = op.getBody()->getArgument(0).getType(),
        half = type.isF16() ? type : b.getBF16Type();
-  if (isa<Float8E5M2Type>(code))
+  if (isa<Float8E5M2Type>(code) ||
+      (op.getBits() == 8 && getChip(op).has(Feature::Fp8Mma)))
     return arith::ExtFOp::create(b, pairOf(type), codes);
+  // One multiplication places both the sign and the size of an fp4 in a bf16.
+  // For the high code of a byte it also does the work of a shift.
+  auto placeInBF16 = [&] {
+    return op.getInterleaved() && k % 16 == 8
+               ? ((loadInterleavedWord(row, k) >> k % 32 / 16 * 8) &
+                  0x00f000f0) *
+                     0x104
+               : b(codes) * 0x1040;
+  };
   Int bits = op.getBits() == 8 ? spreadE4M3(b, codes, half)
-             : half.isF16()
-                 ? ((b(codes) << 9) | (b(codes) << 12)) &
-                       static_cast<int32_t>(0x8e008e00)
-                 : (b(codes) * 0x1040) & static_cast<int32_t>(0x81c081c0);
+             : half.isF16()    ? ((b(codes) << 9) | (b(codes) << 12)) &
+                                  static_cast<int32_t>(0x8e008e00)
+                            : placeInBF16() & static_cast<int32_t>(0x81c081c0);
   int bias = (half.isF16() ? 15 : 127) - (op.getBits() == 8 ? 7 : 1);
-  Value factor = arith::ConstantOp::create(
-      b, SplatElementsAttr::get(pairOf(half),
-                                b.getFloatAttr(half, std::ldexp(1.0, bias))));
-  Value numbers = arith::MulFOp::create(b, split(b, bits, half), factor);
+  Value numbers = arith::MulFOp::create(
+      b, split(b, bits, half), buildPairOf(b, half, std::ldexp(1.0, bias)));
   return type == half ? numbers
                       : arith::ExtFOp::create(b, pairOf(type), numbers);
 }
@@ -233,7 +289,7 @@ Value Decoder::buildPair(int64_t row, int64_t k) {
     if (isa<arith::ConstantOp>(step)) {
       b.clone(step, pairs);
     } else if (step.getOperand(0) == code && isa<arith::ExtFOp>(step)) {
-      pairs.map(result, widenFloats(codes, result.getType()));
+      pairs.map(result, widenFloats(codes, result.getType(), row, k));
     } else if (step.getOperand(0) == code) {
       pairs.map(result,
                 convert(codes, isa<arith::ExtSIOp, arith::SIToFPOp>(step),
@@ -243,6 +299,12 @@ Value Decoder::buildPair(int64_t row, int64_t k) {
                (isa<arith::ExtUIOp>(source) || isa<arith::SIToFPOp>(step))) {
       pairs.map(result,
                 convert(codes, isa<arith::ExtSIOp>(source), result.getType()));
+    } else if (isa<arith::ExtFOp>(step) && result.getType().isBF16() &&
+               isa<BlockArgument>(step.getOperand(0)) &&
+               isa<Float8E8M0FNUType>(step.getOperand(0).getType())) {
+      Value scale = pairs.lookup(step.getOperand(0));
+      pairs.map(result,
+                widenPower(b, scale.getDefiningOp()->getOperand(0)));
     } else {
       SmallVector<Value> operands =
           llvm::map_to_vector(step.getOperands(), getPair);

@@ -26,11 +26,12 @@ SmallVector<Value> gemm::locateFilter(KernelBuilder &b, PatchesOp op,
 }
 
 /// The reason why TMA's im2col mode cannot load these patches, or an empty
-/// string if it can. The image's memory layout is checked separately.
-static StringRef findIm2colObstacle(PatchesOp patches) {
+/// string if it can. The image's memory layout is checked separately. The map
+/// has `extra` more spatial dimensions than the image.
+static StringRef findIm2colObstacle(PatchesOp patches, int64_t extra = 0) {
   constexpr int64_t kMaxStride = 8;
   // An im2col map has 16 bits for offsets, which the spatial dimensions share.
-  int64_t rank = patches.getSpatialRank(), bits = 16 / rank;
+  int64_t rank = patches.getSpatialRank(), bits = 16 / (rank + extra);
   for (int64_t i = 0; i < rank; ++i) {
     int64_t stride = patches.getStrides()[i], low = patches.getLow()[i];
     int64_t reach = (patches.getFilter()[i] - 1) * patches.getDilations()[i];
@@ -50,6 +51,16 @@ static StringRef findIm2colObstacle(PatchesOp patches) {
       return "the padding or the filter reaches too far";
   }
   return "";
+}
+
+static bool hasDenseImage(PatchesOp op) {
+  return cast<MemRefType>(op.getImage().getType()).getLayout().isIdentity();
+}
+
+bool gemm::keepsGroupsApart(PatchesOp op) {
+  return op.getGroupRank() == 1 && !hasDenseImage(op) &&
+         op.getImage().getType().getRank() <= kMaxTMATensorDimension &&
+         findIm2colObstacle(op, /*extra=*/1).empty();
 }
 
 namespace {
@@ -99,10 +110,7 @@ struct PatchesSource : VirtualSource::ExternalModel<PatchesSource, PatchesOp> {
 
   StorageCheck buildStorageCheck(Operation *self, KernelBuilder &host) const {
     auto op = cast<PatchesOp>(self);
-    // A tensor map has no dimension to spare for groups, so they are merged
-    // into the batch dimension. That is possible only for a dense image.
-    if (op.getGroupRank() == 1 &&
-        !cast<MemRefType>(op.getImage().getType()).getLayout().isIdentity())
+    if (op.getGroupRank() == 1 && !hasDenseImage(op) && !keepsGroupsApart(op))
       return {host.constant(host.getI1Type(), 0), "the image",
               "its groups must be apart"};
     return {buildTensorMapCheck(host, op.getImage()), "the image",

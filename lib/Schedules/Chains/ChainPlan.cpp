@@ -1,7 +1,7 @@
 //===- ChainPlan.cpp - The tiles of a chain, and their cost ---------------===//
 //
-// The formula takes the bandwidths and latencies from the card's table, and
-// counts the instructions of the middle. It has no fitted terms of its own.
+// The formula takes the bandwidths and latencies from the card's table. The
+// costs of a step below were measured on Hopper.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,13 +13,12 @@ using namespace mlir::gemm;
 
 /// What a dynamic length, and a dynamic batch loop, are assumed to be.
 constexpr int64_t kAssumedLength = 8192, kAssumedBatch = 4;
-/// An SM computes 16 exponentials in a cycle, which takes longer than the other
-/// instructions of a softmax. Loading and adding a mask costs as much again as
-/// half of that.
-constexpr double kSoftmaxCycles = 1.0 / 16, kExtraCycles = 1.0 / 32;
+/// The cycles of an SM for each score, and for loading and adding each element
+/// of a mask.
+constexpr double kSoftmaxCycles = 1.0 / 12, kExtraCycles = 1.0 / 32;
 /// The cycles in each step in which a warpgroup only waits for barriers,
 /// shuffles and the first sums.
-constexpr double kStepLatency = 250;
+constexpr double kStepLatency = 300;
 /// The widest result that one tile spans, and the step along a long depth.
 constexpr int64_t kWidestTile = 256, kDepthStep = 128;
 /// A shorter part of the middle would not repay the kernel that combines them.
@@ -96,8 +95,8 @@ double ChainPlanner::estimateWalking(const ChainTiling &tiling) const {
                     p.loadBytesPerCycle);
   // The more warpgroups, the better one's middle hides under another's MMAs.
   int64_t warpgroups = tiling.atom.getThreads() / kWarpgroupThreads;
-  double perStep = std::max({multiplying, working, loading}) +
-                   divide(std::min(multiplying, working) + kStepLatency,
+  double perStep = std::max({multiplying, working, loading}) + kStepLatency +
+                   divide(std::min(multiplying, working),
                           warpgroups * warpgroups);
 
   auto steps =
@@ -198,7 +197,8 @@ bool ChainPlanner::fitsRegisters(const ChainPlan &plan) const {
 SmallVector<int64_t> ChainPlanner::listSteps() const {
   constexpr int64_t kInstructionDepth = 16;
   SetVector<int64_t, SmallVector<int64_t>> steps;
-  for (int64_t widest : {128, 64, 32, 16})
+  // A step longer than 128 pays only if it is the only one.
+  for (int widest : {k <= 256 ? 256 : 128, 128, 64, 32, 16})
     steps.insert(llvm::alignTo<int64_t>(
         llvm::divideCeilSigned(k, llvm::divideCeilSigned(k, widest)),
         kInstructionDepth));

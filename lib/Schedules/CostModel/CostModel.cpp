@@ -72,12 +72,18 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
         std::max(perStep + multiply * p.promotionDrag / 10000 + waits, alone);
   }
   // All warps decode at about the same time, so little of the decoding hides
-  // under another warp's MMAs.
-  if (int64_t decode = n * k / p.decodesPerCycle; shape.codeBits)
+  // under another warp's MMAs. A byte takes a fifth more instructions than a
+  // 4-bit code. A warp that has its scheduler to itself issues at 5/9 of the
+  // full rate.
+  if (shape.codeBits) {
+    int64_t decode =
+        n * k * (shape.codeBits == 8 ? 6 : 5) / (5 * p.decodesPerCycle);
     perStep =
-        std::max(perStep, std::max(decode, multiply) +
-                              std::min(decode, multiply) * p.decodeDrag / 100 +
-                              p.decodeLatency);
+        std::max({perStep, decode * 9 / (5 * shape.warpgroups),
+                  std::max(decode, multiply) +
+                      std::min(decode, multiply) * p.decodeDrag / 100 +
+                      p.decodeLatency});
+  }
   // An operand in shared memory is computed between two barriers, while no MMA
   // runs. Its arithmetic is like that of decoding.
   if (int64_t mapped = shape.countMappedRows() * k)

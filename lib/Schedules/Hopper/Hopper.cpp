@@ -9,14 +9,33 @@ constexpr StringLiteral kSchedule =
 #include "hopper.mlir.inc"
     ;
 
-/// The tiles for quantised weights. With m up to 64 decoding dominates,
-/// so a tile may have as many as four warpgroups to share that work.
+/// Whether `v` multiplies decoded weights with mma.sync. With so few rows a
+/// wgmma holds up the warp scheduler for longer, and decoding needs every issue
+/// slot. The two instructions need not round alike.
+static bool usesMmaSync(const Task &task, const Variant &v) {
+  return task.c.decoding && v.tile.m <= 16 && !task.isBatchInvariant;
+}
+
+/// The tiles for quantised weights. With m up to 64 decoding dominates, so a
+/// tile may have as many as four warpgroups to share that work, and a step that
+/// is twice as long.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
+  constexpr int64_t kMostCodeBits = 8 * (32 << 10);
+  const Contraction &c = task.c;
   SmallVector<Variant, 0> all;
-  for (int64_t m = 16; m <= 256; m *= 2)
-    for (int64_t warpgroups : {1, 2, 4})
-      if (warpgroups == 2 || m <= 64)
-        all.push_back(makeDecodingTile(task, m, warpgroups));
+  for (int64_t m = 8; m <= 256; m *= 2) {
+    for (int64_t warpgroups : {1, 2, 4}) {
+      if (warpgroups != 2 && m > 64)
+        continue;
+      Variant v = makeDecodingTile(task, m, warpgroups);
+      all.push_back(v);
+      v.tile.k *= 2;
+      if (usesMmaSync(task, v) && c.outerK.empty() &&
+          c.sizes[c.k] >= v.tile.k &&
+          v.tile.n * v.tile.k * v.codeBits <= kMostCodeBits)
+        all.push_back(v);
+    }
+  }
   return all;
 }
 
@@ -104,6 +123,10 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
         task.hasSimpleEpilogue)
       add(192, n, 3);
   }
+  // The small groups of a convolution have few features, and short steps.
+  if (c.hasTaps() && task.sizes.n.value <= 32 && !isPromoted &&
+      !task.usesThreadLoads())
+    add(256, task.sizes.n.value <= 16 && task.common.isBKMajor ? 16 : 32, 2);
   bool maySwap = !task.isBatchInvariant && canSwap(task);
   if (maySwap)
     // With swapped operands, a thread loads the scales of many rows of A in
@@ -143,6 +166,8 @@ class Hopper : public Family {
   StringRef getSchedule() const override { return kSchedule; }
   bool hasLoadRole() const override { return true; }
   MmaAtom getAtom(const Task &task, const Variant &variant) const override {
+    if (usesMmaSync(task, variant))
+      return getAmpereFamily().getAtom(task, variant);
     return cast<MmaAtom>(WgmmaAttr::get(task.c.op->getContext(),
                                         variant.warpgroups, task.allowsTf32));
   }

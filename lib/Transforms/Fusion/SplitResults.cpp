@@ -112,6 +112,17 @@ bool SlicedResult::isColumnSlice(tensor::ExtractSliceOp slice,
   });
 }
 
+/// Whether a slice is taken of what reshapes and elementwise ops make of `op`.
+static bool leadsToSlice(Operation *op) {
+  SetVector<Operation *> reached;
+  reached.insert(op);
+  for (size_t i = 0; i < std::min(reached.size(), kMaxFollowed); ++i)
+    if (isa<tensor::ExpandShapeOp>(reached[i]) ||
+        EpilogueBuilder::isElementwise(dyn_cast<linalg::LinalgOp>(reached[i])))
+      reached.insert_range(reached[i]->getUsers());
+  return llvm::any_of(reached, llvm::IsaPred<tensor::ExtractSliceOp>);
+}
+
 void SlicedResult::followWhole(Value value, const Loops &loops) {
   if (auto [known, isNew] = whole.try_emplace(value, loops); !isNew) {
     isSupported &= findColumns(known->second) == findColumns(loops);
@@ -125,7 +136,7 @@ void SlicedResult::followWhole(Value value, const Loops &loops) {
       slices.insert(slice);
       followHalf(slice, loops);
     } else if (reshape && !hasConcat &&
-               reshape->getBlock() == c.op->getBlock() && value.hasOneUse()) {
+               reshape->getBlock() == c.op->getBlock() && value.hasOneUse() && leadsToSlice(reshape)) {
       Loops expanded;
       for (auto [loop, group] :
            llvm::zip(loops, reshape.getReassociationIndices())) {

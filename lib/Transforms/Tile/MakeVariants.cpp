@@ -2,9 +2,17 @@
 
 #include "Transforms/Utils.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
+
+/// How many elements of k one element spans in a window at `offset`: more than
+/// one for packed weights and for their scales.
+static int64_t getBlockOfK(Value offset) {
+  auto quotient = offset.getDefiningOp<arith::DivUIOp>();
+  return quotient ? getConstantIntValue(quotient.getRhs()).value_or(1) : 1;
+}
 
 /// Changes the tile sizes of `kernel`, whose operands must not yet be promoted.
 static void retile(KernelOp kernel, TileSizes tile) {
@@ -26,14 +34,10 @@ static void retile(KernelOp kernel, TileSizes tile) {
   scf::ForOp loop = structure.kLoops.front();
   SmallVector<Value> counters(ArrayRef(tiles.getInductionVars()).take_back(2));
   steps = {tile.m, width};
-  // Leave the K loop alone if its step is unchanged. Some windows, such as
-  // those of packed weights, span only a fraction of a step and must keep their
-  // size.
-  if (getConstantIntValue(loop.getStep()) != tile.k) {
+  // With several reductions, more than k depends on the K loop's counter.
+  bool changesK = getConstantIntValue(loop.getStep()) != tile.k;
+  if (changesK)
     loop.setStep(KernelBuilder(loop).index(tile.k));
-    counters.push_back(loop.getInductionVar());
-    steps.push_back(tile.k);
-  }
   for (auto [operand, rows] : llvm::zip(structure.matmuls.front().getInputs(),
                                         std::array{tile.m, tile.n})) {
     if (!operand.getDefiningOp<ComputedSource>())
@@ -53,10 +57,13 @@ static void retile(KernelOp kernel, TileSizes tile) {
   for (WindowOp window : collect<WindowOp>(kernel)) {
     SmallVector<int64_t> shape(window.getType().getShape());
     for (auto [side, offset] :
-         llvm::zip(shape, window.getOffsets().take_back(shape.size())))
+         llvm::zip(shape, window.getOffsets().take_back(shape.size()))) {
       for (auto [counter, step] : llvm::zip(counters, steps))
         if (dependsOn(offset, counter))
           side = step;
+      if (changesK && dependsOn(offset, loop.getInductionVar()))
+        side = llvm::divideCeilSigned(tile.k, getBlockOfK(offset));
+    }
     resize(window, shape);
   }
   for (auto [join, isWider] : joins) {
@@ -92,7 +99,6 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
   int64_t k = matmuls[0].getStaticLoopRanges()[2];
   Value counter = cast<scf::ForOp>(matmuls[0]->getParentOp()).getInductionVar();
   bool hasOneReduction =
-      !structure.findRegisterSource() &&
       llvm::is_contained(
           getTileWindows(getLoadedOperands(matmuls[0])[0]->get())[0]
               .window.getOffsets(),
@@ -102,9 +108,15 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
       return failure();
     if (tile.k != k && !hasOneReduction)
       return emitError(kernel.getLoc())
-             << "with several reductions, groups along k or dequantised "
-                "weights, every variant must keep a K of "
+             << "with several reductions or groups along k, every variant must "
+                "keep a K of "
              << k;
+    if (structure.findRegisterSource() &&
+        (tile.k < k || !llvm::isPowerOf2_64(tile.k)))
+      return emitError(kernel.getLoc())
+             << "with dequantised weights, a variant's K must be a power of "
+                "two from "
+             << k << ", not " << tile.k;
   }
 
   KernelBuilder b(kernel);

@@ -79,7 +79,7 @@ class _Partitioner:
         return readers
 
     def _is_full(self, node: fx.Node) -> bool:
-        is_product = self.kinds[node] is Kind.PRODUCT
+        is_product = self.kinds[node].multiplies
         # A product that shares a huge input must not delay the release of the other inputs either.
         held = sum(
             count_bytes(x)
@@ -96,7 +96,7 @@ class _Partitioner:
             if sources & self.blocked or self._is_full(node):
                 self._close()
             self.members[node] = None
-            self.products += self.kinds[node] is Kind.PRODUCT
+            self.products += self.kinds[node].multiplies
             self.inputs |= {
                 x
                 for x in sources
@@ -104,6 +104,8 @@ class _Partitioner:
                 and x not in self.members
                 and count_bytes(x) > _MOST_HELD_BYTES / _MOST_PRODUCTS
             }
+            if self.kinds[node] is Kind.CHAIN:
+                self._close()
             return
         if _has_effects(node):
             self._close()
@@ -120,7 +122,7 @@ class _Partitioner:
         sources = {node: self._find_sources([node], set()) for node in self.members}
         kept: set[fx.Node] = set()
         for node in self.members:
-            if self.kinds[node] is Kind.PRODUCT or sources[node] & kept:
+            if self.kinds[node].multiplies or sources[node] & kept:
                 kept.add(node)
         for node in reversed(self.members):
             inner = [x for x in sources[node] if x in self.members]

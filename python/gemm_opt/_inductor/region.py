@@ -1,5 +1,6 @@
 """Writes a region of a graph as one function."""
 
+import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -101,8 +102,12 @@ def write_region(region: Region) -> Function:
 
 
 def list_tensors(node: fx.Node) -> Sequence[Any]:
+    """The results of `node`, up to the last one that is used."""
     value = node.meta.get("val")
-    return value if isinstance(value, list | tuple) else [value]
+    if not isinstance(value, list | tuple):
+        return [value]
+    used = [user.args[1] if user.target is operator.getitem else len(value) for user in node.users]
+    return value[: max(used, default=0) + 1]
 
 
 def list_symbols(node: fx.Node) -> Iterable[Size]:

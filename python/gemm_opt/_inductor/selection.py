@@ -57,10 +57,13 @@ class Selection:
         if not all(symbol in symbols for symbol in list_symbols(node)):
             raise Unsupported("it has a size that is no input of the graph")
         kind = RULES[node.target].kind
-        if node.target is operator.getitem and not getattr(operands[0].target, "is_view", True):
-            kind = Kind.OTHER
+        # A region returns only tensors, so the `getitem` of each result stands for an op's work.
+        if node.target is operator.getitem:
+            kind = RULES[operands[0].target].kind
+        elif isinstance(node.meta["val"], list | tuple):
+            kind = Kind.FREE
         self.kinds[node] = kind
-        if kind is Kind.PRODUCT or not self.after_products.isdisjoint(operands):
+        if kind.multiplies or not self.after_products.isdisjoint(operands):
             self.after_products.add(node)
 
     def _count_readers(self, node: fx.Node) -> int:
@@ -93,7 +96,7 @@ class Selection:
             del self.kinds[node]
 
     def _stores_operands(self, node: fx.Node) -> bool:
-        if self.kinds[node] is not Kind.PRODUCT:
+        if not self.kinds[node].multiplies:
             return False
         shape = node.meta["val"].shape
         return len(shape) > 3 or min(map(get_hint, shape[-2:])) > _SHORT_SIDE

@@ -13,6 +13,7 @@ from gemm_opt._ir import arith
 from gemm_opt._ir.builder import (
     Builder,
     Scalar,
+    Tensor,
     Value,
     check_type,
     format_operands,
@@ -86,6 +87,14 @@ def contract(
     """Adds `a * b` to `accumulator`, summed over the loops that do not index the accumulator."""
     head = f"linalg.contract {_format_maps(loops, [a, b, accumulator])}"
     return _emit(a.value.builder, head, [a.value, b.value], [accumulator])[0]
+
+
+def softmax(source: Tensor) -> Tensor:
+    """The softmax along the last dimension."""
+    head = f"linalg.softmax dimension({len(source.type.shape) - 1})"
+    operand = format_operands([source])
+    text = f"{head} ins({operand}) outs({operand}) -> {source.type}"
+    return source.builder.emit_value(text, [source], source.type)
 
 
 def generic(

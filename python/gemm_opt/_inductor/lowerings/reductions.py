@@ -93,11 +93,10 @@ def extreme(call: Call, x: View, dims: _Dims = None, *_: Any) -> View:
     return _finish(call.writer, _reduce(call.writer, x, dims, "f32", combine, initial), call.result)
 
 
-@rule(Kind.FREE, aten.var_mean.correction)
+@rule(Kind.OTHER, aten.var_mean.correction)
 def var_mean(
     call: Call, x: View, dims: _Dims = None, *, correction: float | None = None, **_: Any
 ) -> list[View]:
-    """The `getitem` of each result stands for the work, since a region returns only tensors."""
     writer, x = call.writer, call.writer.unfold(x)
     average = _average(writer, x, dims)
 

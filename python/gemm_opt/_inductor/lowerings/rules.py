@@ -17,6 +17,12 @@ class Kind(enum.Enum):
     # Any other op that is bound by memory, such as a reduction.
     OTHER = enum.auto()
     PRODUCT = enum.auto()
+    # Two products in one kernel. It ends its region, so that regions repeat from layer to layer.
+    CHAIN = enum.auto()
+
+    @property
+    def multiplies(self) -> bool:
+        return self in (Kind.PRODUCT, Kind.CHAIN)
 
 
 class Call(NamedTuple):
