@@ -65,6 +65,23 @@ def draw_sweep(count: int = 200, seed: int = 0) -> list[Dense]:
     return [Dense(*draw_shape(draw, 16384, 8)) for _ in range(count)]
 
 
+def list_attentions() -> list[Attention]:
+    """Prefills of 8192 tokens in all, small and odd problems, and decode steps."""
+    return [
+        *(
+            Attention(8192 // tokens, 2048 // d, tokens, d, causal=causal)
+            for d in (64, 128, 256)
+            for tokens in (128, 512, 1024, 2048, 8192)
+            for causal in (False, True)
+        ),
+        *(Attention(8, 16, 1024, d, causal=d > 64) for d in (32, 80, 96)),
+        *(Attention(batch, 12, tokens, 64) for batch, tokens in [(1, 384), (32, 128), (32, 577)]),
+        Attention(2, 12, 1024, 64, causal=True),
+        Attention(2, 8, 77, 64, queries=4096),
+        *(Attention(b, 32, keys, 128, 8, queries=1) for b in (1, 32) for keys in (512, 4096)),
+    ]
+
+
 def draw_dense(draw: random.Random) -> Dense:
     dtype = draw.choice(["bf16", "bf16", "f16", "tf32", "f32"])
     if draw.random() < 0.2:
@@ -121,11 +138,12 @@ def load_suite(name: str, seed: int = 0) -> Sequence[Problem]:
         return draw_sweep(seed=seed)
     if name == "wide":
         return draw_wide_sweep(seed=seed)
+    if name == "attention_sweep":
+        return list_attentions()
     suites = tomllib.loads(SUITES.read_text())
     if name not in suites:
-        raise SystemExit(
-            f"no suite is called {name}; the choices are all, sweep, wide, {', '.join(suites)}"
-        )
+        choices = ", ".join(["all", "sweep", "wide", "attention_sweep", *suites])
+        raise SystemExit(f"no suite is called {name}; the choices are {choices}")
     implied = {"bits": 4} if name == "int4" else {}
     cases = [make_case(implied | keys) for keys in suites[name]["cases"]]
     if name == "conv":

@@ -42,7 +42,7 @@ class Job(NamedTuple):
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("suites", nargs="*", help="tables of suites.toml, all, sweep or wide; by default large")
+    add("suites", nargs="*", help="tables of suites.toml, all, or a sweep; by default large")
     add("--seed", type=int, default=0, help="draws the shapes of the sweeps")
     add("--first", type=int, help="only this many cases of each suite")
     add("--case", action="append", help="only this case of the suites, such as '4096x4096x4096'")

@@ -56,11 +56,13 @@ def test_other_keys(backend):
     assert_fused(backend)
 
 
-@pytest.mark.parametrize("case", ["mask", "training", "f32", "batch_invariant", "ampere"])
+@pytest.mark.parametrize("case", ["mask", "training", "f32", "size", "batch_invariant", "ampere"])
 def test_left_to_pytorch(backend, configure, case):
     dtype = torch.float32 if case == "f32" else torch.bfloat16
     q, k, v = (backend.draw(1, 2, 136, 64, dtype=dtype) for _ in "qkv")
-    mask = backend.draw(136, 136) if case == "mask" else None
+    if case == "size":
+        q, k, v = (backend.draw(8, 32, rows, 64) for rows in (1, 512, 512))
+    mask = backend.draw(136, 136) < 1 if case == "mask" else None
     configure(batch_invariant=case == "batch_invariant", chip="sm_80" if case == "ampere" else None)
     backend.check(lambda *x: attend(*x, mask), q.requires_grad_(case == "training"), k, v)
     assert list_attentions(backend)

@@ -100,6 +100,47 @@ static void rewriteAsAssembly(NVVM::WgmmaMmaAsyncOp op) {
     marker.erase();
 }
 
+static NVVM::WgmmaMmaAsyncOp findWgmma(Operation *from, bool goesBack) {
+  while (from && !isa<NVVM::WgmmaMmaAsyncOp>(from))
+    from = goesBack ? from->getPrevNode() : from->getNextNode();
+  return cast_if_present<NVVM::WgmmaMmaAsyncOp>(from);
+}
+
+/// Keeps the promotion of the last partial sums ahead of `fence`, and lets the
+/// next wgmma overwrite their registers. LLVM and ptxas would each put that
+/// wgmma first, which needs a second set of registers.
+static void pinPromotion(NVVM::WgmmaFenceAlignedOp fence) {
+  SmallVector<Value> totals;
+  Operation *op = fence->getPrevNode();
+  for (; op && !isa<NVVM::WgmmaWaitGroupSyncOp>(op); op = op->getPrevNode())
+    if (isa<LLVM::FMAOp, LLVM::FAddOp>(op) &&
+        isa<VectorType>(op->getResultTypes()[0]) && op->hasOneUse() &&
+        op->user_begin()->hasTrait<OpTrait::IsTerminator>())
+      totals.push_back(op->getResult(0));
+  if (!op || totals.empty())
+    return;
+  auto earlier = findWgmma(fence, /*goesBack=*/true),
+       next = findWgmma(fence, /*goesBack=*/false);
+  if (!earlier || !next || earlier.getType() != next.getType() ||
+      next.getScaleD() != NVVM::WGMMAScaleOut::zero)
+    return;
+  next.getInoutsMutable().assign(earlier);
+  ImplicitLocOpBuilder b(fence.getLoc(), fence);
+  for (Value total : totals) {
+    OpOperand &use = *total.use_begin();
+    auto type = cast<VectorType>(total.getType());
+    for (int64_t i = 0; i < type.getNumElements(); ++i) {
+      Value index = LLVM::ConstantOp::create(b, b.getI32Type(), i);
+      Value element = LLVM::ExtractElementOp::create(b, total, index);
+      total = LLVM::InsertElementOp::create(
+          b, total,
+          buildAssembly(fence, type.getElementType(), element, "", "=f,0"),
+          index);
+    }
+    use.set(total);
+  }
+}
+
 template <typename... OpTs>
 static void rewriteAllAsAssembly(ModuleOp kernels) {
   (llvm::for_each(collect<OpTs>(kernels),
@@ -119,6 +160,8 @@ static void addMemoryClobber(LLVM::InlineAsmOp op) {
 namespace {
 struct LowerToAssembly : gemm::impl::GemmLowerToAssemblyBase<LowerToAssembly> {
   void runOnOperation() override {
+    llvm::for_each(collect<NVVM::WgmmaFenceAlignedOp>(getOperation()),
+                   pinPromotion);
     rewriteAllAsAssembly<NVVM::MBarrierTestWaitOp, NVVM::CpAsyncOp,
                          NVVM::WgmmaMmaAsyncOp>(getOperation());
     OpPassManager pm;

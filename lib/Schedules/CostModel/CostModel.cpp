@@ -79,7 +79,7 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
     int64_t decode =
         n * k * (shape.codeBits == 8 ? 6 : 5) / (5 * p.decodesPerCycle);
     perStep =
-        std::max({perStep, decode * 9 / (5 * shape.warpgroups),
+        std::max({perStep, decode * 9 / (5 * shape.warpgroups) + multiply,
                   std::max(decode, multiply) +
                       std::min(decode, multiply) * p.decodeDrag / 100 +
                       p.decodeLatency});

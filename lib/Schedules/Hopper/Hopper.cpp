@@ -23,7 +23,7 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   constexpr int64_t kMostCodeBits = 8 * (32 << 10);
   const Contraction &c = task.c;
   SmallVector<Variant, 0> all;
-  for (int64_t m = 8; m <= 256; m *= 2) {
+  for (int64_t m : {8, 16, 32, 64, 96, 128, 192, 256}) {
     for (int64_t warpgroups : {1, 2, 4}) {
       if (warpgroups != 2 && m > 64)
         continue;
@@ -111,7 +111,12 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
     if ((n >= 128 || (n == 64 && c.hasVirtualOperand())) &&
         n <= getMaxAccumulatorSize(task) && allowsLargeAccumulator(task))
       add(128, n, 1).isPingPong = true;
-    if (n >= 96 && n <= 192 && allowsLargeAccumulator(task))
+    // Three warpgroups leave registers for an epilogue that reads a residual.
+    Task simpler = task;
+    simpler.hasSimpleEpilogue |= n == 192 && !task.reduces &&
+                                 task.outputs == 1 &&
+                                 task.common.resultBytes <= 4;
+    if (n >= 96 && n <= 192 && allowsLargeAccumulator(simpler))
       add(192, n, 3);
     // Promotion limits a tile's n, a head is narrow, and a convolution often
     // has few output features, so offer these tasks a taller tile instead.
@@ -120,8 +125,11 @@ static SmallVector<Variant, 0> listDenseTiles(const Task &task) {
         !isScaled)
       add(256, n, 2);
     if (n == 128 && isScaled && !task.usesThreadLoads() && !c.groups &&
-        task.hasSimpleEpilogue)
+        task.hasSimpleEpilogue) {
       add(192, n, 3);
+      if (task.products == 1 && (!c.b.scales || c.b.scales->getBlock(c.n) >= n))
+        add(256, n, 2);
+    }
   }
   // The small groups of a convolution have few features, and short steps.
   if (c.hasTaps() && task.sizes.n.value <= 32 && !isPromoted &&

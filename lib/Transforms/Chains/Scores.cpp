@@ -116,17 +116,6 @@ Value ScoreBuilder::buildSum(Operation *op) {
   if (matchReal(get(other)) == 0.0)
     return sum;
   Value term = getWide(other);
-  // To add 0 or minus infinity is to choose, as the skipping of tiles does.
-  if (auto choice = term.getDefiningOp<arith::SelectOp>(); choice && adds) {
-    auto [values, scale] = splitScale(sum);
-    for (bool hides : {true, false}) {
-      Value arms[] = {choice.getFalseValue(), choice.getTrueValue()};
-      if (matchReal(arms[hides]) != -INFINITY || matchReal(arms[!hides]) != 0.0)
-        continue;
-      arms[!hides] = values;
-      return b.scale(b(choice.getCondition()).select(arms[1], arms[0]), scale);
-    }
-  }
   if (auto [values, scale] = splitScale(sum); adds && scale != 1)
     sum = math::FmaOp::create(b, values, b.real(values, scale), term);
   else

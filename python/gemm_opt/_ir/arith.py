@@ -138,7 +138,7 @@ def select(condition: Scalar, if_true: Operand, if_false: Operand) -> Scalar:
     return x.builder.emit_value(text, [condition, x, y], x.type)
 
 
-def cast(x: Scalar, dtype: str, *, unsigned: bool = False) -> Scalar:
+def cast(x: Scalar, dtype: str, *, unsigned: bool = False, fastmath: str = "") -> Scalar:
     """Converts `x` to `dtype`, with no op if it has that type. An i1 converts to 0 or 1."""
     if x.type == dtype:
         return x
@@ -156,4 +156,5 @@ def cast(x: Scalar, dtype: str, *, unsigned: bool = False) -> Scalar:
     else:
         # No op converts between floats of one width, such as f16 and bf16. f32 holds both exactly.
         return cast(cast(x, "f32"), dtype)
-    return x.builder.emit_value(f"arith.{op} {x} : {x.type} to {dtype}", [x], dtype)
+    flags = f" fastmath<{fastmath}>" if fastmath else ""
+    return x.builder.emit_value(f"arith.{op} {x}{flags} : {x.type} to {dtype}", [x], dtype)

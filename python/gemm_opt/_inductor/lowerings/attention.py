@@ -16,10 +16,23 @@ from gemm_opt._runtime.chips import find_chip
 
 aten = torch.ops.aten
 
+_WIDEST_HEAD = 256
+# With operands this small the launch dominates, and ours overlaps the kernel before it.
+_SMALL_BYTES = 24 << 20
+# These keys fill one long step of ours, but leave most of a second tile of cuDNN's empty.
+_ONE_STEP = range(129, 209)
 
-def _is_faster(queries: int, keys: int, width: int, is_causal: bool) -> bool:
-    """Whether our kernel beats cuDNN and flash attention on Hopper; see docs/performance.md."""
-    return True
+
+def _is_faster(query: torch.Tensor, key: torch.Tensor, is_causal: bool) -> bool:
+    """Whether ours beats cuDNN and flash attention on Hopper, by `bench/run.py attention_sweep`."""
+    queries, width, keys = map(get_hint, (*query.shape[2:], key.shape[2]))
+    if width > _WIDEST_HEAD:
+        return False
+    if 2 * get_hint(query.numel() + 2 * key.numel()) <= _SMALL_BYTES:
+        return True
+    if width > 64:
+        return min(queries, keys) >= 1024
+    return not is_causal and (min(queries, keys) >= 2048 or (queries > 128 and keys in _ONE_STEP))
 
 
 def _check(call: Call, q: View, k: View, v: View, is_causal: bool) -> None:
@@ -36,8 +49,7 @@ def _check(call: Call, q: View, k: View, v: View, is_causal: bool) -> None:
     chip = find_chip(query.device.index if query.is_cuda else None)
     if chip != "sm_90a" or "batch_invariant" in settings.options:
         raise Unsupported("ours is tuned only for Hopper, outside batch-invariant mode")
-    queries, keys = get_hint(query.shape[2]), get_hint(key.shape[2])
-    if q.shape[3] != v.shape[3] or not _is_faster(queries, keys, int(q.shape[3]), is_causal):
+    if q.shape[3] != v.shape[3] or not _is_faster(query, key, is_causal):
         raise Unsupported("PyTorch's own kernel is as fast at this size")
 
 

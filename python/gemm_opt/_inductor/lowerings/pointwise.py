@@ -96,6 +96,11 @@ for _name in (
 
 @rule(Kind.POINTWISE, prims.convert_element_type.default, aten.clone.default)
 def copy(call: Call, x: View, *_: Any, **__: Any) -> View:
+    if x.dtype in ("f16", "bf16") and call.result.dtype == "f32":
+        # `contract` lets this widening cancel a rounding that has the same flag.
+        return call.writer.compute(
+            call.result, lambda read: arith.cast(read(x), "f32", fastmath="contract")
+        )
     return _map(call, call.result.dtype, [x], lambda element: element)
 
 

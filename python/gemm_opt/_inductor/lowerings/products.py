@@ -6,12 +6,13 @@ from typing import Any
 
 import sympy
 import torch
+from torch import fx
 
 import gemm_opt._ops.matmul.torch_op  # noqa: F401
 from gemm_opt._inductor.formulas import Unsupported
 from gemm_opt._inductor.layout import Layout, get_hint, get_static
 from gemm_opt._inductor.lowerings.pointwise import convert
-from gemm_opt._inductor.lowerings.rules import Call, Kind, rule
+from gemm_opt._inductor.lowerings.rules import RULES, Call, Kind, rule
 from gemm_opt._inductor.lowerings.views import make_constant, reshape_to
 from gemm_opt._inductor.writer import Reader, View, Writer
 from gemm_opt._ir import Indexed, Scalar, TensorType, arith, gemm, linalg, tensor
@@ -67,14 +68,32 @@ def _multiply(
     return _contract(writer, a.index("bmk"), b.index("bkn"), result or call.result, "bmn"[-rank:])
 
 
+def _is_only_widened(node: fx.Node) -> bool:
+    """Whether the only use of `node` is a conversion, with which an activation starts."""
+    user, *others = node.users or [None]
+    if user is None or others or user.target not in RULES:
+        return False
+    if RULES[user.target].kind is Kind.FREE:
+        return _is_only_widened(user)
+    return user.target is torch.ops.prims.convert_element_type.default
+
+
+def _round(call: Call, value: Scalar) -> Scalar:
+    """Rounds a sum to the op's dtype. The compiler may leave that out before an activation."""
+    is_optional = value.type == "f32" and _is_only_widened(call.node)
+    return arith.cast(value, call.result.dtype, fastmath="contract" if is_optional else "")
+
+
 def _add_bias(call: Call, sums: View, bias: View | None = None) -> View:
     """Rounds only after the addition."""
     if bias is None and sums.dtype == call.result.dtype:
         return sums
-    return call.writer.compute(
-        call.result,
-        lambda read: arith.add(read(sums), convert(read(bias), "f32")) if bias else read(sums),
-    )
+
+    def body(read: Reader) -> Scalar:
+        value = arith.add(read(sums), convert(read(bias), "f32")) if bias else read(sums)
+        return _round(call, value)
+
+    return call.writer.compute(call.result, body)
 
 
 @rule(Kind.PRODUCT, aten.mm.default, aten.mm.dtype, aten._int_mm.default)
@@ -97,7 +116,7 @@ def addmm(call: Call, c: View, a: View, b: View, *, beta: Any = 1, alpha: Any = 
     def body(read: Reader) -> Scalar:
         values = [convert(read(x), "f32") for x, _ in terms]
         values = [arith.mul(x, y) if y else x for x, (_, y) in zip(values, terms, strict=True)]
-        return arith.add(*values) if len(values) == 2 else values[0]
+        return _round(call, arith.add(*values) if len(values) == 2 else values[0])
 
     return call.writer.compute(call.result, body)
 
