@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import humming_peer
 import torch
 from problem import Operands, Problem, Rival, pick_rows
 
@@ -44,14 +45,15 @@ class Int4(Problem):
         return 2 * self.m * self.n * self.k
 
     def make_operands(self) -> Operands:
-        """Makes A and one weight in three forms: our three tensors, PyTorch's two, and bf16."""
+        """Makes A and one weight in each form: ours, PyTorch's, Humming's layer if any, and bf16."""
         a, weight = (
             torch.randn(rows, self.k, dtype=torch.bfloat16, device="cuda")
             for rows in (self.m, self.n)
         )
         packed = gemm_opt.quantize_int4(weight, GROUP_SIZE)
         ours = [packed.codes, packed.scales, packed.zeros]
-        return [a, *ours, *pack_for_torch(packed), packed.dequantize()]
+        layer = humming_peer.make_layer(weight, "int4") if humming_peer.IS_INSTALLED else a
+        return [a, *ours, *pack_for_torch(packed), layer, packed.dequantize()]
 
     def count_input_bytes(self, operands: Operands) -> int:
         return super().count_input_bytes(operands[:4])
@@ -67,7 +69,10 @@ class Int4(Problem):
             torch.backends.cuda.preferred_blas_library("cublaslt")
             return torch.matmul(operands[0], operands[-1].T)
 
-        return {"torch._weight_int4pack_mm": call_packed, "cublaslt": call_wide}
+        peers: dict[str, Rival] = {"torch._weight_int4pack_mm": call_packed, "cublaslt": call_wide}
+        if humming_peer.IS_INSTALLED:
+            peers["humming"] = lambda operands: operands[6](operands[0])
+        return peers
 
     def sample(self, rival: Rival, operands: Operands) -> tuple[torch.Tensor, torch.Tensor]:
         rows = pick_rows(self.m)

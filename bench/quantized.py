@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from threading import Barrier, Lock
 from typing import Any, NamedTuple
 
+import humming_peer
 import torch
 from method import Burst, WrongResult
 from models import TIMEOUT_SECONDS, Step, capture, make_step, measure_error, print_kernels
@@ -69,6 +70,12 @@ def make_experts(tokens: int, format: str) -> Rival:
 
     if format == "bf16":
         return Rival(functools.partial(run, *(each.mT for each in wide)))
+    if format == "humming":
+        # Only its two products are timed, without the gather, the gate and the scatter.
+        both = humming_peer.make_layer(torch.cat(wide[:2], 1), "mxfp4")
+        down = humming_peer.make_layer(wide[2], "mxfp4")
+        a, bounds = x[rows], torch.nn.functional.pad(offsets.long(), (1, 0))
+        return Rival(lambda: [humming_peer.multiply_groups(each, a, bounds) for each in (both, down)])
     packed = [gemm_opt.quantize_weight(each, format) for each in wide]
 
     def run_in_pytorch() -> list[torch.Tensor]:
@@ -99,10 +106,11 @@ def make_decoder(rival: str) -> Rival:
     return Rival(make_step(scene, "gemm_opt"), reference, tolerance)
 
 
+EXPERT_RIVALS = ["mxfp4", *["humming"] * humming_peer.IS_INSTALLED]
 # For each case: what makes a rival from its name, and the default rivals of bf16.
 CASES: dict[str, tuple[Callable[[str], Rival], list[str]]] = {
-    "experts-16": (functools.partial(make_experts, 16), ["mxfp4"]),
-    "experts-4096": (functools.partial(make_experts, 4096), ["mxfp4"]),
+    "experts-16": (functools.partial(make_experts, 16), EXPERT_RIVALS),
+    "experts-4096": (functools.partial(make_experts, 4096), EXPERT_RIVALS),
     SCENE: (make_decoder, ["int4", "fp8"]),
 }
 

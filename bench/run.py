@@ -124,8 +124,8 @@ def uses_torch_compile(case: Problem) -> bool:
 def compile_case(job: Job, options: argparse.Namespace) -> None:
     """Calls each rival that needs compiling once, which fills its compiler's on-disk cache."""
     rivals = list(set_up(job.case, options).values())
-    if uses_torch_compile(job.case):
-        rivals.append(job.case.make_peers()["torch.compile"])
+    peers = job.case.make_peers()
+    rivals += [peers[name] for name in ("torch.compile", "humming") if name in peers]
     operands = job.case.make_operands()
     for rival in rivals:
         rival(operands)

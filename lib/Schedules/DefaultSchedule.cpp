@@ -97,10 +97,10 @@ static void specializeStep(Operation *step, const Variant &v, const Task &task,
       })
       .Case([&](StageOutputOp op) {
         Staging staging = v.planStaging(getChip(task.c.op));
-        // Each result has staging tiles of its own, which should leave room for
+        // Each result has staging tiles of its own. They should leave room for
         // four stages.
         constexpr int64_t kLeastWidth = 16, kWantedStages = 4;
-        while (task.outputs > 1 && staging.width > kLeastWidth &&
+        while (!task.hasSimpleEpilogue && staging.width > kLeastWidth &&
                v.countStages(getChip(task.c.op),
                              {staging.buffers * task.outputs, staging.width}) <
                    kWantedStages)
