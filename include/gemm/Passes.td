@@ -69,6 +69,7 @@ def GemmExpandFloat8 : GemmPass<"gemm-expand-float8"> {
   let description = [{
     `arith.truncf` to fp8 rounds to the nearest value and saturates, so only a
     NaN input gives NaN. f4E2M1FN and f8E8M0FNU values are widened here too.
+    Kernels use the chip's own instructions for fp8 where it has them.
     Conversions are the only supported arithmetic on these types.
   }];
 }

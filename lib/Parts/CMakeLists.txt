@@ -24,6 +24,7 @@ gemm_add_library(GemmParts
   Schedulers/Schedulers.cpp
   Schedulers/SplitLoops.cpp
   Schedulers/SplitSchedulers.cpp
+  Sources/Codes.cpp
   Sources/DecodeSource.cpp
   Sources/FragmentsSource.cpp
   Sources/GatherSource.cpp

@@ -227,7 +227,7 @@ static void describeEpilogue(Task &task, KernelOp kernel) {
 /// `copies`, which are clones of its ops. Returns that kernel, or null. Errors
 /// are suppressed here, because the real schedule reports them later.
 static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies,
- Count weights) {
+                         Count weights) {
   MLIRContext *context = task.c.op->getContext();
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
   IRRewriter rewriter(context);
@@ -237,12 +237,14 @@ static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies,
   // An earlier kernel may have moved between the two contractions of a pair.
   if (pairContractions(copies).size() > 1)
     return nullptr;
-  // Any tile size will do, because fusion does not depend on it.
-  FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 128, 128});
+  // This tile is wide enough for every fusion.
+  FailureOr<KernelOp> kernel = tileToKernel(rewriter, copies, {128, 256, 128});
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
     return nullptr;
   describeEpilogue(task, *kernel);
-  if (leadsToReduction(*kernel) && gainsByReducing(task) &&
+  std::optional<int64_t> columns = findReducedColumns(rewriter, *kernel);
+  task.reducedColumns = columns.value_or(kReducedColumns);
+  if (columns && gainsByReducing(task) &&
       succeeded(fuseReductions(rewriter, *kernel)))
     describeEpilogue(task, *kernel);
   rehearseProducers(rewriter, task, *kernel, weights);

@@ -141,7 +141,7 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
   SmallVector<Variant, 0> all;
   for (Variant v : getFamily(chip).listTiles(task)) {
     if (task.reduces &&
-        (v.isSwapped || v.tile.n % (kReducedColumns * task.products) != 0))
+        (v.isSwapped || v.tile.n % (task.reducedColumns * task.products) != 0))
       continue;
     if (c.decoding && task.products > 1 && !suitsDecodedGate(task, v))
       continue;

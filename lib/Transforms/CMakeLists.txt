@@ -19,6 +19,7 @@ gemm_add_library(GemmTransforms
   Fusion/FuseEpilogue.cpp
   Fusion/FuseProducers.cpp
   Fusion/FuseReductions.cpp
+  Fusion/FuseRuns.cpp
   Fusion/FusibleReductions.cpp
   Fusion/FusionPolicy.cpp
   Fusion/KernelResults.cpp

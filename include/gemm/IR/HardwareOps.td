@@ -76,8 +76,8 @@ def Gemm_NamedBarrierOp : Gemm_Op<"named_barrier"> {
 def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
   let summary = "Waits for every thread of the cluster that has not exited";
   let description = [{
-    With `ordered`, the barrier also orders all memory accesses. Without it, the
-    only writes that become visible to other blocks are the mbarrier
+    With `ordered`, the barrier also orders accesses to shared memory. Without it,
+    the only writes that become visible to other blocks are the mbarrier
     initialisations that precede a `gemm.mbarrier.fence_init`.
 
     ```mlir
@@ -85,7 +85,7 @@ def Gemm_ClusterBarrierOp : Gemm_Op<"cluster_barrier"> {
     ```
   }];
   let arguments = (ins
-    Arg<UnitAttr, "whether it orders all accesses to memory">:$ordered);
+    Arg<UnitAttr, "whether it orders accesses to shared memory">:$ordered);
   let assemblyFormat = "(`ordered` $ordered^)? attr-dict";
 }
 

@@ -180,6 +180,26 @@ def Gemm_ReducePartOp : Gemm_Op<"reduce_part", [AttrSizedOperandSegments,
   let hasVerifier = 1;
 }
 
+def Gemm_ReduceRunOp : Gemm_Op<"reduce_run",
+    [HasParent<"::mlir::linalg::GenericOp">]> {
+  let summary = "In an epilogue: the total of the element's run of columns";
+  let description = [{
+    The op cuts each row of the tile into runs of `span` columns, and gives every
+    element the combination of its run's terms. `span` must be a multiple of 16
+    that divides the tile. An epilogue may have one such op, and no staged result.
+
+    ```mlir
+    %largest = gemm.reduce_run maximum %size by 128
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gemm_Reduction, "how terms combine">:$kind,
+    Arg<F32, "this element's term">:$term,
+    Arg<ConfinedAttr<I64Attr, [IntPositive]>, "the terms of one run">:$span);
+  let results = (outs F32:$total);
+  let assemblyFormat = "$kind $term `by` $span attr-dict";
+}
+
 def Gemm_TeamThreadOp : Gemm_NamedOp<"team_thread", "thread"> {
   let summary = "The thread's number in its team";
   let description = [{

@@ -29,7 +29,7 @@ struct EpilogueBlock {
   static constexpr int64_t kMaxWidth = 16;
 };
 
-/// Lowers the `gemm.reduce_part` ops of a kernel. It sees the blocks of each
+/// Lowers the reductions in a kernel's epilogues. It sees the blocks of each
 /// slab from left to right, and holds a row's terms until they fill a part.
 class PartReducer {
 public:
@@ -38,6 +38,12 @@ public:
   using ElementReader = function_ref<Value(Value scalar, int64_t i)>;
   void add(KernelBuilder &b, ReducePartOp op, const EpilogueBlock &block,
            ElementReader getElement);
+  /// Builds the rest of a block, given the total for each of its elements.
+  using Rest = std::function<void(ArrayRef<Value> totals)>;
+  /// Takes this lane's vector of `terms`. Once the run is full, this calls the
+  /// `rest` of each of its blocks.
+  void add(KernelBuilder &b, ReduceRunOp op, const EpilogueBlock &block,
+           Value terms, Rest rest);
   /// Reports any op whose parts do not fit the accumulator.
   LogicalResult finish() const;
 
@@ -52,6 +58,8 @@ private:
   };
   /// For each buffer of parts, and each slab.
   DenseMap<std::pair<Value, int64_t>, OpenPart> open;
+  OpenPart run;
+  SmallVector<Rest> waiting;
   std::optional<Location> misfit;
 };
 

@@ -58,6 +58,8 @@ struct Task {
   bool hasSimpleEpilogue = true;
   /// Whether the epilogue starts reductions, which rules out some variants.
   bool reduces = false;
+  /// If so, each product's columns in a tile are a multiple of this.
+  int64_t reducedColumns = kReducedColumns;
   /// Whether the producers of A may reduce along k.
   bool reducesA = false;
   /// The matrices that the epilogue stores.

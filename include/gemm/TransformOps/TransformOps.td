@@ -216,6 +216,10 @@ def FuseReductionsOp : GemmKernelStep<"fuse_reductions"> {
     order. A result with no other user is no longer stored, as with the logits
     of a cross-entropy loss.
 
+    If the result is only quantised to bytes, with an f32 scale for each run of
+    up to 128 columns, the epilogue finishes that reduction itself, and stores
+    the codes and the scales. The tile must then hold whole runs.
+
     If a reshape splits the result's rows, the op first rewrites the ops after it
     to work on the flat shape. It fuses nothing if a memory-bound kernel would
     read the result anyway, as a softmax does. A kernel that reduces needs a
@@ -300,7 +304,8 @@ def MakeVariantsOp : GemmTransformOp<"make_variants",
   let description = [{
     The op returns one kernel for each tile, and the rest of the schedule can
     transform each kernel differently. When the function is called, the cost
-    model picks the variant that suits the call's sizes.
+    model picks the variant that suits the call's sizes. With quantised weights,
+    a variant's K may not be shorter than the kernel's.
 
     The op consumes `target`. It fails silenceably after `promote_operands`.
 

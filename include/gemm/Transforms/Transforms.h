@@ -52,8 +52,10 @@ LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
 
 /// The columns, and the rows, whose terms make one partial result.
 constexpr int64_t kReducedColumns = 64, kReducedRows = 16;
-/// Whether a result of `kernel` reaches a reduction through elementwise ops.
-bool leadsToReduction(KernelOp kernel);
+/// If a result of `kernel` reaches a reduction through elementwise ops: the
+/// columns of which a tile must have a multiple to start that reduction.
+std::optional<int64_t> findReducedColumns(RewriterBase &rewriter,
+                                          KernelOp kernel);
 LogicalResult fuseReductions(RewriterBase &rewriter, KernelOp kernel);
 
 /// An operand of at most this many rows has *few rows*: a contraction's kernel

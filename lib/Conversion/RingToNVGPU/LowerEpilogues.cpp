@@ -42,6 +42,16 @@ static bool canLower(linalg::GenericOp op) {
          });
 }
 
+static bool holdsWholeRuns(linalg::GenericOp op) {
+  SmallVector<ReduceRunOp> runs = collect<ReduceRunOp>(op);
+  if (runs.empty())
+    return true;
+  auto span = static_cast<int64_t>(runs.front().getSpan());
+  return runs.size() == 1 && !op->getParentOfType<KernelOp>().getSwapped() &&
+         span % EpilogueBlock::kMaxWidth == 0 &&
+         op.getStaticLoopRanges()[1] % span == 0;
+}
+
 /// Moves `op`, and the ops that compute its operands, before `place`. Returns
 /// false if one of the latter has a region or a memory effect.
 static bool tryHoisting(Operation *op, Operation *place) {
@@ -119,6 +129,10 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
       return compute.emitOpError(
           "is no epilogue: expected elementwise arithmetic from a view of the "
           "accumulator, on windows and placed tiles");
+    if (!holdsWholeRuns(compute))
+      return emitError(compute.getLoc())
+             << "an epilogue can reduce one kind of run, if its operands are "
+                "not swapped and its columns are a multiple of the run's";
     while (&epilogue.getBody()->front() != compute)
       epilogue.getBody()->front().moveBefore(epilogue);
     auto sums = compute.getInputs()[0].getDefiningOp<AccumulatorViewOp>();

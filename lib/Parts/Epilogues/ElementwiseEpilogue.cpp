@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-class BlockLowering {
+class BlockLowering : public std::enable_shared_from_this<BlockLowering> {
 public:
   BlockLowering(KernelBuilder &b, linalg::GenericOp epilogue,
                 const EpilogueBlock &block, const IRMapping &outside)
@@ -46,6 +46,9 @@ private:
   Value viewPair(TileViewOp tile, int64_t i);
   Value loadFromTile(TileViewOp tile);
   Value getVector(Value scalar);
+  /// Builds the body from `first` on, and the stores. At a `gemm.reduce_run` it
+  /// stops, and `reducer` calls it again once the run is full.
+  void finish(Block::iterator first, PartReducer *reducer);
   void computeTogether(Operation &op);
   void computeOneByOne(Operation &op);
 
@@ -54,8 +57,8 @@ private:
 
   KernelBuilder &b;
   linalg::GenericOp epilogue;
-  const EpilogueBlock &block;
-  const IRMapping &outside;
+  EpilogueBlock block;
+  IRMapping outside;
   /// The number of elements that this thread has.
   int64_t size;
   /// This thread's values, for each scalar of the body.
@@ -223,8 +226,22 @@ void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer,
         view ? readSums(view, getVectorType(view.getType().getElementType()))
              : load(operand, loads));
   }
+  finish(epilogue.getBody()->begin(), reducer);
+}
+
+void BlockLowering::finish(Block::iterator first, PartReducer *reducer) {
   Block &body = *epilogue.getBody();
-  for (Operation &op : body.without_terminator()) {
+  for (Operation &op : llvm::make_range(first, std::prev(body.end()))) {
+    if (auto reduce = dyn_cast<ReduceRunOp>(op))
+      return reducer->add(b, reduce, block, getVector(reduce.getTerm()),
+                          [this, self = shared_from_this(), &op,
+                           reducer](ArrayRef<Value> totals) {
+                            vectors.map(
+                                op.getResult(0),
+                                vector::FromElementsOp::create(
+                                    b, getVectorType(b.getF32Type()), totals));
+                            finish(std::next(op.getIterator()), reducer);
+                          });
     if (isa<arith::ConstantOp>(op))
       vectors.map(op.getResult(0), getVector(op.getResult(0)));
     else if (auto reduce = dyn_cast<ReducePartOp>(op))
@@ -253,7 +270,7 @@ gemm::buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
                     const EpilogueBlock &block, AccumulatorReader readSums,
                     const IRMapping &outside, PartReducer *reducer) {
   SmallVector<vector::LoadOp> loads;
-  BlockLowering(b, epilogue.getCompute(), block, outside)
-      .run(readSums, reducer, loads);
+  std::make_shared<BlockLowering>(b, epilogue.getCompute(), block, outside)
+      ->run(readSums, reducer, loads);
   return loads;
 }

@@ -155,6 +155,28 @@ void PartReducer::add(KernelBuilder &b, ReducePartOp op,
   open.erase({op.getParts(), slab});
 }
 
+void PartReducer::add(KernelBuilder &b, ReduceRunOp op,
+                      const EpilogueBlock &block, Value terms, Rest rest) {
+  FragmentLayout layout = block.layout;
+  auto elements = llvm::seq(layout.countElements(block.width));
+  run.rows.resize(layout.countLaneRows());
+  for (int64_t i : elements)
+    run.rows[layout.getRowNumber(i)].push_back(
+        vector::ExtractOp::create(b, terms, i));
+  waiting.push_back(std::move(rest));
+  run.columns += block.width;
+  if (run.columns != static_cast<int64_t>(op.getSpan()))
+    return;
+  auto ofRows = llvm::map_to_vector(
+      std::exchange(run, {}).rows, [&](ArrayRef<Value> row) {
+        return combineRow(b, op.getKind(), row, layout);
+      });
+  auto totals = llvm::map_to_vector(
+      elements, [&](int64_t i) { return ofRows[layout.getRowNumber(i)]; });
+  for (const Rest &each : std::exchange(waiting, {}))
+    each(totals);
+}
+
 LogicalResult PartReducer::finish() const {
   if (!misfit && open.empty())
     return success();

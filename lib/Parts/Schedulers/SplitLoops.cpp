@@ -255,7 +255,8 @@ LogicalResult gemm::buildSplitLoops(RewriterBase &rewriter, KernelOp kernel,
   scf::ForallOp tiles = structure.tileLoops.front();
   SmallVector<scf::ForOp> &loops = structure.kLoops;
   ArrayRef<EpilogueOp> epilogues = structure.epilogues;
-  if (!collect<ReducePartOp>(kernel).empty())
+  if (!collect<ReducePartOp>(kernel).empty() ||
+      !collect<ReduceRunOp>(kernel).empty())
     return error() << "a kernel whose epilogue reduces cannot split K";
   std::optional<PartialSums> sums =
       epilogues.size() == 1 ? PartialSums::match(epilogues[0]) : std::nullopt;

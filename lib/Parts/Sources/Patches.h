@@ -12,8 +12,8 @@ namespace mlir::gemm {
 SmallVector<Value> locateFilter(KernelBuilder &b, PatchesOp op, Int pixel);
 
 /// Whether the tensor map of a grouped image keeps the groups as its batch, and
-/// takes the real batch for one more spatial dimension. That serves any strides.
-/// Otherwise the map merges the two, which needs a dense image.
+/// takes the real batch for one more spatial dimension. That serves any
+/// strides. Otherwise the map merges the two, which needs a dense image.
 bool keepsGroupsApart(PatchesOp op);
 
 } // namespace mlir::gemm

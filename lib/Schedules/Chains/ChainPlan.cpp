@@ -95,9 +95,9 @@ double ChainPlanner::estimateWalking(const ChainTiling &tiling) const {
                     p.loadBytesPerCycle);
   // The more warpgroups, the better one's middle hides under another's MMAs.
   int64_t warpgroups = tiling.atom.getThreads() / kWarpgroupThreads;
-  double perStep = std::max({multiplying, working, loading}) + kStepLatency +
-                   divide(std::min(multiplying, working),
-                          warpgroups * warpgroups);
+  double perStep =
+      std::max({multiplying, working, loading}) + kStepLatency +
+      divide(std::min(multiplying, working), warpgroups * warpgroups);
 
   auto steps =
       static_cast<double>(llvm::divideCeilSigned(k, step * tiling.parts));

@@ -78,11 +78,10 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
   if (shape.codeBits) {
     int64_t decode =
         n * k * (shape.codeBits == 8 ? 6 : 5) / (5 * p.decodesPerCycle);
-    perStep =
-        std::max({perStep, decode * 9 / (5 * shape.warpgroups) + multiply,
-                  std::max(decode, multiply) +
-                      std::min(decode, multiply) * p.decodeDrag / 100 +
-                      p.decodeLatency});
+    perStep = std::max({perStep, decode * 9 / (5 * shape.warpgroups) + multiply,
+                        std::max(decode, multiply) +
+                            std::min(decode, multiply) * p.decodeDrag / 100 +
+                            p.decodeLatency});
   }
   // An operand in shared memory is computed between two barriers, while no MMA
   // runs. Its arithmetic is like that of decoding.

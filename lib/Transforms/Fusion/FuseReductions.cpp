@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ForwardLookups.h"
+#include "FuseRuns.h"
 #include "FusibleReductions.h"
 #include "Transforms/MemoryBound/Accumulation.h"
 #include "Transforms/Utils.h"
@@ -356,7 +357,7 @@ static SetVector<Operation *> findUsers(KernelOp kernel,
   return users;
 }
 
-bool gemm::leadsToReduction(KernelOp kernel) {
+static bool leadsToReduction(KernelOp kernel) {
   return llvm::any_of(findUsers(kernel), [](Operation *user) {
     return isReduction(user) && !isContraction(user);
   });
@@ -387,6 +388,17 @@ static void prepareLookups(RewriterBase &rewriter, KernelOp kernel) {
     eraseDeadUsers(rewriter, kernel);
 }
 
+std::optional<int64_t> gemm::findReducedColumns(RewriterBase &rewriter,
+                                                KernelOp kernel) {
+  if (!leadsToReduction(kernel))
+    return std::nullopt;
+  linalg::GenericOp op = KernelStructure(kernel).epilogues.front().getCompute();
+  if (op.getNumDpsInits() == 0)
+    return std::nullopt;
+  KernelResults results(rewriter, op);
+  return std::max(findQuantizedRuns(results).value_or(0), kReducedColumns);
+}
+
 LogicalResult gemm::fuseReductions(RewriterBase &rewriter, KernelOp kernel) {
   KernelStructure structure(kernel);
   StringRef hint = "it must come before swap_operands and stage_output";
@@ -407,6 +419,8 @@ LogicalResult gemm::fuseReductions(RewriterBase &rewriter, KernelOp kernel) {
     return success();
   KernelResults results(rewriter, op);
   results.resolveSizes();
+  if (fuseQuantizedRuns(results))
+    return success();
 
   if (leadsToReduction(kernel))
     flattenUsers(rewriter, kernel);

@@ -136,7 +136,8 @@ void SlicedResult::followWhole(Value value, const Loops &loops) {
       slices.insert(slice);
       followHalf(slice, loops);
     } else if (reshape && !hasConcat &&
-               reshape->getBlock() == c.op->getBlock() && value.hasOneUse() && leadsToSlice(reshape)) {
+               reshape->getBlock() == c.op->getBlock() && value.hasOneUse() &&
+               leadsToSlice(reshape)) {
       Loops expanded;
       for (auto [loop, group] :
            llvm::zip(loops, reshape.getReassociationIndices())) {

@@ -69,8 +69,8 @@ static Value widen(KernelBuilder &b, Value value) {
 }
 
 /// The bf16 term of the f32 `whole` for each of the six products.
-static SmallVector<Value> buildTerms(KernelBuilder &b, Value whole, const Terms &terms,
-                       bool isScaled) {
+static SmallVector<Value> buildTerms(KernelBuilder &b, Value whole,
+                                     const Terms &terms, bool isScaled) {
   auto toBits = [&](Value x) {
     return b(arith::BitcastOp::create(b, b.getI32Type(), x));
   };
@@ -126,14 +126,15 @@ static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
   SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
       strides(sizes.size(), b.getIndexAttr(1));
   sizes[0] = b.getIndexAttr(1);
-  auto planes = llvm::map_to_vector(llvm::seq(kProducts), [&](int64_t i) -> Value {
-    offsets[0] = b.getIndexAttr(i);
-    return memref::SubViewOp::create(
-        b,
-        memref::SubViewOp::inferRankReducedResultType(
-            type.getShape().drop_front(), type, offsets, sizes, strides),
-        all, offsets, sizes, strides);
-  });
+  auto planes =
+      llvm::map_to_vector(llvm::seq(kProducts), [&](int64_t i) -> Value {
+        offsets[0] = b.getIndexAttr(i);
+        return memref::SubViewOp::create(
+            b,
+            memref::SubViewOp::inferRankReducedResultType(
+                type.getShape().drop_front(), type, offsets, sizes, strides),
+            all, offsets, sizes, strides);
+      });
   int64_t rank = type.getRank() - 1;
   auto op = linalg::GenericOp::create(
       b, source, planes,

@@ -246,6 +246,8 @@ Value Evaluator::evaluate(Value tensor, ArrayRef<AffineExpr> at) {
     return chunks.load(findBuffer(tensor), at);
 
   return chunks.remember(tensor, at, [&] {
+    if (group.runs.contains(source))
+      return reduceRun(cast<OpResult>(tensor));
     auto op = dyn_cast<linalg::LinalgOp>(source);
     if (!op)
       return evaluatePieces(getPieces(source, at, chunks.symbols), element);

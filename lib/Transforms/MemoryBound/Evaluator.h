@@ -28,6 +28,8 @@ public:
   /// The results of the group's finished reductions, for the thread's own rows.
   /// The partition has made sure that no other row is asked for.
   DenseMap<Value, Value> reduced;
+  /// Builds the total of the current run, for a result of one of `group.runs`.
+  std::function<Value(OpResult)> reduceRun;
 
 private:
   class Body;

@@ -42,7 +42,8 @@ struct KernelLoop {
 /// on, and none has a static size of 1. Whatever the layout in memory, the
 /// loops that are reduced are called *columns* and the others *rows*. Every
 /// reduction reduces all the column loops. Every other node spans all loops, or
-/// just the row loops.
+/// just the row loops. The exception is a short reduction of each *run* of
+/// neighbouring columns, and the nodes that have an element for each run.
 struct Group {
   bool reduces() const {
     return llvm::any_of(loops, [](KernelLoop loop) { return loop.isColumn; });
@@ -54,6 +55,8 @@ struct Group {
   SmallVector<Access> loads, outputs;
   /// The combiners of each node that is a reduction.
   DenseMap<Operation *, SmallVector<Combiner>> combiners;
+  /// The nodes that reduce runs instead, each with the length of its runs.
+  DenseMap<Operation *, int64_t> runs;
   /// The nodes and the ops that are inlined into them.
   SetVector<Operation *> ops;
 

@@ -56,6 +56,7 @@ public:
         host(kernel), b(kernel), evaluator(b, group, plan.width, loadFrom),
         chunks(evaluator.chunks) {
     chunks.assumesDivisible = plan.assumesDivisible;
+    evaluator.reduceRun = [this](OpResult result) { return reduceRun(result); };
   }
   void build();
   /// After `build`: the host's test that the sizes are as the plan has assumed.
@@ -77,7 +78,9 @@ private:
   SmallVector<Value> forEachChunk(ValueRange initial, ChunkVisitor visit);
   Value addTerm(const Accumulator &accumulator, Point point, Value total);
   SmallVector<Value> accumulate(ArrayRef<Accumulator> accumulators);
-  void finish(const Accumulator &accumulator, Value total);
+  Value combineLanes(const Combiner &combiner, Value lanes);
+  Value finish(const Accumulator &accumulator, Value total);
+  Value reduceRun(OpResult result);
   void storePartial(ArrayRef<Accumulator> accumulators, ArrayRef<Value> totals);
   void store(ArrayRef<Point> points, bool spansColumns);
   void buildReductions();
@@ -102,6 +105,8 @@ private:
   Value member, part;
   /// The thread's chunks of that row, if it holds them all.
   SmallVector<Point> heldChunks;
+  /// The chunk that the evaluator is working on.
+  Point current;
 };
 } // namespace
 
@@ -311,6 +316,7 @@ Value MemoryKernel::addTerm(const Accumulator &accumulator, Point point,
                             Value total) {
   if (plan.sharingLoop)
     point.loops[*plan.sharingLoop] = accumulator.row->loops[*plan.sharingLoop];
+  current = point;
   auto op = cast<linalg::LinalgOp>(accumulator.node->op);
   Type wide = getAccumulatorType(accumulator.combiner);
   Value term = accumulator.combiner.term;
@@ -341,6 +347,13 @@ Value MemoryKernel::addTerm(const Accumulator &accumulator, Point point,
                  b(point.isValid).select(term, none));
 }
 
+Value MemoryKernel::combineLanes(const Combiner &combiner, Value lanes) {
+  Value total = chunks.extract(lanes, 0);
+  for (int64_t lane = 1; lane < plan.width; ++lane)
+    total = combine(b, combiner, total, chunks.extract(lanes, lane));
+  return total;
+}
+
 /// The total of each of `accumulators` over the thread's row, or over its part
 /// of the row, without the initial value.
 SmallVector<Value>
@@ -359,13 +372,9 @@ MemoryKernel::accumulate(ArrayRef<Accumulator> accumulators) {
             total = addTerm(each, point, total);
         return next;
       });
-  if (plan.reducesChunks(group)) {
-    for (auto [combiner, total] : llvm::zip(combiners, totals)) {
-      Value lanes = std::exchange(total, chunks.extract(total, 0));
-      for (int64_t lane = 1; lane < plan.width; ++lane)
-        total = combine(b, combiner, total, chunks.extract(lanes, lane));
-    }
-  }
+  if (plan.reducesChunks(group))
+    for (auto [combiner, total] : llvm::zip(combiners, totals))
+      total = combineLanes(combiner, total);
   return combineAcrossTeam(
       b, {plan.teamThreads, plan.blockThreads, plan.reducesChunks(group)},
       combiners, totals);
@@ -378,8 +387,8 @@ static Indices getOutputIndices(const Node &node, unsigned result) {
             : node.at;
 }
 
-/// Adds the initial value to `total`, and makes that the reduction's result.
-void MemoryKernel::finish(const Accumulator &accumulator, Value total) {
+/// Adds the initial value to `total`, which gives the reduction's result.
+Value MemoryKernel::finish(const Accumulator &accumulator, Value total) {
   auto op = cast<linalg::LinalgOp>(accumulator.node->op);
   unsigned result = accumulator.combiner.result;
   Value initial = evaluator.evaluate(
@@ -390,7 +399,23 @@ void MemoryKernel::finish(const Accumulator &accumulator, Value total) {
   if (isa<VectorType>(total.getType()))
     initial = chunks.broadcast(initial);
   total = combine(b, accumulator.combiner, initial, total);
-  evaluator.reduced[getOutputs(op)[result]] = convertTo(b, total, type);
+  return convertTo(b, total, type);
+}
+
+Value MemoryKernel::reduceRun(OpResult result) {
+  auto op = cast<linalg::LinalgOp>(result.getOwner());
+  Combiner combiner = (*matchCombiners(op))[result.getResultNumber()];
+  Point point = current;
+  Accumulator accumulator{
+      llvm::find_if(group.nodes,
+                    [&](const Node &node) { return node.op == op; }),
+      combiner, &point};
+  Value own = combineLanes(
+      combiner, addTerm(accumulator, point,
+                        chunks.broadcast(buildNeutralElement(b, combiner))));
+  RowTeam team{group.runs.at(op) / plan.width, plan.blockThreads,
+               /*isContiguous=*/true};
+  return finish(accumulator, combineAcrossTeam(b, team, combiner, own)[0]);
 }
 
 void MemoryKernel::storePartial(ArrayRef<Accumulator> accumulators,
@@ -431,7 +456,8 @@ void MemoryKernel::buildReductions() {
         evaluator.reduced.clear();
       for (auto [each, total] : llvm::zip(accumulators, totals))
         if (each.row == &own)
-          finish(each, total);
+          evaluator.reduced[getOutputs(each.node->op)[each.combiner.result]] =
+              finish(each, total);
       if (plan.sharingLoop)
         storeRow(own);
     }
@@ -459,16 +485,19 @@ void MemoryKernel::store(ArrayRef<Point> points, bool spansColumns) {
   // and so that an op on buffers may work in place.
   SmallVector<SmallVector<Store>> stores(points.size());
   for (const Node &node : group.nodes) {
-    bool hasColumns = llvm::any_of(node.at, [&](AffineExpr index) {
-      auto loop = dyn_cast<AffineDimExpr>(index);
-      return loop && group.loops[loop.getPosition()].isColumn;
-    });
+    bool hasColumns =
+        llvm::any_of(listLoops(/*isColumn=*/true), [&](unsigned loop) {
+          return llvm::any_of(node.at, [&](AffineExpr index) {
+            return index.isFunctionOfDim(loop);
+          });
+        });
     for (auto [i, output] : llvm::enumerate(getOutputs(node.op))) {
       bool isBuffer = isa<MemRefType>(output.getType());
       if (hasColumns != spansColumns ||
           (!isBuffer && !buffers.contains(output)))
         continue;
       for (auto [point, list] : llvm::zip(points, stores)) {
+        current = point;
         Indices at = point.apply(getOutputIndices(node, i));
         auto op = dyn_cast<linalg::LinalgOp>(node.op);
         Value value =

@@ -261,6 +261,50 @@ static bool fitsLoops(const Group &earlier, const Group &newcomer,
          (matches.size() == rows && llvm::none_of(matches, isColumn));
 }
 
+/// If the loops of `newcomer` that have no `matches` cut the one column loop of
+/// `earlier` into runs, completes `matches` and returns the length of a run.
+static std::optional<int64_t>
+pairRuns(const Group &earlier, const Group &newcomer, Indices &matches) {
+  auto isColumn = [](KernelLoop loop) { return loop.isColumn; };
+  size_t rows = earlier.loops.size() - 1;
+  if (llvm::count_if(earlier.loops, isColumn) != 1 ||
+      !earlier.loops.back().isColumn || matches.size() <= rows ||
+      matches.size() > rows + 2 ||
+      llvm::any_of(ArrayRef(newcomer.loops).take_front(rows + 1), isColumn))
+    return std::nullopt;
+  AffineExpr column =
+      getAffineDimExpr(rows, earlier.nodes.front().op->getContext());
+  int64_t columns = earlier.loops.back().getStaticSize(),
+          count = newcomer.loops[rows].getStaticSize();
+  if (llvm::any_of(ArrayRef(matches).take_front(rows),
+                   [&](AffineExpr loop) { return !loop || loop == column; }) ||
+      count <= 0 || columns <= count || columns % count != 0 ||
+      !llvm::isPowerOf2_64(columns / count))
+    return std::nullopt;
+  int64_t run = columns / count;
+  matches[rows] = column.floorDiv(run);
+  if (matches.size() == rows + 1)
+    return run;
+  matches.back() = column % run;
+  return newcomer.loops.back().getStaticSize() == run ? std::optional(run)
+                                                      : std::nullopt;
+}
+
+/// Whether the lanes of a warp can reduce each run of `group` by shuffles,
+/// which must stand outside any loop or branch.
+static bool canShuffleRuns(const Group &group) {
+  if (group.runs.empty())
+    return true;
+  ThreadPlan plan = ThreadPlan::choose(group);
+  return plan.holdsRow && plan.reducesChunks(group) && !plan.sharingLoop &&
+         llvm::none_of(group.ops, llvm::IsaPred<tensor::PadOp, tensor::ConcatOp,
+                                                tensor::InsertSliceOp>) &&
+         llvm::all_of(llvm::make_second_range(group.runs), [&](int64_t run) {
+           return run % plan.width == 0 &&
+                  run / plan.width <= std::min(plan.teamThreads, kWarpThreads);
+         });
+}
+
 /// Whether `op` computes an index from a dynamic loop, or into a dynamic
 /// dimension.
 static bool hasDynamicWindow(linalg::LinalgOp op) {
@@ -309,34 +353,57 @@ bool Partition::tryJoining(OpenGroup &open, const OpenGroup &own) {
   };
   std::partition(reads.begin(), reads.end(), isInternal);
   Indices matches = pairLoops(earlier, open.seen, newcomer, reads);
-  if (!fitsLoops(earlier, newcomer, matches))
+  std::optional<int64_t> run;
+  if (!fitsLoops(earlier, newcomer, matches) &&
+      !(run = pairRuns(earlier, newcomer, matches)))
     return false;
   auto rename = [&](ArrayRef<AffineExpr> at) {
     return llvm::map_to_vector(
         at, [&](AffineExpr index) { return index.replaceDims(matches); });
   };
 
+  auto isSeenAt = [&](Value tensor, ArrayRef<AffineExpr> at) {
+    auto known = open.seen.find(tensor);
+    return known != open.seen.end() &&
+           llvm::equal(rename(at), known->second,
+                       [&](AffineExpr x, AffineExpr y) {
+                         return x == y ||
+                                simplifyAffineExpr(x - y, earlier.loops.size(),
+                                                   symbols.size()) == 0;
+                       });
+  };
+
   Node node = newcomer.nodes.front();
   for (const Access &read : llvm::make_filter_range(reads, isInternal)) {
-    if (rename(read.at) != open.seen.at(read.value))
+    if (!isSeenAt(read.value, read.at))
       return false;
     Operation *source = read.value.getDefiningOp();
     auto *producer = llvm::find_if(
         earlier.nodes, [&](const Node &each) { return each.op == source; });
-    node.phase = std::max(node.phase, producer->phase + isReduction(source));
+    node.phase = std::max(node.phase,
+                          producer->phase + earlier.combiners.contains(source));
   }
 
   node.at = rename(node.at);
   node.reduced = rename(node.reduced);
-  for (AffineExpr loop : node.reduced)
-    earlier.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn = true;
-  earlier.nodes.push_back(node);
-  earlier.ops.insert_range(newcomer.ops);
+  Group joined = earlier;
+  if (!run) {
+    for (AffineExpr loop : node.reduced)
+      joined.loops[cast<AffineDimExpr>(loop).getPosition()].isColumn = true;
+    joined.combiners.insert_range(newcomer.combiners);
+  } else if (newcomer.reduces()) {
+    joined.runs[node.op] = *run;
+  }
+  joined.nodes.push_back(node);
+  joined.ops.insert_range(newcomer.ops);
   for (const Access &read : newcomer.loads)
-    if (!isInternal(read) && open.seen.lookup(read.value) != rename(read.at))
-      earlier.loads.push_back({read.value, rename(read.at)});
+    if (!isInternal(read) && !isSeenAt(read.value, read.at))
+      joined.loads.push_back({read.value, rename(read.at)});
   for (const Access &output : newcomer.outputs)
-    earlier.outputs.push_back({output.value, rename(output.at)});
+    joined.outputs.push_back({output.value, rename(output.at)});
+  if (!canShuffleRuns(joined))
+    return false;
+  earlier = std::move(joined);
   for (const auto &[tensor, at] : own.seen)
     open.seen.try_emplace(tensor, rename(at));
   open.work += own.work;
@@ -422,9 +489,7 @@ void Partition::visit(Operation *op) {
       llvm::any_of(llvm::reverse(openGroups), [&](OpenGroup &open) {
         return sharesData(open) && tryJoining(open, own);
       });
-  if (hasJoined)
-    groupOfNode[op]->combiners.insert_range(group.combiners);
-  else
+  if (!hasJoined)
     groupOfNode[op] = &group;
   for (const Access &read : group.loads)
     if (groupOfNode.lookup(read.value.getDefiningOp()) != groupOfNode[op])

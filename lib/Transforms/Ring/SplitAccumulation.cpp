@@ -176,6 +176,12 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
            loop.getInitArgs()[0], loop.getRegionIterArg(0), loop.getResult(0)})
     sums.setType(promoted);
 
+  // With several slabs, ptxas would sink the loads of the scales to the last
+  // MMA, and the next step would wait for them. It sinks nothing past the
+  // ring's wait.
+  if (acc.getSlabs() > 1)
+    scales.fetch.clear();
+
   KernelBuilder b(mma);
   Value total = loop.getRegionIterArg(0),
         zero = AccumulatorZeroOp::create(b, acc.getSlabType());

@@ -98,11 +98,10 @@ FailureOr<SmallVector<KernelOp>> gemm::makeVariants(RewriterBase &rewriter,
   int64_t parts = structure.countProducts();
   int64_t k = matmuls[0].getStaticLoopRanges()[2];
   Value counter = cast<scf::ForOp>(matmuls[0]->getParentOp()).getInductionVar();
-  bool hasOneReduction =
-      llvm::is_contained(
-          getTileWindows(getLoadedOperands(matmuls[0])[0]->get())[0]
-              .window.getOffsets(),
-          counter);
+  bool hasOneReduction = llvm::is_contained(
+      getTileWindows(getLoadedOperands(matmuls[0])[0]->get())[0]
+          .window.getOffsets(),
+      counter);
   for (TileSizes tile : tiles) {
     if (failed(checkTileSizes(kernel.getLoc(), tile, parts)))
       return failure();
