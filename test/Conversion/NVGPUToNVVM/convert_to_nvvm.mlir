@@ -16,7 +16,8 @@ gpu.module @gemm_kernels {
   // CHECK:         nvvm.barrier id = %{{.*}} number_of_threads = %[[THREADS]]
   // CHECK-NEXT:    nvvm.cluster.arrive.relaxed
   // CHECK-NEXT:    nvvm.cluster.wait
-  // CHECK-NEXT:    nvvm.cluster.arrive{{$}}
+  // CHECK-NEXT:    nvvm.memory.barrier <cta>
+  // CHECK-NEXT:    nvvm.cluster.arrive.relaxed
   // CHECK-NEXT:    nvvm.cluster.wait
   // CHECK-NEXT:    nvvm.griddepcontrol wait
   // CHECK-NEXT:    nvvm.griddepcontrol launch_dependents
