@@ -45,7 +45,7 @@ class Int4(Problem):
         return 2 * self.m * self.n * self.k
 
     def make_operands(self) -> Operands:
-        """Makes A and one weight in each form: ours, PyTorch's, Humming's layer if any, and bf16."""
+        """Makes A and one weight in each form: ours, PyTorch's, Humming's if any, and bf16."""
         a, weight = (
             torch.randn(rows, self.k, dtype=torch.bfloat16, device="cuda")
             for rows in (self.m, self.n)

@@ -75,7 +75,9 @@ def make_experts(tokens: int, format: str) -> Rival:
         both = humming_peer.make_layer(torch.cat(wide[:2], 1), "mxfp4")
         down = humming_peer.make_layer(wide[2], "mxfp4")
         a, bounds = x[rows], torch.nn.functional.pad(offsets.long(), (1, 0))
-        return Rival(lambda: [humming_peer.multiply_groups(each, a, bounds) for each in (both, down)])
+        return Rival(
+            lambda: [humming_peer.multiply_groups(each, a, bounds) for each in (both, down)]
+        )
     packed = [gemm_opt.quantize_weight(each, format) for each in wide]
 
     def run_in_pytorch() -> list[torch.Tensor]:
