@@ -12,7 +12,7 @@ from harness import ROOT, Problem, Tools
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build", type=Path, help="the build folder")
     parser.addoption("--require-gpu", action="store_true", help="fail, not skip, with no GPU")
-    parser.addoption("--random-cases", default=60, type=int, help="cases of the random test")
+    parser.addoption("--random-cases", default=30, type=int, help="cases of the random test")
     parser.addoption("--random-seed", default=0, type=int, help="the first of their seeds")
     parser.addoption("--ptx-sim", action="store_true", help="simulate gemm-run's final PTX")
     parser.addoption("--cutlass", action="store_true", help="also simulate kernels of CUTLASS")

@@ -66,7 +66,7 @@ CASES = {
     "dynamic_1x1": (Convolution(filter=1, dynamic="n"), "gemm"),
     "stem": (Convolution(image=(20, 20), channels=3, filter=7, strides=2, low=3, high=3), "im2col"),
     "channels_first": (replace(PADDED, layouts="ncs fcs nsf"), "im2col repacked"),
-    "groups": (named("conv_2d_nhwgc_gfhwc", "nsgc gfsc nsgf", groups=3, channels=16), "im2col repacked"),
+    "groups": (named("conv_2d_nhwgc_gfhwc", "nsgc gfsc nsgf", groups=3, channels=16), "im2col"),
     "f32": (replace(PADDED, operand="f32"), "im2col"),
     "stride_9": (Convolution(image=(20, 30), strides=(2, 9), low=1), "cp_async"),
     "far_pad": (Convolution(image=(3, 2, 4), filter=(1, 2, 1), low=(0, 17, 0), channels=16), "cp_async"),

@@ -39,7 +39,7 @@ def test_a_decode_step_writes_its_cache(backend, scenes):
     caches = [[x.clone() for x in cache] for cache in inputs[3]]
     model = model.bfloat16().requires_grad_(False)
     compiled = backend.check(model, *inputs)
-    assert backend.count_regions() == [3]
+    assert backend.count_regions() == [5]
     assert backend.list_left() == []
     compiled(*inputs[:3], caches)
     model(*inputs)

@@ -243,10 +243,14 @@ static void addBarrierPatterns(RewritePatternSet &patterns,
       patterns, types, [](LLVMBuilder &b, auto op, auto) {
         // A release to the cluster would wait for global memory too. For shared
         // memory alone, PTX 8.6 has fence.sync_restrict, which ptxas turns into
-        // this fence.
-        if (op.getOrdered())
-          NVVM::MembarOp::create(b, NVVM::MemScopeKind::CTA);
-        NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
+        // this fence. Tensor memory needs the release.
+        if (op.getOrdered() && getChip(op).has(Feature::Tcgen05)) {
+          NVVM::ClusterArriveOp::create(b, UnitAttr());
+        } else {
+          if (op.getOrdered())
+            NVVM::MembarOp::create(b, NVVM::MemScopeKind::CTA);
+          NVVM::ClusterArriveRelaxedOp::create(b, UnitAttr());
+        }
         NVVM::ClusterWaitOp::create(b, UnitAttr());
       });
   addLowering<DependencyWaitOp>(

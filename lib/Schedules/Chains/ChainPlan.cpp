@@ -18,7 +18,7 @@ constexpr int64_t kAssumedLength = 8192, kAssumedBatch = 4;
 constexpr double kSoftmaxCycles = 1.0 / 12, kExtraCycles = 1.0 / 32;
 /// The cycles in each step in which a warpgroup only waits for barriers,
 /// shuffles and the first sums.
-constexpr double kStepLatency = 300;
+constexpr double kStepLatency = 250;
 /// The widest result that one tile spans, and the step along a long depth.
 constexpr int64_t kWidestTile = 256, kDepthStep = 128;
 /// A shorter part of the middle would not repay the kernel that combines them.

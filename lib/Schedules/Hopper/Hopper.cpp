@@ -20,7 +20,7 @@ static bool usesMmaSync(const Task &task, const Variant &v) {
 /// tile may have as many as four warpgroups to share that work, and a step that
 /// is twice as long.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
-  constexpr int64_t kMostCodeBits = 8 * (32 << 10);
+  constexpr int64_t kMostCodeBits = 8 * (int64_t{32} << 10);
   const Contraction &c = task.c;
   SmallVector<Variant, 0> all;
   for (int64_t m : {8, 16, 32, 64, 96, 128, 192, 256}) {

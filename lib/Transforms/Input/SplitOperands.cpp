@@ -17,11 +17,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Transforms/Tile/Frame.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Contraction.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -68,9 +68,10 @@ static Value widen(KernelBuilder &b, Value value) {
              : arith::ExtFOp::create(b, b.getF32Type(), value);
 }
 
-/// The bf16 term of the f32 `whole` for each of the six products.
-static SmallVector<Value> buildTerms(KernelBuilder &b, Value whole,
-                                     const Terms &terms, bool isScaled) {
+/// The bf16 term of the f32 `whole` that the current one of the six products
+/// needs.
+static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
+                       bool isScaled) {
   auto toBits = [&](Value x) {
     return b(arith::BitcastOp::create(b, b.getI32Type(), x));
   };
@@ -107,46 +108,35 @@ static SmallVector<Value> buildTerms(KernelBuilder &b, Value whole,
   // another product an infinity could be multiplied by a term of 0, giving NaN.
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
   Int isFinite = size < kInfinity;
-  return llvm::map_to_vector(llvm::seq(kProducts), [&](int64_t i) -> Value {
-    Value term =
-        isFinite.select(values[terms[i]], i + 1 == kProducts ? whole : zero);
-    return arith::TruncFOp::create(b, b.getBF16Type(), term);
+  Value term = selectByProduct(b, [&](int64_t i) -> Value {
+    return isFinite.select(values[terms[i]], i + 1 == kProducts ? whole : zero);
   });
+  return arith::TruncFOp::create(b, b.getBF16Type(), term);
 }
 
 /// Stacks the terms of `operand` for each product along a new first dimension.
-/// One op writes all planes, so that each number is read and split only once.
 static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
                          bool isScaled) {
-  Value source = getBuffer(b, operand);
-  SmallVector<OpFoldResult> sizes = getAsOpFoldResult(b.dims(source));
-  sizes.insert(sizes.begin(), b.getIndexAttr(kProducts));
-  Value all = memref::AllocOp::create(b, sizes, b.getBF16Type());
-  auto type = cast<MemRefType>(all.getType());
-  SmallVector<OpFoldResult> offsets(sizes.size(), b.getIndexAttr(0)),
-      strides(sizes.size(), b.getIndexAttr(1));
-  sizes[0] = b.getIndexAttr(1);
-  auto planes =
-      llvm::map_to_vector(llvm::seq(kProducts), [&](int64_t i) -> Value {
-        offsets[0] = b.getIndexAttr(i);
-        return memref::SubViewOp::create(
-            b,
-            memref::SubViewOp::inferRankReducedResultType(
-                type.getShape().drop_front(), type, offsets, sizes, strides),
-            all, offsets, sizes, strides);
-      });
-  int64_t rank = type.getRank() - 1;
+  SmallVector<OpFoldResult> sizes{b.getIndexAttr(kProducts)};
+  int64_t rank = cast<ShapedType>(operand.getType()).getRank();
+  for (int64_t i = 0; i < rank; ++i)
+    sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), operand, i));
+  bool isTensor = isa<TensorType>(operand.getType());
+  Value planes =
+      isTensor ? Value(tensor::EmptyOp::create(b, sizes, b.getBF16Type()))
+               : Value(memref::AllocOp::create(b, sizes, b.getBF16Type()));
+  AffineMap all = b.getMultiDimIdentityMap(rank + 1);
   auto op = linalg::GenericOp::create(
-      b, source, planes,
-      SmallVector<AffineMap>(kProducts + 1, b.getMultiDimIdentityMap(rank)),
-      SmallVector<utils::IteratorType>(rank, utils::IteratorType::parallel),
+      b, isTensor ? TypeRange(ValueRange(planes)) : TypeRange(), operand,
+      planes, ArrayRef{all.dropResult(0), all},
+      SmallVector<utils::IteratorType>(rank + 1, utils::IteratorType::parallel),
       [&](OpBuilder &inner, Location loc, ValueRange args) {
         KernelBuilder body(loc, inner);
         linalg::YieldOp::create(
-            body, buildTerms(body, widen(body, args[0]), terms, isScaled));
+            body, buildTerm(body, widen(body, args[0]), terms, isScaled));
       });
   markAsHelper(op, "splits an f32 operand into bf16 terms");
-  return isa<TensorType>(operand.getType()) ? wrapInTensor(b, all) : all;
+  return isTensor ? op.getResult(0) : planes;
 }
 
 /// Like `buildPlanes`, but a virtual operand stays virtual if it can: the

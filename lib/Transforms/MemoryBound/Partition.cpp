@@ -354,9 +354,11 @@ bool Partition::tryJoining(OpenGroup &open, const OpenGroup &own) {
   std::partition(reads.begin(), reads.end(), isInternal);
   Indices matches = pairLoops(earlier, open.seen, newcomer, reads);
   std::optional<int64_t> run;
-  if (!fitsLoops(earlier, newcomer, matches) &&
-      !(run = pairRuns(earlier, newcomer, matches)))
-    return false;
+  if (!fitsLoops(earlier, newcomer, matches)) {
+    run = pairRuns(earlier, newcomer, matches);
+    if (!run)
+      return false;
+  }
   auto rename = [&](ArrayRef<AffineExpr> at) {
     return llvm::map_to_vector(
         at, [&](AffineExpr index) { return index.replaceDims(matches); });

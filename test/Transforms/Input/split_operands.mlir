@@ -1,10 +1,8 @@
 // RUN: gemm-opt %s --transform-interpreter --canonicalize --cse | FileCheck %s
 
 // CHECK-LABEL: func @splits
-// CHECK:      linalg.generic {{.*}} ins(%{{.*}} : memref<8x16xf32>)
-// CHECK:      %[[A:.*]] = bufferization.to_tensor {{.*}} to tensor<6x8x16xbf16>
-// CHECK:      linalg.generic {{.*}} ins(%{{.*}} : memref<16x8xf32>)
-// CHECK:      %[[B:.*]] = bufferization.to_tensor {{.*}} to tensor<6x16x8xbf16>
+// CHECK:      %[[A:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<6x8x16xbf16>)
+// CHECK:      %[[B:.*]] = linalg.generic {{.*}} outs(%{{.*}} : tensor<6x16x8xbf16>)
 // CHECK:      ["reduction", "parallel", "parallel", "reduction"]} ins(%[[A]], %[[B]] :
 func.func @splits(%a: tensor<8x16xf32>, %b: tensor<16x8xf32>, %c: tensor<8x8xf32>) -> tensor<8x8xf32> {
   %y = linalg.matmul ins(%a, %b : tensor<8x16xf32>, tensor<16x8xf32>) outs(%c : tensor<8x8xf32>) -> tensor<8x8xf32>
