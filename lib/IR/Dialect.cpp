@@ -95,12 +95,21 @@ LogicalResult WgmmaAttr::verify(EmitError emitError, int64_t warpgroups, bool) {
                      << " warpgroups, not " << warpgroups;
 }
 
-LogicalResult MmaSyncAttr::verify(EmitError emitError, int64_t warps, bool) {
+static LogicalResult verifyWarps(StringRef atom, int64_t warps,
+                                 EmitError emitError) {
   constexpr int64_t kMaxWarps = 16;
   if (warps >= 1 && warps <= kMaxWarps)
     return success();
-  return emitError() << "mma_sync takes 1 to " << kMaxWarps << " warps, not "
+  return emitError() << atom << " takes 1 to " << kMaxWarps << " warps, not "
                      << warps;
+}
+
+LogicalResult MmaSyncAttr::verify(EmitError emitError, int64_t warps, bool) {
+  return verifyWarps(getMnemonic(), warps, emitError);
+}
+
+LogicalResult FmaAttr::verify(EmitError emitError, int64_t warps) {
+  return verifyWarps(getMnemonic(), warps, emitError);
 }
 
 LogicalResult Tcgen05Attr::verify(EmitError emitError, int64_t rows, bool) {

@@ -1,5 +1,6 @@
 gemm_add_library(GemmParts
   Atoms/Atoms.cpp
+  Atoms/FmaAtom.cpp
   Atoms/MmaSyncAtom.cpp
   Atoms/Tcgen05Atom.cpp
   Atoms/WgmmaAtom.cpp

@@ -10,6 +10,7 @@ void gemm::registerParts(DialectRegistry &registry) {
     attachCpAsyncLoader(*context);
     attachIm2colLoader(*context);
     attachTmaLoader(*context);
+    attachFmaAtom(*context);
     attachMmaSyncAtom(*context);
     attachTcgen05Atom(*context);
     attachWgmmaAtom(*context);

@@ -11,6 +11,7 @@ namespace mlir::gemm {
 void attachCpAsyncLoader(MLIRContext &context);
 void attachIm2colLoader(MLIRContext &context);
 void attachTmaLoader(MLIRContext &context);
+void attachFmaAtom(MLIRContext &context);
 void attachMmaSyncAtom(MLIRContext &context);
 void attachTcgen05Atom(MLIRContext &context);
 void attachWgmmaAtom(MLIRContext &context);

@@ -29,6 +29,7 @@ gemm_add_library(GemmSchedules
   CostModel/CostParameters.cpp
   CostModel/KernelShape.cpp
   DefaultSchedule.cpp
+  Fma.cpp
   Hopper/Hopper.cpp
   Schedules.cpp
   SharedLaunches.cpp

@@ -33,11 +33,14 @@ using Losses = std::vector<double>;
 /// sizes first, then variations of each dynamic dimension.
 static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   SmallVector<Sizes<Count>> problems{task.sizes};
+  auto isDynamic = [&](ArrayRef<int> loops) {
+    return llvm::any_of(loops, [&](int loop) {
+      return ShapedType::isDynamic(task.c.sizes[loop]);
+    });
+  };
   auto vary = [&](ArrayRef<int> loops, Count Sizes<Count>::*size,
                   ArrayRef<int64_t> others) {
-    if (llvm::none_of(loops, [&](int loop) {
-          return ShapedType::isDynamic(task.c.sizes[loop]);
-        }))
+    if (!isDynamic(loops))
       return;
     for (size_t i = 0, end = problems.size(); i < end; ++i) {
       for (int64_t other : others) {
@@ -67,13 +70,23 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   if (task.c.hasTaps())
     rows = {64,    200,   800,   1600,   3100,  6300,
             12500, 25000, 50000, 100000, 400000};
-  const std::optional<Groups> &groups = task.c.groups;
-
   vary(task.c.m, &Sizes<Count>::m, rows);
-  vary(task.c.n, &Sizes<Count>::n, {64, 1024});
-  vary(task.c.k, &Sizes<Count>::k, {128, 1024, 2504, 32768});
-  if (!groups)
-    vary(task.c.batch, &Sizes<Count>::batch, {32});
+  if (task.c.groups || !isDynamic(task.c.batch)) {
+    vary(task.c.n, &Sizes<Count>::n, {64, 1024});
+    vary(task.c.k, &Sizes<Count>::k, {128, 1024, 2504, 32768});
+    return problems;
+  }
+  // The matrices of a batch are usually small.
+  vary(task.c.n, &Sizes<Count>::n, {64, 200, 448, 1024});
+  vary(task.c.k, &Sizes<Count>::k, {64, 288, 1024});
+  vary(task.c.batch, &Sizes<Count>::batch, {8, 64});
+  constexpr int64_t kMostTerms = int64_t{1} << 37;
+  problems.erase(std::remove_if(problems.begin() + 1, problems.end(),
+                                [](Sizes<Count> x) {
+                                  return (x.batch * x.m * x.n * x.k).value >
+                                         kMostTerms;
+                                }),
+                 problems.end());
   return problems;
 }
 

@@ -49,6 +49,14 @@ static int64_t countDataRegisters(const Variant &v) {
          (v.codeBits ? v.tile.k / 2 : 0);
 }
 
+static MmaAtom getAtom(const Task &task, const Variant &v) {
+  if (!v.usesFma)
+    return getFamily(getChip(task.c.op)).getAtom(task, v);
+  return cast<MmaAtom>(
+      FmaAttr::get(task.c.op->getContext(),
+                   v.warpgroups * kWarpgroupThreads / kWarpThreads));
+}
+
 /// Whether the variant `v` uses this step of the default schedule.
 static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
@@ -56,14 +64,14 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
       .Case([&](TrimEdgesOp) {
-        // mma.sync would read the rows that a trimmed load leaves unwritten.
-        return !isa<MmaSyncAttr>(
-            getFamily(getChip(task.c.op)).getAtom(task, v));
+        // Threads would read the rows that a trimmed load leaves unwritten.
+        return !isa<MmaSyncAttr, FmaAttr>(getAtom(task, v));
       })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {
-        return !v.isPromoted && v.codeBits == 0 && v.countMappedRows() == 0;
+        return !v.isPromoted && !v.usesFma && v.codeBits == 0 &&
+               v.countMappedRows() == 0;
       })
       .Default(true);
 }
@@ -80,9 +88,7 @@ static void specializeStep(Operation *step, const Variant &v, const Task &task,
         if (task.usesCpAsync)
           op.setLoaderAttr(getThreadLoader(context));
       })
-      .Case([&](MatmulToMmaOp op) {
-        op.setAtomAttr(getFamily(getChip(task.c.op)).getAtom(task, v));
-      })
+      .Case([&](MatmulToMmaOp op) { op.setAtomAttr(getAtom(task, v)); })
       .Case([&](HintCacheOp op) {
         // In a grouped GEMM each expert's weights stream from DRAM, so fetch
         // them in wide requests. The expert's rows of A are reused for every
@@ -180,6 +186,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
     if (!(isA ? task.common.mappedBitsOfA : task.common.mappedBitsOfB))
       step.erase();
   }
+  getStep<RepackOperandsOp>(sequence).setAnyLayout(task.common.usesFma);
   if (task.usesCpAsync)
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);

@@ -1,6 +1,7 @@
 //===- Task.cpp - A contraction, and what its kernel will fuse ------------===//
 
 #include "gemm/Schedules/Task.h"
+#include "Fma.h"
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Parts/Parts.h"
 #include "gemm/Schedules/Schedules.h"
@@ -48,7 +49,7 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
          canLoadBoth(getThreadLoader(context));
 }
 
-FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
+static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
   FailureOr<Contraction> matched = Contraction::match(group.front());
   if (failed(matched))
     return failure();
@@ -65,7 +66,9 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
   };
   const Chip &chip = getChip(c.op);
   Type element = c.a.getType().getElementType();
+  task.common.usesFma = usesFma;
   task.common.usesTensorMemory =
+      !usesFma &&
       chip.has(element.isInteger() && !c.hasMmaScales() ? Feature::Int8Tcgen05
                                                         : Feature::Tcgen05);
   // tf32 from shared memory needs TMA, which rounds the operands as it loads
@@ -73,7 +76,7 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
   bool needsTma = (chip.has(Feature::Wgmma) || task.common.usesTensorMemory) &&
                   element.isF32();
   task.splitsF32 =
-      needsSplitting(c) &&
+      !usesFma && needsSplitting(c) &&
       (!task.allowsTf32 ||
        (needsTma &&
         (needsThreadLoads(c.a, false) || needsThreadLoads(c.b, false))) ||
@@ -82,8 +85,9 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
       task.splitsF32 ? 2 : getElementBytes(c.a.getType());
   // The tensor cores transpose only 16-bit operands, so repack_operands makes
   // all other operands k-major.
-  task.common.isAKMajor = !c.transposeA || task.common.operandBytes != 2;
-  task.common.isBKMajor = c.transposeB || task.common.operandBytes != 2;
+  bool isRepacked = task.common.operandBytes != 2 && !usesFma;
+  task.common.isAKMajor = !c.transposeA || isRepacked;
+  task.common.isBKMajor = c.transposeB || isRepacked;
 
   SmallVector<int64_t> sizes(c.sizes);
   if (auto given =
@@ -134,8 +138,16 @@ FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
       failed(requireFeature(c.op, Feature::Fp8Mma)))
     return failure();
   task.usesCpAsync =
-      !task.splitsF32 && !needsTma && prefersCpAsync(c, task.sizes);
+      !task.splitsF32 && !usesFma && !needsTma && prefersCpAsync(c, task.sizes);
   return task;
+}
+
+FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
+  FailureOr<Task> task = describeTask(group, /*usesFma=*/false);
+  if (failed(task) || !mayUseFma(*task))
+    return task;
+  FailureOr<Task> plain = describeTask(group, /*usesFma=*/true);
+  return succeeded(plain) && prefersFma(*plain, *task) ? plain : task;
 }
 
 /// Whether fusing reductions is worth the variants that it rules out. It saves
@@ -173,8 +185,8 @@ static void rehearseProducers(RewriterBase &rewriter, Task &task,
                                                   })
                         ? (task.sizes.n * task.heads).value
                         : INT64_MAX;
-  if (task.splitsF32 || task.usesCpAsync || task.common.isPromoted ||
-      c.hasVirtualOperand() || c.hasMmaScales())
+  if (task.splitsF32 || task.common.usesFma || task.usesCpAsync ||
+      task.common.isPromoted || c.hasVirtualOperand() || c.hasMmaScales())
     return;
   // Computing A holds up the decoding in every step. Beyond this many weights,
   // that costs more than a kernel of its own.

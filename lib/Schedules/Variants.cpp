@@ -1,6 +1,7 @@
 //===- Variants.cpp - The kernels that could serve a task -----------------===//
 
 #include "Family.h"
+#include "Fma.h"
 
 #include <map>
 
@@ -90,7 +91,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // Groups of uneven size get no clusters, because their blocks would lose more
   // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
-      task.usesCpAsync || c.decoding || v.countMappedRows() > 0)
+      task.usesCpAsync || c.decoding || v.countMappedRows() > 0 || v.usesFma)
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.
@@ -139,7 +140,8 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
   const Chip &chip = getChip(c.op);
   bool isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all;
-  for (Variant v : getFamily(chip).listTiles(task)) {
+  for (Variant v : task.common.usesFma ? listFmaTiles(task)
+                                       : getFamily(chip).listTiles(task)) {
     if (task.reduces &&
         (v.isSwapped || v.tile.n % (task.reducedColumns * task.products) != 0))
       continue;

@@ -294,7 +294,7 @@ DiagnosedSilenceableFailure
 RepackOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                              ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return repackOperands(rewriter, kernel);
+    return repackOperands(rewriter, kernel, getAnyLayout());
   });
 }
 

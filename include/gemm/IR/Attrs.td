@@ -115,6 +115,22 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
   let genVerifyDecl = 1;
 }
 
+def Gemm_FmaAttr : Gemm_Attr<"Fma", "fma"> {
+  let summary = "MMA atom: exact f32 by plain FMAs, without tensor cores";
+  let description = [{
+    One to 16 warps share the rows of a tile. M must be a multiple of 16 times
+    `warps`, and N and K multiples of 8. The operands must be f32, and may have
+    either layout, so they need neither `split_operands` nor a transposing copy.
+
+    ```mlir
+    #gemm.fma<warps = 8>
+    ```
+  }];
+  let parameters = (ins "int64_t":$warps);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Gemm_Tcgen05Attr : Gemm_Attr<"Tcgen05", "tcgen05"> {
   let summary = "MMA atom: Blackwell's MMA into tensor memory";
   let description = [{

@@ -97,8 +97,8 @@ def Gemm_Loader : AttrInterface<"Loader"> {
 def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
   let cppNamespace = "::mlir::gemm";
   let description = [{
-    A tensor-core instruction, and the way that a team of threads covers a tile
-    with that instruction. An atom knows where the accumulator lives, which
+    An instruction that multiplies, and the way that a team of threads covers a
+    tile with it. An atom knows where the accumulator lives, which
     accumulator elements each thread reads, which threads issue an MMA, and how
     a slot of the ring is released.
 
@@ -118,6 +118,8 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
 
     Gemm_Capability<"Whether an MMA can take a scale for each block along k.",
       "takesBlockScales">,
+    Gemm_Capability<"Whether f32 operands keep all their bits, unlike in tf32.",
+      "keepsAllBits">,
 
     // The accumulator.
     Gemm_Capability<[{

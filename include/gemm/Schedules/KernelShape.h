@@ -122,6 +122,8 @@ struct KernelShape {
   bool isPaired = false;
   /// The bytes of k that share a scale which the MMA applies, or 0.
   int64_t scaledBytes = 0;
+  /// Whether plain FMAs take the place of the tensor cores.
+  bool usesFma = false;
 };
 
 /// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.

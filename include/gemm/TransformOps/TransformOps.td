@@ -280,13 +280,16 @@ def ShareLaunchOp : Op<Transform_Dialect, "gemm.share_launch",
   let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
-def RepackOperandsOp : GemmKernelStep<"repack_operands"> {
+def RepackOperandsOp : GemmKernelStep<"repack_operands",
+    (ins Arg<UnitAttr, "whether k need not be contiguous">:$any_layout),
+    "(`any_layout` $any_layout^)?"> {
   let summary = "Copies the operands that TMA and the MMAs cannot take";
   let description = [{
     An operand whose rows are not contiguous and 16-byte aligned is first copied
     to a workspace, by a separate kernel. So is an i8 or f32 operand in which k
-    is not contiguous. If the strides are dynamic, the host code decides in each
-    call whether to copy. A schedule without this step never repacks an operand.
+    is not contiguous, except with `any_layout`, which suits `#gemm.fma`. If the
+    strides are dynamic, the host code decides in each call whether to copy. A
+    schedule without this step never repacks an operand.
 
     It fails silenceably after `promote_operands`, and in the kernel of a chain
     after `copy_to_async`.

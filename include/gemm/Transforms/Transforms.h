@@ -72,7 +72,8 @@ LogicalResult fuseProducers(RewriterBase &rewriter, KernelOp kernel,
 bool canShareLaunch(KernelOp first, KernelOp last);
 LogicalResult shareLaunch(RewriterBase &rewriter, ArrayRef<KernelOp> kernels);
 
-LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel);
+LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel,
+                             bool takesAnyLayout = false);
 
 FailureOr<SmallVector<KernelOp>> makeVariants(RewriterBase &rewriter,
                                               KernelOp kernel,

@@ -54,7 +54,7 @@ static void lowerArrange(ArrangeOp op) {
 /// bits.
 static void markTf32Loads(KernelOp kernel) {
   KernelStructure structure(kernel);
-  if (structure.mmas.empty() ||
+  if (structure.mmas.empty() || structure.getAtom().keepsAllBits() ||
       !structure.mmas.front().getA().getType().getElementType().isF32())
     return;
   for (AsyncLoadOp load : structure.loads)

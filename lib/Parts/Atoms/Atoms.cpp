@@ -40,6 +40,17 @@ LogicalResult gemm::checkWholeTeam(const Team &team, int64_t threads,
   return success();
 }
 
+LogicalResult gemm::checkWarpTile(StringRef name, int64_t warps, int64_t m,
+                                  int64_t n, EmitError emitError) {
+  int64_t rows = kM16N8Layout.warpRows * warps,
+          columns = kM16N8Layout.getBlockColumns();
+  if (m % rows != 0 || n % columns != 0)
+    return emitError() << name << " with " << warps
+                       << " warp(s) needs a tile in multiples of " << rows
+                       << "x" << columns << ", not " << m << "x" << n;
+  return success();
+}
+
 BlockReader gemm::getComputedA(KernelBuilder &b, MmaOp mma) {
   auto source = mma.getA().getDefiningOp<ComputedSource>();
   return source ? source.createReader(b, kM16N8Layout) : nullptr;

@@ -5,6 +5,7 @@
 
 #include "Parts/Registration.h"
 #include "gemm/IR/TileLayout.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace mlir::gemm {
 
@@ -20,6 +21,54 @@ LogicalResult checkOperands(StringRef name, Type type, int64_t k,
 /// execute its code.
 LogicalResult checkWholeTeam(const Team &team, int64_t threads,
                              EmitError emitError);
+
+/// Checks that `warps` warps with the m16n8 layout cover a tile of `m` x `n`.
+LogicalResult checkWarpTile(StringRef name, int64_t warps, int64_t m, int64_t n,
+                            EmitError emitError);
+
+/// The base of an atom whose warps read their operands themselves, and hold
+/// their sums in ordinary registers. `AttrT` has the number of warps.
+template <typename Model, typename AttrT>
+struct WarpAtom : MmaAtom::ExternalModel<Model, AttrT> {
+  int64_t getThreads(Attribute self) const {
+    return cast<AttrT>(self).getWarps() * kWarpThreads;
+  }
+  FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
+  SmallVector<Type> getSlabStorage(Attribute, VectorType vector) const {
+    return {vector};
+  }
+  SmallVector<Value> buildZero(Attribute, KernelBuilder &b,
+                               TypeRange storage) const {
+    return {arith::ConstantOp::create(b, b.getZeroAttr(storage[0]))};
+  }
+  Value buildRead(Attribute, KernelBuilder &b, VectorType type, ValueRange slab,
+                  int64_t first) const {
+    return b.slice(slab[0], first, type.getNumElements());
+  }
+
+  LogicalResult checkIssuer(Attribute self, const Team &team,
+                            EmitError emitError) const {
+    return checkWholeTeam(team, getThreads(self), emitError);
+  }
+  SmallVector<Value> buildWait(Attribute, KernelBuilder &, int64_t,
+                               ValueRange slabs) const {
+    return slabs;
+  }
+
+  int64_t countReleaseArrivals(Attribute, const Team &team) const {
+    return team.getWarps();
+  }
+  /// Every lane has read the slot, so the warp must sync before one lane
+  /// arrives for it.
+  void buildRelease(Attribute, KernelBuilder &b, const SlotBarrier &empty,
+                    bool) const {
+    buildWarpArrivals(b, empty, /*syncsWarp=*/true);
+  }
+
+private:
+  WarpAtom() = default;
+  friend Model;
+};
 
 /// The reader of the first operand of `mma` if a source computes that operand,
 /// and otherwise an empty function.

@@ -21,12 +21,7 @@ static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
   if (failed(checkOperands("mma_sync", operandType, k, bothKMajor,
                            atom.getTf32(), emitError)))
     return failure();
-  if (m % (kMmaRows * atom.getWarps()) != 0 || n % kMmaColumns != 0)
-    return emitError() << "mma_sync with " << atom.getWarps()
-                       << " warp(s) needs a tile in multiples of "
-                       << kMmaRows * atom.getWarps() << "x" << kMmaColumns
-                       << ", not " << m << "x" << n;
-  return success();
+  return checkWarpTile("mma_sync", atom.getWarps(), m, n, emitError);
 }
 
 /// Stacks the vectors `rows` into the 2-D vector that nvgpu.mma.sync expects,
@@ -221,7 +216,7 @@ static void spreadCopies(ArriveAfterCopiesOp commit) {
 }
 
 namespace {
-struct MmaSyncAtom : MmaAtom::ExternalModel<MmaSyncAtom, MmaSyncAttr> {
+struct MmaSyncAtom : WarpAtom<MmaSyncAtom, MmaSyncAttr> {
   Feature getRequiredFeature(Attribute, Type) const { return Feature::MmaSync; }
   LogicalResult checkTile(Attribute self, int64_t m, int64_t n, int64_t k,
                           Type operandType, bool bothKMajor,
@@ -231,49 +226,15 @@ struct MmaSyncAtom : MmaAtom::ExternalModel<MmaSyncAtom, MmaSyncAttr> {
   }
   bool takesBlockScales(Attribute) const { return true; }
 
-  int64_t getThreads(Attribute self) const {
-    return cast<MmaSyncAttr>(self).getWarps() * kWarpThreads;
-  }
-  FragmentLayout getLayout(Attribute) const { return kM16N8Layout; }
-  SmallVector<Type> getSlabStorage(Attribute, VectorType vector) const {
-    return {vector};
-  }
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return vector.getNumElements();
-  }
-  SmallVector<Value> buildZero(Attribute, KernelBuilder &b,
-                               TypeRange storage) const {
-    return {arith::ConstantOp::create(b, b.getZeroAttr(storage[0]))};
-  }
-  Value buildRead(Attribute, KernelBuilder &b, VectorType type, ValueRange slab,
-                  int64_t first) const {
-    return b.slice(slab[0], first, type.getNumElements());
-  }
-
-  LogicalResult checkIssuer(Attribute self, const Team &team,
-                            EmitError emitError) const {
-    return checkWholeTeam(team, getThreads(self), emitError);
   }
   SmallVector<Value> buildMma(Attribute, KernelBuilder &b, MmaOp &mma,
                               ValueRange slabs) const {
     return buildMmaSyncs(b, mma, slabs);
   }
-  SmallVector<Value> buildWait(Attribute, KernelBuilder &, int64_t,
-                               ValueRange slabs) const {
-    return slabs;
-  }
   void scheduleInstructions(Attribute, Operation *kernel) const {
     llvm::for_each(collect<ArriveAfterCopiesOp>(kernel), spreadCopies);
-  }
-
-  int64_t countReleaseArrivals(Attribute, const Team &team) const {
-    return team.getWarps();
-  }
-  /// Every lane has read the slot with ldmatrix, so the warp must sync before
-  /// one lane arrives for it.
-  void buildRelease(Attribute, KernelBuilder &b, const SlotBarrier &empty,
-                    bool) const {
-    buildWarpArrivals(b, empty, /*syncsWarp=*/true);
   }
 };
 } // namespace

@@ -145,5 +145,6 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       bitsOfB,
       structure.usesTensorMemory(),
       kernel.getPaired(),
-      scaledBytes};
+      scaledBytes,
+      isa<FmaAttr>(mma.getType().getAtom())};
 }

@@ -19,6 +19,8 @@
 
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Contraction.h"
+#include "gemm/IR/TensorMap.h"
+#include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -115,16 +117,30 @@ static Value buildTerm(KernelBuilder &b, Value whole, const Terms &terms,
 }
 
 /// Stacks the terms of `operand` for each product along a new first dimension.
+/// In memory, `padding` elements follow each row.
 static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
-                         bool isScaled) {
+                         bool isScaled, int64_t padding = 0) {
   SmallVector<OpFoldResult> sizes{b.getIndexAttr(kProducts)};
-  int64_t rank = cast<ShapedType>(operand.getType()).getRank();
+  auto type = cast<ShapedType>(operand.getType());
+  int64_t rank = type.getRank();
   for (int64_t i = 0; i < rank; ++i)
     sizes.push_back(linalg::createFoldedDimOp(b, b.getLoc(), operand, i));
-  bool isTensor = isa<TensorType>(operand.getType());
+  SmallVector<OpFoldResult> stored = sizes, zeros(rank + 1, b.getIndexAttr(0)),
+                            ones(rank + 1, b.getIndexAttr(1));
+  if (padding)
+    stored.back() = b.getIndexAttr(type.getShape().back() + padding);
+  bool isTensor = isa<TensorType>(type);
   Value planes =
-      isTensor ? Value(tensor::EmptyOp::create(b, sizes, b.getBF16Type()))
-               : Value(memref::AllocOp::create(b, sizes, b.getBF16Type()));
+      isTensor ? Value(tensor::EmptyOp::create(b, stored, b.getBF16Type()))
+               : Value(memref::AllocOp::create(b, stored, b.getBF16Type()));
+  if (padding && isTensor) {
+    SmallVector<OpFoldResult> low(rank, b.getIndexAttr(0)), high = low;
+    high.back() = b.getIndexAttr(padding);
+    operand = tensor::PadOp::create(b, Type(), operand, low, high,
+                                    buildZero(b, type.getElementType()));
+  } else if (padding) {
+    planes = memref::SubViewOp::create(b, planes, zeros, sizes, ones);
+  }
   AffineMap all = b.getMultiDimIdentityMap(rank + 1);
   auto op = linalg::GenericOp::create(
       b, isTensor ? TypeRange(ValueRange(planes)) : TypeRange(), operand,
@@ -136,7 +152,22 @@ static Value buildPlanes(KernelBuilder &b, Value operand, const Terms &terms,
             body, buildTerm(body, widen(body, args[0]), terms, isScaled));
       });
   markAsHelper(op, "splits an f32 operand into bf16 terms");
-  return isTensor ? op.getResult(0) : planes;
+  return isTensor ? b.createOrFold<tensor::ExtractSliceOp>(op.getResult(0),
+                                                           zeros, sizes, ones)
+                  : planes;
+}
+
+/// The elements that would pad each row of `operand` to whole cache lines of
+/// bf16, if its planes would otherwise have to be repacked.
+static int64_t countPadding(Value operand) {
+  constexpr int64_t kTermBytes = 2;
+  ArrayRef<int64_t> shape = cast<ShapedType>(operand.getType()).getShape();
+  if (shape.empty() || ShapedType::isDynamic(shape.back()) ||
+      shape.back() * kTermBytes < kLineBytes ||
+      shape.back() * kTermBytes % kTmaAlignment == 0)
+    return 0;
+  return llvm::alignTo<int64_t>(shape.back(), kLineBytes / kTermBytes) -
+         shape.back();
 }
 
 /// Like `buildPlanes`, but a virtual operand stays virtual if it can: the
@@ -145,7 +176,8 @@ static Value buildOperand(KernelBuilder &b, Value operand, const Terms &terms,
                           bool isScaled) {
   auto source = operand.getDefiningOp<VirtualSource>();
   if (!source || !source.canReplaceStorage())
-    return buildPlanes(b, operand, terms, isScaled);
+    return buildPlanes(b, operand, terms, isScaled,
+                       source ? 0 : countPadding(operand));
   IRMapping storage;
   storage.map(getStorage(operand),
               buildPlanes(b, getStorage(operand), terms, isScaled));

@@ -71,6 +71,7 @@ private:
   Int countChunks(unsigned loop);
   Int countChunks(ArrayRef<unsigned> loops);
   void place(Point &point, ArrayRef<unsigned> loops, Int number, Int count);
+  SmallVector<Point> takeAllTrips(const Point &point, unsigned loop);
   SmallVector<Point> placeElementwise();
   SmallVector<Point> placeTransposed();
   void placeTeam();
@@ -164,8 +165,18 @@ void MemoryKernel::place(Point &point, ArrayRef<unsigned> loops, Int number,
                             : index;
 }
 
+/// A copy of `point` for each trip of `loop`, which has a static size.
+SmallVector<Point> MemoryKernel::takeAllTrips(const Point &point,
+                                              unsigned loop) {
+  SmallVector<Point> points(group.loops[loop].getStaticSize(), point);
+  for (auto [i, each] : llvm::enumerate(points))
+    each.loops[loop] = b.getAffineConstantExpr(static_cast<int64_t>(i));
+  return points;
+}
+
 SmallVector<Point> MemoryKernel::placeElementwise() {
   SmallVector<unsigned> loops = listLoops(/*isColumn=*/false);
+  llvm::erase(loops, plan.broadcastLoop);
   Int count = countChunks(loops);
   int64_t perBlock = plan.blockThreads * plan.unroll;
   kernel.getClustersMutable().assign(count.ceilDiv(perBlock));
@@ -175,7 +186,8 @@ SmallVector<Point> MemoryKernel::placeElementwise() {
   for (auto [i, point] : llvm::enumerate(points))
     place(point, loops, first + static_cast<int64_t>(i) * plan.blockThreads,
           count);
-  return points;
+  return plan.broadcastLoop ? takeAllTrips(points.front(), *plan.broadcastLoop)
+                            : points;
 }
 
 SmallVector<Point> MemoryKernel::placeTransposed() {
@@ -283,11 +295,7 @@ SmallVector<Value> MemoryKernel::forEachChunk(ValueRange initial,
           count);
   if (plan.tapLoop) {
     points.front().isValid = row.isValid;
-    points.resize(group.loops[*plan.tapLoop].getStaticSize(),
-                  Point(points.front()));
-    for (auto [i, point] : llvm::enumerate(points))
-      point.loops[*plan.tapLoop] =
-          b.getAffineConstantExpr(static_cast<int64_t>(i));
+    points = takeAllTrips(points.front(), *plan.tapLoop);
   }
   scf::YieldOp::create(b, visit(points, loop.getRegionIterArgs()));
   return loop.getResults();

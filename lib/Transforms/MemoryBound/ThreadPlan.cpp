@@ -199,6 +199,20 @@ static int64_t ceilToPowerOfTwo(int64_t number) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(number));
 }
 
+static std::optional<unsigned> findBroadcastLoop(const Group &group,
+                                                 unsigned vectorLoop) {
+  for (unsigned loop = 0; loop < group.loops.size(); ++loop) {
+    int64_t size = group.loops[loop].getStaticSize();
+    if (loop != vectorLoop && !group.loads.empty() &&
+        ShapedType::isStatic(size) && size > 0 && size <= kMaxHeldChunks &&
+        llvm::none_of(group.loads, [&](const Access &access) {
+          return usesLoop(access, loop);
+        }))
+      return loop;
+  }
+  return std::nullopt;
+}
+
 static void planElementwise(const Group &group, ThreadPlan &plan,
                             int64_t gpuThreads) {
   SmallVector<double> reads = countVotes(group, group.loads),
@@ -214,7 +228,8 @@ static void planElementwise(const Group &group, ThreadPlan &plan,
     return;
   }
   plan.width = chooseWidth(group, plan, written);
-  if (Extent(group, plan).rows > gpuThreads)
+  plan.broadcastLoop = findBroadcastLoop(group, written);
+  if (!plan.broadcastLoop && Extent(group, plan).rows > gpuThreads)
     plan.unroll = plan.width < 4 ? kLoopUnroll : 2;
 }
 

@@ -32,6 +32,9 @@ struct ThreadPlan {
   /// In a transposition, the loop along which the input is contiguous. Each
   /// thread then takes a square of `width` by `width` elements.
   std::optional<unsigned> transposedLoop;
+  /// In an elementwise kernel, a short loop that no load depends on. A thread
+  /// takes all its trips, which share the loads and most of the arithmetic.
+  std::optional<unsigned> broadcastLoop;
 
   /// In a product or a stencil, a row loop of which each thread takes
   /// `sharedRows` neighbouring trips, because they load many of the same

@@ -12,40 +12,63 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// Copies the 16 bytes that form chunk `at.back()` of the row `at`.
+static void copyChunk(KernelBuilder &b, Value source, Value copy, Value columns,
+                      SmallVector<Value> at) {
+  auto type = cast<MemRefType>(source.getType());
+  int64_t width = kTmaAlignment / getElementBytes(type);
+  Int first = b(at.back()) * width;
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < width; ++i) {
+    // Fill the padding with the row's last element. The padding is never read.
+    at.back() = (first + i).min(b(columns) - 1);
+    elements.push_back(memref::LoadOp::create(b, source, at));
+  }
+  at.back() = first;
+  Value chunk = vector::FromElementsOp::create(
+      b, VectorType::get(width, type.getElementType()), elements);
+  vector::StoreOp::create(b, chunk, copy, at, /*nontemporal=*/false,
+                          llvm::Align(kTmaAlignment));
+}
+
+/// Builds a kernel that calls `copy` for each point of `counts`, which ends in
+/// the rows and their chunks. The source is column-major, so the threads take
+/// patches in which both the loads and the stores cover whole sectors.
+static KernelOp
+buildPatches(KernelBuilder &host, SmallVector<Value> counts,
+             function_ref<void(KernelBuilder &, SmallVector<Value>)> copy) {
+  // A warp has 8 rows of 4 chunks, and a patch has 4 x 2 warps.
+  constexpr int64_t kRows = 32, kChunks = 8, kWarpChunks = 4;
+  Value chunks = counts.pop_back_val(), rows = counts.pop_back_val();
+  counts.push_back(host(chunks).ceilDiv(kChunks));
+  counts.push_back(host(rows).ceilDiv(kRows));
+  counts.push_back(host.index(kRows * kChunks));
+  return host.flatKernel(counts, [&](KernelBuilder &b, SmallVector<Value> at) {
+    Int thread = b(at.pop_back_val()), row = b(at.pop_back_val()) * kRows;
+    Int chunk = b(at.pop_back_val()) * kChunks;
+    row = row + thread / kWarpChunks % kRows;
+    chunk = chunk + thread / (kWarpChunks * kRows) * kWarpChunks;
+    chunk = chunk + thread % kWarpChunks;
+    at.append({row, chunk});
+    Int hasRow = row < rows;
+    b.when(hasRow & (chunk < chunks), [&] { copy(b, at); });
+  });
+}
+
 /// Builds the kernel that copies `source` to `copy`, whose rows are padded for
 /// alignment. Each thread writes 16 bytes.
 static void buildCopy(KernelBuilder &host, Value source, Value copy) {
   auto type = cast<MemRefType>(source.getType());
-  int64_t width = kTmaAlignment / getElementBytes(type),
-          last = type.getRank() - 1;
   SmallVector<Value> counts = host.dims(source);
   Value columns = counts.back();
-  counts.back() = host(columns).ceilDiv(width);
-  // If `source` is column-major, run the threads down its columns, so that
-  // their reads are coalesced.
+  counts.back() = host(columns).ceilDiv(kTmaAlignment / getElementBytes(type));
+  auto body = [&](KernelBuilder &b, SmallVector<Value> at) {
+    copyChunk(b, source, copy, columns, std::move(at));
+  };
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
-  bool transposes = strides[last] != 1 && strides[last - 1] == 1;
-  if (transposes)
-    std::swap(counts[last], counts[last - 1]);
-
-  KernelOp kernel =
-      host.flatKernel(counts, [&](KernelBuilder &b, SmallVector<Value> at) {
-        if (transposes)
-          std::swap(at[last], at[last - 1]);
-        Int first = b(at.back()) * width;
-        SmallVector<Value> elements;
-        for (int64_t i = 0; i < width; ++i) {
-          // Fill the padding with the row's last element. The padding is never
-          // read.
-          at.back() = (first + i).min(b(columns) - 1);
-          elements.push_back(memref::LoadOp::create(b, source, at));
-        }
-        at.back() = first;
-        Value chunk = vector::FromElementsOp::create(
-            b, VectorType::get(width, type.getElementType()), elements);
-        vector::StoreOp::create(b, chunk, copy, at, /*nontemporal=*/false,
-                                llvm::Align(kTmaAlignment));
-      });
+  KernelOp kernel = strides.back() != 1 && strides.end()[-2] == 1
+                        ? buildPatches(host, counts, body)
+                        : host.flatKernel(counts, body);
   overlapWithNeighbours(kernel);
   addNote(kernel, "purpose", "repacks an operand");
 }
@@ -167,7 +190,8 @@ static LogicalResult repackChain(RewriterBase &rewriter, KernelOp kernel) {
   return success();
 }
 
-LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
+LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel,
+                                   bool takesAnyLayout) {
   KernelStructure structure(kernel);
   if (structure.isChain)
     return repackChain(rewriter, kernel);
@@ -196,7 +220,8 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel) {
     auto type = cast<MemRefType>(operand.get().getType());
     // The tensor cores can transpose only 16-bit operands, so the copy makes
     // all other operands k-major.
-    bool transposes = !isKMajor && getElementBytes(type) != 2;
+    bool transposes =
+        !isKMajor && !takesAnyLayout && getElementBytes(type) != 2;
     isKMajor |= transposes;
     operand.set(repackTile(b, operand.get(), transposes,
                            operand.getOperandNumber() ? "B" : "A"));

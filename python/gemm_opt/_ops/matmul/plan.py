@@ -6,13 +6,13 @@ compiled function.
 
 import functools
 import itertools
-import math
 import struct
 from dataclasses import dataclass, replace
 
 from gemm_opt._ir import MemRefType
 from gemm_opt._ops.buffers import Buffer
 from gemm_opt._ops.dtypes import infer_product_dtype
+from gemm_opt._ops.matmul.float32 import Kernel, choose_kernel
 from gemm_opt._ops.matmul.program import write_matmul, write_plain_matmul
 from gemm_opt._ops.matmul.rules import infer_shape
 from gemm_opt._runtime import settings
@@ -30,9 +30,6 @@ A, B, OUT, BIAS = range(4)
 _NAMES = ("a", "b", "out", "bias")
 # TMA takes five dimensions, and the matrix has two. The host iterates over further batch loops.
 MAX_BATCH_LOOPS = 3
-# Tensor cores need exact float32 split into terms first. That costs more than a product with at
-# most this many rows or columns, or this many terms in all.
-_THIN_SIDE, _FEW_TERMS = 16, 1 << 25
 
 
 @dataclass
@@ -143,18 +140,12 @@ def _describe_operand(
 
 @functools.cache
 def _write_source(
-    buffers: tuple[Buffer, ...], activation: str | None, tf32: bool, is_plain: bool
+    buffers: tuple[Buffer, ...], activation: str | None, tf32: bool, kernel: Kernel
 ) -> str:
     named = dict(zip(_NAMES, buffers, strict=False))
-    if is_plain:
+    if kernel is Kernel.MEMORY_BOUND:
         return write_plain_matmul(named, activation)
-    return write_matmul(named, activation, tf32)
-
-
-def _is_too_small_to_split(loops: dict[str, _Loop]) -> bool:
-    terms = math.prod(loop.size for loop in loops.values())
-    is_thin = min(loops["m"].size, loops["n"].size) <= _THIN_SIDE
-    return (is_thin or terms <= _FEW_TERMS) and "batch_invariant" not in settings.options
+    return write_matmul(named, activation, tf32, uses_fma=kernel is Kernel.FMA)
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:
@@ -215,10 +206,12 @@ def _lay_out(
     )
     buffers, layouts = zip(*described, strict=True)
     is_f32 = a.dtype == "f32"
-    # For a dynamic k, a plain kernel would spread even the shortest sum over the whole GPU.
-    is_plain = is_f32 and not tf32 and "k" not in dynamic and _is_too_small_to_split(loops)
-    source = _write_source(buffers, activation, tf32 and is_f32, is_plain)
-    shapes = tuple(tuple(loops[name].size for name in buffer.loops) for buffer in buffers)
+    sizes = {name: loop.size for name, loop in loops.items()}
+    kernel = Kernel.TENSOR_CORES
+    if is_f32 and "batch_invariant" not in settings.options:
+        kernel = choose_kernel(buffers[A], buffers[B], sizes, tf32)
+    source = _write_source(buffers, activation, tf32 and is_f32, kernel)
+    shapes = tuple(tuple(sizes[name] for name in buffer.loops) for buffer in buffers)
     return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
 
 

@@ -5,7 +5,9 @@ from gemm_opt._ops.buffers import Buffer, as_tensor, declare
 from gemm_opt._ops.epilogue import emit_epilogue, get_accumulator_dtype
 
 
-def write_matmul(buffers: dict[str, Buffer], activation: str | None, tf32: bool = False) -> str:
+def write_matmul(
+    buffers: dict[str, Buffer], activation: str | None, tf32: bool = False, uses_fma: bool = False
+) -> str:
     """A function whose arguments are `buffers`: "a", "b", "out", and optionally "bias"."""
     builder = Builder("matmul")
     arguments = {name: declare(builder, name, buffer) for name, buffer in buffers.items()}
@@ -18,11 +20,11 @@ def write_matmul(buffers: dict[str, Buffer], activation: str | None, tf32: bool 
     zeros = linalg.fill(Indexed(memref.alloc(builder, type, sizes), out.indices), 0)
     accumulator = linalg.contract((*out.indices, "k"), a, b, zeros)
     emit_epilogue(accumulator, arguments.get("bias"), activation, out)
-    return builder.finish(attributes=["gemm.tf32"] if tf32 else [])
+    return builder.finish(attributes=["gemm.tf32"] * tf32 + ["gemm.fma"] * uses_fma)
 
 
 def write_plain_matmul(buffers: dict[str, Buffer], activation: str | None) -> str:
-    """The same for float32, with no tensor cores. Such kernels fuse only on tensors."""
+    """The same for float32, as a memory-bound kernel. Such kernels fuse only on tensors."""
     builder = Builder("matmul")
     # A dense result is passed as a last argument would be.
     is_returned = "bias" not in buffers and buffers["out"].type.strides is None

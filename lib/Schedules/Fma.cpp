@@ -1,0 +1,73 @@
+//===- Fma.cpp - The kernels that multiply f32 with plain FMAs ------------===//
+
+#include "Fma.h"
+#include "Family.h"
+#include "gemm/Schedules/Schedules.h"
+
+using namespace mlir;
+using namespace mlir::gemm;
+
+bool gemm::mayUseFma(const Task &task) {
+  const Contraction &c = task.c;
+  return c.a.getType().getElementType().isF32() &&
+         c.b.getType().getElementType().isF32() && !c.hasVirtualOperand() &&
+         !c.groups && c.outerK.empty() && !c.a.scales && !c.b.scales &&
+         !task.usesThreadLoads() && !task.isBatchInvariant &&
+         (task.splitsF32 || c.transposeA || !c.transposeB);
+}
+
+bool gemm::prefersFma(const Task &plain, const Task &onTensorCores) {
+  // The bytes that a pass reads and writes for each element.
+  constexpr int64_t kSplitBytes = 16, kTransposedBytes = 8;
+  const Contraction &c = plain.c;
+  if (hasInheritedAttr(c.op, kFmaAttrName))
+    return true;
+  const Chip &chip = getChip(c.op);
+  auto estimatePass = [&](Count side, bool isKMajor) {
+    Count elements = plain.sizes.batch * side * plain.sizes.k;
+    return onTensorCores.splitsF32
+               ? estimateStreaming(chip, (elements * kSplitBytes).value)
+           : isKMajor
+               ? 0
+               : estimateStreaming(chip, (elements * kTransposedBytes).value);
+  };
+  double microseconds = estimatePass(plain.sizes.m, !c.transposeA) +
+                        estimatePass(plain.sizes.n * plain.heads, c.transposeB);
+  return static_cast<double>(plain.estimateBest() -
+                             onTensorCores.estimateBest()) <
+         microseconds * static_cast<double>(chip.megahertz);
+}
+
+SmallVector<Variant, 0> gemm::listFmaTiles(const Task &task) {
+  constexpr int64_t kLeastStages = 3;
+  SmallVector<Variant, 0> all;
+  // A thread has at most 64 sums.
+  for (int64_t warpgroups : {1, 2})
+    for (int64_t rows = 64 * warpgroups; rows <= 256; rows *= 2)
+      for (int64_t columns : {8, 16, 32, 64}) {
+        if (rows * columns > 64 * kWarpgroupThreads * warpgroups)
+          continue;
+        if (columns >= 16)
+          all.push_back(makeTile(task, rows, columns, warpgroups));
+        all.push_back(
+            makeTile(task, columns, rows, warpgroups, /*isSwapped=*/true));
+      }
+  const Chip &chip = getChip(task.c.op);
+  llvm::erase_if(all, [&](const Variant &v) {
+    return v.countStages(chip, v.planStaging(chip)) < kLeastStages;
+  });
+  return all;
+}
+
+int64_t gemm::countFmaStepCycles(const KernelShape &shape) {
+  // For four elements of k, a warp issues four FMAs for each of a thread's
+  // sums. A 16-byte load from shared memory takes two cycles if neighbouring
+  // lanes read the same address, as for A, and four for B.
+  auto [tileRows, tileColumns] = shape.getMmaSizes();
+  int64_t warps = 4 * shape.warpgroups, rows = tileRows / (8 * warps),
+          columns = tileColumns / 4;
+  int64_t issue = 4 * rows * columns + 2 * (rows + columns),
+          read = 4 * (2 * rows + 4 * columns);
+  return shape.warpgroups * shape.tile.k / 4 *
+         (std::max(issue, read) + std::min(issue, read) / 4);
+}
