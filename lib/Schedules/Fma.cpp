@@ -43,8 +43,8 @@ SmallVector<Variant, 0> gemm::listFmaTiles(const Task &task) {
   SmallVector<Variant, 0> all;
   // A thread has at most 64 sums.
   for (int64_t warpgroups : {1, 2})
-    for (int64_t rows = 64 * warpgroups; rows <= 256; rows *= 2)
-      for (int64_t columns : {8, 16, 32, 64}) {
+    for (int64_t rows = 64 * warpgroups; rows <= 256; rows += 64 * warpgroups)
+      for (int64_t columns : {8, 16, 24, 32, 40, 48, 64}) {
         if (rows * columns > 64 * kWarpgroupThreads * warpgroups)
           continue;
         if (columns >= 16)

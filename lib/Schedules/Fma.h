@@ -18,6 +18,9 @@ bool mayUseFma(const Task &task);
 /// Whether `plain` is faster than `onTensorCores` with its passes.
 bool prefersFma(const Task &plain, const Task &onTensorCores);
 
+/// A K loop of FMAs is much code to compile.
+constexpr size_t kMaxFmaVariants = 12;
+
 SmallVector<Variant, 0> listFmaTiles(const Task &task);
 int64_t countFmaStepCycles(const KernelShape &shape);
 

@@ -7,6 +7,7 @@ from regions import Backend
 import gemm_opt
 from gemm_opt._ir import Builder, Indexed, TensorType, arith, linalg, math
 from gemm_opt._ops.quantized.quantizer import emit_quantizer, make_like_rows
+from gemm_opt._runtime import programs
 
 CODES = {"fp8": (torch.float8_e4m3fn, 448), "int8": (torch.int8, 127)}
 
@@ -106,14 +107,59 @@ def test_epilogue(device, chip, rows, form, block):
     check(module.f(*operands, device=device), product, form, block, tolerance=0)
 
 
-def test_quantizer_in_plain_pytorch(device):
-    def layer(x, weight, bias):
-        runs = torch.relu(torch.addmm(bias, x, weight.T)).unflatten(1, (-1, 128)).float()
-        scales = runs.abs().amax(2, keepdim=True).clamp(min=2.0**-100) / 448
-        return (runs / scales).to(torch.float8_e4m3fn).flatten(1), scales.squeeze(2)
+def quantize_by_division(y):
+    runs = y.unflatten(-1, (-1, 128)).float()
+    scales = runs.abs().amax(-1, keepdim=True).clamp(min=2.0**-100) / 448
+    return (runs / scales).to(torch.float8_e4m3fn).flatten(-2), scales.squeeze(-1)
+
+
+def quantize_as_one_list_of_runs(y):
+    runs = y.reshape(-1, 128)
+    scales = runs.abs().max(dim=-1, keepdim=True)[0].float().clamp(min=2.0**-100) / 448
+    codes = (runs / scales).clamp(-448, 448).to(torch.float8_e4m3fn)
+    return codes.view(y.shape), scales.view(*y.shape[:-1], -1)
+
+
+def rectify(x, weight, other):
+    return torch.relu(x @ weight.T + other[:, 0])
+
+
+def gate(x, weight, other):
+    return torch.nn.functional.silu(x @ weight.T) * (x @ other.T)
+
+
+@pytest.mark.parametrize(
+    ("layer", "quantize", "rows", "dynamic"),
+    [
+        (rectify, quantize_by_division, (200,), False),
+        (rectify, quantize_as_one_list_of_runs, (3, 70), False),
+        (gate, quantize_by_division, (2, 100), False),
+        (gate, quantize_as_one_list_of_runs, (200,), True),
+    ],
+)
+def test_quantizer_in_plain_pytorch(device, layer, quantize, rows, dynamic):
+    backend = Backend(device)
+    torch.manual_seed(0)
+    inputs = [backend.draw(*shape, 64).round() for shape in (rows, (256,), (256,))]
+    if dynamic:
+        torch._dynamo.mark_dynamic(inputs[0], 0)
+    with programs.record_calls() as calls:
+        results = backend.compile(lambda *inputs: quantize(layer(*inputs)))(*inputs)
+    (source,) = {call.source for call in calls}
+    assert "memory-bound" not in gemm_opt.compile(source).report
+    assert not backend.list_left()
+    exact = layer(*(each.double() for each in inputs)).flatten(0, -2)
+    check([each.flatten(0, -2) for each in results], exact, "fp8", 128, tolerance=2**-6)
+
+
+def test_runs_that_cross_rows(device):
+    def layer(x, weight):
+        runs = (x @ weight.T).reshape(-1, 128).float()
+        scales = runs.abs().amax(1, keepdim=True) / 448
+        return (runs / scales).to(torch.float8_e4m3fn), scales
 
     backend = Backend(device)
     torch.manual_seed(0)
-    x, weight, bias = backend.draw(200, 64), backend.draw(256, 64), backend.draw(256)
-    exact = torch.relu(torch.addmm(bias.double(), x.double(), weight.double().T))
-    check(backend.compile(layer)(x, weight, bias), exact, "fp8", 128, tolerance=2**-8)
+    x, weight = backend.draw(200, 64).round(), backend.draw(192, 64).round()
+    exact = (x.double() @ weight.double().T).reshape(-1, 128)
+    check(backend.compile(layer)(x, weight), exact, "fp8", 128, tolerance=2**-8)

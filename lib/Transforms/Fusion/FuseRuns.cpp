@@ -21,15 +21,9 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 namespace {
-/// What the dimensions of a tensor stand for, after the first, which is m.
-enum class Form : uint8_t {
-  /// The columns.
-  Flat,
-  /// The runs, and the elements of a run.
-  Split,
-  /// The runs, and perhaps a dimension of size 1.
-  PerRun
-};
+/// What the elements of a tensor stand for, in row-major order. Its shape does
+/// not matter, so a reshape keeps the form.
+enum class Form : uint8_t { PerElement, PerRun };
 
 class RunFuser {
 public:
@@ -41,23 +35,27 @@ public:
 
 private:
   bool isUniformInput(Value value) const;
-  std::optional<Form> followReshape(Operation *op);
+  std::optional<Form> follow(Operation *op);
   std::optional<Form> followOp(linalg::LinalgOp op);
   Value compute(EpilogueBuilder &epilogue, linalg::LinalgOp op,
                 const DenseMap<Value, Value> &known);
   Value storeRuns(EpilogueBuilder &epilogue, Value element);
+  SmallVector<OpFoldResult> buildSizes(Value tensor);
 
   KernelResults &results;
   /// The tensors that the epilogue can compute, in the program's order.
   llvm::MapVector<Value, Form> forms;
   /// Those of them that other ops use.
   SmallVector<Value> stored;
-  bool hasReduction = false;
+  int64_t columns = 0;
 };
 } // namespace
 
 /// Whether `value` is one number throughout, which the kernel can know.
 bool RunFuser::isUniformInput(Value value) const {
+  // Sinking a reshape past an op reshapes that op's empty result.
+  if (auto flat = value.getDefiningOp<tensor::CollapseShapeOp>())
+    return flat.getSrc().getDefiningOp<tensor::EmptyOp>() != nullptr;
   if (auto fill = value.getDefiningOp<linalg::FillOp>())
     value = fill.getInputs()[0];
   SplatElementsAttr splat;
@@ -67,105 +65,111 @@ bool RunFuser::isUniformInput(Value value) const {
              : canPrecede(value, results.kernel);
 }
 
-std::optional<Form> RunFuser::followReshape(Operation *op) {
-  constexpr int64_t kLeastSpan = 16, kMostSpan = 128;
-  Form from = forms.lookup(op->getOperand(0));
-  auto type = cast<ShapedType>(op->getResult(0).getType());
-  auto groups = op->getAttrOfType<ArrayAttr>("reassociation");
-  if (groups.size() != 2 || cast<ArrayAttr>(groups[0]).size() != 1 ||
-      type.getRank() > 3)
-    return std::nullopt;
-  int64_t last = type.getShape().back();
-  if (isa<tensor::CollapseShapeOp>(op))
-    return from == Form::Split ? Form::Flat : from;
-  if (from == Form::PerRun)
-    return last == 1 ? std::optional(from) : std::nullopt;
-  if (last < kLeastSpan || kMostSpan % last != 0 || (span && last != span))
-    return std::nullopt;
-  span = last;
-  return Form::Split;
+/// The loops along those dimensions of `operand` whose size is not 1.
+static SmallVector<AffineExpr> listLongLoops(linalg::LinalgOp op,
+                                             OpOperand &operand) {
+  SmallVector<AffineExpr> loops;
+  for (auto [index, size] :
+       llvm::zip(op.getMatchingIndexingMap(&operand).getResults(),
+                 op.getShape(&operand)))
+    if (size != 1)
+      loops.push_back(index);
+  return loops;
 }
 
 std::optional<Form> RunFuser::followOp(linalg::LinalgOp op) {
+  constexpr int64_t kLeastSpan = 16, kMostSpan = 128;
   if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics() ||
       !isMemoryEffectFree(op) || !EpilogueBuilder::canCompute(op) ||
       op.hasIndexSemantics() || !llvm::all_of(getInputs(op), [&](Value input) {
         return forms.contains(input) || isUniformInput(input);
       }))
     return std::nullopt;
-  // Each operand's dimensions must follow the loops in their order.
-  auto isInOrder = [&](OpOperand &operand) {
-    return llvm::all_of(
-        llvm::enumerate(op.getMatchingIndexingMap(&operand).getResults(),
-                        op.getShape(&operand)),
-        [&](auto each) {
-          auto [i, index, size] = each;
-          return index == getAffineDimExpr(i, op.getContext()) ||
-                 (index == 0 && size == 1);
-        });
+  SmallVector<AffineExpr> all;
+  int64_t last = 0;
+  for (auto [loop, size] : llvm::enumerate(op.getStaticLoopRanges()))
+    if (size != 1) {
+      all.push_back(getAffineDimExpr(loop, op.getContext()));
+      last = size;
+    }
+  bool readsElements = llvm::any_of(op->getOperands(), [&](Value operand) {
+    return forms.contains(operand) && forms[operand] == Form::PerElement;
+  });
+  // Among elements, the last loop runs along a run.
+  auto fits = [&](OpOperand &operand, Form form) {
+    return readsElements && form == Form::PerRun
+               ? last == span && llvm::equal(listLongLoops(op, operand),
+                                             ArrayRef(all).drop_back())
+               : listLongLoops(op, operand) == all;
   };
-  std::optional<Form> form;
-  bool readsRuns = false;
-  for (OpOperand &operand : op->getOpOperands()) {
-    auto *known = forms.find(operand.get());
-    if ((known != forms.end() || op.isDpsInit(&operand)) && !isInOrder(operand))
-      return std::nullopt;
-    if (known == forms.end())
-      continue;
-    if (known->second == Form::PerRun)
-      readsRuns = true;
-    else if (form.value_or(known->second) != known->second)
-      return std::nullopt;
-    else
-      form = known->second;
-  }
-  auto type = cast<ShapedType>(op->getResult(0).getType());
-  bool isPerRun = type.getRank() == 2 ||
-                  (type.getRank() == 3 && type.getShape().back() == 1);
+  if (llvm::any_of(op->getOpOperands(), [&](OpOperand &operand) {
+        return forms.contains(operand.get()) &&
+               !fits(operand, forms[operand.get()]);
+      }))
+    return std::nullopt;
+  OpOperand &out = *op.getDpsInitOperand(0);
   if (!isReduction(op)) {
-    if (!form)
-      return isPerRun ? std::optional(Form::PerRun) : std::nullopt;
-    bool fits = form == Form::Split ? type.getRank() == 3
-                                    : type.getRank() == 2 && !readsRuns;
-    return fits ? form : std::nullopt;
+    Form form = readsElements ? Form::PerElement : Form::PerRun;
+    return fits(out, form) ? std::optional(form) : std::nullopt;
   }
   std::optional<SmallVector<Combiner>> combiners = matchCombiners(op);
-  if (form != Form::Split || op.getNumLoops() != 3 ||
-      getReducedLoops(op) != SmallVector<unsigned>{2} || !combiners ||
-      !getReductionKind(combiners->front().combine) ||
-      type.getElementTypeBitWidth() > 32 ||
-      forms.contains(op.getDpsInits()[0]) || std::exchange(hasReduction, true))
+  if (!readsElements || span || last < kLeastSpan || kMostSpan % last != 0 ||
+      !llvm::equal(listLongLoops(op, out), ArrayRef(all).drop_back()) ||
+      !combiners || !getReductionKind(combiners->front().combine) ||
+      cast<ShapedType>(out.get().getType()).getElementTypeBitWidth() > 32 ||
+      forms.contains(out.get()))
     return std::nullopt;
+  span = last;
   return Form::PerRun;
 }
 
+std::optional<Form> RunFuser::follow(Operation *op) {
+  // The number of elements must determine the sizes.
+  auto type = op->getNumResults() == 1
+                  ? dyn_cast<RankedTensorType>(op->getResultTypes()[0])
+                  : nullptr;
+  if (!type || type.getRank() == 0 || type.getNumDynamicDims() > 1)
+    return std::nullopt;
+  if (isa<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(op))
+    return forms.lookup(op->getOperand(0));
+  return followOp(dyn_cast<linalg::LinalgOp>(op));
+}
+
 bool RunFuser::match() {
-  if (results.outputs.size() != 1 || !results.outputs[0].tensor ||
-      results.outputs[0].buffer.loops != SmallVector<int>{0, 1} ||
-      results.n != 1 ||
+  if (results.n != 1 ||
+      !llvm::all_of(results.outputs,
+                    [](const auto &output) {
+                      return output.tensor &&
+                             output.buffer.loops == SmallVector<int>{0, 1};
+                    }) ||
       !llvm::all_of(*results.op.getBody(),
                     [](Operation &step) { return isMemoryEffectFree(&step); }))
     return false;
-  Value whole = results.outputs[0].tensor;
-  forms[whole] = Form::Flat;
   // Go through the block until every user of a known tensor has been seen.
-  DenseSet<Operation *> pending(llvm::from_range, whole.getUsers());
-  for (Operation *op = whole.getDefiningOp(); op && !pending.empty();
+  SmallVector<Value> products;
+  DenseSet<Operation *> pending;
+  for (const auto &output : results.outputs) {
+    products.push_back(output.tensor);
+    columns = cast<ShapedType>(output.tensor.getType()).getDimSize(1);
+    forms[output.tensor] = Form::PerElement;
+    pending.insert_range(output.tensor.getUsers());
+  }
+  auto isProduct = [&](Value tensor) {
+    return llvm::is_contained(products, tensor);
+  };
+  for (Operation *op = results.kernel; op && !pending.empty();
        op = op->getNextNode()) {
     if (!pending.erase(op))
       continue;
-    if (std::optional<Form> form =
-            isa<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(op)
-                ? followReshape(op)
-                : followOp(dyn_cast<linalg::LinalgOp>(op))) {
+    if (std::optional<Form> form = follow(op)) {
       forms[op->getResult(0)] = *form;
       pending.insert_range(op->getUsers());
       continue;
     }
-    // The result itself must not be needed, which also ends most searches
+    // The products themselves must not be needed, which also ends most searches
     // early.
     if (!isa<tensor::DimOp>(op) && !isOpTriviallyDead(op) &&
-        llvm::is_contained(op->getOperands(), whole))
+        llvm::any_of(op->getOperands(), isProduct))
       return false;
   }
   for (auto [tensor, form] : forms)
@@ -181,13 +185,14 @@ bool RunFuser::match() {
            getElementTypeOrSelf(tensor).isF32();
   };
   auto isCodes = [&](Value tensor) {
-    return forms[tensor] != Form::PerRun && tensor != whole &&
+    return forms[tensor] != Form::PerRun && !isProduct(tensor) &&
            getElementTypeOrSelf(tensor).isIntOrFloat() &&
            getElementTypeOrSelf(tensor).getIntOrFloatBitWidth() == 8;
   };
-  return hasReduction && stored.size() == 2 && llvm::any_of(stored, isScales) &&
-         llvm::any_of(stored, isCodes) &&
-         results.frame.loops[1].extent % span == 0;
+  // A run must cross neither a row's end nor a tile's.
+  return span && stored.size() == 2 && llvm::any_of(stored, isScales) &&
+         llvm::any_of(stored, isCodes) && ShapedType::isStatic(columns) &&
+         columns % span == 0 && results.frame.loops[1].extent % span == 0;
 }
 
 /// The current element of the result of `op`, or that of its current run.
@@ -219,22 +224,53 @@ Value RunFuser::compute(EpilogueBuilder &epilogue, linalg::LinalgOp op,
 /// m x groups.
 Value RunFuser::storeRuns(EpilogueBuilder &epilogue, Value element) {
   KernelBuilder host(results.kernel), &b = epilogue.getBuilder();
-  Value rows = results.frame.loops[0].size,
-        columns = results.frame.loops[1].size, groups = host(columns) / span;
+  Value rows = results.frame.loops[0].size, groups = host.index(columns / span);
   Value buffer = memref::AllocOp::create(
       host, getAsOpFoldResult(ValueRange{rows, groups}), host.getF32Type());
   Value row = epilogue.getPosition(0), column = epilogue.getPosition(1);
-  ReducePartOp::create(b, Reduction::Maximum, element, column, columns, span,
-                       host.arrange(buffer, {1, 0}), /*exponentials=*/Value(),
-                       row);
+  ReducePartOp::create(
+      b, Reduction::Maximum, element, column, results.frame.loops[1].size, span,
+      host.arrange(buffer, {1, 0}), /*exponentials=*/Value(), row);
   return buffer;
+}
+
+/// Builds the sizes of a known `tensor` ahead of the kernel.
+SmallVector<OpFoldResult> RunFuser::buildSizes(Value tensor) {
+  KernelBuilder host(results.kernel);
+  ArrayRef<int64_t> shape = cast<ShapedType>(tensor.getType()).getShape();
+  Int rest = host(results.frame.loops[0].size) *
+             (columns / (forms[tensor] == Form::PerRun ? span : 1));
+  for (int64_t size : shape)
+    rest = size > 0 ? rest / size : rest;
+  return llvm::map_to_vector(shape, [&](int64_t size) -> OpFoldResult {
+    if (ShapedType::isDynamic(size))
+      return Value(rest);
+    return host.getIndexAttr(size);
+  });
+}
+
+/// Reshapes `matrix` to `type`, through a vector.
+static Value reshapeMatrix(KernelBuilder &b, Value matrix,
+                           RankedTensorType type,
+                           ArrayRef<OpFoldResult> sizes) {
+  auto getAll = [](int64_t rank) {
+    return SmallVector<ReassociationIndices>{
+        llvm::to_vector<2>(llvm::seq(rank))};
+  };
+  Value flat = tensor::CollapseShapeOp::create(b, matrix, getAll(2));
+  flat = b.createOrFold<tensor::CastOp>(
+      type.clone({type.hasStaticShape() ? type.getNumElements()
+                                        : ShapedType::kDynamic}),
+      flat);
+  return b.createOrFold<tensor::ExpandShapeOp>(type, flat,
+                                               getAll(type.getRank()), sizes);
 }
 
 void RunFuser::fuse() {
   RewriterBase &rewriter = results.rewriter;
   EpilogueBuilder epilogue(results.op, results.frame, 0, 1);
   DenseMap<Value, Value> known = results.getElements();
-  for (auto [tensor, form] : llvm::drop_begin(forms)) {
+  for (auto [tensor, form] : llvm::drop_begin(forms, results.outputs.size())) {
     Operation *op = tensor.getDefiningOp();
     auto structured = dyn_cast<linalg::LinalgOp>(op);
     Value element = structured ? compute(epilogue, structured, known)
@@ -243,13 +279,14 @@ void RunFuser::fuse() {
   }
 
   KernelBuilder host(results.kernel), after(results.kernel->getNextNode());
-  Value rows = results.frame.loops[0].size,
-        groups = host(results.frame.loops[1].size) / span;
   for (auto [tensor, form] : forms)
     for (Operation *user : llvm::to_vector(tensor.getUsers()))
       if (auto size = dyn_cast<tensor::DimOp>(user);
-          size && size.getConstantIndex() == 0)
-        rewriter.replaceOp(size, rows);
+          size && size.getConstantIndex()) {
+        OpFoldResult known = buildSizes(tensor)[*size.getConstantIndex()];
+        rewriter.replaceOp(
+            size, getValueOrCreateConstantIndexOp(host, host.getLoc(), known));
+      }
   for (Value tensor : stored) {
     auto type = cast<RankedTensorType>(tensor.getType());
     Value buffer;
@@ -261,16 +298,10 @@ void RunFuser::fuse() {
                                        type.getElementType());
       epilogue.addResult({buffer, {0, 1}}, known[tensor]);
     }
-    Value flat = wrapInTensor(after, buffer);
-    if (type.getRank() == 3) {
-      SmallVector<OpFoldResult> sizes = getAsOpFoldResult(
-          ValueRange{rows, groups, host.index(type.getDimSize(2))});
-      flat = tensor::ExpandShapeOp::create(
-          after, type.clone(decomposeMixedValues(sizes).first), flat,
-          ArrayRef<ReassociationIndices>{{0}, {1, 2}}, sizes);
-    }
-    rewriter.replaceAllUsesWith(tensor,
-                                after.createOrFold<tensor::CastOp>(type, flat));
+    Value result = wrapInTensor(after, buffer);
+    if (result.getType() != type)
+      result = reshapeMatrix(after, result, type, buildSizes(tensor));
+    rewriter.replaceAllUsesWith(tensor, result);
   }
   addNote(results.kernel, "fused",
           "a quantiser with a scale for each " + Twine(span) + " columns");

@@ -84,13 +84,24 @@ def mean(call: Call, x: View, dims: _Dims = None, *_: Any, **__: Any) -> View:
     return _finish(call.writer, _average(call.writer, x, dims), call.result)
 
 
-@rule(Kind.OTHER, aten.amax.default, aten.amin.default, aten.max.default, aten.min.default)
-def extreme(call: Call, x: View, dims: _Dims = None, *_: Any) -> View:
+def _find_extreme(call: Call, x: View, dims: _Dims, result: Layout) -> View:
     if not is_float(x.dtype):
         raise Unsupported(f"it reduces {x.dtype}")
-    is_max = call.node.target in (aten.amax.default, aten.max.default)
+    is_max = call.node.target in (aten.amax.default, aten.max.default, aten.max.dim)
     combine, initial = (arith.maximum, -math.inf) if is_max else (arith.minimum, math.inf)
-    return _finish(call.writer, _reduce(call.writer, x, dims, "f32", combine, initial), call.result)
+    return _finish(call.writer, _reduce(call.writer, x, dims, "f32", combine, initial), result)
+
+
+@rule(Kind.OTHER, aten.amax.default, aten.amin.default, aten.max.default, aten.min.default)
+def extreme(call: Call, x: View, dims: _Dims = None, *_: Any) -> View:
+    return _find_extreme(call, x, dims, call.result)
+
+
+@rule(Kind.OTHER, aten.max.dim, aten.min.dim)
+def extreme_without_indices(call: Call, x: View, dim: int, *_: Any) -> list[View]:
+    if any(user.args[1:] != (0,) for user in call.node.users):
+        raise Unsupported("its indices are used")
+    return [_find_extreme(call, x, [dim], Layout.of(call.node.meta["val"][0]))]
 
 
 @rule(Kind.OTHER, aten.var_mean.correction)
