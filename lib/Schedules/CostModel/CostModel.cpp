@@ -210,6 +210,9 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
     return launch.tiles * (sumBytes / p.clusterSumBytesPerCycle) +
            (p.clusterSumLatency + epilogue / shape.splitting.parts);
   Number isSplit = launch.parts.min(1);
+  // The fit has no decoded weights, whose finisher was measured to take longer.
+  if (shape.codeBits)
+    epilogue += p.finisherLatency / 2;
   return store * (launch.zero + 1 - isSplit) + isSplit * p.finisherLatency +
          launch.partsOfItem * p.partLatency +
          launch.parts * (shape.countBlocks() * sumBytes) /
