@@ -19,7 +19,7 @@ bool mayUseFma(const Task &task);
 bool prefersFma(const Task &plain, const Task &onTensorCores);
 
 /// A K loop of FMAs is much code to compile.
-constexpr size_t kMaxFmaVariants = 12;
+constexpr size_t kMaxFmaVariants = 20;
 
 SmallVector<Variant, 0> listFmaTiles(const Task &task);
 int64_t countFmaStepCycles(const KernelShape &shape);

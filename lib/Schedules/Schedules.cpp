@@ -97,8 +97,7 @@ LogicalResult gemm::applySchedule(ModuleOp payload, ModuleOp schedule) {
     return emitError(op->getLoc())
            << "the schedule does not turn this op into a kernel";
   payload.walk([](linalg::LinalgOp op) {
-    if (isContraction(op) && needsKernel(op) &&
-        !hasInheritedAttr(op, kNoTensorCoresAttrName))
+    if (isContraction(op) && needsKernel(op))
       emitRemark(op.getLoc())
           << "this contraction runs without tensor cores, which take only sums "
              "of "

@@ -699,7 +699,7 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
 
 def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     (ins Arg<OptionalAttr<I64Attr>, "elements of k">:$every,
-         Arg<DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<32>]>, "0">,
+         Arg<DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1024>]>, "0">,
              "steps of K">:$prefetch),
     "(`every` $every^)? (`prefetch` $prefetch^)?"> {
   let summary = "Promotes partial sums to f32, with their scales";
@@ -712,9 +712,8 @@ def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     which is faster but less accurate.
 
     Scales are loaded one K step early, which is too late if they come from
-    DRAM. `prefetch` brings the scales into L2 that many steps early.
-    Prefetching costs time in each tile, so it pays only for a long K with few
-    rows.
+    DRAM. With `prefetch`, each tile starts by bringing the scales of up to that
+    many steps into L2.
 
     The op takes the place of `overlap_mma`. It fails silenceably before
     `schedule` and `matmul_to_mma`, or if the partial sums and the totals do not

@@ -85,6 +85,9 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
                         std::max(decode, multiply) +
                             std::min(decode, multiply) * p.decodeDrag / 100 +
                             p.decodeLatency});
+    // The short MMAs of a few warps each wait for the one before.
+    if (m <= 32 && shape.warpgroups <= 2)
+      perStep += std::min(3 * multiply, p.decodeLatency);
   }
   // An operand in shared memory is computed between two barriers, while no MMA
   // runs. Its arithmetic is like that of decoding.

@@ -52,16 +52,31 @@ static SmallVector<Value> locate(KernelBuilder &b, StepScaleOp op,
   return at;
 }
 
-/// Brings the scales of the step at `k` into L2, one for each thread.
+/// Brings the scales of the first `most` steps of `loop` into L2. A prefetch in
+/// each step would cost more than the misses that it saves.
 static void prefetchScales(KernelBuilder &b, scf::ForOp loop,
-                           AccumulatorType acc, Value k) {
+                           AccumulatorType acc, int64_t most) {
+  // The neighbouring scales that one prefetch brings.
+  constexpr int64_t kFetched = 16;
+  Int first = b(loop.getLowerBound()), step = b(loop.getStep());
+  Int steps = (b(loop.getUpperBound()) - first).ceilDiv(step).min(most);
   for (StepScaleOp op : loop.getOps<StepScaleOp>()) {
-    int64_t count =
+    bool isAlongTile =
+        cast<MemRefType>(op.getScales().getType()).isLastDimUnitStride();
+    int64_t side =
         op.getColumns() ? acc.getColumns() / op.getParts() : acc.getRows();
-    SmallVector<Value> at =
-        locate(b, op, getOffsets(b, op, k), b(TeamThreadOp::create(b)) % count);
-    memref::PrefetchOp::create(b, op.getScales(), at, /*isWrite=*/false,
-                               /*localityHint=*/2, /*isDataCache=*/true);
+    int64_t across = op.getBlock() * (isAlongTile ? kFetched : 1),
+            along = isAlongTile ? 1 : kFetched,
+            perStep = llvm::divideCeilSigned(side, across);
+    Value thread = TeamThreadOp::create(b),
+          count = steps.ceilDiv(along) * perStep;
+    b.loop(thread, count, b.index(acc.getAtom().getThreads()), [&](Int i) {
+      SmallVector<Value> offsets =
+          getOffsets(b, op, i / perStep * along * step + first);
+      memref::PrefetchOp::create(
+          b, op.getScales(), locate(b, op, offsets, i % perStep * across),
+          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
+    });
   }
 }
 
@@ -117,8 +132,6 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
   b.setInsertionPointToStart(loop.getBody());
   Int k = b(loop.getInductionVar()), step = b(loop.getStep());
   scales = loadScales(b, loop, acc, k + step);
-  if (prefetch > 0)
-    prefetchScales(b, loop, acc, step * prefetch + k);
   scales.fetch = llvm::to_vector(llvm::make_pointer_range(
       llvm::make_range(loop.getBody()->begin(), b.getInsertionPoint())));
   SetVector<Value> next = getDistinct(scales);
@@ -136,8 +149,8 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
   b.setInsertionPointToEnd(start.thenBlock());
   Int first = b(loop.getLowerBound());
   Scales firstScales = loadScales(b, loop, acc, first);
-  for (int64_t early = 1; early < prefetch; ++early)
-    prefetchScales(b, loop, acc, step * early + first);
+  if (prefetch > 0)
+    prefetchScales(b, loop, acc, prefetch);
   scf::YieldOp::create(b, getDistinct(firstScales).getArrayRef());
   b.setInsertionPointToEnd(start.elseBlock());
   scf::YieldOp::create(b, SmallVector<Value>(next.size(), zero));
