@@ -320,6 +320,8 @@ static LogicalResult matchArithmetic(Contraction &c) {
 }
 
 bool gemm::suitsTensorCores(Operation *op) {
+  if (hasInheritedAttr(op, kNoTensorCoresAttrName))
+    return false;
   // No other kernel could read such operands either, so leave the op to
   // `Contraction::match`, which has the right error.
   if (!llvm::all_of(op->getOperandTypes(), isDense))

@@ -99,6 +99,13 @@ LogicalResult StepScaleOp::verify() {
       "needs an offset for each dimension, and a part of the columns");
 }
 
+LogicalResult LoadScaleOp::verify() {
+  MemRefType tile = getTile().getType();
+  if (tile.getDimSize(0) == 1 && tile.getElementType().isF32())
+    return success();
+  return emitOpError("needs a tile with one row of f32");
+}
+
 LogicalResult JoinOp::verify() {
   MemRefType half = getFirst().getType();
   if (half.getRank() == 2 &&

@@ -63,6 +63,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](SwapOperandsOp) { return v.isSwapped; })
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
+      .Case([&](StageScalesOp) { return v.stagesScales; })
       .Case([&](TrimEdgesOp) {
         // Threads would read the rows that a trimmed load leaves unwritten.
         return !isa<MmaSyncAttr, FmaAttr>(getAtom(task, v));
@@ -127,7 +128,7 @@ static void specializeStep(Operation *step, const Variant &v, const Task &task,
         // With few rows each scale of B is read once, so no earlier tile has
         // brought the scale into L2.
         const Contraction &c = task.c;
-        bool suitsFewRows = v.streamsB || v.isSmall();
+        bool suitsFewRows = (v.streamsB || v.isSmall()) && !v.stagesScales;
         if ((c.a.scales || c.b.scales) && suitsFewRows && !c.groups &&
             task.sizes.k.value >= kLongK)
           op.setPrefetch(kScaleLead);

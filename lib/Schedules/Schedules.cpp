@@ -97,7 +97,8 @@ LogicalResult gemm::applySchedule(ModuleOp payload, ModuleOp schedule) {
     return emitError(op->getLoc())
            << "the schedule does not turn this op into a kernel";
   payload.walk([](linalg::LinalgOp op) {
-    if (isContraction(op) && needsKernel(op))
+    if (isContraction(op) && needsKernel(op) &&
+        !hasInheritedAttr(op, kNoTensorCoresAttrName))
       emitRemark(op.getLoc())
           << "this contraction runs without tensor cores, which take only sums "
              "of "

@@ -342,6 +342,14 @@ StageInputsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
   });
 }
 
+DiagnosedSilenceableFailure
+StageScalesOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return stageScales(rewriter, kernel);
+  });
+}
+
 DiagnosedSilenceableFailure TrimEdgesOp::applyToOne(TransformRewriter &rewriter,
                                                     Operation *target,
                                                     ApplyToEachResultList &,

@@ -82,6 +82,7 @@ gemm_add_library(GemmTransforms
   Tile/PackScales.cpp
   Tile/PromoteOperands.cpp
   Tile/RepackOperands.cpp
+  Tile/StageScales.cpp
   Tile/SwapOperands.cpp
   Tile/TileToKernel.cpp
   UserCopies/Batch.cpp

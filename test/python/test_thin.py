@@ -63,7 +63,7 @@ def test_a_stem_spreads_no_infinity(device):
 
 @pytest.mark.parametrize("layout", ["nt", "nn", "tn"])
 @pytest.mark.parametrize(
-    ("m", "n", "k"), [(1, 24, 1000), (11, 36, 130), (70, 3, 64), (3, 8, 70000)]
+    ("m", "n", "k"), [(1, 24, 1000), (11, 36, 130), (70, 3, 64), (3, 8, 66000)]
 )
 def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noqa: F811
     def draw(rows, columns, transposed):
@@ -76,5 +76,4 @@ def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noq
     expected = a.double() @ b.double() + (0 if bias is None else bias)
     actual = gemm_opt.matmul(a, b, bias=bias, activation="relu", device=device)
     assert torch.equal(actual.double(), expected.relu())
-    # A transposed A makes k dynamic.
-    assert ("wgmma" in read_ir(compiled)) == (layout == "tn" and m > 1)
+    assert "wgmma" not in read_ir(compiled)

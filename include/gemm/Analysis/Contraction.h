@@ -146,6 +146,10 @@ int64_t countArithmetic(linalg::LinalgOp op);
 /// does not support its types or its body.
 bool isContraction(Operation *op);
 
+/// On an op, a function or a module: contractions run as memory-bound kernels,
+/// which is faster for a long sum with few rows and few columns.
+constexpr StringLiteral kNoTensorCoresAttrName = "gemm.no_tensor_cores";
+
 /// Whether the tensor cores can run the contraction `op`. They cannot if it has
 /// other types, such as f64, or is not a plain sum of products. Such an op is
 /// treated as any other reduction.

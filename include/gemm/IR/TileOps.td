@@ -340,6 +340,23 @@ def Gemm_StepScaleOp : Gemm_Op<"step_scale"> {
   }];
 }
 
+def Gemm_LoadScaleOp : Gemm_Op<"load_scale"> {
+  let summary = "Reads one f32 scale from a shared tile with one row";
+  let description = [{
+    `split_accumulation` reads the scales that `stage_scales` has put in the
+    ring with this op.
+
+    ```mlir
+    %scale = gemm.load_scale %tile[%i] : memref<1x128xf32, #gemm.shared<128>>
+    ```
+  }];
+  let arguments = (ins Arg<Gemm_SharedTile, "the scales", [MemRead]>:$tile,
+                       Arg<Index, "the number of the scale">:$position);
+  let results = (outs F32:$scale);
+  let assemblyFormat = "$tile `[` $position `]` attr-dict `:` type($tile)";
+  let hasVerifier = 1;
+}
+
 def Gemm_BlockScalesOp : Gemm_Op<"block_scales"> {
   let summary = "Gives the matmul of a K step the tiles of its block scales";
   let description = [{

@@ -124,6 +124,8 @@ struct KernelShape {
   int64_t scaledBytes = 0;
   /// Whether plain FMAs take the place of the tensor cores.
   bool usesFma = false;
+  /// Whether each stage holds the f32 scales of the tile's rows.
+  bool stagesScales = false;
 };
 
 /// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.

@@ -459,6 +459,23 @@ def StageInputsOp : GemmKernelStep<"stage_inputs"> {
   }];
 }
 
+def StageScalesOp : GemmKernelStep<"stage_scales"> {
+  let summary = "Loads the block scales of a tile's rows through the ring";
+  let description = [{
+    Each step's f32 scales then arrive with its operand tiles, and
+    `split_accumulation` reads them from shared memory. The step applies to a
+    matrix with a scale for each row, if neighbouring rows have neighbouring
+    scales. If those are not 16-byte aligned, a separate kernel first copies
+    them. Other scales stay in global memory, as do those of groups.
+
+    It fails silenceably before `promote_operands` and after `copy_to_async`.
+
+    ```mlir
+    transform.gemm.stage_scales %kernel : !transform.any_op
+    ```
+  }];
+}
+
 def TrimEdgesOp : GemmKernelStep<"trim_edges"> {
   let summary = "Leaves out the rows of an operand that lie past its edge";
   let description = [{
@@ -699,7 +716,7 @@ def OverlapLaunchOp : GemmKernelStep<"overlap_launch",
 
 def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     (ins Arg<OptionalAttr<I64Attr>, "elements of k">:$every,
-         Arg<DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<1024>]>, "0">,
+         Arg<DefaultValuedAttr<ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<32>]>, "0">,
              "steps of K">:$prefetch),
     "(`every` $every^)? (`prefetch` $prefetch^)?"> {
   let summary = "Promotes partial sums to f32, with their scales";
@@ -712,8 +729,9 @@ def SplitAccumulationOp : GemmKernelStep<"split_accumulation",
     which is faster but less accurate.
 
     Scales are loaded one K step early, which is too late if they come from
-    DRAM. With `prefetch`, each tile starts by bringing the scales of up to that
-    many steps into L2.
+    DRAM. `stage_scales` avoids that for the scales of rows. For the others,
+    `prefetch` brings them into L2 that many steps early. Prefetching costs time
+    in each step, so it pays only for a long K with few rows.
 
     The op takes the place of `overlap_mma`. It fails silenceably before
     `schedule` and `matmul_to_mma`, or if the partial sums and the totals do not

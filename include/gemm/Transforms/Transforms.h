@@ -103,6 +103,8 @@ Staging fitStaging(Staging wanted, int64_t columns,
 LogicalResult stageOutput(RewriterBase &rewriter, KernelOp kernel,
                           Staging staging);
 
+LogicalResult stageScales(RewriterBase &rewriter, KernelOp kernel);
+
 LogicalResult stageInputs(RewriterBase &rewriter, KernelOp kernel);
 
 LogicalResult trimEdges(RewriterBase &rewriter, KernelOp kernel);

@@ -1,7 +1,9 @@
 //===- LowerMma.cpp - Accumulators become fragments -----------------------===//
 
 #include "KernelPass.h"
+#include "gemm/IR/TileLayout.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Transforms/DialectConversion.h"
@@ -137,7 +139,23 @@ static SmallVector<Value> buildRead(KernelBuilder &b, AccumulatorReadOp op,
                    acc.getLayout().countElements(op.getColumn()))};
 }
 
+static LogicalResult lowerLoadScale(LoadScaleOp op) {
+  if (failed(checkPlaced(op, op.getTile())))
+    return failure();
+  KernelBuilder b(op);
+  auto tile = op.getTile().getDefiningOp<TileViewOp>();
+  Int offset =
+      TileLayout(tile.getType()).getOffset(b.index(0), b(op.getPosition()));
+  op.replaceAllUsesWith(
+      Value(memref::LoadOp::create(b, viewTileBytes(b, tile, offset, {}))));
+  op.erase();
+  return success();
+}
+
 static LogicalResult lowerMma(KernelOp kernel) {
+  for (LoadScaleOp op : collect<LoadScaleOp>(kernel))
+    if (failed(lowerLoadScale(op)))
+      return failure();
   KernelStructure structure(kernel);
   MmaAtom atom = structure.getAtom();
   for (ComputedSource source : structure.computedSources) {

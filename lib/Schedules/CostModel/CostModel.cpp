@@ -85,9 +85,6 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
                         std::max(decode, multiply) +
                             std::min(decode, multiply) * p.decodeDrag / 100 +
                             p.decodeLatency});
-    // The short MMAs of a few warps each wait for the one before.
-    if (m <= 32 && shape.warpgroups <= 2)
-      perStep += std::min(3 * multiply, p.decodeLatency);
   }
   // An operand in shared memory is computed between two barriers, while no MMA
   // runs. Its arithmetic is like that of decoding.
@@ -213,9 +210,6 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
     return launch.tiles * (sumBytes / p.clusterSumBytesPerCycle) +
            (p.clusterSumLatency + epilogue / shape.splitting.parts);
   Number isSplit = launch.parts.min(1);
-  // The fit has no decoded weights, whose finisher was measured to take longer.
-  if (shape.codeBits)
-    epilogue += p.finisherLatency / 2;
   return store * (launch.zero + 1 - isSplit) + isSplit * p.finisherLatency +
          launch.partsOfItem * p.partLatency +
          launch.parts * (shape.countBlocks() * sumBytes) /

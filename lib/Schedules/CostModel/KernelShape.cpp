@@ -59,7 +59,7 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
   // zero points. A computed operand may have as many vectors along k.
   int64_t stage =
       tile.k * (tile.m * getBitsOfA() + countHeldColumns() * getBitsOfB()) / 8 +
-      countScaleBytes() +
+      countScaleBytes() + (stagesScales ? TileLayout::kAlignment : 0) +
       (codeBits || countMappedRows() ? 2 * TileLayout::kAlignment : 0) +
       kStageBarrierBytes;
   return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
@@ -146,5 +146,6 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       structure.usesTensorMemory(),
       kernel.getPaired(),
       scaledBytes,
-      isa<FmaAttr>(mma.getType().getAtom())};
+      isa<FmaAttr>(mma.getType().getAtom()),
+      !collect<LoadScaleOp>(kernel).empty()};
 }

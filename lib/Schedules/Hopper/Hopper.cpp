@@ -169,6 +169,18 @@ static void addLongSteps(SmallVectorImpl<Variant> &tiles, const Task &task) {
   }
 }
 
+/// Whether stage_scales would take the scales of A.
+static bool hasScalesAlongRows(const Task &task) {
+  const Contraction &c = task.c;
+  if (!c.a.scales || c.groups || task.usesCpAsync ||
+      c.a.scales->getBlock(c.m) != 1 || c.a.scales->loops.size() != 2 ||
+      !c.a.scales->uses(c.m) || isVirtual(c.a.scales->value))
+    return false;
+  SmallVector<int64_t> strides =
+      getBufferType(c.a.scales->value).getStridesAndOffset().first;
+  return strides[c.a.scales->loops.back() == c.m] == 1;
+}
+
 namespace {
 class Hopper : public Family {
   StringRef getSchedule() const override { return kSchedule; }
@@ -185,6 +197,9 @@ class Hopper : public Family {
       return listDecodingTiles(task);
     SmallVector<Variant, 0> tiles = listDenseTiles(task);
     addLongSteps(tiles, task);
+    if (hasScalesAlongRows(task))
+      for (Variant &v : tiles)
+        v.stagesScales = !v.isSwapped;
     return tiles;
   }
   size_t getMaxVariants() const override { return 28; }

@@ -12,6 +12,7 @@ module attributes {transform.with_named_sequence} {
     transform.gemm.repack_operands %kernel : !transform.any_op
     transform.gemm.swap_operands %kernel : !transform.any_op
     transform.gemm.promote_operands %kernel : !transform.any_op
+    transform.gemm.stage_scales %kernel : !transform.any_op
     transform.gemm.copy_to_async %kernel loader(#gemm.tma) : !transform.any_op
     transform.gemm.hint_cache %kernel b evict first large_result evict first : !transform.any_op
     transform.gemm.matmul_to_mma %kernel atom(#gemm.wgmma<warpgroups = 2>) : !transform.any_op

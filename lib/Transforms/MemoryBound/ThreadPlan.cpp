@@ -65,7 +65,14 @@ static std::optional<unsigned> findContiguousLoop(const Access &access,
 
 static int64_t getSize(KernelLoop loop) {
   int64_t size = loop.getStaticSize();
-  return ShapedType::isStatic(size) ? size : kAssumedSize;
+  if (ShapedType::isStatic(size))
+    return size;
+  // A product gives up the tensor cores only if it has few rows.
+  return !loop.isColumn &&
+                 hasInheritedAttr(loop.value.getParentBlock()->getParentOp(),
+                                  kNoTensorCoresAttrName)
+             ? kMaxSharedRows
+             : kAssumedSize;
 }
 
 /// The bytes of an element, where any type that is not a number counts as wide.

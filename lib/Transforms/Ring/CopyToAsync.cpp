@@ -63,7 +63,8 @@ static bool fillsPrivateTile(linalg::CopyOp copy, SlotCopies &slot,
     if (user == copy)
       continue;
     Operation *reader = copy->getBlock()->findAncestorOpInBlock(*user);
-    if (!isa<linalg::MatmulOp, MmaOp, ComputedSource, BlockScalesOp>(user) ||
+    if (!isa<linalg::MatmulOp, MmaOp, ComputedSource, BlockScalesOp,
+             StepScaleOp>(user) ||
         !reader || (reader != user && !isChain) ||
         !lastCopy->isBeforeInBlock(reader))
       return false;

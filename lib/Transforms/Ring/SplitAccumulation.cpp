@@ -52,32 +52,42 @@ static SmallVector<Value> locate(KernelBuilder &b, StepScaleOp op,
   return at;
 }
 
-/// Brings the scales of the first `most` steps of `loop` into L2. A prefetch in
-/// each step would cost more than the misses that it saves.
+/// Brings the scales of the step at `k` into L2, one for each thread.
 static void prefetchScales(KernelBuilder &b, scf::ForOp loop,
-                           AccumulatorType acc, int64_t most) {
-  // The neighbouring scales that one prefetch brings.
-  constexpr int64_t kFetched = 16;
-  Int first = b(loop.getLowerBound()), step = b(loop.getStep());
-  Int steps = (b(loop.getUpperBound()) - first).ceilDiv(step).min(most);
+                           AccumulatorType acc, Value k) {
   for (StepScaleOp op : loop.getOps<StepScaleOp>()) {
-    bool isAlongTile =
-        cast<MemRefType>(op.getScales().getType()).isLastDimUnitStride();
-    int64_t side =
+    int64_t count =
         op.getColumns() ? acc.getColumns() / op.getParts() : acc.getRows();
-    int64_t across = op.getBlock() * (isAlongTile ? kFetched : 1),
-            along = isAlongTile ? 1 : kFetched,
-            perStep = llvm::divideCeilSigned(side, across);
-    Value thread = TeamThreadOp::create(b),
-          count = steps.ceilDiv(along) * perStep;
-    b.loop(thread, count, b.index(acc.getAtom().getThreads()), [&](Int i) {
-      SmallVector<Value> offsets =
-          getOffsets(b, op, i / perStep * along * step + first);
-      memref::PrefetchOp::create(
-          b, op.getScales(), locate(b, op, offsets, i % perStep * across),
-          /*isWrite=*/false, /*localityHint=*/2, /*isDataCache=*/true);
-    });
+    SmallVector<Value> at =
+        locate(b, op, getOffsets(b, op, k), b(TeamThreadOp::create(b)) % count);
+    memref::PrefetchOp::create(b, op.getScales(), at, /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
   }
+}
+
+/// Calls `load` on each of the thread's rows of `acc`, slab by slab.
+static SmallVector<Value> loadRows(KernelBuilder &b, AccumulatorType acc,
+                                   function_ref<Value(Int)> load) {
+  Int thread = b(TeamThreadOp::create(b));
+  FragmentLayout layout = acc.getLayout();
+  Int first = thread / kWarpThreads * layout.warpRows;
+  first = first + layout.getFirstRow(thread % kWarpThreads);
+  SmallVector<Value> scales;
+  for (int64_t row = 0; row < acc.getRows(); row += acc.getSlabRows())
+    for (int64_t i = 0; i < layout.countLaneRows(); ++i)
+      scales.push_back(load(first + (row + layout.getRowOffset(i))));
+  return scales;
+}
+
+/// The tile into which stage_scales has put the scales of the rows, or null.
+/// Erases the op that names the tile.
+static Value takeStagedScales(RewriterBase &rewriter, Block &step) {
+  for (StepScaleOp op : step.getOps<StepScaleOp>())
+    if (Value tile = op.getScales(); isIn<SharedAttr>(tile.getType())) {
+      rewriter.eraseOp(op);
+      return tile;
+    }
+  return nullptr;
 }
 
 static Scales loadScales(KernelBuilder &b, scf::ForOp loop, AccumulatorType acc,
@@ -90,16 +100,12 @@ static Scales loadScales(KernelBuilder &b, scf::ForOp loop, AccumulatorType acc,
                                     locate(b, op, offsets, position));
     };
 
-    Int thread = b(TeamThreadOp::create(b));
-    FragmentLayout layout = acc.getLayout();
     if (!op.getColumns()) {
-      Int first = thread / kWarpThreads * layout.warpRows;
-      first = first + layout.getFirstRow(thread % kWarpThreads);
-      for (int64_t row = 0; row < acc.getRows(); row += acc.getSlabRows())
-        for (int64_t i = 0; i < layout.countLaneRows(); ++i)
-          scales.rows.push_back(load(first + (row + layout.getRowOffset(i))));
+      scales.rows = loadRows(b, acc, load);
       continue;
     }
+    Int thread = b(TeamThreadOp::create(b));
+    FragmentLayout layout = acc.getLayout();
     // A tile starts at a multiple of its width, so each aligned run of `run`
     // columns has one scale. If a run covers whole blocks of the fragment
     // layout, all lanes need the same scale, and one load serves the run.
@@ -132,6 +138,8 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
   b.setInsertionPointToStart(loop.getBody());
   Int k = b(loop.getInductionVar()), step = b(loop.getStep());
   scales = loadScales(b, loop, acc, k + step);
+  if (prefetch > 0)
+    prefetchScales(b, loop, acc, step * prefetch + k);
   scales.fetch = llvm::to_vector(llvm::make_pointer_range(
       llvm::make_range(loop.getBody()->begin(), b.getInsertionPoint())));
   SetVector<Value> next = getDistinct(scales);
@@ -149,8 +157,8 @@ static scf::ForOp carryScales(RewriterBase &rewriter, scf::ForOp loop,
   b.setInsertionPointToEnd(start.thenBlock());
   Int first = b(loop.getLowerBound());
   Scales firstScales = loadScales(b, loop, acc, first);
-  if (prefetch > 0)
-    prefetchScales(b, loop, acc, prefetch);
+  for (int64_t early = 1; early < prefetch; ++early)
+    prefetchScales(b, loop, acc, step * early + first);
   scf::YieldOp::create(b, getDistinct(firstScales).getArrayRef());
   b.setInsertionPointToEnd(start.elseBlock());
   scf::YieldOp::create(b, SmallVector<Value>(next.size(), zero));
@@ -176,6 +184,7 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
   int64_t laneRows = acc.getLayout().countLaneRows();
   Scales scales;
 
+  Value staged = takeStagedScales(rewriter, *mma->getBlock());
   scf::ForOp loop = carryScales(rewriter, cast<scf::ForOp>(mma->getParentOp()),
                                 acc, prefetch, scales);
   for (StepFactorOp op : llvm::to_vector(loop.getOps<StepFactorOp>())) {
@@ -191,11 +200,15 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
 
   // With several slabs, ptxas would sink the loads of the scales to the last
   // MMA, and the next step would wait for them. It sinks nothing past the
-  // ring's wait.
-  if (acc.getSlabs() > 1)
+  // ring's wait. Beside staged scales, few loads are left to hold up the MMAs.
+  if (acc.getSlabs() > 1 || staged)
     scales.fetch.clear();
 
   KernelBuilder b(mma);
+  if (staged)
+    scales.rows = loadRows(b, acc, [&](Int row) -> Value {
+      return LoadScaleOp::create(b, staged, row);
+    });
   Value total = loop.getRegionIterArg(0),
         zero = AccumulatorZeroOp::create(b, acc.getSlabType());
   for (int64_t k = 0; k < mma.getK(); k += every) {

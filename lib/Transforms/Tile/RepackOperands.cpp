@@ -1,5 +1,6 @@
 //===- RepackOperands.cpp - Operands are copied to where TMA can reach ----===//
 
+#include "RepackOperands.h"
 #include "Frame.h"
 #include "Transforms/Utils.h"
 #include "gemm/IR/TensorMap.h"
@@ -126,6 +127,11 @@ static Value repackUnless(KernelBuilder &host, Value source, Int usable,
   return AlignedRowsOp::create(host, source);
 }
 
+Value gemm::repackRows(KernelBuilder &host, Value source, StringRef name) {
+  return repackUnless(host, source, buildTensorMapCheck(host, source), name,
+                      "its rows are not contiguous and 16-byte aligned");
+}
+
 static MemRefType transposeIf(bool transposes, MemRefType tile) {
   return transposes ? cast<MemRefType>(
                           tile.clone({tile.getDimSize(1), tile.getDimSize(0)}))
@@ -152,10 +158,11 @@ static Value repackWindow(KernelBuilder &b, WindowOp window, bool transposes,
     source = host.clone(*op)->getResult(0);
     source.getDefiningOp()->setOperand(0, storage);
   } else if (!isVirtual(source)) {
-    source = repackUnless(
-        host, source, buildTensorMapCheck(host, source), name,
-        transposes ? "k is not contiguous, which its type needs"
-                   : "its rows are not contiguous and 16-byte aligned");
+    source =
+        transposes
+            ? repackUnless(host, source, buildTensorMapCheck(host, source),
+                           name, "k is not contiguous, which its type needs")
+            : repackRows(host, source, name);
   }
   return WindowOp::create(b, transposeIf(transposes, window.getType()), source,
                           offsets, window.getEnd());

@@ -26,6 +26,14 @@ def from_memref(buffer: MemRef) -> Tensor:
     return buffer.builder.emit_value(text, [buffer], type)
 
 
+def materialize(source: Tensor, buffer: MemRef) -> None:
+    text = (
+        f"bufferization.materialize_in_destination {source} in writable {buffer}"
+        f" : ({source.type}, {buffer.type}) -> ()"
+    )
+    source.builder.emit(text, [source, buffer])
+
+
 def empty(builder: Builder, type: TensorType, dynamic_sizes: Sequence[Scalar] = ()) -> Tensor:
     check_dynamic_sizes("tensor.empty", type, dynamic_sizes)
     text = f"tensor.empty({format_names(dynamic_sizes)}) : {type}"

@@ -12,7 +12,8 @@ public:
   TileRing(RingCreateOp ring, const KernelStructure &structure)
       : RingLowering(ring),
         atom(ring.getTiles().empty() ? nullptr : structure.getAtom()),
-        threadsRead(!structure.computedSources.empty()) {}
+        threadsRead(!structure.computedSources.empty() ||
+                    !collect<LoadScaleOp>(structure.kernel).empty()) {}
 
 private:
   LogicalResult analyse() override;

@@ -1,10 +1,11 @@
-"""Whether float32 is multiplied with plain FMAs or on the tensor cores.
+"""Which kind of kernel multiplies float32.
 
 The tensor cores need exact float32 split into terms, and tf32 with k contiguous. Each is a pass
 over an operand, which only a large product repays. The compiler weighs that itself for static
 sizes, but the rows of a call are dynamic.
 """
 
+import enum
 import math
 
 from gemm_opt._ops.buffers import Buffer
@@ -15,10 +16,17 @@ _FMA, _SPLIT_MMA, _TF32_MMA = 0.075, 0.021, 0.005
 _SPLIT, _TRANSPOSITION, _LAUNCHES = 6.4, 3.2, 2e6
 # Each term of a split product takes whole steps of k.
 _STEP = 64
+# A long sum with at most this many rows and columns would leave a tile almost empty.
+THIN_SIDE, _LONG_SUM = 16, 1 << 16
 
 
-def prefers_fma(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> bool:
-    """`sizes` has the size of each loop."""
+class Kernel(enum.Enum):
+    TENSOR_CORES = enum.auto()
+    FMA = enum.auto()
+    MEMORY_BOUND = enum.auto()
+
+
+def _prefers_fma(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> bool:
     elements = sum(
         math.prod(sizes[loop] for loop in operand.loops)
         for operand in (a, b)
@@ -29,3 +37,10 @@ def prefers_fma(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> bool
         return terms * _FMA < terms * _TF32_MMA + elements * _TRANSPOSITION
     padded = math.prod((sizes | {"k": -(-sizes["k"] // _STEP) * _STEP}).values())
     return terms * _FMA < padded * _SPLIT_MMA + elements * _SPLIT + _LAUNCHES
+
+
+def choose_kernel(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> Kernel:
+    """`sizes` has the size of each loop."""
+    if max(sizes["m"], sizes["n"]) <= THIN_SIDE and sizes["k"] >= _LONG_SUM:
+        return Kernel.MEMORY_BOUND
+    return Kernel.FMA if _prefers_fma(a, b, sizes, tf32) else Kernel.TENSOR_CORES

@@ -12,8 +12,8 @@ from dataclasses import dataclass, replace
 from gemm_opt._ir import MemRefType
 from gemm_opt._ops.buffers import Buffer
 from gemm_opt._ops.dtypes import infer_product_dtype
-from gemm_opt._ops.matmul.float32 import prefers_fma
-from gemm_opt._ops.matmul.program import write_matmul
+from gemm_opt._ops.matmul.float32 import Kernel, choose_kernel
+from gemm_opt._ops.matmul.program import write_matmul, write_plain_matmul
 from gemm_opt._ops.matmul.rules import infer_shape
 from gemm_opt._runtime import settings
 from gemm_opt._runtime.arrays import (
@@ -140,9 +140,12 @@ def _describe_operand(
 
 @functools.cache
 def _write_source(
-    buffers: tuple[Buffer, ...], activation: str | None, tf32: bool, uses_fma: bool
+    buffers: tuple[Buffer, ...], activation: str | None, tf32: bool, kernel: Kernel
 ) -> str:
-    return write_matmul(dict(zip(_NAMES, buffers, strict=False)), activation, tf32, uses_fma)
+    named = dict(zip(_NAMES, buffers, strict=False))
+    if kernel is Kernel.MEMORY_BOUND:
+        return write_plain_matmul(named, activation)
+    return write_matmul(named, activation, tf32, uses_fma=kernel is Kernel.FMA)
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:
@@ -204,12 +207,10 @@ def _lay_out(
     buffers, layouts = zip(*described, strict=True)
     is_f32 = a.dtype == "f32"
     sizes = {name: loop.size for name, loop in loops.items()}
-    uses_fma = (
-        is_f32
-        and "batch_invariant" not in settings.options
-        and prefers_fma(buffers[A], buffers[B], sizes, tf32)
-    )
-    source = _write_source(buffers, activation, tf32 and is_f32, uses_fma)
+    kernel = Kernel.TENSOR_CORES
+    if is_f32 and "batch_invariant" not in settings.options:
+        kernel = choose_kernel(buffers[A], buffers[B], sizes, tf32)
+    source = _write_source(buffers, activation, tf32 and is_f32, kernel)
     shapes = tuple(tuple(sizes[name] for name in buffer.loops) for buffer in buffers)
     return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
 

@@ -1,7 +1,7 @@
 """The MLIR for a call of `matmul`."""
 
-from gemm_opt._ir import Builder, Indexed, MemRefType, linalg, memref
-from gemm_opt._ops.buffers import Buffer, declare
+from gemm_opt._ir import Builder, Indexed, MemRefType, TensorType, linalg, memref, tensor
+from gemm_opt._ops.buffers import Buffer, as_tensor, declare
 from gemm_opt._ops.epilogue import emit_epilogue, get_accumulator_dtype
 
 
@@ -21,3 +21,34 @@ def write_matmul(
     accumulator = linalg.contract((*out.indices, "k"), a, b, zeros)
     emit_epilogue(accumulator, arguments.get("bias"), activation, out)
     return builder.finish(attributes=["gemm.tf32"] * tf32 + ["gemm.fma"] * uses_fma)
+
+
+def write_plain_matmul(buffers: dict[str, Buffer], activation: str | None) -> str:
+    """The same for float32, as a memory-bound kernel. Such kernels fuse only on tensors."""
+    builder = Builder("matmul")
+    # A dense result is passed as a last argument would be.
+    is_returned = "bias" not in buffers and buffers["out"].type.strides is None
+    arguments = {
+        name: declare(builder, name, buffer)
+        for name, buffer in buffers.items()
+        if not (is_returned and name == "out")
+    }
+    inputs = {name: as_tensor(each) for name, each in arguments.items() if name != "out"}
+    type, loops = buffers["out"]
+    sizes = [
+        next(
+            tensor.dim(x.value, x.indices.index(loop)) for x in inputs.values() if loop in x.indices
+        )
+        for loop, size in zip(loops, type.shape, strict=True)
+        if size is None
+    ]
+
+    def make_output(dtype: str) -> Indexed[TensorType]:
+        return Indexed(tensor.empty(builder, TensorType(dtype, type.shape), sizes), loops)
+
+    zeros = linalg.fill(make_output("f32"), 0)
+    sums = linalg.contract((*loops, "k"), inputs["a"], inputs["b"], zeros)
+    result = emit_epilogue(sums, inputs.get("bias"), activation, make_output(type.dtype)).value
+    if not is_returned:
+        tensor.materialize(result, arguments["out"].value)
+    return builder.finish(*[result] * is_returned, attributes=["gemm.no_tensor_cores"])
