@@ -55,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--schedules", nargs="+", type=Path, help="time these schedules instead of the default")
     add("--chip", help="compile for this chip, such as sm_80, not the GPU's own")
+    add("--batch-invariant", action="store_true", help="time our kernels in that mode")
     add("--mlir", action="store_true", help="also compile static and dynamic MLIR")
     add("--back-to-back", action="store_true", help="omit the foreign kernel after every call")
     add(
@@ -101,7 +102,7 @@ def make_compiled(case: Problem, schedule: Path | None = None, dynamic: bool = F
 
 def set_up(case: Problem, options: argparse.Namespace) -> dict[str, Rival]:
     """Applies the settings of the case to this process, and returns our rivals by name."""
-    gemm_opt.configure(chip=options.chip)
+    gemm_opt.configure(chip=options.chip, batch_invariant=options.batch_invariant)
     torch.set_float32_matmul_precision(case.matmul_precision)
     # Every run sees the same data, whatever cases come before this one.
     torch.manual_seed(0)

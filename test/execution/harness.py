@@ -113,6 +113,8 @@ class Schedule:
     warps: int | None = None
     # With these, tcgen05 does.
     rows: int | None = None
+    # With these warps, plain FMAs do.
+    fma: int | None = None
     pairs: bool = False
     accumulators: int | str = 0
     separate: bool = False
@@ -123,6 +125,8 @@ class Schedule:
             atom = f"mma_sync<warps = {self.warps}>"
         if self.rows:
             atom = f"tcgen05<rows = {self.rows}>"
+        if self.fma:
+            atom = f"fma<warps = {self.fma}>"
         sharing = f"{'whole' * self.whole} {'pairs' * self.pairs}"
         registers = f"registers {list(self.registers)}" if self.registers else " "
         stages, accumulators = (
@@ -131,7 +135,7 @@ class Schedule:
         )
         order = f"order {self.order} band {self.band}"
         steps = {
-            "repack_operands": self.repack and " ",
+            "repack_operands": self.repack and ("any_layout" if self.fma else " "),
             "swap_operands": self.swap and " ",
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",

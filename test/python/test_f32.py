@@ -17,12 +17,15 @@ def chip(request):
     return request.param
 
 
-@pytest.fixture
-def multiply(device, chip):
+@pytest.fixture(params=["fma", "split"])
+def multiply(request, device, chip):
+    """Small products run on plain FMAs, except in batch-invariant mode."""
+    options = {"chip": chip, "device": device, "batch_invariant": request.param == "split"}
+
     def run(a, b, tf32=False):
         problem = Problem(len(a), b.shape[1], len(b), "nn", "f32", fill=0, padded=False)
         c = torch.empty(len(a), b.shape[1], device=place(device))
-        module = gemm_opt.compile(problem.mlir(), chip=chip, tf32=tf32, device=device)
+        module = gemm_opt.compile(problem.mlir(), tf32=tf32, **options)
         module.gemm(a.contiguous().to(c.device), b.contiguous().to(c.device), c)
         return c.cpu()
 

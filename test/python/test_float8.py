@@ -56,6 +56,18 @@ def test_scales(device, of_a, of_b, dtypes):
     expect_exact(y, (compute(a, b, *scales) + bias.double()).relu())
 
 
+@pytest.mark.parametrize("rows", [1001, 1100])
+def test_scales_that_come_through_the_ring(device, rows):
+    """Column-major scales are loaded by TMA. An odd number of rows needs an aligned copy."""
+    a, b = integers(device, rows, 384, dtype=E4M3), integers(device, 256, 384, dtype=E4M3).T
+    scales = powers(device, 3, rows).T, powers(device, 2, 3).T
+    with programs.record_calls() as calls:
+        y = gemm_opt.scaled_matmul(a, b, *scales, device=device)
+    expect_exact(y, compute(a, b, *scales))
+    (call,) = calls
+    assert "the scales of A" in gemm_opt.compile(call.source).report
+
+
 def test_prefetched_scales(tools, device):
     """The prefetches run past the last of the example's four steps."""
     source = EXAMPLES / "scaled.mlir"

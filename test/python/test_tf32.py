@@ -19,7 +19,8 @@ def restore_precision():
 
 def make_operands(device):
     fine = torch.full((WIDTH, WIDTH), FINE, device=place(device))
-    return fine, torch.eye(WIDTH, device=place(device))
+    # A small product runs on exact FMAs if tf32 would need an operand transposed.
+    return fine, torch.eye(WIDTH, device=place(device)).T
 
 
 def is_tf32(y):

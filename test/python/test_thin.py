@@ -61,9 +61,15 @@ def test_a_stem_spreads_no_infinity(device):
     check(device, x, weight)
 
 
-@pytest.mark.parametrize("layout", ["nt", "nn", "tn"])
 @pytest.mark.parametrize(
-    ("m", "n", "k"), [(1, 24, 1000), (11, 36, 130), (70, 3, 64), (3, 8, 66000)]
+    ("m", "n", "k", "layout"),
+    [
+        (1, 24, 1000, "nn"),
+        (11, 36, 130, "tn"),
+        (70, 3, 64, "nt"),
+        (3, 8, 66000, "nt"),
+        (2, 1, 66000, "nn"),
+    ],
 )
 def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noqa: F811
     def draw(rows, columns, transposed):

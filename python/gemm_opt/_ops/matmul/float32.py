@@ -41,6 +41,8 @@ def _prefers_fma(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> boo
 
 def choose_kernel(a: Buffer, b: Buffer, sizes: dict[str, int], tf32: bool) -> Kernel:
     """`sizes` has the size of each loop."""
-    if max(sizes["m"], sizes["n"]) <= THIN_SIDE and sizes["k"] >= _LONG_SUM:
+    # A memory-bound kernel plans the parts of its sums for a static k.
+    k = a.type.shape[a.loops.index("k")] or 0
+    if max(sizes["m"], sizes["n"]) <= THIN_SIDE and k >= _LONG_SUM:
         return Kernel.MEMORY_BOUND
     return Kernel.FMA if _prefers_fma(a, b, sizes, tf32) else Kernel.TENSOR_CORES
