@@ -18,9 +18,9 @@ def restore_precision():
 
 
 def make_operands(device):
-    fine = torch.full((WIDTH, WIDTH), FINE, device=place(device))
-    # A small product runs on exact FMAs if tf32 would need an operand transposed.
-    return fine, torch.eye(WIDTH, device=place(device)).T
+    # With fewer rows, exact FMAs would be faster than transposing an operand for tf32.
+    fine = torch.full((64, WIDTH), FINE, device=place(device))
+    return fine, torch.eye(WIDTH, device=place(device))
 
 
 def is_tf32(y):
