@@ -23,13 +23,15 @@ bool gemm::prefersFma(const Task &plain, const Task &onTensorCores) {
   if (hasInheritedAttr(c.op, kFmaAttrName))
     return true;
   const Chip &chip = getChip(c.op);
+  // Dynamic sizes may be so large that a launch does not matter.
+  double launch =
+      ShapedType::isDynamicShape(c.sizes) ? estimateStreaming(chip, 0) : 0;
   auto estimatePass = [&](Count side, bool isKMajor) {
-    Count elements = plain.sizes.batch * side * plain.sizes.k;
-    return onTensorCores.splitsF32
-               ? estimateStreaming(chip, (elements * kSplitBytes).value)
-           : isKMajor
-               ? 0
-               : estimateStreaming(chip, (elements * kTransposedBytes).value);
+    int64_t bytes = onTensorCores.splitsF32 ? kSplitBytes
+                    : isKMajor              ? 0
+                                            : kTransposedBytes;
+    Count all = plain.sizes.batch * side * plain.sizes.k * bytes;
+    return bytes ? estimateStreaming(chip, all.value) - launch : 0;
   };
   double microseconds = estimatePass(plain.sizes.m, !c.transposeA) +
                         estimatePass(plain.sizes.n * plain.heads, c.transposeB);

@@ -271,8 +271,16 @@ def test_stages_must_fit_the_chip(tools):
     assert f"sm_86 has {99 * 1024}" in result.stderr
 
 
-@pytest.mark.parametrize(("flags", "least", "most"), [([], 0, 3e-6), (["--tf32"], 1e-4, 2e-3)])
+@pytest.mark.parametrize(
+    ("flags", "least", "most"),
+    [
+        ([], 0, 3e-6),
+        (["--batch-invariant"], 0, 3e-6),
+        (["--batch-invariant", "--tf32"], 1e-4, 2e-3),
+    ],
+)
 def test_f32_accuracy(tools, device, flags, least, most):
+    """So small a product runs on plain FMAs, except in batch-invariant mode."""
     problem = Problem(16, 16, 1000, "nn", "f32", fill=0)
     a, b, c = (np.random.default_rng(0).standard_normal(s, np.float32) for s in problem.shapes())
     source = tools.write(problem.mlir())

@@ -120,6 +120,15 @@ def test_a_loaded_mask_that_hides_a_row_gives_the_mean(tools, device, mask):
     check(tools, device, problem, inputs=inputs)
 
 
+def test_an_added_mask_keeps_a_nan(tools, device):
+    """NaN plus minus infinity is NaN. Query 99 is the last from which key 100 is hidden."""
+    problem = replace(CAUSAL, hidden=-np.inf, adds=True)
+    inputs = problem.make_inputs()
+    inputs[1][0, 0, 100] = np.nan
+    result = tools.compute(tools.write(problem.mlir()), inputs, f"--device={device}")
+    assert np.isnan(result[0, 0, 0, 99:]).all()
+
+
 @pytest.mark.parametrize("parts", [1, 3])
 def test_nan_and_infinity_reach_their_rows_alone(tools, device, parts):
     problem = Attention(bias="mk", h=1)

@@ -130,7 +130,8 @@ func.func @f(%a: tensor<?x1024xbf16>, %g: tensor<?x512xbf16>, %offsets: tensor<4
 def test_default_kernels_do_not_spill(tools, chip, name):
     report = tools.call("gemm-compile", tools.write(DEFAULTS[name]), f"--chip={chip}", "--report")
     assert report.stderr == ""
-    assert "#gemm.mma_sync" in report.stdout
+    # On an RTX card, FMAs are faster than the six bf16 products that exact f32 takes.
+    assert re.search("mma_sync|fma" if "f32" in name else "mma_sync", report.stdout)
     assert report.stdout.count(" 0 bytes of spills") == report.stdout.count(f" for {chip}") > 0
 
 

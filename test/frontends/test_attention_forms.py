@@ -91,6 +91,18 @@ def test_heads_come_straight_from_a_joint_projection(device):
     assert compiled.launches == 2, compiled.module.report
 
 
+def test_rope_fuses_ahead_of_a_chain(device):
+    def block(x, cos, sin, *weights):
+        q, k, v = ((x @ w.T).unflatten(2, (2, 64)).transpose(1, 2) for w in weights)
+        q, k = (y * cos + torch.cat((-y[..., 32:], y[..., :32]), -1) * sin for y in (q, k))
+        return sdpa(q, k, v, is_causal=True).transpose(1, 2).flatten(2)
+
+    inputs = draw((1, 128, 64), *[(128, 64)] * 2, *[(128, 64)] * 3)
+    report = check_torch(block, inputs, device, 0.05).module.report
+    assert "  chained:" in report
+    assert "memory-bound" not in report, report
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_dynamic_batch_and_length(device, strict):
     def attend(q, k, v):

@@ -68,6 +68,16 @@ def test_scales_that_come_through_the_ring(device, rows):
     assert "the scales of A" in gemm_opt.compile(call.source).report
 
 
+def test_the_tall_tile_of_block_scales_does_not_spill():
+    a, b = integers("sim", 8, 4096, dtype=E4M3), integers("sim", 1024, 4096, dtype=E4M3).T
+    with programs.record_calls() as calls:
+        gemm_opt.scaled_matmul(a, b, powers("sim", 32, 8).T, powers("sim", 8, 32).T, device="sim")
+    (call,) = calls
+    report = gemm_opt.compile(call.source, chip="sm_90a").report
+    assert "256x128x128" in report
+    assert not re.search(r" [1-9]\d* bytes of spills", report)
+
+
 def test_prefetched_scales(tools, device):
     """The prefetches run past the last of the example's four steps."""
     source = EXAMPLES / "scaled.mlir"

@@ -12,14 +12,15 @@ FINE = 1 + 2.0**-14
 
 
 @pytest.fixture(autouse=True)
-def restore_precision():
+def set_up(configure):
+    # Otherwise such small products would run on plain FMAs, which keep all bits.
+    configure(batch_invariant=True)
     yield
     torch.set_float32_matmul_precision("highest")
 
 
 def make_operands(device):
-    # With fewer rows, exact FMAs would be faster than transposing an operand for tf32.
-    fine = torch.full((64, WIDTH), FINE, device=place(device))
+    fine = torch.full((WIDTH, WIDTH), FINE, device=place(device))
     return fine, torch.eye(WIDTH, device=place(device))
 
 

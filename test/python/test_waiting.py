@@ -177,7 +177,12 @@ def test_ctrl_c_ends_the_wait_and_the_compiler(python, tmp_path):
     )
     ptxas.chmod(0o755)
     os.mkfifo(tmp_path / "pipe")
-    script = f"import gemm_opt; gemm_opt.compile({json.dumps(Problem(8, 8, 8).mlir())})"
+    # A shell's background job, such as this test run, starts with SIGINT ignored.
+    script = f"""
+        import gemm_opt, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        gemm_opt.compile({json.dumps(Problem(8, 8, 8).mlir())})
+    """
     process = python(script, GEMM_PTXAS=str(ptxas))
     with open(tmp_path / "pipe") as pipe:
         assert "gemm_opt is compiling <source>" in process.stdout.readline()

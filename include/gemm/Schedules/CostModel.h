@@ -48,7 +48,8 @@ private:
   KernelShape shape;
   const Chip &chip;
   const CostParameters &p;
-  int64_t perStep, resident;
+  Staging staging;
+  int64_t stages, perStep, resident;
 };
 
 /// The microseconds of a memory-bound kernel that moves `bytes` through DRAM.

@@ -268,7 +268,9 @@ static Number estimatePowerLimit(const Launch<Number> &launch) {
 
 CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                      std::optional<int64_t> maxSms, const CostParameters &p)
-    : shape(shape), chip(chip), p(p), perStep(countStepCycles(shape, chip, p)) {
+    : shape(shape), chip(chip), p(p), staging(shape.planStaging(chip)),
+      stages(std::max<int64_t>(shape.countStages(chip, staging), 1)),
+      perStep(countStepCycles(shape, chip, p)) {
   int64_t blocks = shape.countBlocks();
   int64_t usable = countUsableSms(chip.multiprocessors, blocks);
   resident =
@@ -277,7 +279,7 @@ CostModel::CostModel(const KernelShape &shape, const Chip &chip,
 
 template <typename Number>
 Estimate<Number> CostModel::estimate(Sizes<Number> sizes) const {
-  Launch<Number> launch(shape, chip, p, resident, sizes);
+  Launch<Number> launch(shape, chip, p, resident, staging, stages, sizes);
   Number l2 = estimateL2(launch), dram = estimateDram(launch);
   Number load = estimateLoad(launch), store = estimateStore(launch);
   Number own = launch.allSteps * load.max(perStep);

@@ -45,8 +45,9 @@ template <typename Number>
 struct Launch {
   /// `resident` is the number of clusters that fit on the chip at once.
   Launch(const KernelShape &shape, const Chip &chip, const CostParameters &p,
-         int64_t resident, Sizes<Number> sizes)
-      : shape(shape), chip(chip), p(p), resident(resident), sizes(sizes) {
+         int64_t resident, Staging staging, int64_t stages, Sizes<Number> sizes)
+      : shape(shape), chip(chip), p(p), resident(resident), staging(staging),
+        stages(stages), sizes(sizes) {
     // On average, half of the rows in a group's last work item are empty.
     if (int64_t itemM = shape.tile.m * shape.cluster.m; shape.hasUnevenRows) {
       items = (sizes.batch * (sizes.m + itemM / 2) / itemM).max(sizes.batch) *
@@ -88,8 +89,8 @@ struct Launch {
   const Chip &chip;
   const CostParameters &p;
   int64_t resident;
-  Staging staging = shape.planStaging(chip);
-  int64_t stages = std::max<int64_t>(shape.countStages(chip, staging), 1);
+  Staging staging;
+  int64_t stages;
   Sizes<Number> sizes;
   Number zero = sizes.m * 0;
   Rows<Number> a{(shape.isAKMajor ? sizes.k : sizes.m) * shape.operandBytes, p},

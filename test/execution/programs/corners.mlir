@@ -576,7 +576,8 @@ func.func @negative_stride(%arg0: tensor<3x4xf32>, %arg1: tensor<?xf32>) -> tens
 // -----
 // kernels: 3
 // Neither operand depends on m or n.
-func.func @both_broadcast(%x: tensor<33xf32>, %c: tensor<3x3xf32>) -> tensor<3x3xf32> {
+// Batch-invariant mode keeps this small product on the tensor cores.
+func.func @both_broadcast(%x: tensor<33xf32>, %c: tensor<3x3xf32>) -> tensor<3x3xf32> attributes {gemm.batch_invariant} {
   %empty = tensor.empty() : tensor<33x3xf32>
   %a = linalg.broadcast ins(%x : tensor<33xf32>) outs(%empty : tensor<33x3xf32>) dimensions = [1]
   %y = linalg.matmul indexing_maps = [affine_map<(m, n, k) -> (k, m)>, affine_map<(m, n, k) -> (k, n)>, affine_map<(m, n, k) -> (m, n)>]

@@ -33,7 +33,8 @@ func.func @fp8_result(%a: tensor<40x32xf8E5M2>, %b: tensor<48x32xf8E5M2>) -> ten
 // -----
 // Blocks of 32 along k are scaled ahead of the contraction, as A is split into bf16 terms.
 // kernels: 3
-func.func @short_blocks(%a: tensor<20x64xf8E4M3FN>, %sa: tensor<20x2xf32>, %b: tensor<64x24xf32>, %c: tensor<20x24xf32>) -> tensor<20x24xf32> {
+// Batch-invariant mode keeps this small product on the tensor cores.
+func.func @short_blocks(%a: tensor<20x64xf8E4M3FN>, %sa: tensor<20x2xf32>, %b: tensor<64x24xf32>, %c: tensor<20x24xf32>) -> tensor<20x24xf32> attributes {gemm.batch_invariant} {
   %x = gemm.scale %a, %sa block [1, 32] : tensor<20x64xf8E4M3FN>, tensor<20x2xf32> to tensor<20x64xf32>
   %y = linalg.matmul ins(%x, %b : tensor<20x64xf32>, tensor<64x24xf32>) outs(%c : tensor<20x24xf32>) -> tensor<20x24xf32>
   return %y : tensor<20x24xf32>
