@@ -158,3 +158,16 @@ def test_channels_first_block(device):
 def test_a_layer_takes_at_most_8_launches(name):
     report = gemm_opt.compile(ROOT / f"bench/programs/{name}.mlir", device="sim").report
     assert 5 <= report.count(", line ") <= 8, report
+
+
+def test_a_quantiser_by_blocks_joins_the_epilogue(device):
+    def function(x, w):
+        runs = functional.linear(x, w).unflatten(-1, (-1, 64)).float()
+        scales = runs.abs().amax(-1, keepdim=True).clamp(min=1)
+        return (runs * 64 / scales).round().to(torch.int8), scales
+
+    torch.manual_seed(0)
+    inputs = [torch.randint(-2, 3, shape).bfloat16() for shape in [(2, 70, 32), (256, 32)]]
+    compiled = compile_torch(function, inputs, device)
+    assert compiled.launches == 1, compiled.module.report
+    torch.testing.assert_close(list(compiled(*inputs)), list(function(*inputs)), rtol=0, atol=0)

@@ -77,11 +77,19 @@ static SmallVector<AffineExpr> listLongLoops(linalg::LinalgOp op,
   return loops;
 }
 
+/// Whether the first result of `op` depends on a `linalg.index`.
+static bool usesIndex(linalg::LinalgOp op) {
+  Value yielded = op.getBlock()->getTerminator()->getOperand(0);
+  return llvm::any_of(collect<linalg::IndexOp>(op), [&](linalg::IndexOp index) {
+    return dependsOn(yielded, index);
+  });
+}
+
 std::optional<Form> RunFuser::followOp(linalg::LinalgOp op) {
   constexpr int64_t kLeastSpan = 16, kMostSpan = 128;
-  if (!op || op->getNumResults() != 1 || !op.hasPureTensorSemantics() ||
-      !isMemoryEffectFree(op) || !EpilogueBuilder::canCompute(op) ||
-      op.hasIndexSemantics() || !llvm::all_of(getInputs(op), [&](Value input) {
+  if (!op || !op.hasPureTensorSemantics() || !isMemoryEffectFree(op) ||
+      !EpilogueBuilder::canCompute(op) || usesIndex(op) ||
+      !llvm::all_of(getInputs(op), [&](Value input) {
         return forms.contains(input) || isUniformInput(input);
       }))
     return std::nullopt;
@@ -115,7 +123,8 @@ std::optional<Form> RunFuser::followOp(linalg::LinalgOp op) {
   std::optional<SmallVector<Combiner>> combiners = matchCombiners(op);
   if (!readsElements || span || last < kLeastSpan || kMostSpan % last != 0 ||
       !llvm::equal(listLongLoops(op, out), ArrayRef(all).drop_back()) ||
-      !combiners || !getReductionKind(combiners->front().combine) ||
+      !combiners || combiners->empty() ||
+      !getReductionKind(combiners->front().combine) ||
       cast<ShapedType>(out.get().getType()).getElementTypeBitWidth() > 32 ||
       forms.contains(out.get()))
     return std::nullopt;
@@ -124,10 +133,12 @@ std::optional<Form> RunFuser::followOp(linalg::LinalgOp op) {
 }
 
 std::optional<Form> RunFuser::follow(Operation *op) {
+  // torch-mlir's maximum also gives an index, which nothing uses.
+  if (op->getNumResults() == 0 || !llvm::all_of(op->getResults().drop_front(),
+                                                std::mem_fn(&Value::use_empty)))
+    return std::nullopt;
   // The number of elements must determine the sizes.
-  auto type = op->getNumResults() == 1
-                  ? dyn_cast<RankedTensorType>(op->getResultTypes()[0])
-                  : nullptr;
+  auto type = dyn_cast<RankedTensorType>(op->getResultTypes()[0]);
   if (!type || type.getRank() == 0 || type.getNumDynamicDims() > 1)
     return std::nullopt;
   if (isa<tensor::ExpandShapeOp, tensor::CollapseShapeOp>(op))
@@ -175,7 +186,7 @@ bool RunFuser::match() {
   for (auto [tensor, form] : forms)
     if (llvm::any_of(tensor.getUsers(), [&](Operation *user) {
           return !isa<tensor::DimOp>(user) && !isOpTriviallyDead(user) &&
-                 (user->getNumResults() != 1 ||
+                 (user->getNumResults() == 0 ||
                   !forms.contains(user->getResult(0)));
         }))
       stored.push_back(tensor);
