@@ -65,7 +65,7 @@ def test_scales_that_come_through_the_ring(device, rows):
         y = gemm_opt.scaled_matmul(a, b, *scales, device=device)
     expect_exact(y, compute(a, b, *scales))
     (call,) = calls
-    assert "the scales of A" in gemm_opt.compile(call.source).report
+    assert "the rows' scales" in gemm_opt.compile(call.source).report
 
 
 def test_the_tall_tile_of_block_scales_does_not_spill():

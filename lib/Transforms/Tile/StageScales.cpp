@@ -48,7 +48,7 @@ LogicalResult gemm::stageScales(RewriterBase &rewriter, KernelOp kernel) {
         b,
         MemRefType::get(tile.getShape(), tile.getElementType(), AffineMap(),
                         ClippedAttr::get(b.getContext())),
-        repackRows(host, op.getScales(), "the scales of A"), op.getOffsets(),
+        repackRows(host, op.getScales(), "the rows' scales"), op.getOffsets(),
         /*end=*/Value());
     Value staged = memref::AllocOp::create(entry, tile), zero = b.index(0);
     linalg::CopyOp::create(b, window, staged);

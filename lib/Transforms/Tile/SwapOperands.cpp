@@ -32,6 +32,12 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
            << "swap_operands needs an epilogue that reads the sums of the "
               "kernel's matmul";
 
+  if (llvm::any_of(collect<StepScaleOp>(kernel), [](StepScaleOp scale) {
+        return isIn<SharedAttr>(scale.getScales().getType());
+      }))
+    return emitError(kernel.getLoc())
+           << "swap_operands must come before stage_scales";
+
   SmallVector<AffineMap> maps = matmul.getIndexingMapsArray();
   kernel.setSwapped(!kernel.getSwapped());
   matmul.getInputsMutable().assign({b, a});
