@@ -96,6 +96,10 @@ Value buildJoin(KernelBuilder &b, Value first, Value second,
 /// Starts to load `part` into `tile`, which was acquired from `ring`.
 AsyncLoadOp buildLoad(KernelBuilder &b, TilePart part, Value tile, Value ring);
 
+/// Whether stage_scales has put scales in a shared tile, and split_accumulation
+/// has yet to read them.
+bool hasStagedScales(KernelOp kernel);
+
 /// The linalg.fill of `buffer` that precedes `user`, if no op in between can
 /// access `buffer`, and otherwise null.
 linalg::FillOp findFill(Operation *user, Value buffer);

@@ -469,6 +469,7 @@ def StageScalesOp : GemmKernelStep<"stage_scales"> {
     them. Other scales stay in global memory, as do those of groups.
 
     It fails silenceably before `promote_operands` and after `copy_to_async`.
+    Neither `swap_operands` nor an MMA into tensor memory can follow it.
 
     ```mlir
     transform.gemm.stage_scales %kernel : !transform.any_op

@@ -88,6 +88,9 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
        atom.usesTensorMemory() != getChip(kernel).has(Feature::Tcgen05)))
     return error() << atom << " takes no block scales on "
                    << getChip(kernel).name;
+  // Such an MMA releases its slot itself, while threads might still read it.
+  if (atom.usesTensorMemory() && hasStagedScales(kernel))
+    return error() << atom << " does not go with stage_scales";
   Value sums = matmul.getOutputs()[0];
   auto sumsType = cast<MemRefType>(sums.getType());
   auto loop = dyn_cast<scf::ForOp>(matmul->getParentOp());

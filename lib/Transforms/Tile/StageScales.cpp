@@ -57,3 +57,9 @@ LogicalResult gemm::stageScales(RewriterBase &rewriter, KernelOp kernel) {
   }
   return success();
 }
+
+bool gemm::hasStagedScales(KernelOp kernel) {
+  return llvm::any_of(collect<StepScaleOp>(kernel), [](StepScaleOp op) {
+    return isSharedTile(op.getScales().getType());
+  });
+}

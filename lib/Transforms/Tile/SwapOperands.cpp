@@ -32,9 +32,7 @@ LogicalResult gemm::swapOperands(RewriterBase &rewriter, KernelOp kernel) {
            << "swap_operands needs an epilogue that reads the sums of the "
               "kernel's matmul";
 
-  if (llvm::any_of(collect<StepScaleOp>(kernel), [](StepScaleOp scale) {
-        return isIn<SharedAttr>(scale.getScales().getType());
-      }))
+  if (hasStagedScales(kernel))
     return emitError(kernel.getLoc())
            << "swap_operands must come before stage_scales";
 
