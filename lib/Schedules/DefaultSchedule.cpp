@@ -64,10 +64,6 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](StageOutputOp) { return !v.skipsStaging(); })
       .Case([&](StageInputsOp) { return !task.hasSimpleEpilogue; })
       .Case([&](StageScalesOp) { return v.stagesScales; })
-      .Case([&](TrimEdgesOp) {
-        // Threads would read the rows that a trimmed load leaves unwritten.
-        return !isa<MmaSyncAttr, FmaAttr>(getAtom(task, v));
-      })
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {

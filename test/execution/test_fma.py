@@ -35,6 +35,7 @@ def test_random_schedules(tools, device, case_seed):
         scheduler=draw.choice(["grid", "persistent", "split_k", "stream_k"]),
         ahead=draw.choice([None, "pipeline", "specialize_warps"]),
         overlap=False,
+        trim=draw.random() < 0.5,
     )
     problem = make_problem(
         *(draw.randint(1, 200) for _ in "mnk"),

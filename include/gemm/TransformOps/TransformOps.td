@@ -483,7 +483,8 @@ def TrimEdgesOp : GemmKernelStep<"trim_edges"> {
     TMA fills out-of-bounds rows with zeros about 2.3 times as slowly as it
     loads other rows, and their products are dropped anyway. With this step,
     tiles at the edge use a second tensor map, whose box has only the rows that
-    exist. Only operands with k contiguous change. Put the op after `multicast`.
+    exist. Only operands with k contiguous change, and none of `#gemm.mma_sync` or
+    `#gemm.fma`. Put the op after `multicast`.
 
     It fails silenceably before `copy_to_async`.
 

@@ -127,6 +127,10 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
 
   kernel.setThreads(atom.getThreads());
   kernel.setInterleaved(atom.interleavesWarps());
+  // The threads of a synchronous MMA would read the rows that trimming skips.
+  if (!atom.isAsynchronous())
+    for (AsyncLoadOp load : structure.loads)
+      load.setTrimmed(false);
   KernelBuilder b(fill);
   Value zero = AccumulatorZeroOp::create(b, type);
   auto buildStep = [&](OpBuilder &, Location,

@@ -30,7 +30,9 @@ LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   // Trimming uses a second tensor map for the shorter last box. Groups start at
   // any row, so they have no single height for that box.
   // In a pair, the even block must know how many bytes its peer loads.
-  if (structure.hasGroups || kernel.getPaired())
+  // The threads of a synchronous MMA read all rows of their tiles.
+  if (structure.hasGroups || kernel.getPaired() ||
+      structure.hasSynchronousMma())
     return success();
   // Threads read every row of a tile that they decode into registers, so no
   // row of such a tile may be left unwritten.
