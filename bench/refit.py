@@ -12,9 +12,8 @@ from pathlib import Path
 
 import method
 import torch
-from cases import load_suite
-from dense import Dense
 from problem import Operands, Rival
+from samples import KINDS, Packed, Sampled, write_program
 from workers import CORES, Failure, Workers
 
 import gemm_opt
@@ -22,8 +21,6 @@ import gemm_opt
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT / "bench/fit"
 TABLES = ROOT / "lib/Schedules/CostModel/Tables"
-# The seed of the random problems. The benchmark's sweep draws other shapes.
-SEED = 20
 # Each problem times the kernels that the model ranks best, and a sample of the next ones.
 BEST_RANKS, SAMPLED_RANKS, LAST_RANK = 10, 12, 120
 # The bursts are shorter than the benchmark's, because there are thousands of them.
@@ -34,47 +31,13 @@ BURSTS, BURST_SECONDS, REST_SECONDS = 3, 1e-3, 4e-3
 class Kernel:
     """One of the cost model's candidates for a problem."""
 
-    case: Dense
+    case: Sampled
     rank: int
     # The kernel's row in the file of samples, without its time.
     row: str
 
 
-def write_program(case: Dense, rank: int = 0) -> str:
-    """The product as `gemm_opt.matmul` compiles it, with a dynamic m, but with one kernel."""
-    m, n, k = case.m, case.n, case.k
-    a, b, d = f"memref<?x{k}xbf16>", f"memref<{n}x{k}xbf16>", f"memref<?x{n}xbf16>"
-    maps = ", ".join(f"affine_map<(m, n, k) -> ({each})>" for each in ("m, k", "n, k", "m, n"))
-    return f"""func.func @gemm(%a: {a}, %b: {b}, %d: {d}) {{
-      %zero = arith.constant 0.0 : bf16
-      linalg.fill ins(%zero : bf16) outs(%d : {d})
-      linalg.matmul indexing_maps = [{maps}]
-          {{gemm.candidate = {rank}, gemm.candidate_sizes = array<i64: {m}, {n}, {k}>}}
-          ins(%a, %b : {a}, {b}) outs(%d : {d})
-      return
-    }}"""
-
-
-def draw_problems(count: int) -> list[Dense]:
-    """The plain bf16 cases of three suites, and then `count` random ones."""
-    suites = (case for name in ("decode", "medium", "large") for case in load_suite(name))
-    problems = [
-        case for case in suites if isinstance(case, Dense) and case == Dense(case.m, case.n, case.k)
-    ]
-    draw = random.Random(SEED)
-
-    def draw_size(least: int, step: int) -> int:
-        size = math.exp(draw.uniform(math.log(least), math.log(16384)))
-        return max(round(size / step), 1) * step
-
-    for i in range(count):
-        # The sizes of real layers are multiples of 128, so most of these are too.
-        step = 8 if i % 3 == 0 else 128
-        problems.append(Dense(draw_size(2, 1), draw_size(768, step), draw_size(768, step)))
-    return problems
-
-
-def list_kernels(command: list[str], case: Dense) -> tuple[str, list[Kernel]]:
+def list_kernels(command: list[str], case: Sampled) -> tuple[str, list[Kernel]]:
     """Returns the header of the file of samples, and the kernels to time on `case`."""
     listing = subprocess.check_output(
         [*command, "--list", "-"], input=write_program(case), text=True
@@ -88,6 +51,8 @@ def list_kernels(command: list[str], case: Dense) -> tuple[str, list[Kernel]]:
 
 def compile_kernel(chip: str, kernel: Kernel) -> Rival:
     function = gemm_opt.compile(write_program(kernel.case, kernel.rank), chip=chip).gemm
+    if isinstance(kernel.case, Packed):
+        return lambda operands: function(*operands[:-1], out=operands[-1])
     return lambda operands: function(*operands)
 
 
@@ -129,12 +94,13 @@ def get_command(options: argparse.Namespace) -> list[str]:
     return [str(options.tool), f"--chip={options.chip}", f"--card={options.card}"]
 
 
-def collect_samples(options: argparse.Namespace) -> str:
-    """Returns the text of a file of samples."""
-    listings = [
-        list_kernels(get_command(options), case) for case in draw_problems(options.problems)
-    ]
-    lines = [listings[0][0]]
+def collect_samples(options: argparse.Namespace, stored: list[str]) -> str:
+    """Returns the text of a file of samples, with the `stored` rows of the other kinds."""
+    cases = KINDS[options.bits](options.problems)
+    listings = [list_kernels(get_command(options), case) for case in cases]
+    header = listings[0][0]
+    bits = header.split(",").index("code_bits")
+    lines = [header, *(row for row in stored if int(row.split(",")[bits]) != options.bits)]
     problems = [kernels for _, kernels in listings]
     with Workers(1) as timer:
         with Workers(CORES) as compilers:
@@ -157,6 +123,7 @@ def main() -> None:
     add = parser.add_argument
     add("--card", default="H100", help="names the table and the file of samples")
     add("--chip", default="sm_90a", help="the chip whose table that is")
+    add("--bits", type=int, choices=KINDS, default=0, help="measure weights quantised to so many")
     add("--problems", type=int, default=120, help="how many random problems to measure")
     add("--seconds", type=float, default=math.inf, help="when to time no further problem")
     add("--no-measure", action="store_true", help="fit to the stored samples, with no GPU")
@@ -168,7 +135,8 @@ def main() -> None:
     if not options.no_measure:
         if not torch.cuda.is_available() or options.card not in torch.cuda.get_device_name():
             raise SystemExit(f"measuring needs an {options.card}; see --card and --no-measure")
-        samples.write_text(collect_samples(options))
+        stored = samples.read_text().splitlines()[1:] if samples.exists() else []
+        samples.write_text(collect_samples(options, stored))
     if not options.no_fit:
         command = [*get_command(options), str(samples), "-o", str(table)]
         if subprocess.run(command, check=False).returncode:

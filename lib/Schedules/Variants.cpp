@@ -184,7 +184,10 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
       if (canSplit && cluster.m * cluster.n <= 4)
         add(cluster, {Splitting::LastWave});
     }
-    for (int64_t parts : {2, 3, 4})
+    // Decoding keeps an SM busy even with few rows, so a small layer should
+    // spread over all SMs.
+    int64_t mostParts = c.decoding && v.tile.m <= 32 ? 8 : 4;
+    for (int64_t parts = 2; parts <= mostParts; ++parts)
       if (chip.has(Feature::Clusters) && canSplit && !isLimited &&
           !v.isPaired && v.tile.n > 32 &&
           v.tile.m * v.tile.n <= int64_t{128} * 128)
