@@ -187,8 +187,8 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
     // Decoding keeps an SM busy even with few rows, so a small layer should
     // spread over all SMs.
     int64_t mostParts = c.decoding && v.tile.m <= 32 ? 8 : 4;
-    for (int64_t parts = 2; parts <= mostParts; ++parts)
-      if (chip.has(Feature::Clusters) && canSplit && !isLimited &&
+    for (int64_t parts : {2, 3, 4, 6, 8})
+      if (parts <= mostParts && chip.has(Feature::Clusters) && canSplit && !isLimited &&
           !v.isPaired && v.tile.n > 32 &&
           v.tile.m * v.tile.n <= int64_t{128} * 128)
         add({1, 1}, {Splitting::InCluster, parts});
