@@ -87,10 +87,15 @@ struct Chip {
 
 /// How many of `sms` SMs can hold clusters of `blocks` at once. A cluster must
 /// fit in one GPC, and the GPCs differ in size: the 132 SMs of an H100 have
-/// room for 15 clusters of 8, or 30 of 4.
+/// room for 15 clusters of 8, 17 of 6, 30 of 4, or 39 of 3.
 template <typename Number>
 Number countUsableSms(Number sms, int64_t blocks) {
-  return blocks > 2 ? sms * 10 / 11 : sms;
+  if (blocks <= 2)
+    return sms;
+  int64_t usable = 0;
+  for (int64_t gpc : {18, 18, 16, 16, 16, 16, 16, 8})
+    usable += gpc / blocks * blocks;
+  return sms * usable / 132;
 }
 
 /// Registers are allocated to threads in multiples of this.

@@ -76,15 +76,18 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
   }
   // All warps decode at about the same time, so little of the decoding hides
   // under another warp's MMAs. A byte takes a fifth more instructions than a
-  // 4-bit code. A warp that has its scheduler to itself issues at 5/9 of the
-  // full rate.
+  // 4-bit code.
   if (shape.codeBits) {
     int64_t decode =
         n * k * (shape.codeBits == 8 ? 6 : 5) / (5 * p.decodesPerCycle);
-    perStep = std::max({perStep, decode * 9 / (5 * shape.warpgroups) + multiply,
+    int64_t alone = decode * p.loneDecode / (100 * shape.warpgroups);
+    perStep = std::max({perStep, alone + multiply,
                         std::max(decode, multiply) +
                             std::min(decode, multiply) * p.decodeDrag / 100 +
                             p.decodeLatency});
+    perStep += (m > 16) * p.decodeWgmmaLatency +
+               std::min<int64_t>(m, 32) * rowBytes * p.decodeRowCost /
+                   (100 * kLineBytes);
   }
   // An operand in shared memory is computed between two barriers, while no MMA
   // runs. Its arithmetic is like that of decoding.
@@ -208,7 +211,9 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
     return store + epilogue;
   if (shape.splitting.kind == Splitting::InCluster)
     return launch.tiles * (sumBytes / p.clusterSumBytesPerCycle) +
-           (p.clusterSumLatency + epilogue / shape.splitting.parts);
+           (p.clusterSumLatency + epilogue / shape.splitting.parts +
+            std::max<int64_t>(shape.splitting.parts - 4, 0) *
+                p.clusterPartLatency);
   Number isSplit = launch.parts.min(1);
   return store * (launch.zero + 1 - isSplit) + isSplit * p.finisherLatency +
          launch.partsOfItem * p.partLatency +
@@ -225,10 +230,13 @@ static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
   const KernelShape &shape = launch.shape;
   auto [m, n, k] = shape.tile;
   bool multicasts = shape.cluster.m * shape.cluster.n > 1;
+  int64_t ring = shape.codeBits
+                     ? launch.stages * p.decodeStageLatency +
+                           perStep * p.decodeDrain / 100 + p.decodeStart
+                     : launch.stages * p.stageLatency + perStep * p.drain / 100;
   Number cycles = launch.zero +
                   (p.launchLatency + multicasts * p.clusterLatency +
-                   shape.warpgroups * p.warpgroupLatency +
-                   launch.stages * p.stageLatency + perStep * p.drain / 100) -
+                   shape.warpgroups * p.warpgroupLatency + ring) -
                   launch.leavesHalf() *
                       (p.headStart + shape.streamsB * p.streamedHeadStart);
   if (shape.streamsB)
