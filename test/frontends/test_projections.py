@@ -92,3 +92,17 @@ def test_channels_first_result(device, chip):
     inputs = draw((3, 9, 11, 32), (40, 3, 3, 32), (40,))
     compiled = check_torch(function, inputs, device, chip=chip)
     assert compiled.launches == 1, compiled.module.report
+
+
+def cosine(x, w):
+    return (linear(x, w).float() / (x.float().norm(dim=1)[:, None] * w.float().norm(dim=1))).to(x)
+
+
+def scale_by_norm(x, w):
+    return (linear(x, w).float() * x.float().square().mean(1, keepdim=True).rsqrt()).to(x)
+
+
+@pytest.mark.parametrize(("function", "sums"), [(cosine, 2), (scale_by_norm, 1)])
+def test_sums_that_are_written_after_the_product_run_before_it(device, function, sums):
+    compiled = check_torch(function, draw((150, 128), (264, 128)), device)
+    assert compiled.launches == sums + 1, compiled.module.report

@@ -3,6 +3,7 @@
 #include "FusionPolicy.h"
 #include "EpilogueBuilder.h"
 #include "Transforms/MemoryBound/FusibleOps.h"
+#include "Transforms/Utils.h"
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Analysis/Operands.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -52,12 +53,16 @@ SetVector<Operation *> gemm::findElementwiseCone(Value value) {
 }
 
 /// Whether `op` needs, through elementwise ops, the result of a reduction that
-/// stands after `kernel`. Such an op will be in a memory-bound kernel.
-static bool waitsForReduction(KernelOp kernel, Operation *op) {
+/// must follow `kernel`, whose results are `stored`. Such an op will be in a
+/// memory-bound kernel.
+static bool waitsForReduction(KernelOp kernel, ArrayRef<Value> stored,
+                              Operation *op) {
   SetVector<Operation *> sources;
   sources.insert(op);
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (isReduction(sources[i]) && !isProduct(sources[i]))
+    if (isReduction(sources[i]) && !isProduct(sources[i]) &&
+        (sources[i]->getNumResults() == 0 ||
+         !canPrecede(sources[i]->getResult(0), kernel, stored)))
       return true;
     if (isElementwiseOrView(sources[i]))
       for (Value operand : sources[i]->getOperands())
@@ -94,7 +99,7 @@ static bool feedsOnlyMemoryKernels(KernelOp kernel, ArrayRef<Value> stored,
       if (!isFusible(user) || isProduct(user))
         return false;
       if ((isElementwiseOrView(user) || joinsResults(user, stored)) &&
-          !waitsForReduction(kernel, user))
+          !waitsForReduction(kernel, stored, user))
         reached.insert(user);
     }
   }
