@@ -19,6 +19,7 @@ file(CONFIGURE OUTPUT Tables.inc CONTENT "R\"json(@tables@)json\"" @ONLY)
 
 gemm_add_library(GemmSchedules
   Ampere/Ampere.cpp
+  AnyLayout.cpp
   ApplySchedule.cpp
   Blackwell/Blackwell.cpp
   BlackwellRtx/BlackwellRtx.cpp
@@ -29,7 +30,6 @@ gemm_add_library(GemmSchedules
   CostModel/CostParameters.cpp
   CostModel/KernelShape.cpp
   DefaultSchedule.cpp
-  Fma.cpp
   Hopper/Hopper.cpp
   Schedules.cpp
   SharedLaunches.cpp

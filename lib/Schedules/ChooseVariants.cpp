@@ -1,7 +1,7 @@
 //===- ChooseVariants.cpp - The few kernels that serve all sizes ----------===//
 
+#include "AnyLayout.h"
 #include "Family.h"
-#include "Fma.h"
 #include "gemm/Schedules/Schedules.h"
 #include "gemm/Schedules/Task.h"
 
@@ -228,8 +228,8 @@ SmallVector<Variant, 0> Task::chooseVariants() const {
   // Each variant of a shared launch has the code of all its kernels.
   size_t most = llvm::divideCeil(getFamily(getChip(c.op)).getMaxVariants(),
                                  companions.empty() ? 1 : 2);
-  if (common.usesFma)
-    most = std::min(most, kMaxFmaVariants);
+  if (common.takesAnyLayout)
+    most = std::min(most, kMaxAnyLayoutVariants);
   return llvm::map_to_vector<0>(cover(cycles, best - cycles.begin(), most),
                                 [&](size_t i) { return all[i]; });
 }

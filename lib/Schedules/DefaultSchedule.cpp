@@ -51,7 +51,9 @@ static int64_t countDataRegisters(const Variant &v) {
 
 static MmaAtom getAtom(const Task &task, const Variant &v) {
   if (!v.usesFma)
-    return getFamily(getChip(task.c.op)).getAtom(task, v);
+    return (v.takesAnyLayout ? getAmpereFamily()
+                             : getFamily(getChip(task.c.op)))
+        .getAtom(task, v);
   return cast<MmaAtom>(
       FmaAttr::get(task.c.op->getContext(),
                    v.warpgroups * kWarpgroupThreads / kWarpThreads));
@@ -67,7 +69,8 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {
-        return !v.isPromoted && !v.usesFma && v.codeBits == 0 &&
+        return !v.isPromoted && !v.takesAnyLayout && v.codeBits == 0 &&
+               !task.c.op->hasAttr(kDiagonalAttrName) &&
                v.countMappedRows() == 0;
       })
       .Default(true);
@@ -183,7 +186,7 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
     if (!(isA ? task.common.mappedBitsOfA : task.common.mappedBitsOfB))
       step.erase();
   }
-  getStep<RepackOperandsOp>(sequence).setAnyLayout(task.common.usesFma);
+  getStep<RepackOperandsOp>(sequence).setAnyLayout(task.common.takesAnyLayout);
   if (task.usesCpAsync)
     getStep<RepackOperandsOp>(sequence).erase();
   auto kernel = getStep<TileToKernelOp>(sequence);
@@ -276,7 +279,9 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   IRRewriter rewriter(context);
   bool moves = moveScales(rewriter, *prepared),
        splits = splitResults(rewriter, *prepared),
-       absorbs = absorbReshapes(rewriter, *prepared);
+       absorbs = absorbReshapes(rewriter, *prepared),
+       merges = getFamily(getChip(payload)).mergesGroups() &&
+                mergeGroups(rewriter, *prepared);
   SmallVector<Operation *> contractions = findContractions(*prepared);
   FailureOr<std::vector<Task>> tasks = Task::analyseAll(*prepared);
   if (failed(tasks))
@@ -306,6 +311,8 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
           SplitResultsOp::create(b, root);
         if (absorbs)
           AbsorbReshapesOp::create(b, root);
+        if (merges)
+          MergeGroupsOp::create(b, root);
         if (!sequences.empty())
           includeEach(b, root, contractions, *tasks, sequences);
         transform::YieldOp::create(b);

@@ -31,9 +31,9 @@ static bool areAlike(const Task &x, const Task &y) {
   auto describe = [](const Task &task) {
     return std::tuple(task.sizes.k.value, task.usesCpAsync,
                       task.usesThreadLoads(), task.common.operandBytes,
-                      task.common.usesFma, task.common.isPromoted,
-                      task.common.codeBits, task.common.mappedBitsOfA,
-                      task.common.mappedBitsOfB);
+                      task.common.takesAnyLayout, task.common.usesFma,
+                      task.common.isPromoted, task.common.codeBits,
+                      task.common.mappedBitsOfA, task.common.mappedBitsOfB);
   };
   return describe(x) == describe(y);
 }

@@ -1,7 +1,7 @@
 //===- Task.cpp - A contraction, and what its kernel will fuse ------------===//
 
 #include "gemm/Schedules/Task.h"
-#include "Fma.h"
+#include "AnyLayout.h"
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Parts/Parts.h"
 #include "gemm/Schedules/Schedules.h"
@@ -49,7 +49,8 @@ static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
          canLoadBoth(getThreadLoader(context));
 }
 
-static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
+static FailureOr<Task> describeTask(ArrayRef<Operation *> group,
+                                    bool takesAnyLayout) {
   FailureOr<Contraction> matched = Contraction::match(group.front());
   if (failed(matched))
     return failure();
@@ -66,9 +67,10 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
   };
   const Chip &chip = getChip(c.op);
   Type element = c.a.getType().getElementType();
-  task.common.usesFma = usesFma;
+  task.common.takesAnyLayout = takesAnyLayout;
+  task.common.usesFma = takesAnyLayout && !task.allowsTf32;
   task.common.usesTensorMemory =
-      !usesFma &&
+      !takesAnyLayout &&
       chip.has(element.isInteger() && !c.hasMmaScales() ? Feature::Int8Tcgen05
                                                         : Feature::Tcgen05);
   // tf32 from shared memory needs TMA, which rounds the operands as it loads
@@ -76,7 +78,7 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
   bool needsTma = (chip.has(Feature::Wgmma) || task.common.usesTensorMemory) &&
                   element.isF32();
   task.splitsF32 =
-      !usesFma && needsSplitting(c) &&
+      !takesAnyLayout && needsSplitting(c) &&
       (!task.allowsTf32 ||
        (needsTma &&
         (needsThreadLoads(c.a, false) || needsThreadLoads(c.b, false))) ||
@@ -85,7 +87,7 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
       task.splitsF32 ? 2 : getElementBytes(c.a.getType());
   // The tensor cores transpose only 16-bit operands, so repack_operands makes
   // all other operands k-major.
-  bool isRepacked = task.common.operandBytes != 2 && !usesFma;
+  bool isRepacked = task.common.operandBytes != 2 && !takesAnyLayout;
   task.common.isAKMajor = !c.transposeA || isRepacked;
   task.common.isBKMajor = c.transposeB || isRepacked;
 
@@ -137,17 +139,17 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group, bool usesFma) {
   if (!task.splitsF32 && isFloat8(c.a.getType().getElementType()) &&
       failed(requireFeature(c.op, Feature::Fp8Mma)))
     return failure();
-  task.usesCpAsync =
-      !task.splitsF32 && !usesFma && !needsTma && prefersCpAsync(c, task.sizes);
+  task.usesCpAsync = !task.splitsF32 && !takesAnyLayout && !needsTma &&
+                     prefersCpAsync(c, task.sizes);
   return task;
 }
 
 FailureOr<Task> Task::analyse(ArrayRef<Operation *> group) {
-  FailureOr<Task> task = describeTask(group, /*usesFma=*/false);
-  if (failed(task) || !mayUseFma(*task))
+  FailureOr<Task> task = describeTask(group, /*takesAnyLayout=*/false);
+  if (failed(task) || !mayTakeAnyLayout(*task))
     return task;
-  FailureOr<Task> plain = describeTask(group, /*usesFma=*/true);
-  return succeeded(plain) && prefersFma(*plain, *task) ? plain : task;
+  FailureOr<Task> plain = describeTask(group, /*takesAnyLayout=*/true);
+  return succeeded(plain) && prefersAnyLayout(*plain, *task) ? plain : task;
 }
 
 /// Whether fusing reductions is worth the variants that it rules out. It saves
@@ -185,7 +187,7 @@ static void rehearseProducers(RewriterBase &rewriter, Task &task,
                                                   })
                         ? (task.sizes.n * task.heads).value
                         : INT64_MAX;
-  if (task.splitsF32 || task.common.usesFma || task.usesCpAsync ||
+  if (task.splitsF32 || task.common.takesAnyLayout || task.usesCpAsync ||
       task.common.isPromoted || c.hasVirtualOperand() || c.hasMmaScales())
     return;
   // Computing A holds up the decoding in every step. Beyond this many weights,

@@ -1,7 +1,7 @@
 //===- Variants.cpp - The kernels that could serve a task -----------------===//
 
+#include "AnyLayout.h"
 #include "Family.h"
-#include "Fma.h"
 
 #include <map>
 
@@ -91,7 +91,8 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // Groups of uneven size get no clusters, because their blocks would lose more
   // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
-      task.usesCpAsync || c.decoding || v.countMappedRows() > 0 || v.usesFma)
+      task.usesCpAsync || c.decoding || v.countMappedRows() > 0 ||
+      v.takesAnyLayout)
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.
@@ -140,8 +141,9 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
   const Chip &chip = getChip(c.op);
   bool isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all;
-  for (Variant v : task.common.usesFma ? listFmaTiles(task)
-                                       : getFamily(chip).listTiles(task)) {
+  for (Variant v : task.common.takesAnyLayout
+                       ? listAnyLayoutTiles(task)
+                       : getFamily(chip).listTiles(task)) {
     if (task.reduces &&
         (v.isSwapped || v.tile.n % (task.reducedColumns * task.products) != 0))
       continue;
@@ -188,8 +190,8 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
     // spread over all SMs.
     int64_t mostParts = c.decoding && v.tile.m <= 32 ? 8 : 4;
     for (int64_t parts : {2, 3, 4, 6, 8})
-      if (parts <= mostParts && chip.has(Feature::Clusters) && canSplit && !isLimited &&
-          !v.isPaired && v.tile.n > 32 &&
+      if (parts <= mostParts && chip.has(Feature::Clusters) && canSplit &&
+          !isLimited && !v.isPaired && v.tile.n > 32 &&
           v.tile.m * v.tile.n <= int64_t{128} * 128)
         add({1, 1}, {Splitting::InCluster, parts});
   }

@@ -64,6 +64,13 @@ AbsorbReshapesOp::applyToOne(TransformRewriter &rewriter, Operation *target,
 }
 
 DiagnosedSilenceableFailure
+MergeGroupsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                          ApplyToEachResultList &, TransformState &) {
+  mergeGroups(rewriter, target);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
 SplitResultsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &, TransformState &) {
   splitResults(rewriter, target);

@@ -25,6 +25,7 @@ gemm_add_library(GemmTransforms
   Fusion/KernelResults.cpp
   Fusion/LoopSplitter.cpp
   Fusion/MapBuilder.cpp
+  Fusion/MergeGroups.cpp
   Fusion/MoveScales.cpp
   Fusion/PairContractions.cpp
   Fusion/SinkExpansion.cpp

@@ -115,6 +115,8 @@ class Schedule:
     rows: int | None = None
     # With these warps, plain FMAs do.
     fma: int | None = None
+    # Whether mma_sync takes f32 as tf32, in any layout.
+    any_layout: bool = False
     pairs: bool = False
     accumulators: int | str = 0
     separate: bool = False
@@ -122,7 +124,7 @@ class Schedule:
     def steps(self):
         atom = f"wgmma<warpgroups = {self.warpgroups}>"
         if self.warps:
-            atom = f"mma_sync<warps = {self.warps}>"
+            atom = f"mma_sync<warps = {self.warps}{', tf32 = true' * self.any_layout}>"
         if self.rows:
             atom = f"tcgen05<rows = {self.rows}>"
         if self.fma:
@@ -135,7 +137,8 @@ class Schedule:
         )
         order = f"order {self.order} band {self.band}"
         steps = {
-            "repack_operands": self.repack and ("any_layout" if self.fma else " "),
+            "repack_operands": self.repack
+            and ("any_layout" if self.fma or self.any_layout else " "),
             "swap_operands": self.swap and " ",
             "promote_operands": f"swizzle {self.swizzle}" if self.swizzle else " ",
             "copy_to_async": self.loader and f"loader(#gemm.{self.loader})",

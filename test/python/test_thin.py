@@ -39,6 +39,34 @@ def test_small_groups(device, compiled, channels, features):  # noqa: F811
 
 
 @pytest.mark.parametrize(
+    ("channels", "groups", "taps", "options"),
+    [
+        (16, 8, (3, 3), {"padding": 1, "activation": "relu"}),
+        (16, 4, (2, 3), {"stride": 2, "dilation": (1, 2)}),
+        (32, 6, (1, 1), {}),
+        (32, 2, (3, 3), {"stride": 9, "padding": 1}),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("layout", [torch.channels_last, torch.contiguous_format])
+def test_groups_share_a_tile(device, compiled, channels, groups, taps, options, layout):  # noqa: F811
+    width = channels * groups
+    x = make(device, 2, width, 7, 11).contiguous(memory_format=layout)
+    weight, bias = make(device, width, channels, *taps), make(device, width)
+    check(device, x, weight, bias, groups=groups, **options)
+    assert "mma.sync" in read_ir(compiled)
+
+
+def test_groups_of_one_tile_keep_their_infinities(device):
+    x, weight = make(device, 1, 128, 5, 5), make(device, 128, 16, 3, 3).abs() + 1
+    x[0, 20, 2, 2], weight[100, 3, 1, 1] = torch.inf, torch.nan
+    y = gemm_opt.conv2d(x, weight, groups=8, padding=1, device=device).cpu()
+    expected = torch.conv2d(x.cpu().float(), weight.cpu().float(), groups=8, padding=1)
+    assert torch.equal(y.isinf(), expected.isinf())
+    assert torch.equal(y.isnan(), expected.isnan())
+
+
+@pytest.mark.parametrize(
     ("channels", "taps", "options"),
     [
         (3, (3, 3), {"stride": 2, "padding": 1, "activation": "relu"}),

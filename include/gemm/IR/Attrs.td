@@ -102,8 +102,9 @@ def Gemm_MmaSyncAttr : Gemm_Attr<"MmaSync", "mma_sync"> {
     One to 16 warps share the rows of a tile. M must be a multiple of 16 times
     `warps`, N a multiple of 8, and K a multiple of 32 bytes. The warps load
     their operands with ldmatrix, ahead of the MMAs that need them. The atom
-    takes the same operand types and layouts as `#gemm.wgmma`. fp8 needs
-    sm_89 or later, and block scales need sm_120a.
+    takes the same operand types and layouts as `#gemm.wgmma`, and also tf32 in
+    which k is not contiguous. fp8 needs sm_89 or later, and block scales need
+    sm_120a.
 
     ```mlir
     #gemm.mma_sync<warps = 8>

@@ -135,6 +135,11 @@ inline bool hasUnsignedOperand(Operation *product, unsigned position) {
   auto flags = product->getAttrOfType<DenseBoolArrayAttr>(kUnsignedAttrName);
   return flags && position < flags.size() && flags[position];
 }
+/// On a contraction whose n and k are `kDiagonalWidth`, and on its matmul and
+/// its MMA: only the terms in the square blocks of this size on the diagonal of
+/// B are added. Zeros would not do, because they turn an infinity into NaN.
+constexpr StringLiteral kDiagonalAttrName = "gemm.diagonal";
+constexpr int64_t kDiagonalWidth = 64;
 /// Kernel attributes for the `hint_cache` options `large_result` and `wide`,
 /// which apply to the whole kernel instead of to one load.
 constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";

@@ -120,6 +120,8 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
       "takesBlockScales">,
     Gemm_Capability<"Whether f32 operands keep all their bits, unlike in tf32.",
       "keepsAllBits">,
+    Gemm_Capability<"Whether an MMA can keep to the diagonal blocks of B.",
+      "skipsBlocks">,
 
     // The accumulator.
     Gemm_Capability<[{

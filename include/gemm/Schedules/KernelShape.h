@@ -122,8 +122,9 @@ struct KernelShape {
   bool isPaired = false;
   /// The bytes of k that share a scale which the MMA applies, or 0.
   int64_t scaledBytes = 0;
-  /// Whether plain FMAs take the place of the tensor cores.
-  bool usesFma = false;
+  /// Whether the warps load f32 operands in the layout that they have. They
+  /// then multiply with plain FMAs if `usesFma`, and otherwise with mma.sync.
+  bool takesAnyLayout = false, usesFma = false;
   /// Whether each stage holds the f32 scales of the tile's rows.
   bool stagesScales = false;
 };

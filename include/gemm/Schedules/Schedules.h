@@ -16,10 +16,10 @@ constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 /// On a contraction or an op around it: the default schedule may read f32 as
 /// tf32.
 constexpr StringLiteral kTf32AttrName = "gemm.tf32";
-/// On a contraction or an op around it: f32 is multiplied with plain FMAs if it
-/// would otherwise be split or transposed. This tells the default schedule that
-/// dynamic sizes are small.
-constexpr StringLiteral kFmaAttrName = "gemm.fma";
+/// On a contraction or an op around it: f32 operands are neither split nor
+/// transposed first. This tells the default schedule that dynamic sizes are
+/// small.
+constexpr StringLiteral kSmallAttrName = "gemm.small";
 /// On a contraction or an op around it: fp8 products may accumulate in the
 /// tensor cores alone, with about 14 bits of precision.
 constexpr StringLiteral kFastAccumulationAttrName = "gemm.fast_accumulation";

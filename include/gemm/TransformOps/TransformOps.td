@@ -121,6 +121,27 @@ def AbsorbReshapesOp : GemmKernelStep<"absorb_reshapes"> {
     Arg<TransformHandleTypeInterface, "where to look">:$target);
 }
 
+def MergeGroupsOp : GemmKernelStep<"merge_groups"> {
+  let summary = "Puts several groups of a convolution in one tile";
+  let description = [{
+    TMA needs about as long for 32 bytes of a pixel as for 128. This op finds
+    each convolution under `target` whose groups have 16 channels and 16
+    features, or 32 of each, in a 16-bit type. It merges neighbouring groups
+    into groups of 64, whose filters are block-diagonal.
+
+    The new contraction has a `gemm.diagonal` attribute, which says that the
+    other blocks are left out of the sums. It needs a tile whose N and K are 64,
+    `#gemm.mma_sync`, and no `swap_operands`. The contractions stay in order, but
+    match them afterwards. The op never fails.
+
+    ```mlir
+    transform.gemm.merge_groups %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+}
+
 def SplitOperandsOp : GemmTransformOp<"split_operands",
     [FunctionalStyleTransformOpTrait, MemoryEffectsOpInterface]> {
   let summary = "Rewrites an f32 contraction as one on bf16 terms";
@@ -287,9 +308,10 @@ def RepackOperandsOp : GemmKernelStep<"repack_operands",
   let description = [{
     An operand whose rows are not contiguous and 16-byte aligned is first copied
     to a workspace, by a separate kernel. So is an i8 or f32 operand in which k
-    is not contiguous, except with `any_layout`, which suits `#gemm.fma`. If the
-    strides are dynamic, the host code decides in each call whether to copy. A
-    schedule without this step never repacks an operand.
+    is not contiguous, except with `any_layout`, which suits f32 on `#gemm.fma`
+    and `#gemm.mma_sync`. If the strides are dynamic, the host code decides in
+    each call whether to copy. A schedule without this step never repacks an
+    operand.
 
     It fails silenceably after `promote_operands`, and in the kernel of a chain
     after `copy_to_async`.

@@ -37,6 +37,7 @@ FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
 bool splitResults(RewriterBase &rewriter, Operation *root);
 bool moveScales(RewriterBase &rewriter, Operation *root);
 bool absorbReshapes(RewriterBase &rewriter, Operation *root);
+bool mergeGroups(RewriterBase &rewriter, Operation *root);
 
 /// Partitions `contractions` into the sets that get one kernel each. Two
 /// contractions share a kernel if they form a *gate*, as in SwiGLU: they have

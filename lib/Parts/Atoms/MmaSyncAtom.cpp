@@ -18,8 +18,9 @@ constexpr size_t kLoadsAhead = 2;
 static LogicalResult checkMmaSyncTile(MmaSyncAttr atom, int64_t m, int64_t n,
                                       int64_t k, Type operandType,
                                       bool bothKMajor, EmitError emitError) {
-  if (failed(checkOperands("mma_sync", operandType, k, bothKMajor,
-                           atom.getTf32(), emitError)))
+  if (failed(checkOperands("mma_sync", operandType, k,
+                           bothKMajor || operandType.isF32(), atom.getTf32(),
+                           emitError)))
     return failure();
   return checkWarpTile("mma_sync", atom.getWarps(), m, n, emitError);
 }
@@ -37,6 +38,31 @@ static Value stack(KernelBuilder &b, ArrayRef<Value> rows) {
   return all;
 }
 
+/// A tf32 MMA ignores the low 13 bits, so it could read a NaN as infinity.
+/// Adding zero makes any NaN quiet, which sets a bit that the MMA keeps.
+static Value makeQuiet(KernelBuilder &b, Value word) {
+  return arith::AddFOp::create(
+      b, word, arith::ConstantOp::create(b, b.getZeroAttr(word.getType())));
+}
+
+/// As `loadBlock`, for a tile of f32 in which k is not contiguous. ldmatrix
+/// transposes only 16-bit elements, so each register takes a load of its own.
+static SmallVector<Value> loadAcross(KernelBuilder &b, TileViewOp tile,
+                                     bool isA, int64_t mn, int64_t k,
+                                     int64_t width) {
+  Int lane = b.lane(), first = lane / 4;
+  if (isA)
+    first = first + b.warp() * kMmaRows;
+  return llvm::map_to_vector(llvm::seq(width / 4), [&](int64_t i) {
+    auto [view, index] =
+        locateInTile(b, tile, lane % 4, k + (isA ? i / 2 : i % 2) * 4, first,
+                     mn + (isA ? i % 2 : i / 2) * 8);
+    return makeQuiet(
+        b, vector::LoadOp::create(b, VectorType::get(1, b.getF32Type()), view,
+                                  index));
+  });
+}
+
 /// Loads one MMA instruction's worth of `operand` with ldmatrix: `width` rows
 /// of A or columns of B from `mn` on, and 32 bytes of k from `k` on. Each
 /// returned register holds an 8 x 16-byte matrix. In the order that mma.sync
@@ -46,6 +72,9 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
                                     int64_t k, int64_t width) {
   auto tile = operand.getDefiningOp<TileViewOp>();
   TileLayout layout(tile.getType());
+  bool isF32 = tile.getType().getElementType().isF32();
+  if (isF32 && !kMajor)
+    return loadAcross(b, tile, isA, mn, k, width);
   int64_t count = width / 4,
           chunk = TileLayout::kChunkBytes / layout.elementBytes;
   Int lane = b.lane(), matrix = lane / 8 % count;
@@ -60,12 +89,7 @@ static SmallVector<Value> loadBlock(KernelBuilder &b, Value operand,
   Value all = nvgpu::LdMatrixOp::create(b, type, view, index, !kMajor, count);
   return llvm::map_to_vector(llvm::seq(count), [&](int64_t i) -> Value {
     Value word = vector::ExtractOp::create(b, all, i);
-    if (!type.getElementType().isF32())
-      return word;
-    // A tf32 MMA ignores the low 13 bits, so it could read a NaN as infinity.
-    // Adding zero makes any NaN quiet, which sets a bit that the MMA keeps.
-    return arith::AddFOp::create(
-        b, word, arith::ConstantOp::create(b, b.getZeroAttr(word.getType())));
+    return isF32 ? makeQuiet(b, word) : word;
   });
 }
 
@@ -168,9 +192,13 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
     }
     loaded.pop_front();
   };
+  auto diagonal = mma->getAttrOfType<IntegerAttr>(kDiagonalAttrName);
   for (int64_t k = range[1]; k < range[2]; k += depth) {
     SmallVector<Registers> a = loadA(k);
     for (int64_t column = 0; column < columns; column += 2 * kMmaColumns) {
+      if (diagonal && diagonal.getInt() > 0 &&
+          column / diagonal.getInt() != k / diagonal.getInt())
+        continue;
       loaded.push_back(
           {column, k, a,
            loadBlock(b, mma.getB(), mma.getTransposeB(), /*isA=*/false, column,
@@ -225,6 +253,7 @@ struct MmaSyncAtom : WarpAtom<MmaSyncAtom, MmaSyncAttr> {
                             bothKMajor, emitError);
   }
   bool takesBlockScales(Attribute) const { return true; }
+  bool skipsBlocks(Attribute) const { return true; }
 
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return vector.getNumElements();

@@ -1,8 +1,8 @@
 //===- CostModel.cpp - How long a kernel takes ----------------------------===//
 
 #include "gemm/Schedules/CostModel.h"
+#include "Schedules/AnyLayout.h"
 #include "Schedules/Family.h"
-#include "Schedules/Fma.h"
 #include "Traffic.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -45,8 +45,8 @@ static int64_t countReadCycles(const KernelShape &shape, const Chip &chip,
 /// The cycles of one step, if its operands are already in shared memory.
 static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
                                const CostParameters &p) {
-  if (shape.usesFma)
-    return countFmaStepCycles(shape) + p.stepLatency;
+  if (shape.takesAnyLayout)
+    return countAnyLayoutCycles(shape) + p.stepLatency;
   auto [m, n, k] = shape.tile;
   int64_t rows = shape.getMmaSizes().first, rowBytes = shape.getStepBytes();
   int64_t multiply = countMultiplyCycles(shape, chip),

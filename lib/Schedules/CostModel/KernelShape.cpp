@@ -119,6 +119,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
           : kInstructionBytes / countInstructionScales(
                                     getElementTypeOrSelf(mma.getA()),
                                     getElementTypeOrSelf(mma.getScales()[0]));
+  bool usesFma = isa<FmaAttr>(mma.getType().getAtom());
   return KernelShape{
       tile,
       {std::max<int64_t>(item[0] / tile.m, 1),
@@ -146,6 +147,8 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       structure.usesTensorMemory(),
       kernel.getPaired(),
       scaledBytes,
-      isa<FmaAttr>(mma.getType().getAtom()),
+      usesFma || (getElementTypeOrSelf(mma.getA()).isF32() &&
+                  !(isAKMajor && isBKMajor)),
+      usesFma,
       !collect<LoadScaleOp>(kernel).empty()};
 }

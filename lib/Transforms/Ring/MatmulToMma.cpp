@@ -110,6 +110,12 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
                             getElementTypeOrSelf(lhs),
                             !transposeA && transposeB, error)))
     return failure();
+  if (matmul->hasAttr(kDiagonalAttrName) &&
+      (!atom.skipsBlocks() || kernel.getSwapped() ||
+       size[1] != kDiagonalWidth || size[2] != kDiagonalWidth))
+    return error() << "merged groups need #gemm.mma_sync, a tile whose N and K "
+                      "are "
+                   << kDiagonalWidth << ", and no swap_operands";
   auto type =
       AccumulatorType::get(kernel.getContext(), size[0], size[1],
                            sumsType.getElementType(), atom, /*promoted=*/false);
@@ -139,8 +145,9 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     auto next = MmaOp::create(
         b, lhs, rhs, carried.back(), transposeA, transposeB, /*part=*/nullptr,
         scales ? ValueRange(scales->getOperands()) : ValueRange());
-    if (Attribute flags = matmul->getAttr(kUnsignedAttrName))
-      next->setAttr(kUnsignedAttrName, flags);
+    for (StringRef name : {kUnsignedAttrName, kDiagonalAttrName})
+      if (Attribute value = matmul->getAttr(name))
+        next->setAttr(name, value);
     return {MmaWaitOp::create(b, next.getResult(), /*pending=*/0)};
   };
   Operation *newLoop = *loop.replaceWithAdditionalYields(

@@ -206,6 +206,8 @@ void KernelWriter::buildStep(Value sums) {
     buildScales(each.b, c.n, part);
   auto matmul = linalg::MatmulOp::create(b, ValueRange{left, right}, sums);
   setTransposition(matmul, c.transposeA, c.transposeB);
+  if (Attribute block = c.op->getAttr(kDiagonalAttrName))
+    matmul->setAttr(kDiagonalAttrName, block);
   if (c.a.isUnsigned || c.b.isUnsigned)
     matmul->setAttr(kUnsignedAttrName,
                     b.getDenseBoolArrayAttr({c.a.isUnsigned, c.b.isUnsigned}));

@@ -145,7 +145,7 @@ def _write_source(
     named = dict(zip(_NAMES, buffers, strict=False))
     if kernel is Kernel.MEMORY_BOUND:
         return write_plain_matmul(named, activation)
-    return write_matmul(named, activation, tf32, uses_fma=kernel is Kernel.FMA)
+    return write_matmul(named, activation, tf32, is_small=kernel is Kernel.ANY_LAYOUT)
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:

@@ -6,7 +6,7 @@ from gemm_opt._ops.epilogue import emit_epilogue, get_accumulator_dtype
 
 
 def write_matmul(
-    buffers: dict[str, Buffer], activation: str | None, tf32: bool = False, uses_fma: bool = False
+    buffers: dict[str, Buffer], activation: str | None, tf32: bool = False, is_small: bool = False
 ) -> str:
     """A function whose arguments are `buffers`: "a", "b", "out", and optionally "bias"."""
     builder = Builder("matmul")
@@ -20,7 +20,7 @@ def write_matmul(
     zeros = linalg.fill(Indexed(memref.alloc(builder, type, sizes), out.indices), 0)
     accumulator = linalg.contract((*out.indices, "k"), a, b, zeros)
     emit_epilogue(accumulator, arguments.get("bias"), activation, out)
-    return builder.finish(attributes=["gemm.tf32"] * tf32 + ["gemm.fma"] * uses_fma)
+    return builder.finish(attributes=["gemm.tf32"] * tf32 + ["gemm.small"] * is_small)
 
 
 def write_plain_matmul(buffers: dict[str, Buffer], activation: str | None) -> str:

@@ -1,4 +1,4 @@
-"""f32 on plain FMAs, and the passes over the operands that the tensor cores need instead."""
+"""f32 in any layout, and the passes over the operands that the fastest MMAs need instead."""
 
 import random
 from dataclasses import replace
@@ -16,14 +16,17 @@ def report(tools, problem, *flags):
     return tools.call("gemm-compile", tools.write(problem.mlir()), "--report", *flags).stdout
 
 
-def test_random_schedules(tools, device, case_seed):
-    draw = random.Random(f"fma {case_seed}")
+@pytest.mark.parametrize("tf32", [False, True])
+def test_random_schedules(tools, device, case_seed, tf32):
+    draw = random.Random(f"fma {case_seed} {tf32}")
     warps = draw.choice([4, 8])
     sides = 16 * warps * draw.randint(1, 2), 8 * draw.randint(1, 6)
     swap, loader = draw.random() < 0.5, draw.choice(["tma", "tma", "cp_async"])
     schedule = Schedule(
         tile=(*sides[:: -1 if swap else 1], draw.choice([8, 16, 24, 32, 64])),
-        fma=warps,
+        fma=None if tf32 else warps,
+        warps=warps,
+        any_layout=tf32,
         swap=swap,
         repack=True,
         loader=loader,
@@ -49,32 +52,33 @@ def test_random_schedules(tools, device, case_seed):
 
 
 @pytest.mark.parametrize("chip", ["sm_90a", "sm_80", "sm_86", "sm_100a", "sm_120a"])
-@pytest.mark.parametrize("layout", ["nt", "tn"])
-def test_default_schedule(tools, device, chip, layout):
+@pytest.mark.parametrize(("layout", "atom"), [("nt", "fma"), ("tn", "fma"), ("tn", "mma_sync")])
+def test_default_schedule(tools, device, chip, layout, atom):
     if device == "gpu" and chip not in ("sm_90a", "sm_80"):
         pytest.skip("needs another GPU")
     problem = make_problem(20, 301, 275, layout, padded=False)
-    assert "#gemm.fma" in report(tools, problem, f"--chip={chip}")
-    tools.expect_exact(device, problem, None, f"--chip={chip}")
+    flags = [f"--chip={chip}", *["--tf32"] * (atom == "mma_sync")]
+    assert f"#gemm.{atom}" in report(tools, problem, *flags)
+    tools.expect_exact(device, problem, None, *flags)
 
 
 @pytest.mark.parametrize(
-    ("problem", "flags", "uses_fma"),
+    ("problem", "flags", "any_layout"),
     [
         (make_problem(32, 4096, 4096), [], True),
         (make_problem(2048, 2048, 2048), [], False),
         (make_problem(32, 4096, 4096), ["--batch-invariant"], False),
         (make_problem(16, 4096, 4096, "nn"), ["--tf32"], True),
         (make_problem(16, 4096, 4096, "nt"), ["--tf32"], False),
-        (make_problem(512, 4096, 4096, "nn"), ["--tf32"], False),
+        (make_problem(2048, 4096, 4096, "nn"), ["--tf32"], False),
     ],
     ids=str,
 )
-def test_the_cost_model_chooses(tools, problem, flags, uses_fma):
+def test_the_cost_model_chooses(tools, problem, flags, any_layout):
     source = tools.write(problem.mlir())
     printed = tools.call("gemm-compile", source, "--print-schedule", *flags).stdout
-    assert ("#gemm.fma" in printed) == uses_fma
-    assert ("split_operands" in printed) == (not uses_fma and "--tf32" not in flags)
+    assert ("any_layout" in printed) == any_layout
+    assert ("split_operands" in printed) == (not any_layout and "--tf32" not in flags)
 
 
 def test_a_long_sum_stays_accurate(tools, device):
