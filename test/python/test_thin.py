@@ -57,6 +57,13 @@ def test_groups_share_a_tile(device, compiled, channels, groups, taps, options, 
     assert "mma.sync" in read_ir(compiled)
 
 
+def test_merged_groups_keep_their_epilogue(device, compiled):  # noqa: F811
+    x = make(device, 2, 128, 5, 5).contiguous(memory_format=torch.channels_last)
+    check(device, x, make(device, 128, 16, 3, 3), make(device, 128), groups=8, activation="relu")
+    ((source, *_), *_) = compiled
+    assert "memory-bound" not in gemm_opt.compile(source, device=device).report
+
+
 def test_groups_of_one_tile_keep_their_infinities(device):
     x, weight = make(device, 1, 128, 5, 5), make(device, 128, 16, 3, 3).abs() + 1
     x[0, 20, 2, 2], weight[100, 3, 1, 1] = torch.inf, torch.nan

@@ -66,6 +66,8 @@ private:
   /// Moves the groups to the front of the image.
   linalg::TransposeOp transpose;
   linalg::FillOp fill;
+  /// Gives the result the shape of an image.
+  tensor::ExpandShapeOp pixels;
   /// The channels of a group, and the groups that merge.
   int64_t block = 0, count = 0;
 };
@@ -76,8 +78,14 @@ bool Merger::match() {
   fill = c.out.value.getDefiningOp<linalg::FillOp>();
   transpose = patches ? patches.getImage().getDefiningOp<linalg::TransposeOp>()
                       : nullptr;
+  pixels = c.op->hasOneUse()
+               ? dyn_cast<tensor::ExpandShapeOp>(*c.op->user_begin())
+               : nullptr;
   block = c.sizes[c.k];
-  if (!transpose || !fill || c.batch.size() != 1 ||
+  if (!transpose || !fill || !pixels ||
+      pixels.getReassociationIndices()[0].size() + 2 !=
+          pixels.getStaticOutputShape().size() ||
+      pixels->getBlock() != c.op->getBlock() || c.batch.size() != 1 ||
       (block != 16 && block != 32) || c.sizes[c.n] != block ||
       !isa<Float16Type, BFloat16Type>(c.a.getType().getElementType()) ||
       c.decoding || c.b.scales ||
@@ -179,10 +187,21 @@ void Merger::run(RewriterBase &rewriter) {
   merged->setAttr(kDiagonalAttrName, b.getI64IntegerAttr(block));
   // The users of the result get their groups split, so that the epilogue can
   // fuse them.
+  SmallVector<OpFoldResult> sizes = pixels.getMixedOutputShape();
+  auto last = static_cast<int64_t>(sizes.size());
+  sizes.end()[-2] = shape[1];
+  sizes.insert(sizes.end() - 1, b.getIndexAttr(count));
+  SmallVector<ReassociationIndices> groups = pixels.getReassociationIndices();
+  groups.back().push_back(last);
+  b.setInsertionPoint(pixels);
+  Value image = tensor::ExpandShapeOp::create(
+      b, pixels.getType().clone(decomposeMixedValues(sizes).first),
+      merged.getResult(0), groups, sizes);
+  SmallVector<Cuts> cuts(last);
+  cuts[last - 2].insert(count);
   Block *around = op->getBlock();
-  replaceBySplit(rewriter, op->getResult(0),
-                 splitDimension(b, merged.getResult(0), 2, block),
-                 {Cuts{}, Cuts{count}, Cuts{}});
+  replaceBySplit(rewriter, pixels, image, cuts);
+  rewriter.eraseOp(pixels);
   eraseWithProducers(rewriter, op);
   eraseUnusedTensors(rewriter, around);
 }
