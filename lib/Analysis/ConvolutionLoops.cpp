@@ -96,13 +96,22 @@ bool gemm::isConvolution(Operation *candidate) {
   // Small groups would leave the tensor cores nearly empty.
   constexpr uint64_t kFewChannels = 8, kFewFeatures = 16, kManyGroups = 4;
   auto getSize = [&](int loop) { return static_cast<uint64_t>(ranges[loop]); };
+  Type type = getElementTypeOrSelf(op->getOperand(0)),
+       out = getElementTypeOrSelf(op->getOperand(2));
+  // merge_groups fills a tile with eight groups of eight.
+  auto canMerge = [&] {
+    return getSize(loops->channel) == kFewChannels &&
+           getSize(loops->feature) == kFewChannels &&
+           getSize(loops->groups.front()) % (kDiagonalWidth / kFewChannels) ==
+               0 &&
+           isa<Float16Type, BFloat16Type>(type) && op.hasPureTensorSemantics();
+  };
   if (!loops->groups.empty() && getSize(loops->groups.front()) >= kManyGroups &&
+      !canMerge() &&
       (getSize(loops->channel) == 1 ||
        (getSize(loops->channel) <= kFewChannels &&
         getSize(loops->feature) <= kFewFeatures)))
     return false;
-  Type type = getElementTypeOrSelf(op->getOperand(0)),
-       out = getElementTypeOrSelf(op->getOperand(2));
   // An f32 image cannot have groups, because split_operands needs the group
   // dimension to stack the image's bf16 terms.
   bool isFloat = isa<Float16Type, BFloat16Type>(type) || isFloat8(type) ||

@@ -51,8 +51,8 @@ static int64_t countDataRegisters(const Variant &v) {
 
 static MmaAtom getAtom(const Task &task, const Variant &v) {
   if (!v.usesFma)
-    return (v.takesAnyLayout ? getAmpereFamily()
-                             : getFamily(getChip(task.c.op)))
+    return (task.fitsEveryChip() ? getAmpereFamily()
+                                 : getFamily(getChip(task.c.op)))
         .getAtom(task, v);
   return cast<MmaAtom>(
       FmaAttr::get(task.c.op->getContext(),
@@ -69,8 +69,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {
-        return !v.isPromoted && !v.takesAnyLayout && v.codeBits == 0 &&
-               !task.c.op->hasAttr(kDiagonalAttrName) &&
+        return !v.isPromoted && !task.fitsEveryChip() && v.codeBits == 0 &&
                v.countMappedRows() == 0;
       })
       .Default(true);
@@ -280,8 +279,7 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   bool moves = moveScales(rewriter, *prepared),
        splits = splitResults(rewriter, *prepared),
        absorbs = absorbReshapes(rewriter, *prepared),
-       merges = getFamily(getChip(payload)).mergesGroups() &&
-                mergeGroups(rewriter, *prepared);
+       merges = mergeGroups(rewriter, *prepared);
   SmallVector<Operation *> contractions = findContractions(*prepared);
   FailureOr<std::vector<Task>> tasks = Task::analyseAll(*prepared);
   if (failed(tasks))

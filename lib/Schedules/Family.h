@@ -18,8 +18,6 @@ public:
   /// Whether the schedule uses warp specialisation, with a producer role for
   /// the loads.
   virtual bool hasLoadRole() const = 0;
-  /// Whether the schedule starts with merge_groups.
-  virtual bool mergesGroups() const { return false; }
   virtual MmaAtom getAtom(const Task &task, const Variant &variant) const = 0;
 
   /// The tiles that compile for `task`, each without a cluster or a split of K.

@@ -92,7 +92,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
       task.usesCpAsync || c.decoding || v.countMappedRows() > 0 ||
-      v.takesAnyLayout)
+      task.fitsEveryChip())
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.
@@ -136,14 +136,25 @@ static bool canPrefetch(const Task &task, const Variant &v) {
          (v.streamsB || (!c.hasVirtualOperand() && !task.usesThreadLoads()));
 }
 
+static SmallVector<Variant, 0> listTiles(const Task &task) {
+  if (task.common.takesAnyLayout)
+    return listAnyLayoutTiles(task);
+  const Chip &chip = getChip(task.c.op);
+  if (!task.isDiagonal())
+    return getFamily(chip).listTiles(task);
+  SmallVector<Variant, 0> all{makeTile(task, 64, kDiagonalWidth, 1),
+                              makeTile(task, 128, kDiagonalWidth, 2)};
+  if (chip.has(Feature::Wgmma) && !task.usesThreadLoads())
+    all.push_back(makeTile(task, 256, kDiagonalWidth, 2));
+  return all;
+}
+
 static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
   const Contraction &c = task.c;
   const Chip &chip = getChip(c.op);
   bool isLimited = getMaxSms(c.op->getParentOp()).has_value();
   SmallVector<Variant, 0> all;
-  for (Variant v : task.common.takesAnyLayout
-                       ? listAnyLayoutTiles(task)
-                       : getFamily(chip).listTiles(task)) {
+  for (Variant v : listTiles(task)) {
     if (task.reduces &&
         (v.isSwapped || v.tile.n % (task.reducedColumns * task.products) != 0))
       continue;

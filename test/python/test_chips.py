@@ -144,3 +144,14 @@ def test_batch_of_f32_in_little_shared_memory(device):
     gemm_opt.configure(chip="sm_89")
     a, b = (integers(device, 2, 64, 64).float() for _ in "ab")
     expect_exact(gemm_opt.matmul(a, b, device=device), a.double() @ b.double())
+
+
+@pytest.mark.parametrize("chip", ["sm_80", "sm_86", "sm_100a", "sm_120a"])
+@pytest.mark.parametrize("channels", [8, 32])
+def test_merged_groups(chip, channels):
+    gemm_opt.configure(chip=chip)
+    x = torch.randint(-2, 3, (3, 128, 9, 7)).half().contiguous(memory_format=torch.channels_last)
+    weight, options = torch.randint(-2, 3, (128, channels, 3, 3)).half(), {"padding": 1}
+    options["groups"] = 128 // channels
+    expected = torch.nn.functional.conv2d(x.double(), weight.double(), **options)
+    expect_exact(gemm_opt.conv2d(x, weight, device="sim", **options), expected)

@@ -43,6 +43,7 @@ def test_small_groups(device, compiled, channels, features):  # noqa: F811
     [
         (16, 8, (3, 3), {"padding": 1, "activation": "relu"}),
         (16, 4, (2, 3), {"stride": 2, "dilation": (1, 2)}),
+        (8, 16, (3, 3), {"padding": 1}),
         (32, 6, (1, 1), {}),
         (32, 2, (3, 3), {"stride": 9, "padding": 1}),
     ],
@@ -64,11 +65,12 @@ def test_merged_groups_keep_their_epilogue(device, compiled):  # noqa: F811
     assert "memory-bound" not in gemm_opt.compile(source, device=device).report
 
 
-def test_groups_of_one_tile_keep_their_infinities(device):
-    x, weight = make(device, 1, 128, 5, 5), make(device, 128, 16, 3, 3).abs() + 1
+@pytest.mark.parametrize("groups", [4, 8, 16])
+def test_groups_of_one_tile_keep_their_infinities(device, groups):
+    x, weight = make(device, 1, 128, 5, 5), make(device, 128, 128 // groups, 3, 3).abs() + 1
     x[0, 20, 2, 2], weight[100, 3, 1, 1] = torch.inf, torch.nan
-    y = gemm_opt.conv2d(x, weight, groups=8, padding=1, device=device).cpu()
-    expected = torch.conv2d(x.cpu().float(), weight.cpu().float(), groups=8, padding=1)
+    y = gemm_opt.conv2d(x, weight, groups=groups, padding=1, device=device).cpu()
+    expected = torch.conv2d(x.cpu().float(), weight.cpu().float(), groups=groups, padding=1)
     assert torch.equal(y.isinf(), expected.isinf())
     assert torch.equal(y.isnan(), expected.isnan())
 

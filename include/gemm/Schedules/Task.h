@@ -41,6 +41,12 @@ struct Task {
   /// then need more registers, which leaves fewer for the accumulator.
   bool usesThreadLoads() const { return threadsLoadA || threadsLoadB; }
 
+  /// Whether merge_groups has made the contraction.
+  bool isDiagonal() const { return c.op->hasAttr(kDiagonalAttrName); }
+  /// Whether the task has tiles of its own, and multiplies with mma.sync or
+  /// FMAs, whatever the chip.
+  bool fitsEveryChip() const { return common.takesAnyLayout || isDiagonal(); }
+
   Contraction c;
   /// The contraction, or the two contractions that share a kernel.
   SmallVector<Operation *, 2> ops;

@@ -125,8 +125,8 @@ def MergeGroupsOp : GemmKernelStep<"merge_groups"> {
   let summary = "Puts several groups of a convolution in one tile";
   let description = [{
     TMA needs about as long for 32 bytes of a pixel as for 128. This op finds
-    each convolution under `target` whose groups have 16 channels and 16
-    features, or 32 of each, in a 16-bit type. It merges neighbouring groups
+    each convolution under `target` whose groups have 8, 16 or 32 channels,
+    and as many features, in a 16-bit type. It merges neighbouring groups
     into groups of 64, whose filters are block-diagonal.
 
     The new contraction has a `gemm.diagonal` attribute, which says that the

@@ -124,6 +124,19 @@ static Value loadScales(KernelBuilder &b, MmaOp mma, bool isA, int64_t mn,
          8 * (scale % ScaleLayout::kChunkScales);
 }
 
+/// `ofA` with zeros in the first or the second half of its k.
+static Registers keepHalf(KernelBuilder &b, Registers ofA, bool keepsSecond) {
+  SmallVector<Value> rows;
+  for (int64_t i = 0; i < 4; ++i) {
+    Value row = vector::ExtractOp::create(b, ofA.values, i);
+    rows.push_back(
+        (i >= 2) == keepsSecond
+            ? row
+            : arith::ConstantOp::create(b, b.getZeroAttr(row.getType())));
+  }
+  return {stack(b, rows), ofA.scales};
+}
+
 /// One m16n8 instruction of `mma`.
 static Value buildInstruction(KernelBuilder &b, MmaOp mma, Registers ofA,
                               Registers ofB, Value sums) {
@@ -158,6 +171,11 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
       quads.push_back(
           stack(b, {b.slice(fragment, i, 2), b.slice(fragment, i + 2, 2)}));
 
+  // If B is block-diagonal, `run` columns meet only as many elements of k.
+  auto diagonal = mma->getAttrOfType<IntegerAttr>(kDiagonalAttrName);
+  int64_t run = diagonal ? std::max(diagonal.getInt(), depth) : 0;
+  bool halvesK = diagonal && diagonal.getInt() < depth;
+
   BlockReader computed = getComputedA(b, mma);
   auto loadA = [&](int64_t k) {
     SmallVector<Registers> slabs;
@@ -187,17 +205,16 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
                       loadScales(b, mma, /*isA=*/false, column, block.k)};
       for (auto [quads, left] : llvm::zip(sums, block.a)) {
         Value &quad = quads[column / kMmaColumns];
-        quad = buildInstruction(b, mma, left, right, quad);
+        quad = buildInstruction(
+            b, mma, halvesK ? keepHalf(b, left, i > 0) : left, right, quad);
       }
     }
     loaded.pop_front();
   };
-  auto diagonal = mma->getAttrOfType<IntegerAttr>(kDiagonalAttrName);
   for (int64_t k = range[1]; k < range[2]; k += depth) {
     SmallVector<Registers> a = loadA(k);
     for (int64_t column = 0; column < columns; column += 2 * kMmaColumns) {
-      if (diagonal && diagonal.getInt() > 0 &&
-          column / diagonal.getInt() != k / diagonal.getInt())
+      if (diagonal && column / run != k / run)
         continue;
       loaded.push_back(
           {column, k, a,

@@ -39,15 +39,6 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   return all;
 }
 
-/// The tiles for the merged groups of a convolution.
-static SmallVector<Variant, 0> listDiagonalTiles(const Task &task) {
-  SmallVector<Variant, 0> all{makeTile(task, 64, kDiagonalWidth, 1),
-                              makeTile(task, 128, kDiagonalWidth, 2)};
-  if (!task.usesThreadLoads())
-    all.push_back(makeTile(task, 256, kDiagonalWidth, 2));
-  return all;
-}
-
 /// Whether `task` can afford an accumulator that fills more than half of the
 /// registers. Complex epilogues and promotion need registers in the consumers,
 /// and groups and per-thread loads need them in the producer.
@@ -194,9 +185,8 @@ namespace {
 class Hopper : public Family {
   StringRef getSchedule() const override { return kSchedule; }
   bool hasLoadRole() const override { return true; }
-  bool mergesGroups() const override { return true; }
   MmaAtom getAtom(const Task &task, const Variant &variant) const override {
-    if (usesMmaSync(task, variant) || task.c.op->hasAttr(kDiagonalAttrName))
+    if (usesMmaSync(task, variant))
       return getAmpereFamily().getAtom(task, variant);
     return cast<MmaAtom>(WgmmaAttr::get(task.c.op->getContext(),
                                         variant.warpgroups, task.allowsTf32));
@@ -205,8 +195,6 @@ class Hopper : public Family {
   SmallVector<Variant, 0> listTiles(const Task &task) const override {
     if (task.c.decoding)
       return listDecodingTiles(task);
-    if (task.c.op->hasAttr(kDiagonalAttrName))
-      return listDiagonalTiles(task);
     SmallVector<Variant, 0> tiles = listDenseTiles(task);
     addLongSteps(tiles, task);
     if (hasScalesAlongRows(task))

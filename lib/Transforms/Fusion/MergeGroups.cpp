@@ -86,7 +86,7 @@ bool Merger::match() {
       pixels.getReassociationIndices()[0].size() + 2 !=
           pixels.getStaticOutputShape().size() ||
       pixels->getBlock() != c.op->getBlock() || c.batch.size() != 1 ||
-      (block != 16 && block != 32) || c.sizes[c.n] != block ||
+      !llvm::is_contained({8, 16, 32}, block) || c.sizes[c.n] != block ||
       !isa<Float16Type, BFloat16Type>(c.a.getType().getElementType()) ||
       c.decoding || c.b.scales ||
       c.b.getType() != c.op->getOperand(1).getType() ||
