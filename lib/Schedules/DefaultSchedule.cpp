@@ -113,6 +113,10 @@ static void specializeStep(Operation *step, const Variant &v, const Task &task,
         op.setBuffers(staging.buffers);
         op.setWidth(staging.width);
       })
+      .Case([&](MultibufferOp op) {
+        if (std::optional<int64_t> stages = v.limitStages(getChip(task.c.op)))
+          op.setStages(stages);
+      })
       .Case([&](MulticastOp op) {
         op.setCluster({v.cluster.m, v.cluster.n});
         op.setPairs(v.isPaired);

@@ -89,6 +89,9 @@ struct KernelShape {
   Staging planStaging(const Chip &chip) const;
   /// The number of stages that fit in shared memory beside `staging`.
   int64_t countStages(const Chip &chip, Staging staging) const;
+  /// The stages, if fewer than fit are faster. With quantised weights and few
+  /// rows, the loads of a deep ring hold up those of other SMs' first steps.
+  std::optional<int64_t> limitStages(const Chip &chip) const;
 
   /// The part of the result that a block computes at a time.
   TileSizes tile;

@@ -277,7 +277,8 @@ static Number estimatePowerLimit(const Launch<Number> &launch) {
 CostModel::CostModel(const KernelShape &shape, const Chip &chip,
                      std::optional<int64_t> maxSms, const CostParameters &p)
     : shape(shape), chip(chip), p(p), staging(shape.planStaging(chip)),
-      stages(std::max<int64_t>(shape.countStages(chip, staging), 1)),
+      stages(shape.limitStages(chip).value_or(
+          std::max<int64_t>(shape.countStages(chip, staging), 1))),
       perStep(countStepCycles(shape, chip, p)) {
   int64_t blocks = shape.countBlocks();
   int64_t usable = countUsableSms(chip.multiprocessors, blocks);

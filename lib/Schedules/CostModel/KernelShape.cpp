@@ -10,6 +10,10 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 int64_t KernelShape::countPrefetchedSteps() const {
+  // Decoding takes as long as loading, so it must start early. The first step's
+  // loads would queue in DRAM behind the prefetches of later steps.
+  if (codeBits)
+    return 1;
   // Prefetching more than 64 KiB would delay TMA's first real loads.
   constexpr int64_t kPrefetchedBytes = 64 << 10;
   int64_t bytes = tile.n * tile.k * getBitsOfB() / 8 +
@@ -63,6 +67,15 @@ int64_t KernelShape::countStages(const Chip &chip, Staging staging) const {
       (codeBits || countMappedRows() ? 2 * TileLayout::kAlignment : 0) +
       kStageBarrierBytes;
   return (chip.sharedBytes - other - kStageBarrierBytes) / stage;
+}
+
+std::optional<int64_t> KernelShape::limitStages(const Chip &chip) const {
+  constexpr int64_t kLeastStages = 4;
+  int64_t half = countStages(chip, planStaging(chip)) / 2;
+  if (codeBits && !hasUnevenRows && tile.m <= 64 && half >= kLeastStages &&
+      chip.has(Feature::Wgmma))
+    return half;
+  return std::nullopt;
 }
 
 Staging KernelShape::planStaging(const Chip &chip) const {
