@@ -124,14 +124,19 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
       });
 }
 
-/// Whether the kernel can prefetch into L2 while the previous kernel ends. Only
-/// TMA's tiled loads can be prefetched, and only if their addresses are cheap
-/// to compute and need no data from memory.
-static bool canPrefetch(const Task &task, const Variant &v) {
+/// Whether the kernel should prefetch into L2 while the previous kernel ends.
+/// Only TMA's tiled loads can be prefetched, and only if their addresses are
+/// cheap to compute and need no data from memory.
+static bool shouldPrefetch(const Task &task, const Variant &v) {
   const Contraction &c = task.c;
   const Chip &chip = getChip(c.op);
+  // The B of a batch is no weight, so the previous kernel may have left it in
+  // L2. The matrices are small too, and their first loads should not wait.
+  bool isBatch = llvm::any_of(c.batch, [&](int loop) {
+    return c.sizes[loop] != 1 && c.a.uses(loop) && c.b.uses(loop);
+  });
   return chip.has(Feature::Tma) && chip.has(Feature::DependentLaunch) &&
-         !task.usesCpAsync && !c.groups &&
+         !isBatch && !task.usesCpAsync && !c.groups &&
          v.splitting.kind != Splitting::LastWave &&
          (v.streamsB || (!c.hasVirtualOperand() && !task.usesThreadLoads()));
 }
@@ -182,7 +187,7 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
       v.splitting = splitting;
       for (bool streams : {false, true}) {
         v.streamsB = streams;
-        v.prefetches = canPrefetch(task, v);
+        v.prefetches = shouldPrefetch(task, v);
         if (streams ? canStream : !mustStream)
           all.push_back(v);
       }
