@@ -81,10 +81,11 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
     int64_t decode =
         n * k * (shape.codeBits == 8 ? 6 : 5) / (5 * p.decodesPerCycle);
     int64_t alone = decode * p.loneDecode / (100 * shape.warpgroups);
-    perStep = std::max({perStep, alone + multiply,
-                        std::max(decode, multiply) +
-                            std::min(decode, multiply) * p.decodeDrag / 100 +
-                            p.decodeLatency});
+    perStep = std::max(
+        {perStep, alone + multiply,
+         std::max(decode, multiply) +
+             std::min(decode, multiply) * p.decodeDrag / 100 +
+             p.decodeLatency * std::max<int64_t>(shape.warpgroups / 2, 1)});
     perStep += (m > 16) * p.decodeWgmmaLatency +
                std::min<int64_t>(m, 32) * rowBytes * p.decodeRowCost /
                    (100 * kLineBytes);
@@ -215,7 +216,9 @@ static Number estimateEnd(const Launch<Number> &launch, Number store) {
             std::max<int64_t>(shape.splitting.parts - 4, 0) *
                 p.clusterPartLatency);
   Number isSplit = launch.parts.min(1);
-  return store * (launch.zero + 1 - isSplit) + isSplit * p.finisherLatency +
+  return store * (launch.zero + 1 - isSplit) +
+         isSplit *
+             (p.finisherLatency + (shape.codeBits ? p.decodeSplitLatency : 0)) +
          launch.partsOfItem * p.partLatency +
          launch.parts * (shape.countBlocks() * sumBytes) /
              p.workspaceBytesPerCycle +

@@ -17,7 +17,7 @@ static bool usesMmaSync(const Task &task, const Variant &v) {
 }
 
 /// The tiles for quantised weights. With m up to 64 decoding dominates, so a
-/// tile may have as many as four warpgroups to share that work, and a step that
+/// tile may have as many as four warpgroups to share that work, or a step that
 /// is twice as long.
 static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
   constexpr int64_t kMostCodeBits = 8 * (int64_t{32} << 10);
@@ -30,7 +30,7 @@ static SmallVector<Variant, 0> listDecodingTiles(const Task &task) {
       Variant v = makeDecodingTile(task, m, warpgroups);
       all.push_back(v);
       v.tile.k *= 2;
-      if (usesMmaSync(task, v) && c.outerK.empty() &&
+      if (usesMmaSync(task, v) && warpgroups <= 2 && c.outerK.empty() &&
           c.sizes[c.k] >= v.tile.k &&
           v.tile.n * v.tile.k * v.codeBits <= kMostCodeBits)
         all.push_back(v);
