@@ -57,6 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--chip", help="compile for this chip, such as sm_80, not the GPU's own")
     add("--batch-invariant", action="store_true", help="time our kernels in that mode")
     add("--mlir", action="store_true", help="also compile static and dynamic MLIR")
+    add("--eager", action="store_true", help="leave torch.compile out of the peers of products")
     add("--back-to-back", action="store_true", help="omit the foreign kernel after every call")
     add(
         "--sustained",
@@ -116,6 +117,13 @@ def set_up(case: Problem, options: argparse.Namespace) -> dict[str, Rival]:
     return ours
 
 
+def make_peers(case: Problem, options: argparse.Namespace) -> dict[str, Rival]:
+    peers = case.make_peers()
+    if options.eager and isinstance(case, Dense):
+        peers.pop("torch.compile", None)
+    return peers
+
+
 def uses_torch_compile(case: Problem) -> bool:
     if isinstance(case, Program):
         return not case.against_product
@@ -125,7 +133,7 @@ def uses_torch_compile(case: Problem) -> bool:
 def compile_case(job: Job, options: argparse.Namespace) -> None:
     """Calls each rival that needs compiling once, which fills its compiler's on-disk cache."""
     rivals = list(set_up(job.case, options).values())
-    peers = job.case.make_peers()
+    peers = make_peers(job.case, options)
     rivals += [peers[name] for name in ("torch.compile", "humming") if name in peers]
     operands = job.case.make_operands()
     for rival in rivals:
@@ -192,7 +200,7 @@ def measure(job: Job, options: argparse.Namespace) -> list[Result]:
     for name, rival in ours.items():
         method.check(case, name, rival, rotation.copies[0])
 
-    peers = case.make_peers()
+    peers = make_peers(case, options)
     bursts = {
         name: method.capture_burst(rival, rotation, options.back_to_back)
         for name, rival in (ours | peers).items()

@@ -96,9 +96,14 @@ bool Merger::match() {
   count = kDiagonalWidth / block;
   // The merged image must be a view.
   ArrayRef<int64_t> order = transpose.getPermutation();
+  auto endsStatically = [&](ArrayRef<int64_t> shape) {
+    return shape.take_back(2).equals({c.sizes[c.batch[0]], block});
+  };
   return c.sizes[c.batch[0]] > 0 && c.sizes[c.batch[0]] % count == 0 &&
          order.front() + 1 == order.back() &&
-         transpose.getInput().getType().getDimSize(order.front()) > 0 &&
+         endsStatically(transpose.getInput().getType().getShape().take_front(
+             order.back() + 1)) &&
+         endsStatically(pixels.getType().getShape()) &&
          getBufferType(transpose.getInput()).getLayout().isIdentity();
 }
 
@@ -208,7 +213,9 @@ void Merger::run(RewriterBase &rewriter) {
 
 bool gemm::mergeGroups(RewriterBase &rewriter, Operation *root) {
   bool hasChanged = false;
-  for (Operation *op : findContractions(root)) {
+  // Go backwards, because a merge rewrites the ops before the next convolution.
+  SmallVector<Operation *> contractions = findContractions(root);
+  for (Operation *op : llvm::reverse(contractions)) {
     // Suppress errors here; tile_to_kernel reports unsupported ops later.
     ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
     FailureOr<Contraction> c = Contraction::match(op);

@@ -11,6 +11,10 @@
 // Six groups would leave a tile half empty.
 // CHECK-LABEL: func @left_over(
 // CHECK-NOT:     gemm.diagonal
+// CHECK-LABEL: func @dynamic_channels(
+// CHECK-NOT:     gemm.diagonal
+// CHECK-LABEL: func @in_a_row(
+// CHECK-COUNT-2: gemm.diagonal = 16
 
 // A schedule whose MMA would add the other blocks is refused.
 // RUN: gemm-compile %t/groups.mlir --print-schedule > %t/default.mlir
@@ -33,6 +37,22 @@ func.func @left_over(%x: tensor<1x6x6x6x16xf16>, %w: tensor<6x16x3x3x16xf16>, %y
   %z = linalg.conv_2d_nhwgc_gfhwc ins(%x, %w : tensor<1x6x6x6x16xf16>, tensor<6x16x3x3x16xf16>)
       outs(%y : tensor<1x4x4x6x16xf32>) -> tensor<1x4x4x6x16xf32>
   return %z : tensor<1x4x4x6x16xf32>
+}
+
+func.func @dynamic_channels(%x: tensor<1x6x6x8x?xf16>, %w: tensor<8x16x3x3x16xf16>, %y: tensor<1x4x4x8x?xf32>)
+    -> tensor<1x4x4x8x?xf32> {
+  %z = linalg.conv_2d_nhwgc_gfhwc ins(%x, %w : tensor<1x6x6x8x?xf16>, tensor<8x16x3x3x16xf16>)
+      outs(%y : tensor<1x4x4x8x?xf32>) -> tensor<1x4x4x8x?xf32>
+  return %z : tensor<1x4x4x8x?xf32>
+}
+
+func.func @in_a_row(%x: tensor<1x6x6x8x16xf16>, %w: tensor<8x16x3x3x16xf16>,
+                    %y: tensor<1x4x4x8x16xf16>, %v: tensor<1x2x2x8x16xf16>) -> tensor<1x2x2x8x16xf16> {
+  %z = linalg.conv_2d_nhwgc_gfhwc ins(%x, %w : tensor<1x6x6x8x16xf16>, tensor<8x16x3x3x16xf16>)
+      outs(%y : tensor<1x4x4x8x16xf16>) -> tensor<1x4x4x8x16xf16>
+  %u = linalg.conv_2d_nhwgc_gfhwc ins(%z, %w : tensor<1x4x4x8x16xf16>, tensor<8x16x3x3x16xf16>)
+      outs(%v : tensor<1x2x2x8x16xf16>) -> tensor<1x2x2x8x16xf16>
+  return %u : tensor<1x2x2x8x16xf16>
 }
 
 //--- merge.mlir
