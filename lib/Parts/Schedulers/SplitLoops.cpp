@@ -109,6 +109,7 @@ void Splitter::reduceInCluster() {
   });
   ClusterBarrierOp::create(b, /*ordered=*/true);
 
+  SmallVector<std::pair<Value, Value>> totals;
   auto load = [&](Int quad) {
     Value total;
     for (int64_t rank = 0; rank < splitting.parts; ++rank) {
@@ -117,6 +118,7 @@ void Splitter::reduceInCluster() {
                                         b.index(rank));
       total = total ? addSums(b, total, part) : part;
     }
+    totals.emplace_back(total, quad * 4);
     return total;
   };
   int64_t threads = kernel.getThreads();
@@ -125,6 +127,12 @@ void Splitter::reduceInCluster() {
   Value quads = b.index(sums.countResultQuads());
   b.loop(own, quads, b.index(threads * splitting.parts), [&](Int quad) {
     sums.buildFinish(b, quad, load, [](Value value) { return value; });
+    // The barrier's fence covers only this block's shared memory, and nothing
+    // else waits for the loads of a quad beyond the result's edge. Storing each
+    // total makes its loads end before the barrier. No other thread reads it.
+    for (auto [total, place] : totals)
+      vector::StoreOp::create(b, total, words, place, /*nontemporal=*/false,
+                              llvm::Align(kQuadBytes));
   });
   // No block may exit while another still reads its shared memory.
   ClusterBarrierOp::create(b, /*ordered=*/true);
