@@ -63,6 +63,18 @@ static int readExtent(struct Extent *extent, void *map, void *base,
   return !gemmrtHasFailed();
 }
 
+/// Bit 85 of a map says that its tensor spans at least 128 KiB. NVIDIA's
+/// release notes warn that drivers can set it for a smaller tensor that is not
+/// dense, which makes Blackwell fault now and then. Hopper ignores the bit.
+static void markIfSmall(void *map, const struct Extent *extent,
+                        int32_t elementBytes, int32_t rank) {
+  uint64_t bytes = extent->sizes[0] * abs(elementBytes);
+  for (int i = 1; i < rank; ++i)
+    bytes += (extent->sizes[i] - 1) * extent->strides[i];
+  if (bytes < 128 << 10)
+    ((uint64_t *)map)[1] &= ~(UINT64_C(1) << 21);
+}
+
 void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                            int32_t rank, const int64_t *layout, int32_t swizzle,
                            int32_t promotion) {
@@ -79,6 +91,7 @@ void gemmrtEncodeTensorMap(void *map, void *base, int32_t elementBytes,
                   (CUtensorMapL2promotion)promotion,
                   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
               "encoding a tensor map");
+  markIfSmall(map, &extent, elementBytes, rank);
 }
 
 void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
@@ -112,4 +125,5 @@ void gemmrtEncodeIm2colMap(void *map, void *base, int32_t elementBytes,
                     (CUtensorMapL2promotion)promotion,
                     CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
                 "encoding an im2col tensor map");
+  markIfSmall(map, &extent, elementBytes, rank);
 }

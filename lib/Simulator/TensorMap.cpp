@@ -41,6 +41,7 @@ static const char *describe(TensorMap &map, const CUtensorMap *out,
                             const cuuint64_t *strides, cuuint32_t width,
                             bool isPlain, CUtensorMapSwizzle swizzle) {
   map.magic = TensorMap::kMagic;
+  map.flags = TensorMap::kLargeBit;
   map.elementBits = getElementBits(type);
   map.roundsToTf32 = type == CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
   map.base = reinterpret_cast<uint64_t>(base);

@@ -14,16 +14,20 @@ struct TensorMap {
   static constexpr uint32_t kMagic = 0x746d6170;
   static constexpr unsigned kMaxRank = 5;
 
-  uint32_t magic;
-  uint8_t rank, elementBits;
+  /// Bit 85 of a map says that the tensor spans at least `kLargeBytes`. The
+  /// stand-in always sets it, as drivers can, so a runtime must clear it.
+  static constexpr uint8_t kLargeBit = 1 << 5;
+  static constexpr int64_t kLargeBytes = 128 << 10;
+
+  uint64_t base;
+  uint8_t rank, elementBits, flags;
   /// The swizzle's span, or 16 for none.
   uint8_t span;
-  bool roundsToTf32;
-  uint64_t base;
+  uint32_t magic;
   std::array<int64_t, kMaxRank> sizes, strideBytes;
   /// The box's sizes. In im2col mode these are the channels and the pixels.
   std::array<uint16_t, kMaxRank> box;
-  bool isIm2col;
+  bool isIm2col, roundsToTf32;
   /// In im2col mode: the stride and both corners of each spatial dimension.
   std::array<uint8_t, 3> steps;
   std::array<int16_t, 3> lower, upper;

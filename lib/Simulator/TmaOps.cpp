@@ -51,6 +51,12 @@ Box::Box(Origin origin, uint64_t mapAddress, ArrayRef<uint64_t> coordinates,
     throw Fault(origin, "invalid tensor map",
                 formatv("needs an encoded map of rank {0}, in its own mode",
                         coordinates.size()));
+  int64_t bytes = map.sizes[0] * map.elementBits / 8;
+  for (unsigned i = 1; i < map.rank; ++i)
+    bytes += (map.sizes[i] - 1) * map.strideBytes[i];
+  if ((map.flags & TensorMap::kLargeBit) && bytes < TensorMap::kLargeBytes)
+    throw Fault(origin, "invalid tensor map",
+                "has bit 85 set for a tensor of under 128 KiB");
   if (map.span > 16 && getRowBytes() != map.span)
     throw Fault(origin, "not modelled", "has a box narrower than its swizzle");
   for (auto [to, from] : llvm::zip(corner, coordinates))

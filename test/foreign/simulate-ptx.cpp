@@ -118,6 +118,8 @@ static CUtensorMap encode(const Map &map, CUdeviceptr base) {
                   box[0], box[1], steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
                   swizzle, CU_TENSOR_MAP_L2_PROMOTION_NONE,
                   CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  // Triton and CUTLASS clear bit 85 of the maps of small tensors.
+  encoded.opaque[1] &= ~(uint64_t{1} << 21);
   return encoded;
 }
 
