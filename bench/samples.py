@@ -99,7 +99,8 @@ def draw_dense(count: int) -> list[Sampled]:
         # The sizes of real layers are multiples of 128, so most of these are too.
         step = 8 if i % 3 == 0 else 128
         m = draw_size(draw, 2, 16384, 1)
-        problems.append(Dense(m, *(draw_size(draw, 768, 16384, step) for _ in "nk")))
+        n, k = (draw_size(draw, 768, 16384, step) for _ in "nk")
+        problems.append(Dense(m, n, k))
     return problems
 
 
@@ -111,7 +112,8 @@ def draw_packed(count: int) -> list[Sampled]:
     draw = random.Random(SEED)
     for _ in range(count):
         m = draw_size(draw, 1, 400, 1)
-        problems.append(Packed(m, *(draw_size(draw, 768, 16384, 256) for _ in "nk")))
+        n, k = (draw_size(draw, 768, 16384, 256) for _ in "nk")
+        problems.append(Packed(m, n, k))
     return problems
 
 
