@@ -51,8 +51,8 @@ static int64_t countDataRegisters(const Variant &v) {
 
 static MmaAtom getAtom(const Task &task, const Variant &v) {
   if (!v.usesFma)
-    return (task.fitsEveryChip() ? getAmpereFamily()
-                                 : getFamily(getChip(task.c.op)))
+    return (task.usesWarpAtom() ? getAmpereFamily()
+                                : getFamily(getChip(task.c.op)))
         .getAtom(task, v);
   return cast<MmaAtom>(
       FmaAttr::get(task.c.op->getContext(),
@@ -69,7 +69,7 @@ static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
       .Case([&](PingPongOp) { return v.isPingPong; })
       .Case([&](SplitAccumulationOp) { return v.isPromoted; })
       .Case([&](OverlapMmaOp) {
-        return !v.isPromoted && !task.fitsEveryChip() && v.codeBits == 0 &&
+        return !v.isPromoted && !task.usesWarpAtom() && v.codeBits == 0 &&
                v.countMappedRows() == 0;
       })
       .Default(true);

@@ -70,7 +70,7 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group,
   task.common.takesAnyLayout = takesAnyLayout;
   task.common.usesFma = takesAnyLayout && !task.allowsTf32;
   task.common.usesTensorMemory =
-      !task.fitsEveryChip() &&
+      !task.usesWarpAtom() &&
       chip.has(element.isInteger() && !c.hasMmaScales() ? Feature::Int8Tcgen05
                                                         : Feature::Tcgen05);
   // tf32 from shared memory needs TMA, which rounds the operands as it loads

@@ -92,7 +92,7 @@ static SmallVector<ClusterShape> listClusters(const Task &task,
   // by waiting for each other than multicast saves.
   if (!getChip(c.op).has(Feature::Clusters) || v.hasUnevenRows ||
       task.usesCpAsync || c.decoding || v.countMappedRows() > 0 ||
-      task.fitsEveryChip())
+      task.usesWarpAtom())
     return {{1, 1}};
   // Clusters of more than two blocks leave some SMs idle (12 of an H100's 132).
   // They can still win if rows straddle cache lines, which makes loads costly.

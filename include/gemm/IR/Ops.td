@@ -23,6 +23,7 @@ class Gemm_NamedOp<string mnemonic, string name, list<Trait> traits = []>
 }
 
 include "gemm/IR/InputOps.td"
+include "gemm/IR/KernelOps.td"
 include "gemm/IR/TileOps.td"
 include "gemm/IR/RingOps.td"
 include "gemm/IR/MmaOps.td"

@@ -43,9 +43,9 @@ struct Task {
 
   /// Whether merge_groups has made the contraction.
   bool isDiagonal() const { return c.op->hasAttr(kDiagonalAttrName); }
-  /// Whether the task has tiles of its own, and multiplies with mma.sync or
-  /// FMAs, whatever the chip.
-  bool fitsEveryChip() const { return common.takesAnyLayout || isDiagonal(); }
+  /// Whether the kernel multiplies with mma.sync or FMAs on every chip, and so
+  /// does not take its tiles and its atom from the chip's family.
+  bool usesWarpAtom() const { return common.takesAnyLayout || isDiagonal(); }
 
   Contraction c;
   /// The contraction, or the two contractions that share a kernel.

@@ -87,7 +87,8 @@ struct Chip {
 
 /// How many of `sms` SMs can hold clusters of `blocks` at once. A cluster must
 /// fit in one GPC, and the GPCs differ in size: the 132 SMs of an H100 have
-/// room for 15 clusters of 8, 17 of 6, 30 of 4, or 39 of 3.
+/// room for 15 clusters of 8, or 30 of 4. The sizes below are inferred from
+/// that, and from the times of clusters of 3 and 6. Other GPUs are scaled.
 template <typename Number>
 Number countUsableSms(Number sms, int64_t blocks) {
   if (blocks <= 2)

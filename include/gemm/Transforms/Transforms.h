@@ -1,6 +1,6 @@
 //===- Transforms.h - The rewrites behind transform.gemm.* ------*- C++ -*-===//
 //
-// Each function is documented with its op, in TransformOps.td. A function that
+// Each function is documented with its op, in TransformOps/. A function that
 // fails has reported an error and has not changed the IR.
 //
 //===----------------------------------------------------------------------===//

@@ -124,7 +124,9 @@ static Value loadScales(KernelBuilder &b, MmaOp mma, bool isA, int64_t mn,
          8 * (scale % ScaleLayout::kChunkScales);
 }
 
-/// `ofA` with zeros in the first or the second half of its k.
+/// `ofA` with zeros in the first or the second half of its k. An instruction
+/// spans two diagonal blocks of 8, and an infinity in the other block's half
+/// would turn B's zeros into NaN.
 static Registers keepHalf(KernelBuilder &b, Registers ofA, bool keepsSecond) {
   SmallVector<Value> rows;
   for (int64_t i = 0; i < 4; ++i) {
@@ -171,7 +173,8 @@ static SmallVector<Value> buildMmaSyncs(KernelBuilder &b, MmaOp mma,
       quads.push_back(
           stack(b, {b.slice(fragment, i, 2), b.slice(fragment, i + 2, 2)}));
 
-  // If B is block-diagonal, `run` columns meet only as many elements of k.
+  // If B is block-diagonal, each `run` columns are multiplied only with the
+  // `run` elements of k that have the same numbers.
   auto diagonal = mma->getAttrOfType<IntegerAttr>(kDiagonalAttrName);
   int64_t run = diagonal ? std::max(diagonal.getInt(), depth) : 0;
   bool halvesK = diagonal && diagonal.getInt() < depth;

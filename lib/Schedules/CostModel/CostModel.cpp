@@ -86,6 +86,8 @@ static int64_t countStepCycles(const KernelShape &shape, const Chip &chip,
          std::max(decode, multiply) +
              std::min(decode, multiply) * p.decodeDrag / 100 +
              p.decodeLatency * std::max<int64_t>(shape.warpgroups / 2, 1)});
+    // Hopper multiplies more than 16 rows with wgmma. Beyond 32 rows,
+    // `multiply` accounts for the cost of further rows.
     perStep += (m > 16) * p.decodeWgmmaLatency +
                std::min<int64_t>(m, 32) * rowBytes * p.decodeRowCost /
                    (100 * kLineBytes);

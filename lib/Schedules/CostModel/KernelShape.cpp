@@ -10,8 +10,8 @@ using namespace mlir;
 using namespace mlir::gemm;
 
 int64_t KernelShape::countPrefetchedSteps() const {
-  // Decoding takes as long as loading, so it must start early. The first step's
-  // loads would queue in DRAM behind the prefetches of later steps.
+  // Decoding takes as long as loading, so it must start early. A prefetch of
+  // 64 KiB makes a 4096x4096 layer of 4-bit weights about 30% slower.
   if (codeBits)
     return 1;
   // Prefetching more than 64 KiB would delay TMA's first real loads.
