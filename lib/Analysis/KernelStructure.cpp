@@ -177,7 +177,8 @@ int64_t KernelStructure::countProducts() const {
 EpilogueSummary KernelStructure::summarizeEpilogue() const {
   linalg::GenericOp compute = EpilogueOp(epilogues.front()).getCompute();
   EpilogueSummary summary;
-  summary.isSimple = compute.getNumDpsInits() <= 1;
+  summary.isSimple =
+      compute.getNumDpsInits() <= 1 && collect<PartnerOp>(compute).empty();
   for (OpOperand &operand : compute->getOpOperands()) {
     auto type = cast<ShapedType>(operand.get().getType());
     if (type.getRank() != 2 || isIn<RegistersAttr>(type))
@@ -191,7 +192,13 @@ EpilogueSummary KernelStructure::summarizeEpilogue() const {
       summary.isSimple = false;
     }
   summary.bytes /= countProducts();
-  summary.arithmeticOps = countArithmetic(compute) / countProducts();
+  // The arithmetic on an element's position mostly folds away.
+  int64_t onPositions = llvm::count_if(*compute.getBody(), [](Operation &step) {
+    return step.getNumOperands() > 0 &&
+           llvm::all_of(step.getOperandTypes(), llvm::IsaPred<IndexType>);
+  });
+  summary.arithmeticOps =
+      (countArithmetic(compute) - onPositions) / countProducts();
   return summary;
 }
 

@@ -4,6 +4,7 @@ gemm_add_library(GemmIR
   InputOps.cpp
   KernelBuilder.cpp
   MmaOps.cpp
+  Pairing.cpp
   Recompute.cpp
   RingOps.cpp
   RoleBudget.cpp

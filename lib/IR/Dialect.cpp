@@ -72,6 +72,13 @@ LogicalResult GemmDialect::verifyOperationAttribute(Operation *op,
       attr.getName() == kMaxSmsAttrName &&
       (!limit || !limit.getType().isSignlessInteger() || limit.getInt() < 1))
     return op->emitError() << kMaxSmsAttrName << " must be a positive integer";
+  if (auto numbers = dyn_cast<DenseI64ArrayAttr>(attr.getValue());
+      attr.getName() == kPartnerAttrName &&
+      (!numbers || numbers.size() != 2 || numbers[0] < 1 ||
+       numbers[1] / 2 < numbers[0]))
+    return op->emitError() << kPartnerAttrName
+                           << " must hold a positive distance, and a period "
+                              "of at least twice that";
   if (attr.getName() != kChipAttrName)
     return success();
   auto name = dyn_cast<StringAttr>(attr.getValue());

@@ -68,6 +68,20 @@ LogicalResult ReducePartOp::verify() {
   return success();
 }
 
+LogicalResult PartnerOp::verify() {
+  auto op = cast<linalg::GenericOp>((*this)->getParentOp());
+  if (!isa<EpilogueOp>(op->getParentOp()) || op.getNumDpsInputs() == 0 ||
+      getSum() != op.getBody()->getArgument(0))
+    return emitOpError("must take the first input of an epilogue");
+  if (getPeriod() / 2 < getDistance())
+    return emitOpError("needs a period of at least twice its distance");
+  return success();
+}
+
+bool PartnerOp::pairsRows() {
+  return (*this)->getParentOfType<KernelOp>().getSwapped();
+}
+
 LogicalResult WindowOp::verify() {
   MemRefType buffer = getBuffer().getType();
   if (static_cast<int64_t>(getOffsets().size()) != buffer.getRank())

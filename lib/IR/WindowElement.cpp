@@ -51,14 +51,18 @@ void WindowElement::store(Value value) const {
   });
 }
 
-bool gemm::isPaired(WindowOp window, AffineMap map) {
-  MemRefType buffer = window.getBuffer().getType();
+bool gemm::hasAlignedPairs(MemRefType buffer) {
   auto [strides, offset] = buffer.getStridesAndOffset();
   auto isEven = [](int64_t n) { return ShapedType::isStatic(n) && n % 2 == 0; };
+  return buffer.getRank() > 0 && getElementBytes(buffer) <= 4 &&
+         buffer.getElementTypeBitWidth() % 8 == 0 && strides.back() == 1 &&
+         isEven(offset) && isEven(buffer.getShape().back()) &&
+         (buffer.getLayout().isIdentity() ||
+          llvm::all_of(ArrayRef(strides).drop_back(), isEven));
+}
+
+bool gemm::isPaired(WindowOp window, AffineMap map) {
   return map.getNumResults() > 0 &&
          map.getDimPosition(map.getNumResults() - 1) == 1 &&
-         getElementBytes(buffer) <= 4 &&
-         !buffer.getElementType().isInteger(1) && strides.back() == 1 &&
-         isEven(offset) && isEven(buffer.getShape().back()) &&
-         llvm::all_of(ArrayRef(strides).drop_back(), isEven);
+         hasAlignedPairs(window.getBuffer().getType());
 }

@@ -5,6 +5,7 @@ gemm_add_library(GemmParts
   Atoms/Tcgen05Atom.cpp
   Atoms/WgmmaAtom.cpp
   Epilogues/ElementwiseEpilogue.cpp
+  Epilogues/Partners.cpp
   Epilogues/PartReducer.cpp
   Loaders/CpAsyncLoader.cpp
   Loaders/CpAsyncTransfer.cpp

@@ -180,6 +180,8 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
     split.replaceAllUsesWith(split.getTarget());
     split.erase();
   }
+  if (!task.pairing)
+    getStep<FusePartnersOp>(sequence).erase();
   if (!task.reduces)
     getStep<FuseReductionsOp>(sequence).erase();
   for (auto step :
@@ -278,8 +280,9 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   // The tasks must see the contractions as the schedule's first steps leave
   // them.
   OwningOpRef<ModuleOp> prepared = payload.clone();
-  ChainSchedule chains(b, payload, *prepared);
   IRRewriter rewriter(context);
+  bool flattens = flattenRotations(rewriter, *prepared);
+  ChainSchedule chains(b, payload, *prepared);
   bool moves = moveScales(rewriter, *prepared),
        splits = splitResults(rewriter, *prepared),
        absorbs = absorbReshapes(rewriter, *prepared),
@@ -306,6 +309,8 @@ LogicalResult gemm::buildDefaultSchedule(ModuleOp payload, ModuleOp schedule) {
   auto main = transform::NamedSequenceOp::create(
       b, transform::TransformDialect::kTransformEntryPointSymbolName, handle,
       TypeRange(), [&](OpBuilder &, Location, BlockArgument root) {
+        if (flattens)
+          FlattenRotationsOp::create(b, root);
         chains.include(b, root);
         if (moves)
           MoveScalesOp::create(b, root);

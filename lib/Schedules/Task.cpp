@@ -237,6 +237,20 @@ static void describeEpilogue(Task &task, KernelOp kernel) {
   task.common.epilogueOps = epilogue.arithmeticOps;
 }
 
+/// Fuses the op that combines two columns of the result, if there is one and
+/// some variant can.
+static void rehearsePartners(RewriterBase &rewriter, Task &task,
+                             KernelOp kernel) {
+  Task paired = task;
+  paired.pairing = findPairing(rewriter, kernel);
+  paired.hasSimpleEpilogue = false;
+  if (!paired.pairing || paired.listVariants().empty() ||
+      failed(fusePartners(rewriter, kernel)))
+    return;
+  task.pairing = paired.pairing;
+  describeEpilogue(task, kernel);
+}
+
 /// Records in `task` what its kernel will fuse, by tiling and fusing
 /// `copies`, which are clones of its ops. Returns that kernel, or null. Errors
 /// are suppressed here, because the real schedule reports them later.
@@ -256,6 +270,7 @@ static KernelOp rehearse(Task &task, SmallVector<Operation *, 2> copies,
   if (failed(kernel) || failed(fuseEpilogue(rewriter, *kernel)))
     return nullptr;
   describeEpilogue(task, *kernel);
+  rehearsePartners(rewriter, task, *kernel);
   std::optional<int64_t> columns = findReducedColumns(rewriter, *kernel);
   task.reducedColumns = columns.value_or(kReducedColumns);
   if (columns && gainsByReducing(task) &&

@@ -183,6 +183,10 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
     bool mustStream =
         canStream && v.isSwapped && (v.tile.m <= 64 || c.decoding);
     auto add = [&](ClusterShape cluster, Splitting splitting) {
+      if (task.pairing &&
+          !task.pairing->fitsTile(v.tile.n, v.isSwapped,
+                                  splitting.kind == Splitting::InCluster))
+        return;
       v.cluster = cluster;
       v.splitting = splitting;
       for (bool streams : {false, true}) {

@@ -71,6 +71,13 @@ MergeGroupsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
 }
 
 DiagnosedSilenceableFailure
+FlattenRotationsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                               ApplyToEachResultList &, TransformState &) {
+  flattenRotations(rewriter, target);
+  return DiagnosedSilenceableFailure::success();
+}
+
+DiagnosedSilenceableFailure
 SplitResultsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &, TransformState &) {
   splitResults(rewriter, target);
@@ -256,6 +263,14 @@ FuseEpilogueOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                            ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
     return fuseEpilogue(rewriter, kernel);
+  });
+}
+
+DiagnosedSilenceableFailure
+FusePartnersOp::applyToOne(TransformRewriter &rewriter, Operation *target,
+                           ApplyToEachResultList &, TransformState &) {
+  return runOnKernel(*this, target, [&](KernelOp kernel) {
+    return fusePartners(rewriter, kernel);
   });
 }
 

@@ -15,8 +15,10 @@ gemm_add_library(GemmTransforms
   Fusion/AbsorbReshapes.cpp
   Fusion/Destinations.cpp
   Fusion/EpilogueBuilder.cpp
+  Fusion/FlattenRotations.cpp
   Fusion/ForwardLookups.cpp
   Fusion/FuseEpilogue.cpp
+  Fusion/FusePartners.cpp
   Fusion/FuseProducers.cpp
   Fusion/FuseReductions.cpp
   Fusion/FuseRuns.cpp
@@ -28,6 +30,8 @@ gemm_add_library(GemmTransforms
   Fusion/MergeGroups.cpp
   Fusion/MoveScales.cpp
   Fusion/PairContractions.cpp
+  Fusion/Rotation.cpp
+  Fusion/RotationWriter.cpp
   Fusion/SinkExpansion.cpp
   Fusion/SinkTranspose.cpp
   Fusion/SplitResults.cpp
@@ -39,6 +43,7 @@ gemm_add_library(GemmTransforms
   Input/LowerInputOps.cpp
   Input/Normalize.cpp
   Input/Quantized.cpp
+  Input/RaiseIdioms.cpp
   Input/RequireSizes.cpp
   Input/RunOnBuffers.cpp
   Input/ShieldFromUpstream.cpp

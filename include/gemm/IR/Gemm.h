@@ -4,6 +4,7 @@
 #define GEMM_IR_GEMM_H
 
 #include "gemm/IR/FragmentLayout.h"
+#include "gemm/IR/Pairing.h"
 #include "gemm/IR/Splitting.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -140,6 +141,10 @@ inline bool hasUnsignedOperand(Operation *product, unsigned position) {
 /// B are added. Zeros would not do, because they turn an infinity into NaN.
 constexpr StringLiteral kDiagonalAttrName = "gemm.diagonal";
 constexpr int64_t kDiagonalWidth = 64;
+/// On a `tensor.extract` from the first input of its `linalg.generic`: the
+/// distance and the period of a `Pairing`. The op reads the partner of the
+/// generic's own element.
+constexpr StringLiteral kPartnerAttrName = "gemm.partner";
 /// Kernel attributes for the `hint_cache` options `large_result` and `wide`,
 /// which apply to the whole kernel instead of to one load.
 constexpr StringLiteral kLargeResultAttrName = "gemm.large_result";

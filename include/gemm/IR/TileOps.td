@@ -83,6 +83,39 @@ def Gemm_ReduceRunOp : Gemm_Op<"reduce_run",
   let assemblyFormat = "$kind $term `by` $span attr-dict";
 }
 
+def Gemm_PartnerOp : Gemm_Op<"partner", [Pure, SameOperandsAndResultType,
+    HasParent<"::mlir::linalg::GenericOp">]> {
+  let summary = "In an epilogue: the sum of another column of the result";
+  let description = [{
+    The op cuts each row of the result into runs of `period` columns, and each
+    run into blocks of `distance`. The first block pairs with the second, the
+    third with the fourth, and so on. A column with no partner in its run is its
+    own partner.
+
+    `period` must divide the tile. Either it is twice a `distance` of 1, 2 or 4,
+    or both are multiples of 8. With swapped operands, the distance may also be
+    8, and a longer one needs multiples of 16 and a split of every tile along K.
+
+    ```mlir
+    %other = gemm.partner %sum by 16 in 32 : f32
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyTypeOf<[F32, I32]>, "the accumulator's element">:$sum,
+    Arg<ConfinedAttr<I64Attr, [IntPositive]>, "the columns between partners">:$distance,
+    Arg<ConfinedAttr<I64Attr, [IntPositive]>, "the columns of one run">:$period);
+  let results = (outs AnyTypeOf<[F32, I32]>:$partner);
+  let assemblyFormat = "$sum `by` $distance `in` $period attr-dict `:` type($sum)";
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    Pairing getPairing() {
+      return {getDistanceAttr().getInt(), getPeriodAttr().getInt()};
+    }
+    /// Whether the result's columns are the accumulator's rows.
+    bool pairsRows();
+  }];
+}
+
 def Gemm_WindowOp : Gemm_NamedOp<"window", "window",
     [Pure, AttrSizedOperandSegments]> {
   let summary = "A tile-sized view of a global buffer";

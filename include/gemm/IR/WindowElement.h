@@ -37,6 +37,10 @@ struct WindowElement {
   Value existsFlag;
 };
 
+/// Whether each element at an even last index forms an aligned pair with the
+/// next.
+bool hasAlignedPairs(MemRefType buffer);
+
 /// Whether an epilogue can access each even column and the next as one aligned
 /// pair, which is wholly in bounds or wholly out of bounds. `map` is the
 /// epilogue's indexing map for `window`.

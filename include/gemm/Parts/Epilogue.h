@@ -63,9 +63,29 @@ private:
   std::optional<Location> misfit;
 };
 
+/// Partners that the same warp holds in the same block. The partner of a lane's
+/// element has these bits of both numbers flipped.
+struct NearPartners {
+  static std::optional<NearPartners> find(PartnerOp op, FragmentLayout layout);
+  /// Puts the `sums` of the partner lane in the order of this lane's elements.
+  Value reorder(KernelBuilder &b, Value sums) const;
+
+  int64_t laneMask, elementMask;
+};
+
+/// Reports a `gemm.partner` that does not fit the tile of `epilogue`. With
+/// `isExchanged`, all sums are read from memory.
+LogicalResult checkPartners(EpilogueOp epilogue, bool isExchanged);
+
+/// The partners of this lane's elements in a block of `view`, taken from the
+/// registers of its warp.
+Value readPartners(KernelBuilder &b, PartnerOp op, AccumulatorViewOp view,
+                   VectorType type, int64_t slab, int64_t column);
+
 /// Returns this lane's accumulator elements in the block, for one input of the
-/// epilogue.
-using AccumulatorReader = function_ref<Value(AccumulatorViewOp, VectorType)>;
+/// epilogue. Given a `gemm.partner`, it returns their partners instead.
+using AccumulatorReader =
+    function_ref<Value(AccumulatorViewOp, VectorType, PartnerOp)>;
 
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
 /// elements of `block`. For code that is built in another kernel, `outside`

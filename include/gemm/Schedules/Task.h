@@ -62,6 +62,8 @@ struct Task {
   bool threadsLoadA = false, threadsLoadB = false;
   /// Whether the epilogue writes at most one matrix and reads none.
   bool hasSimpleEpilogue = true;
+  /// The columns that the epilogue combines, which rules out some variants.
+  std::optional<Pairing> pairing = {};
   /// Whether the epilogue starts reductions, which rules out some variants.
   bool reduces = false;
   /// If so, each product's columns in a tile are a multiple of this.

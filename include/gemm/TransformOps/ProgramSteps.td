@@ -19,6 +19,27 @@ def MatchContractionsOp : Op<Transform_Dialect, "gemm.match_contractions",
   let assemblyFormat = "$target attr-dict `:` type($target)";
 }
 
+def FlattenRotationsOp : GemmKernelStep<"flatten_rotations"> {
+  let summary = "Rewrites RoPE as one op on the flat result of its contraction";
+  let description = [{
+    RoPE that is interleaved, or covers only part of each head, reaches the
+    compiler as reshapes, slices and concatenations. This op finds such ops
+    after each contraction under `target`, if they combine each column with only
+    one other, at a fixed distance. It replaces them by one `linalg.generic` on
+    the contraction's result, which looks up the other column and the tables of
+    angles. `fuse_partners` can then fuse that op.
+
+    The op leaves RoPE on the halves of whole heads to `split_results` where
+    that takes it. It never fails.
+
+    ```mlir
+    transform.gemm.flatten_rotations %root : !transform.any_op
+    ```
+  }];
+  let arguments = (ins
+    Arg<TransformHandleTypeInterface, "where to look">:$target);
+}
+
 def SplitResultsOp : GemmKernelStep<"split_results"> {
   let summary = "Splits each contraction whose result is sliced along N";
   let description = [{

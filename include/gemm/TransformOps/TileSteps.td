@@ -57,6 +57,21 @@ def FuseEpilogueOp : GemmKernelStep<"fuse_epilogue"> {
   }];
 }
 
+def FusePartnersOp : GemmKernelStep<"fuse_partners"> {
+  let summary = "Lets the epilogue combine two columns of its result";
+  let description = [{
+    If `flatten_rotations` has left an op that looks up another column of the
+    kernel's result, the epilogue takes that column from the accumulator with a
+    `gemm.partner`, which says what tiles it needs. The op then fuses as
+    `fuse_epilogue` does, which it must follow. It fails silenceably after
+    `make_variants`, `swap_operands` or `stage_output`.
+
+    ```mlir
+    transform.gemm.fuse_partners %kernel : !transform.any_op
+    ```
+  }];
+}
+
 def FuseReductionsOp : GemmKernelStep<"fuse_reductions"> {
   let summary = "Starts the reductions of a kernel's results in its epilogue";
   let description = [{

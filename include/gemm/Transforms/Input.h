@@ -25,6 +25,10 @@ LogicalResult lowerUnbufferizable(Operation *function);
 /// With `describesResults`, records which argument gives each size of a result.
 void simplifyShapes(Operation *function, bool describesResults);
 
+/// Writes concatenations as `tensor.concat`, and drops broadcasts that change
+/// nothing, so that fusion need know only one form of each.
+void raiseIdioms(RewriterBase &rewriter, Operation *function);
+
 /// Rewrites the forms in `function` that MLIR 22's folds, elementwise fusion or
 /// bufferization would get wrong.
 LogicalResult shieldFromUpstream(Operation *function);

@@ -34,6 +34,7 @@ FailureOr<Operation *> splitOperands(RewriterBase &rewriter,
                                      Operation *contraction, bool isScaled);
 
 /// Each of these returns whether it has changed anything.
+bool flattenRotations(RewriterBase &rewriter, Operation *root);
 bool splitResults(RewriterBase &rewriter, Operation *root);
 bool moveScales(RewriterBase &rewriter, Operation *root);
 bool absorbReshapes(RewriterBase &rewriter, Operation *root);
@@ -50,6 +51,10 @@ FailureOr<KernelOp> tileToKernel(RewriterBase &rewriter,
                                  ArrayRef<Operation *> group, TileSizes tile);
 
 LogicalResult fuseEpilogue(RewriterBase &rewriter, KernelOp kernel);
+
+/// How the columns pair up, if `fusePartners` would change `kernel`.
+std::optional<Pairing> findPairing(RewriterBase &rewriter, KernelOp kernel);
+LogicalResult fusePartners(RewriterBase &rewriter, KernelOp kernel);
 
 /// The columns, and the rows, whose terms make one partial result.
 constexpr int64_t kReducedColumns = 64, kReducedRows = 16;

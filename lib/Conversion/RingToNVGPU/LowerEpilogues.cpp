@@ -110,7 +110,10 @@ static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
                           std::min(EpilogueBlock::kMaxWidth, columns - column)};
       loads.append(buildEpilogue(
           b, epilogue, block,
-          [&](AccumulatorViewOp view, VectorType type) -> Value {
+          [&](AccumulatorViewOp view, VectorType type,
+              PartnerOp partner) -> Value {
+            if (partner)
+              return readPartners(b, partner, view, type, slab, column);
             return AccumulatorReadOp::create(b, type, view.getAcc(),
                                              view.getSlab() + slab,
                                              view.getColumn() + column);
@@ -133,6 +136,8 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
       return emitError(compute.getLoc())
              << "an epilogue can reduce one kind of run, if its operands are "
                 "not swapped and its columns are a multiple of the run's";
+    if (failed(checkPartners(epilogue, /*isExchanged=*/false)))
+      return failure();
     while (&epilogue.getBody()->front() != compute)
       epilogue.getBody()->front().moveBefore(epilogue);
     auto sums = compute.getInputs()[0].getDefiningOp<AccumulatorViewOp>();

@@ -194,6 +194,19 @@ void BlockLowering::computeTogether(Operation &op) {
     result.setType(getVectorType(result.getType()));
 }
 
+/// Replaces `op` by a load of the aligned pair that holds its element, if there
+/// is one. A thread often looks up both elements, and then loads them at once.
+static Value loadThroughPair(KernelBuilder &b, memref::LoadOp op) {
+  if (b.getKernel().getSwapped() || !hasAlignedPairs(op.getMemRefType()))
+    return op;
+  SmallVector<Value> indices = op.getIndices(), elements;
+  Int last = b(indices.back());
+  indices.back() = last & -2;
+  appendPair(b, op.getMemRef(), indices, elements);
+  op.erase();
+  return ((last & 1) == 0).select(elements[0], elements[1]);
+}
+
 void BlockLowering::computeOneByOne(Operation &op) {
   SetVector<Value> inputs = getInputs(&op);
   SmallVector<SmallVector<Value>> results(op.getNumResults());
@@ -206,8 +219,12 @@ void BlockLowering::computeOneByOne(Operation &op) {
     for (Value input : inputs)
       if (Value all = vectors.lookupOrNull(input))
         scalars.map(input, vector::ExtractOp::create(b, all, i));
-    for (auto [list, result] :
-         llvm::zip(results, b.clone(op, scalars)->getResults()))
+    Operation *copy = b.clone(op, scalars);
+    if (auto lookup = dyn_cast<memref::LoadOp>(copy)) {
+      results[0].push_back(loadThroughPair(b, lookup));
+      continue;
+    }
+    for (auto [list, result] : llvm::zip(results, copy->getResults()))
       list.push_back(result);
   }
   for (auto [result, list] : llvm::zip(op.getResults(), results))
@@ -221,11 +238,16 @@ void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer,
     if (!epilogue.payloadUsesValueFromOperand(&operand))
       continue;
     auto view = operand.get().getDefiningOp<AccumulatorViewOp>();
-    vectors.map(
-        epilogue.getMatchingBlockArgument(&operand),
-        view ? readSums(view, getVectorType(view.getType().getElementType()))
-             : load(operand, loads));
+    vectors.map(epilogue.getMatchingBlockArgument(&operand),
+                view ? readSums(view,
+                                getVectorType(view.getType().getElementType()),
+                                nullptr)
+                     : load(operand, loads));
   }
+  for (PartnerOp op : epilogue.getBody()->getOps<PartnerOp>())
+    vectors.map(
+        op, readSums(epilogue->getOperand(0).getDefiningOp<AccumulatorViewOp>(),
+                     getVectorType(op.getType()), op));
   finish(epilogue.getBody()->begin(), reducer);
 }
 
@@ -242,7 +264,7 @@ void BlockLowering::finish(Block::iterator first, PartReducer *reducer) {
                                     b, getVectorType(b.getF32Type()), totals));
                             finish(std::next(op.getIterator()), reducer);
                           });
-    if (isa<arith::ConstantOp>(op))
+    if (isa<arith::ConstantOp, PartnerOp>(op))
       vectors.map(op.getResult(0), getVector(op.getResult(0)));
     else if (auto reduce = dyn_cast<ReducePartOp>(op))
       reducer->add(b, reduce, block, [&](Value scalar, int64_t i) -> Value {

@@ -53,10 +53,24 @@ void PartialSums::buildFinish(KernelBuilder &b, Int quad,
   for (Value input : getInputs(epilogue))
     if (!input.getDefiningOp<AccumulatorViewOp>())
       outside.map(input, place(input));
-  auto readSums = [&](AccumulatorViewOp view, VectorType) {
+  auto readQuad = [&](AccumulatorViewOp view, Int slab, Int group, Int thread) {
     Int number = (slab + view.getSlab()) * (type.getColumns() / step) + group +
                  view.getColumn() / step;
     return load(number * threads + thread);
+  };
+  auto readSums = [&](AccumulatorViewOp view, VectorType, PartnerOp op) {
+    if (!op)
+      return readQuad(view, slab, group, thread);
+    if (std::optional<NearPartners> near = NearPartners::find(op, layout))
+      return near->reorder(
+          b, readQuad(view, slab, group, thread ^ near->laneMask));
+    Int first =
+        op.getPairing().buildPartner(op.pairsRows() ? row : block.column);
+    if (!op.pairsRows())
+      return readQuad(view, slab, first / step, thread);
+    Int warp = first % type.getSlabRows() / layout.warpRows;
+    return readQuad(view, first / type.getSlabRows(), group,
+                    warp * kWarpThreads + block.lane);
   };
   buildEpilogue(b, epilogue, block, readSums, outside);
 }

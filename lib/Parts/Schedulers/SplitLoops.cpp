@@ -11,6 +11,7 @@
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/Analysis/Resources.h"
 #include "gemm/IR/Utils.h"
+#include "gemm/Parts/Epilogue.h"
 #include "gemm/Target/Chip.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -29,6 +30,14 @@ static Value addSums(KernelBuilder &b, Value x, Value y) {
   if (isa<FloatType>(getElementTypeOrSelf(x)))
     return arith::AddFOp::create(b, x, y);
   return arith::AddIOp::create(b, x, y);
+}
+
+/// The quads in the shared memory of a block that splits K in a cluster. Each
+/// thread needs one that no other thread reads. That is its own quad of sums,
+/// unless the epilogue also reads partners.
+static int64_t countHeldQuads(KernelOp kernel, const PartialSums &sums) {
+  return sums.countQuads() +
+         (collect<PartnerOp>(kernel).empty() ? 0 : kernel.getThreads());
 }
 
 namespace {
@@ -87,9 +96,10 @@ void Splitter::reduceInCluster() {
   kernel.setClusterSize(splitting.parts);
   kernel.getClustersMutable().assign(division.clusters);
   KernelBuilder b(&kernel.getBody()->front());
+  int64_t held = countHeldQuads(kernel, sums);
   Value bytes = memref::AllocOp::create(
-      b, MemRefType::get({sums.countQuads() * kQuadBytes}, b.getI8Type(),
-                         AffineMap(), kSharedSpace));
+      b, MemRefType::get({held * kQuadBytes}, b.getI8Type(), AffineMap(),
+                         kSharedSpace));
   b.setInsertionPoint(tiles);
   Int first = b.rank() * division.share;
   narrowLoop(first, first + division.share);
@@ -98,18 +108,16 @@ void Splitter::reduceInCluster() {
   b.setInsertionPoint(sums.epilogue);
   Type element = sums.getQuadType().getElementType();
   Value zero = b.index(0);
-  Value words =
-      memref::ViewOp::create(b,
-                             MemRefType::get({sums.countQuads() * 4}, element,
-                                             AffineMap(), kSharedSpace),
-                             bytes, zero, ValueRange());
+  Value words = memref::ViewOp::create(
+      b, MemRefType::get({held * 4}, element, AffineMap(), kSharedSpace), bytes,
+      zero, ValueRange());
   sums.buildStores(b, [&](Value values, Int quad) {
     vector::StoreOp::create(b, values, words, Value(quad * 4),
                             /*nontemporal=*/false, llvm::Align(kQuadBytes));
   });
   ClusterBarrierOp::create(b, /*ordered=*/true);
 
-  SmallVector<std::pair<Value, Value>> totals;
+  Value allTotals;
   auto load = [&](Int quad) {
     Value total;
     for (int64_t rank = 0; rank < splitting.parts; ++rank) {
@@ -118,21 +126,22 @@ void Splitter::reduceInCluster() {
                                         b.index(rank));
       total = total ? addSums(b, total, part) : part;
     }
-    totals.emplace_back(total, quad * 4);
+    allTotals = allTotals ? addSums(b, allTotals, total) : total;
     return total;
   };
   int64_t threads = kernel.getThreads();
   Int own = b.rank() * threads;
-  own = own + Value(TeamThreadOp::create(b));
+  Int thread = b(TeamThreadOp::create(b));
+  own = own + thread;
   Value quads = b.index(sums.countResultQuads());
   b.loop(own, quads, b.index(threads * splitting.parts), [&](Int quad) {
     sums.buildFinish(b, quad, load, [](Value value) { return value; });
     // The barrier's fence covers only this block's shared memory, and nothing
-    // else waits for the loads of a quad beyond the result's edge. Storing each
-    // total makes its loads end before the barrier. No other thread reads it.
-    for (auto [total, place] : totals)
-      vector::StoreOp::create(b, total, words, place, /*nontemporal=*/false,
-                              llvm::Align(kQuadBytes));
+    // else waits for the loads of a quad beyond the result's edge. Storing
+    // their sum makes them end before the barrier. No other thread reads it.
+    Int place = held > sums.countQuads() ? thread + sums.countQuads() : quad;
+    vector::StoreOp::create(b, allTotals, words, Value(place * 4),
+                            /*nontemporal=*/false, llvm::Align(kQuadBytes));
   });
   // No block may exit while another still reads its shared memory.
   ClusterBarrierOp::create(b, /*ordered=*/true);
@@ -276,6 +285,8 @@ LogicalResult gemm::buildSplitLoops(RewriterBase &rewriter, KernelOp kernel,
            << "to split K, schedule must follow matmul_to_mma, and come before "
               "stage_output, specialize_warps, pipeline and overlap_mma";
 
+  if (failed(checkPartners(epilogues[0], /*isExchanged=*/true)))
+    return failure();
   if (splitting.kind != Splitting::InCluster) {
     Splitter(rewriter, kernel, tiles, loops[0], *sums, splitting, order)
         .reduceInWorkspace();
@@ -287,7 +298,8 @@ LogicalResult gemm::buildSplitLoops(RewriterBase &rewriter, KernelOp kernel,
   if (kernel.getClusterSize() != 1 || splitting.parts > chip.blocksPerCluster)
     return error() << "a split in a cluster takes at most "
                    << chip.blocksPerCluster << " parts, and no multicast";
-  if (failed(checkSharedBytes(kernel, sums->countQuads() * kQuadBytes,
+  if (failed(checkSharedBytes(kernel,
+                              countHeldQuads(kernel, *sums) * kQuadBytes,
                               "its partial sums")))
     return failure();
   Splitter(rewriter, kernel, tiles, loops[0], *sums, splitting, order)

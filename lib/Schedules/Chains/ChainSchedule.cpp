@@ -138,7 +138,15 @@ static void noteObstacles(ModuleOp payload, ArrayRef<Operation *> chains) {
 ChainSchedule::ChainSchedule(ImplicitLocOpBuilder &b, ModuleOp payload,
                              ModuleOp rehearsal) {
   MLIRContext *context = payload.getContext();
-  SmallVector<Operation *> originals = findChains(payload);
+  // The rehearsal has the payload's contractions, in the same order.
+  DenseMap<Operation *, Operation *> sources;
+  for (auto [copy, original] :
+       llvm::zip_equal(findContractions(rehearsal), findContractions(payload)))
+    sources[copy] = original;
+  SmallVector<Operation *> copies = findChains(rehearsal),
+                           originals = llvm::map_to_vector(
+                               copies,
+                               [&](Operation *copy) { return sources[copy]; });
   noteObstacles(payload, originals);
   if (originals.empty())
     return;
@@ -147,7 +155,7 @@ ChainSchedule::ChainSchedule(ImplicitLocOpBuilder &b, ModuleOp payload,
   IRRewriter rewriter(context);
   // Errors are suppressed here, because the real schedule reports them later.
   ScopedDiagnosticHandler quiet(context, [](Diagnostic &) {});
-  for (auto [original, copy] : llvm::zip(originals, findChains(rehearsal))) {
+  for (auto [original, copy] : llvm::zip(originals, copies)) {
     std::optional<ChainPlan> plan;
     if (std::optional<Chain> chain = Chain::match(copy))
       plan = choosePlan(*chain, original);

@@ -6,6 +6,7 @@ module attributes {transform.with_named_sequence} {
     %split = transform.gemm.split_operands %matmul scaled : !transform.any_op
     %kernel = transform.gemm.tile_to_kernel %split tile [128, 256, 64] : !transform.any_op
     transform.gemm.fuse_epilogue %kernel : !transform.any_op
+    transform.gemm.fuse_partners %kernel : !transform.any_op
     transform.gemm.fuse_reductions %kernel : !transform.any_op
     transform.gemm.fuse_producers %kernel a : !transform.any_op
     transform.gemm.fuse_producers %kernel b : !transform.any_op

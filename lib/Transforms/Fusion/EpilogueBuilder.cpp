@@ -190,9 +190,16 @@ Value EpilogueBuilder::readOwnExpert(const Indexed &operand) {
 Value EpilogueBuilder::lookUp(tensor::ExtractOp lookup, ValueRange indices) {
   KernelBuilder host(op->getParentOfType<KernelOp>());
   Value table = frame.bind(host, {lookup.getTensor(), {}}).value;
-  return buildGuarded(lookup.getType(), [&]() -> Operation * {
-    return memref::LoadOp::create(body, table, indices);
-  })[0];
+  return loadClamped(table, indices);
+}
+
+Value EpilogueBuilder::loadClamped(Value buffer, SmallVector<Value> indices) {
+  KernelBuilder host(op->getParentOfType<KernelOp>());
+  for (auto [index, size] : llvm::zip(indices, host.dims(buffer))) {
+    Value last = host(size) - 1;
+    index = body(index).min(last);
+  }
+  return memref::LoadOp::create(body, buffer, indices);
 }
 
 Value EpilogueBuilder::import(Value scalar) {

@@ -51,6 +51,11 @@ public:
   /// The current element's index along `loop` of the frame.
   Value getPosition(int loop);
 
+  /// Loads any element of `buffer`. Elements outside the result may have any
+  /// `indices`. Clamping those, instead of branching, lets all of a thread's
+  /// loads be in flight together.
+  Value loadClamped(Value buffer, SmallVector<Value> indices);
+
   /// Adds the `initial` value of a contraction's result to its `sum`, and
   /// rounds to the result's type.
   Value addInitial(Value sum, Value initial);

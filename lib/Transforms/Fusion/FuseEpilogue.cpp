@@ -40,9 +40,15 @@ private:
 
 static std::string describe(Operation *op) {
   std::string text = op->getName().getStringRef().str();
-  if (isa<linalg::GenericOp>(op))
-    for (Operation &step : op->getRegion(0).front().without_terminator())
+  if (!isa<linalg::GenericOp>(op))
+    return text;
+  constexpr size_t kMostCharacters = 72;
+  for (Operation &step : op->getRegion(0).front().without_terminator()) {
+    if (text.size() > kMostCharacters)
+      return text + " ...";
+    if (llvm::none_of(step.getResultTypes(), llvm::IsaPred<IndexType>))
       text += " " + step.getName().stripDialect().str();
+  }
   return text;
 }
 

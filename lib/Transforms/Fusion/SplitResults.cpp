@@ -14,10 +14,10 @@
 #include "EpilogueBuilder.h"
 #include "FusionPolicy.h"
 #include "LoopSplitter.h"
+#include "Rotation.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/Operands.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Interfaces/ValueBoundsOpInterface.h"
 
 using namespace mlir;
 using namespace mlir::gemm;
@@ -96,20 +96,12 @@ bool SlicedResult::isColumnSlice(tensor::ExtractSliceOp slice,
   if (slice->getBlock() != c.op->getBlock() || !slice.hasUnitStride() ||
       slice.getType().getRank() != slice.getSourceType().getRank())
     return false;
-  for (auto [i, offset, size, all] :
-       llvm::enumerate(slice.getStaticOffsets(), slice.getStaticSizes(),
-                       slice.getSourceType().getShape()))
-    if (static_cast<int64_t>(i) == dimension
-            ? offset < 0 || size <= 0 || offset % kSliceAlignment != 0
-            : offset != 0 || size != all)
-      return false;
-  return llvm::all_of(llvm::enumerate(slice.getMixedSizes()), [&](auto size) {
-    return isa<Attribute>(size.value()) ||
-           ValueBoundsConstraintSet::areEqual(
-               size.value(),
-               {slice.getSource(), static_cast<int64_t>(size.index())})
-               .value_or(false);
-  });
+  return slice.getStaticOffsets()[dimension] >= 0 &&
+         slice.getStaticOffsets()[dimension] % kSliceAlignment == 0 &&
+         slice.getStaticSizes()[dimension] > 0 &&
+         llvm::all_of(llvm::seq(slice.getType().getRank()), [&](int64_t i) {
+           return i == dimension || keepsDimension(slice, i);
+         });
 }
 
 /// Whether a slice is taken of what reshapes and elementwise ops make of `op`.

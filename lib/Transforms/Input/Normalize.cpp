@@ -139,6 +139,7 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
       if (failed(checkOverlaps(op)))
         return failure();
     }
+    raiseIdioms(rewriter, function);
     rewriteConvolutions(function);
     unpackLate(rewriter, function);
     pm.addPass(createCSEPass());
