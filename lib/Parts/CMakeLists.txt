@@ -4,6 +4,7 @@ gemm_add_library(GemmParts
   Atoms/MmaSyncAtom.cpp
   Atoms/Tcgen05Atom.cpp
   Atoms/WgmmaAtom.cpp
+  Epilogues/ColumnFolder.cpp
   Epilogues/ElementwiseEpilogue.cpp
   Epilogues/Partners.cpp
   Epilogues/PartReducer.cpp

@@ -7,8 +7,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ColumnFolder.h"
 #include "gemm/Analysis/Addresses.h"
 #include "gemm/IR/TileLayout.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/IR/WindowElement.h"
 #include "gemm/Parts/Epilogue.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -23,7 +25,7 @@ public:
   BlockLowering(KernelBuilder &b, linalg::GenericOp epilogue,
                 const EpilogueBlock &block, const IRMapping &outside)
       : b(b), epilogue(epilogue), block(block), outside(outside),
-        size(block.layout.countElements(block.width)) {}
+        size(block.layout.countElements(block.width)), columns(block) {}
   /// Builds the epilogue, and appends its vector loads from matrices in global
   /// memory to `loads`.
   void run(AccumulatorReader readSums, PartReducer *reducer,
@@ -50,6 +52,7 @@ private:
   /// stops, and `reducer` calls it again once the run is full.
   void finish(Block::iterator first, PartReducer *reducer);
   void computeTogether(Operation &op);
+  void lookUp(memref::LoadOp op);
   void computeOneByOne(Operation &op);
 
   void storeToWindow(Value values, OpOperand &operand);
@@ -63,6 +66,7 @@ private:
   int64_t size;
   /// This thread's values, for each scalar of the body.
   IRMapping vectors;
+  ColumnFolder columns;
 };
 } // namespace
 
@@ -194,17 +198,35 @@ void BlockLowering::computeTogether(Operation &op) {
     result.setType(getVectorType(result.getType()));
 }
 
-/// Replaces `op` by a load of the aligned pair that holds its element, if there
-/// is one. A thread often looks up both elements, and then loads them at once.
-static Value loadThroughPair(KernelBuilder &b, memref::LoadOp op) {
-  if (b.getKernel().getSwapped() || !hasAlignedPairs(op.getMemRefType()))
-    return op;
-  SmallVector<Value> indices = op.getIndices(), elements;
-  Int last = b(indices.back());
-  indices.back() = last & -2;
-  appendPair(b, op.getMemRef(), indices, elements);
-  op.erase();
-  return ((last & 1) == 0).select(elements[0], elements[1]);
+/// Loads both elements at once wherever a thread looks up an aligned pair.
+void BlockLowering::lookUp(memref::LoadOp op) {
+  Value buffer = outside.lookupOrDefault(op.getMemRef());
+  auto variesAlongRow = [&](Value index) {
+    return llvm::any_of(
+               epilogue.getBody()->getArguments(),
+               [&](Value element) { return dependsOn(index, element); }) ||
+           llvm::any_of(collect<linalg::IndexOp>(epilogue),
+                        [&](linalg::IndexOp loop) {
+                          return loop.getDim() == 1 && dependsOn(index, loop);
+                        });
+  };
+  bool mayPair = hasAlignedPairs(op.getMemRefType()) &&
+                 llvm::none_of(op.getIndices().drop_back(), variesAlongRow);
+  SmallVector<Value> elements;
+  for (int64_t i = 0; i < size; i = llvm::size(elements)) {
+    auto indices =
+        llvm::map_to_vector(op.getIndices(), [&](Value index) -> Value {
+          Value all = vectors.lookupOrNull(index);
+          return all ? b.createOrFold<vector::ExtractOp>(all, i)
+                     : outside.lookupOrDefault(index);
+        });
+    if (mayPair && columns.startsPair(op.getIndices().back(), i))
+      appendPair(b, buffer, indices, elements);
+    else
+      elements.push_back(memref::LoadOp::create(b, buffer, indices));
+  }
+  vectors.map(op.getResult(), vector::FromElementsOp::create(
+                                  b, getVectorType(op.getType()), elements));
 }
 
 void BlockLowering::computeOneByOne(Operation &op) {
@@ -219,12 +241,8 @@ void BlockLowering::computeOneByOne(Operation &op) {
     for (Value input : inputs)
       if (Value all = vectors.lookupOrNull(input))
         scalars.map(input, vector::ExtractOp::create(b, all, i));
-    Operation *copy = b.clone(op, scalars);
-    if (auto lookup = dyn_cast<memref::LoadOp>(copy)) {
-      results[0].push_back(loadThroughPair(b, lookup));
-      continue;
-    }
-    for (auto [list, result] : llvm::zip(results, copy->getResults()))
+    for (auto [list, result] :
+         llvm::zip(results, b.clone(op, scalars)->getResults()))
       list.push_back(result);
   }
   for (auto [result, list] : llvm::zip(op.getResults(), results))
@@ -266,6 +284,8 @@ void BlockLowering::finish(Block::iterator first, PartReducer *reducer) {
                           });
     if (isa<arith::ConstantOp, PartnerOp>(op))
       vectors.map(op.getResult(0), getVector(op.getResult(0)));
+    else if (Value folded = columns.fold(b, op))
+      vectors.map(op.getResult(0), folded);
     else if (auto reduce = dyn_cast<ReducePartOp>(op))
       reducer->add(b, reduce, block, [&](Value scalar, int64_t i) -> Value {
         Value all = vectors.lookupOrNull(scalar);
@@ -273,6 +293,8 @@ void BlockLowering::finish(Block::iterator first, PartReducer *reducer) {
       });
     else if (OpTrait::hasElementwiseMappableTraits(&op))
       computeTogether(op);
+    else if (auto lookup = dyn_cast<memref::LoadOp>(op))
+      lookUp(lookup);
     else
       computeOneByOne(op);
   }

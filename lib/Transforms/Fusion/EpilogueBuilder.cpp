@@ -329,8 +329,13 @@ SmallVector<Value> EpilogueBuilder::compute(linalg::LinalgOp source,
       scalars.map(index, getPosition(loops[index.getDim()]));
     } else if (auto lookup = dyn_cast<tensor::ExtractOp>(step)) {
       scalars.map(lookup, lookUp(lookup, mapped(lookup.getIndices())));
+    } else if (isa<arith::DivUIOp, arith::RemUIOp>(step)) {
+      // A divisor outside the result may be 0. A guard would hide what is known
+      // of the quotient's bits.
+      Value divisor = body(scalars.lookupOrDefault(step.getOperand(1))).max(1);
+      body.clone(step, scalars)->setOperand(1, divisor);
     } else if (isa<memref::LoadOp, memref::StoreOp, arith::DivSIOp,
-                   arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(step)) {
+                   arith::RemSIOp>(step)) {
       scalars.map(step.getResults(), buildGuarded(step.getResultTypes(), [&] {
                     return body.clone(step, scalars);
                   }));
