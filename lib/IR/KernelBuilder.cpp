@@ -113,15 +113,15 @@ void KernelBuilder::require(Value condition, const Twine &message) {
 
 KernelOp KernelBuilder::flatKernel(
     ArrayRef<Value> counts,
-    function_ref<void(KernelBuilder &, SmallVector<Value>)> body) {
-  constexpr int64_t kThreads = 128;
+    function_ref<void(KernelBuilder &, SmallVector<Value>)> body,
+    int64_t threads) {
   Int points = index(1);
   for (Value count : counts)
     points = points * count;
-  auto kernel = KernelOp::create(*this, points.ceilDiv(kThreads), kThreads);
+  auto kernel = KernelOp::create(*this, points.ceilDiv(threads), threads);
   KernelBuilder b(kernel);
   b.createBlock(&kernel.getRegion());
-  Int first = b.cluster() * kThreads;
+  Int first = b.cluster() * threads;
   Int point = first + b.thread();
   b.when(point < points, [&] { body(b, b.delinearize(point, counts)); });
   return kernel;

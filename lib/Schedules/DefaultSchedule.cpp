@@ -193,7 +193,8 @@ static void specialize(transform::NamedSequenceOp sequence, const Task &task,
   }
   getStep<RepackOperandsOp>(sequence).setAnyLayout(task.common.takesAnyLayout);
   if (task.usesCpAsync)
-    getStep<RepackOperandsOp>(sequence).erase();
+    getStep<RepackOperandsOp>(sequence).setLoaderAttr(
+        getThreadLoader(payload->getContext()));
   auto kernel = getStep<TileToKernelOp>(sequence);
   auto [m, n, k] = variants.front().tile;
   // A variant can lengthen the step of quantised weights, but not shorten it.

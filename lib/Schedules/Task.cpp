@@ -9,9 +9,11 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// If m or n is at most this size, misaligned operands are read in place with
-/// cp.async. They are reused too little to repay repacking them for TMA.
-constexpr int64_t kCpAsyncSize = 256;
+/// cp.async reads a misaligned operand in place if one tile spans the other
+/// side, or if a few do and the operand is small. Otherwise the operand is read
+/// often enough to repay repacking it for TMA.
+constexpr int64_t kOneCopiedTile = 64, kFewCopiedTiles = 256,
+                  kSmallCopiedOperand = 2 << 20;
 /// The bf16 products that split_operands makes of each f32 product.
 constexpr int64_t kSplitProducts = 6;
 constexpr int64_t kAssumedSize = 8192, kAssumedGroups = 16;
@@ -36,17 +38,32 @@ static bool canLoadInPlace(Loader loader, const Contraction &c,
 }
 
 static bool prefersCpAsync(const Contraction &c, Sizes<Count> sizes) {
-  auto canLoadBoth = [&](Loader loader) {
-    return canLoadInPlace(loader, c, c.a, c.transposeA ? c.m : c.k) &&
-           canLoadInPlace(loader, c, c.b, c.transposeB ? c.k : c.n);
-  };
   MLIRContext *context = c.op->getContext();
-  return sizes.m.min(sizes.n).value <= kCpAsyncSize && !c.hasVirtualOperand() &&
-         !c.groups && !c.decoding && !c.hasMmaScales() &&
-         (getElementBytes(c.a.getType()) == 2 ||
-          (!c.transposeA && c.transposeB)) &&
-         !canLoadBoth(getDenseLoaders(context).front()) &&
-         canLoadBoth(getThreadLoader(context));
+  auto canLoadA = [&](Loader loader) {
+    return canLoadInPlace(loader, c, c.a, c.transposeA ? c.m : c.k);
+  };
+  auto canLoadB = [&](Loader loader) {
+    return canLoadInPlace(loader, c, c.b, c.transposeB ? c.k : c.n);
+  };
+  if (c.hasVirtualOperand() || c.groups || c.decoding || c.hasMmaScales() ||
+      (getElementBytes(c.a.getType()) != 2 && (c.transposeA || !c.transposeB)))
+    return false;
+  Loader bulk = getDenseLoaders(context).front(),
+         threads = getThreadLoader(context);
+  auto isThin = [&](Count side, Count other) {
+    return side.value <= ((other * sizes.k).value <= kSmallCopiedOperand
+                              ? kFewCopiedTiles
+                              : kOneCopiedTile);
+  };
+  bool hasFewRows =
+           isThin(sizes.m, sizes.n) || (ShapedType::isDynamic(c.sizes[c.m]) &&
+                                        hasInheritedAttr(c.op, kSmallAttrName)),
+       hasFewColumns = isThin(sizes.n, sizes.m);
+  if (canLoadA(threads) && canLoadB(threads))
+    return (hasFewRows || hasFewColumns) && !(canLoadA(bulk) && canLoadB(bulk));
+  // The small operand can be repacked, while the large one is read in place.
+  return (hasFewRows && canLoadB(threads) && !canLoadB(bulk)) ||
+         (hasFewColumns && canLoadA(threads) && !canLoadA(bulk));
 }
 
 static FailureOr<Task> describeTask(ArrayRef<Operation *> group,
@@ -141,6 +158,7 @@ static FailureOr<Task> describeTask(ArrayRef<Operation *> group,
     return failure();
   task.usesCpAsync = !task.splitsF32 && !takesAnyLayout && !needsTma &&
                      prefersCpAsync(c, task.sizes);
+  task.common.copiesByThreads = task.usesCpAsync && chip.has(Feature::Tma);
   return task;
 }
 

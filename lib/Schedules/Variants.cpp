@@ -197,13 +197,14 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
       }
     };
     bool canSplit = !task.isBatchInvariant && !task.reduces && !v.isPingPong &&
-                    !task.usesCpAsync && !c.groups && !task.usesThreadLoads() &&
-                    v.tile.m <= 128 && (v.tile.m % 16 == 0 || v.tile.m == 8) &&
+                    !c.groups && !task.usesThreadLoads() && v.tile.m <= 128 &&
+                    (v.tile.m % 16 == 0 || v.tile.m == 8) &&
                     v.tile.n % 32 == 0 && v.warpgroups != 3 &&
                     (v.warpgroups < 4 || v.tile.m < 64);
     for (ClusterShape cluster : listClusters(task, v)) {
       add(cluster, {});
-      if (canSplit && cluster.m * cluster.n <= 4)
+      // Producer threads that copy have no registers left to walk the parts.
+      if (canSplit && !task.usesCpAsync && cluster.m * cluster.n <= 4)
         add(cluster, {Splitting::LastWave});
     }
     // Decoding keeps an SM busy even with few rows, so a small layer should

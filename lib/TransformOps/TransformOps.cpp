@@ -316,7 +316,7 @@ DiagnosedSilenceableFailure
 RepackOperandsOp::applyToOne(TransformRewriter &rewriter, Operation *target,
                              ApplyToEachResultList &, TransformState &) {
   return runOnKernel(*this, target, [&](KernelOp kernel) {
-    return repackOperands(rewriter, kernel, getAnyLayout());
+    return repackOperands(rewriter, kernel, getAnyLayout(), getLoaderAttr());
   });
 }
 

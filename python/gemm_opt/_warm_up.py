@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from gemm_opt._ops.matmul.float32 import THIN_SIDE
+from gemm_opt._ops.matmul.kinds import THIN_SIDE
 from gemm_opt._runtime.programs import finish_programs
 
 _MANY_ROWS = 1 << 24
@@ -22,7 +22,7 @@ def warm_up(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         from gemm_opt._torch.linear import Conv1D, Linear
 
         layers = [x for x in model.modules() if isinstance(x, Linear | Conv1D) and not x.restored]
-        # A float32 product has up to three programs, for few rows, for more and for many.
+        # A product has up to three programs, for few rows, for more and for many.
         start_layers(layers, [1, THIN_SIDE + 1, _MANY_ROWS])
     if args or kwargs or not layers:
         model(*args, **kwargs)

@@ -122,6 +122,8 @@ def Gemm_MmaAtom : AttrInterface<"MmaAtom"> {
       "keepsAllBits">,
     Gemm_Capability<"Whether an MMA can keep to the diagonal blocks of B.",
       "skipsBlocks">,
+    Gemm_Capability<"Whether an MMA with a `depth` takes less time.",
+      "stopsAtDepth">,
 
     // The accumulator.
     Gemm_Capability<[{

@@ -113,10 +113,11 @@ public:
   /// On the host: fails the call unless `condition` holds.
   void require(Value condition, const Twine &message);
   /// On the host: builds a kernel with one thread for each point of the grid
-  /// `counts`. `body` receives the point's coordinates.
+  /// `counts`, in blocks of `threads`. `body` receives the point's coordinates.
   KernelOp
   flatKernel(ArrayRef<Value> counts,
-             function_ref<void(KernelBuilder &, SmallVector<Value>)> body);
+             function_ref<void(KernelBuilder &, SmallVector<Value>)> body,
+             int64_t threads = 128);
 
   KernelOp getKernel();
   Team getTeam();

@@ -36,7 +36,7 @@ def Gemm_LeftOperand : AnyTypeOf<[Gemm_SharedTile, Gemm_RegisterTile],
     "shared tile, or tile in registers", "::mlir::MemRefType">;
 
 def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
-    [AllTypesMatch<["acc", "result"]>]> {
+    [AllTypesMatch<["acc", "result"]>, AttrSizedOperandSegments]> {
   let summary = "Starts to add the product of two shared tiles to `acc`";
   let description = [{
     A is m x k and B is k x n, unless they are marked as transposed. Until a
@@ -46,6 +46,9 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     With `part [row, from, to]`, the op multiplies only a slice of the tiles: as
     many rows of A as `acc` has, starting at `row`, and k from `from` up to but
     not including `to`.
+
+    With `depth`, the tiles hold only zeros from that k on, which an atom may
+    leave out.
 
     With `scales`, each block of a row of A or a column of B is multiplied by
     its own scale. An i8 then holds two f4E2M1FN numbers. A block has 16 of
@@ -67,11 +70,13 @@ def Gemm_MmaOp : Gemm_NamedOp<"mma", "acc",
     Arg<OptionalAttr<ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>>,
         "the first row of A, and the start and end of k">:$part,
     Arg<Variadic<Gemm_SharedTile>,
-        "none, or the block scales of A and of B", [MemRead]>:$scales);
+        "none, or the block scales of A and of B", [MemRead]>:$scales,
+    Arg<Optional<Index>, "the elements of k that may be other than zero">:$depth);
   let results = (outs Gemm_Accumulator:$result);
   let assemblyFormat = [{
     $a (`transposed` $transpose_a^)? `,` $b (`transposed` $transpose_b^)? `,` $acc
-    (`part` $part^)? (`scales` `(` $scales^ `:` type($scales) `)`)? attr-dict
+    (`part` $part^)? (`scales` `(` $scales^ `:` type($scales) `)`)?
+    (`depth` $depth^)? attr-dict
     `:` type($a) `,` type($b) `,` qualified(type($acc))
   }];
   let hasVerifier = 1;

@@ -130,6 +130,9 @@ struct KernelShape {
   bool takesAnyLayout = false, usesFma = false;
   /// Whether each stage holds the f32 scales of the tile's rows.
   bool stagesScales = false;
+  /// Whether a producer role copies dense operands with cp.async, because TMA
+  /// cannot reach their rows.
+  bool copiesByThreads = false;
 };
 
 /// The shape of a scheduled kernel, or empty if the kernel is not a GEMM.

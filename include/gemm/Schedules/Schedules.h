@@ -16,9 +16,9 @@ constexpr StringLiteral kScheduleVersionAttrName = "gemm.schedule_version";
 /// On a contraction or an op around it: the default schedule may read f32 as
 /// tf32.
 constexpr StringLiteral kTf32AttrName = "gemm.tf32";
-/// On a contraction or an op around it: f32 operands are neither split nor
-/// transposed first. This tells the default schedule that dynamic sizes are
-/// small.
+/// On a contraction or an op around it: tells the default schedule that dynamic
+/// sizes are small, so that a pass which splits, transposes or repacks an
+/// operand would cost more than the product.
 constexpr StringLiteral kSmallAttrName = "gemm.small";
 /// On a contraction or an op around it: fp8 products may accumulate in the
 /// tensor cores alone, with about 14 bits of precision.

@@ -101,7 +101,8 @@ def TrimEdgesOp : GemmKernelStep<"trim_edges"> {
     loads other rows, and their products are dropped anyway. With this step,
     tiles at the edge use a second tensor map, whose box has only the rows that
     exist. Only operands with k contiguous change, and none of `#gemm.mma_sync` or
-    `#gemm.fma`. Put the op after `multicast`.
+    `#gemm.fma`. On `#gemm.fma`, the last step of K instead stops where k ends.
+    Put the op after `multicast`.
 
     It fails silenceably before `copy_to_async`.
 

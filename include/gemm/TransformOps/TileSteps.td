@@ -124,16 +124,17 @@ def FuseProducersOp : GemmKernelStep<"fuse_producers",
 }
 
 def RepackOperandsOp : GemmKernelStep<"repack_operands",
-    (ins Arg<UnitAttr, "whether k need not be contiguous">:$any_layout),
-    "(`any_layout` $any_layout^)?"> {
+    (ins Arg<UnitAttr, "whether k need not be contiguous">:$any_layout,
+         Arg<OptionalAttr<Gemm_Loader>, "the loader, if not TMA">:$loader),
+    "(`any_layout` $any_layout^)? (`loader` `(` $loader^ `)`)?"> {
   let summary = "Copies the operands that TMA and the MMAs cannot take";
   let description = [{
     An operand whose rows are not contiguous and 16-byte aligned is first copied
     to a workspace, by a separate kernel. So is an i8 or f32 operand in which k
     is not contiguous, except with `any_layout`, which suits f32 on `#gemm.fma`
     and `#gemm.mma_sync`. If the strides are dynamic, the host code decides in
-    each call whether to copy. A schedule without this step never repacks an
-    operand.
+    each call whether to copy. An operand that `loader` is known to reach is
+    left in place. A schedule without this step never repacks an operand.
 
     It fails silenceably after `promote_operands`, and in the kernel of a chain
     after `copy_to_async`.

@@ -79,7 +79,7 @@ bool canShareLaunch(KernelOp first, KernelOp last);
 LogicalResult shareLaunch(RewriterBase &rewriter, ArrayRef<KernelOp> kernels);
 
 LogicalResult repackOperands(RewriterBase &rewriter, KernelOp kernel,
-                             bool takesAnyLayout = false);
+                             bool takesAnyLayout = false, Loader loader = {});
 
 FailureOr<SmallVector<KernelOp>> makeVariants(RewriterBase &rewriter,
                                               KernelOp kernel,

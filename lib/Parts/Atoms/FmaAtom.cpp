@@ -101,6 +101,8 @@ static SmallVector<Value> buildFmas(KernelBuilder &b, MmaOp mma,
     depth *= 2;
   Value zero = arith::ConstantOp::create(b, b.getF32FloatAttr(0));
   Value begin = b.index(from), end = b.index(to);
+  if (mma.getDepth())
+    end = b(end).min(mma.getDepth());
   auto loop = scf::ForOp::create(
       b, begin, end, b.index(depth), SmallVector<Value>(count, zero),
       [](OpBuilder &, Location, Value, ValueRange) {});
@@ -145,6 +147,7 @@ struct FmaAtom : WarpAtom<FmaAtom, FmaAttr> {
                          emitError);
   }
   bool keepsAllBits(Attribute) const { return true; }
+  bool stopsAtDepth(Attribute) const { return true; }
   /// A thread holds the sums of the current step beside its totals.
   int64_t countSlabRegisters(Attribute, VectorType vector) const {
     return 2 * vector.getNumElements();

@@ -123,6 +123,13 @@ static Number estimateLoad(const Launch<Number> &launch) {
   const CostParameters &p = launch.p;
   const KernelShape &shape = launch.shape;
   auto [m, n, k] = shape.tile;
+  // Four warps issue about 18 bytes of narrow copies in each cycle, and fewer
+  // if a tile has too many copies to unroll.
+  constexpr int64_t kCopiedBytesPerCycle = 18, kUnrolledRows = 64;
+  if (shape.copiesByThreads)
+    return launch.zero + (m + n) * shape.getStepBytes() *
+                             (std::max(m, n) > kUnrolledRows ? 3 : 2) /
+                             (2 * kCopiedBytesPerCycle);
   Number asked = countLines(shape, launch.filled.min(m / shape.cluster.n),
                             n / shape.cluster.m) *
                  weighRequest(launch) * p.requestCost / 100;

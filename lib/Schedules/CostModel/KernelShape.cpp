@@ -163,5 +163,7 @@ std::optional<KernelShape> gemm::describeKernel(KernelOp kernel,
       usesFma || (getElementTypeOrSelf(mma.getA()).isF32() &&
                   !(isAKMajor && isBKMajor)),
       usesFma,
-      !collect<LoadScaleOp>(kernel).empty()};
+      !collect<LoadScaleOp>(kernel).empty(),
+      !structure.roles.empty() &&
+          !structure.operandRings.front().getLoaderAttr().isSingleThreaded()};
 }

@@ -187,7 +187,7 @@ OperandTile ChainWriter::load(const Indexed &operand, int side, int summed) {
 Value ChainWriter::multiply(OperandTile first, OperandTile second, Value sums) {
   sums = MmaOp::create(b, first.tile, second.tile, sums, !first.isKMajor,
                        second.isKMajor, /*part=*/nullptr,
-                       /*scales=*/ValueRange());
+                       /*scales=*/ValueRange(), /*depth=*/Value());
   return MmaWaitOp::create(b, sums, /*pending=*/0);
 }
 

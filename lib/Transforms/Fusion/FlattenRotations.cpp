@@ -39,6 +39,7 @@ private:
   void search(const View &view);
   std::optional<Pairing> choosePairing() const;
   bool suitsGate() const;
+  bool isSlower(Pairing pairing) const;
 
   const Contraction &c;
   /// The result after the elementwise ops that keep its shape.
@@ -218,10 +219,44 @@ bool RotationFinder::suitsGate() const {
   });
 }
 
+/// Adds the tables that `term` reads to `tables`.
+static void addTables(const Term &term, SetVector<Value> &tables) {
+  if (term.kind == Term::Outside && !term.at.empty())
+    tables.insert(term.value);
+  for (const Term &operand : term.operands)
+    addTables(operand, tables);
+}
+
+/// Whether a memory-bound kernel would cost less than the fusion. With few
+/// rows, the wide tiles of an odd period leave SMs idle. With many, a warp's
+/// lookups touch eight lines at a time, which tables as wide as a head of 128
+/// make too slow.
+bool RotationFinder::isSlower(Pairing pairing) const {
+  constexpr int64_t kOneTileRows = 64, kWideTables = 256;
+  ShapedType result = c.out.getType();
+  if (result.hasStaticShape() &&
+      result.getNumElements() <= kOneTileRows * c.sizes[c.n])
+    return !pairing.flipsBit();
+  return llvm::any_of(found, [](const RotatedView &view) {
+    SetVector<Value> tables;
+    addTables(view.rotation.term, tables);
+    int64_t entries = 0;
+    for (Value table : tables)
+      entries += std::min<uint64_t>(
+          cast<ShapedType>(table.getType()).getShape().back(),
+          view.rotation.rotated);
+    return entries >= kWideTables &&
+           view.rotation.rotated ==
+               cast<ShapedType>(view.rotation.input.getType())
+                   .getShape()
+                   .back();
+  });
+}
+
 bool RotationFinder::rewrite(RewriterBase &rewriter) {
   std::optional<Pairing> pairing =
       found.empty() || suitsGate() ? std::nullopt : choosePairing();
-  if (!pairing)
+  if (!pairing || isSlower(*pairing))
     return false;
   // The op that is written here would stop both of these rewrites.
   if (absorbReshapes(rewriter, c.op))

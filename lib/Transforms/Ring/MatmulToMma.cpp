@@ -144,7 +144,8 @@ LogicalResult gemm::matmulToMma(RewriterBase &rewriter, KernelOp kernel,
     b.setInsertionPoint(matmul);
     auto next = MmaOp::create(
         b, lhs, rhs, carried.back(), transposeA, transposeB, /*part=*/nullptr,
-        scales ? ValueRange(scales->getOperands()) : ValueRange());
+        scales ? ValueRange(scales->getOperands()) : ValueRange(),
+        /*depth=*/Value());
     for (StringRef name : {kUnsignedAttrName, kDiagonalAttrName})
       if (Attribute value = matmul->getAttr(name))
         next->setAttr(name, value);

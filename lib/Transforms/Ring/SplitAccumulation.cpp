@@ -217,7 +217,7 @@ static void split(RewriterBase &rewriter, MmaOp mma, int64_t every,
           b, mma.getA(), mma.getB(), zero, mma.getTransposeA(),
           mma.getTransposeB(),
           b.getDenseI64ArrayAttr({slab * acc.getSlabRows(), k, k + every}),
-          /*scales=*/ValueRange());
+          /*scales=*/ValueRange(), /*depth=*/Value());
       // The next scales are fetched while the first MMA runs.
       for (Operation *op : std::exchange(scales.fetch, {}))
         op->moveBefore(mma);

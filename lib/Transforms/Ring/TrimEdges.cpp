@@ -22,11 +22,32 @@ static bool canTrim(const KernelStructure &structure, AsyncLoadOp load,
          rows % (load.getTile().getType().getDimSize(0) * clusterSize) != 0;
 }
 
+/// Tells `mma` how much of k is left, if the last step may be a short one.
+static void trimDepth(const KernelStructure &structure, MmaOp mma) {
+  auto loop = dyn_cast<scf::ForOp>(mma->getParentOp());
+  // With several reductions, the loop's counter is not k itself.
+  auto startsAtCounter = [&](AsyncLoadOp load) {
+    auto window = load.getWindow().getDefiningOp<WindowOp>();
+    return window &&
+           llvm::is_contained(window.getOffsets(), loop.getInductionVar());
+  };
+  if (!loop || structure.isChain || structure.hasGroups ||
+      !llvm::all_of(structure.loads, startsAtCounter) ||
+      getConstantIntValue(loop.getUpperBound()).value_or(1) % mma.getK() == 0)
+    return;
+  KernelBuilder b(mma);
+  mma.getDepthMutable().assign(b(loop.getUpperBound()) -
+                               loop.getInductionVar());
+}
+
 LogicalResult gemm::trimEdges(RewriterBase &rewriter, KernelOp kernel) {
   KernelStructure structure(kernel);
   RingCreateOp ring = structure.expectOperandRing("trim_edges");
   if (!ring)
     return failure();
+  for (MmaOp mma : structure.mmas)
+    if (mma.getType().getAtom().stopsAtDepth())
+      trimDepth(structure, mma);
   // Trimming uses a second tensor map for the shorter last box. Groups start at
   // any row, so they have no single height for that box.
   // In a pair, the even block must know how many bytes its peer loads.

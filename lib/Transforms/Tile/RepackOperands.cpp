@@ -13,6 +13,10 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+/// With smaller blocks, the rate at which a GPU starts blocks would limit a
+/// copy.
+constexpr int64_t kCopyThreads = 256;
+
 /// Copies the 16 bytes that form chunk `at.back()` of the row `at`.
 static void copyChunk(KernelBuilder &b, Value source, Value copy, Value columns,
                       SmallVector<Value> at) {
@@ -44,16 +48,19 @@ buildPatches(KernelBuilder &host, SmallVector<Value> counts,
   counts.push_back(host(chunks).ceilDiv(kChunks));
   counts.push_back(host(rows).ceilDiv(kRows));
   counts.push_back(host.index(kRows * kChunks));
-  return host.flatKernel(counts, [&](KernelBuilder &b, SmallVector<Value> at) {
-    Int thread = b(at.pop_back_val()), row = b(at.pop_back_val()) * kRows;
-    Int chunk = b(at.pop_back_val()) * kChunks;
-    row = row + thread / kWarpChunks % kRows;
-    chunk = chunk + thread / (kWarpChunks * kRows) * kWarpChunks;
-    chunk = chunk + thread % kWarpChunks;
-    at.append({row, chunk});
-    Int hasRow = row < rows;
-    b.when(hasRow & (chunk < chunks), [&] { copy(b, at); });
-  });
+  return host.flatKernel(
+      counts,
+      [&](KernelBuilder &b, SmallVector<Value> at) {
+        Int thread = b(at.pop_back_val()), row = b(at.pop_back_val()) * kRows;
+        Int chunk = b(at.pop_back_val()) * kChunks;
+        row = row + thread / kWarpChunks % kRows;
+        chunk = chunk + thread / (kWarpChunks * kRows) * kWarpChunks;
+        chunk = chunk + thread % kWarpChunks;
+        at.append({row, chunk});
+        Int hasRow = row < rows;
+        b.when(hasRow & (chunk < chunks), [&] { copy(b, at); });
+      },
+      kCopyThreads);
 }
 
 /// Builds the kernel that copies `source` to `copy`, whose rows are padded for
@@ -69,7 +76,7 @@ static void buildCopy(KernelBuilder &host, Value source, Value copy) {
   SmallVector<int64_t> strides = type.getStridesAndOffset().first;
   KernelOp kernel = strides.back() != 1 && strides.end()[-2] == 1
                         ? buildPatches(host, counts, body)
-                        : host.flatKernel(counts, body);
+                        : host.flatKernel(counts, body, kCopyThreads);
   overlapWithNeighbours(kernel);
   addNote(kernel, "purpose", "repacks an operand");
 }
@@ -181,6 +188,16 @@ static Value repackTile(KernelBuilder &b, Value tile, bool transposes,
       windows[1]);
 }
 
+static bool canReach(Loader loader, Value tile) {
+  return llvm::all_of(getTileWindows(tile), [&](TilePart part) {
+    Value buffer = part.window.getBuffer();
+    return !isVirtual(buffer) &&
+           succeedsSilently(tile.getContext(), [&](EmitError error) {
+             return loader.checkLoad(cast<MemRefType>(buffer.getType()), error);
+           });
+  });
+}
+
 /// A chain copies its 16-bit operands from the start, and transposes none.
 static LogicalResult repackChain(RewriterBase &rewriter, KernelOp kernel) {
   SmallVector<linalg::CopyOp> copies = collect<linalg::CopyOp>(kernel);
@@ -198,7 +215,7 @@ static LogicalResult repackChain(RewriterBase &rewriter, KernelOp kernel) {
 }
 
 LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel,
-                                   bool takesAnyLayout) {
+                                   bool takesAnyLayout, Loader loader) {
   KernelStructure structure(kernel);
   if (structure.isChain)
     return repackChain(rewriter, kernel);
@@ -229,6 +246,8 @@ LogicalResult gemm::repackOperands(RewriterBase &rewriter, KernelOp kernel,
     // all other operands k-major.
     bool transposes =
         !isKMajor && !takesAnyLayout && getElementBytes(type) != 2;
+    if (loader && !transposes && canReach(loader, operand.get()))
+      continue;
     isKMajor |= transposes;
     operand.set(repackTile(b, operand.get(), transposes,
                            operand.getOperandNumber() ? "B" : "A"));

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from gemm_opt._ir import MemRefType
 from gemm_opt._ops.buffers import Buffer
 from gemm_opt._ops.dtypes import infer_product_dtype
-from gemm_opt._ops.matmul.float32 import Kernel, choose_kernel
+from gemm_opt._ops.matmul.kinds import Kernel, choose_kernel
 from gemm_opt._ops.matmul.program import write_matmul, write_plain_matmul
 from gemm_opt._ops.matmul.rules import infer_shape
 from gemm_opt._runtime import settings
@@ -145,7 +145,7 @@ def _write_source(
     named = dict(zip(_NAMES, buffers, strict=False))
     if kernel is Kernel.MEMORY_BOUND:
         return write_plain_matmul(named, activation)
-    return write_matmul(named, activation, tf32, is_small=kernel is Kernel.ANY_LAYOUT)
+    return write_matmul(named, activation, tf32, is_small=kernel is Kernel.SMALL)
 
 
 def check_out(out: Array, inputs: list[Array]) -> None:
@@ -205,12 +205,11 @@ def _lay_out(
         for point in itertools.product(*(range(loop.size) for loop in on_host))
     )
     buffers, layouts = zip(*described, strict=True)
-    is_f32 = a.dtype == "f32"
     sizes = {name: loop.size for name, loop in loops.items()}
-    kernel = Kernel.TENSOR_CORES
-    if is_f32 and "batch_invariant" not in settings.options:
+    kernel = Kernel.GENERAL
+    if "batch_invariant" not in settings.options:
         kernel = choose_kernel(buffers[A], buffers[B], sizes, tf32)
-    source = _write_source(buffers, activation, tf32 and is_f32, kernel)
+    source = _write_source(buffers, activation, tf32 and a.dtype == "f32", kernel)
     shapes = tuple(tuple(sizes[name] for name in buffer.loops) for buffer in buffers)
     return Plan(shape, dtype, 0, layouts, offsets), Call(source, a.device, shapes)
 
