@@ -21,6 +21,8 @@
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/ThreadPool.h"
 
+#include <map>
+
 using namespace mlir;
 using namespace mlir::gemm;
 
@@ -107,9 +109,14 @@ splitKernels(OwningOpRef<ModuleOp> all) {
     modules.push_back(std::move(all));
     return modules;
   }
-  for (Operation *kernel : kernels)
+  // LLVM's threads and those of ptxas take the kernels in order, and end sooner
+  // if the long ones come first.
+  std::multimap<size_t, Operation *, std::greater<>> byLength;
+  for (Operation *kernel : kernels) {
+    byLength.emplace(collect<Operation *>(kernel).size(), kernel);
     kernel->remove();
-  for (Operation *kernel : kernels)
+  }
+  for (auto [length, kernel] : byLength)
     modules.emplace_back(all->clone())->push_back(kernel);
   return modules;
 }

@@ -68,7 +68,9 @@ Value TmaBox::findOrCreateMap(
   if (roundsToTf32)
     map.getDefiningOp()->setAttr(kRoundsToTf32AttrName, b.getUnitAttr());
   b.setInsertionPointToStart(kernel.getBody());
-  b.asLeader([&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
+  // The first warp is busy with the barriers, so the last one fetches the maps.
+  b.when(b.thread() == std::max<int64_t>(kernel.getThreads() - kWarpThreads, 0),
+         [&] { nvgpu::TmaPrefetchOp::create(b, map, Value()); });
   return map;
 }
 

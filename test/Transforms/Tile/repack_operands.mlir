@@ -16,7 +16,7 @@ func.func @misaligned(%a: memref<64x66xf16>, %b: memref<66x64xf16>, %c: memref<6
 
 // CHECK-LABEL: func @decided_by_each_call
 // CHECK:      scf.if
-// CHECK:        gemm.kernel threads(128)
+// CHECK:        gemm.kernel threads(256)
 // CHECK:      %[[A:.*]] = arith.select {{.*}} : memref<64x?xf16, strided<[?, 1], offset: ?>>
 // CHECK:      %[[ROWS:.*]] = gemm.aligned_rows %[[A]]
 // CHECK:      gemm.window %[[ROWS]]
