@@ -4,7 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from exported import check_torch, compute_in_jax, draw, expect_close, run_jax
+import transformers
+from exported import check_torch, compile_torch, compute_in_jax, draw, expect_close, run_jax
 from torch.nn.functional import linear, scaled_dot_product_attention
 
 ROTATION = "a rotation of columns"
@@ -113,6 +114,40 @@ def test_joint_weights_before_attention(device, joins_heads):
     compiled = check_torch(layer, inputs, device, limit=0.05)
     expect_fused(compiled)
     assert compiled.launches == 2, compiled.module.report
+
+
+SIZES = {"vocab_size": 64, "hidden_size": 128, "num_hidden_layers": 1, "num_attention_heads": 2}
+SIZES |= {"intermediate_size": 64, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+CONFIGS = {
+    "gpt-neox": transformers.GPTNeoXConfig(**SIZES),
+    "gpt-j": transformers.GPTJConfig(**SIZES, rotary_dim=16),
+    "phi": transformers.PhiConfig(**SIZES),
+    "glm": transformers.GlmConfig(**SIZES, head_dim=64, num_key_value_heads=1),
+}
+
+
+class Decoder(torch.nn.Module):
+    def __init__(self, config):
+        super().__init__()
+        self.model = transformers.AutoModel.from_config(config).eval()
+
+    def forward(self, tokens):
+        return self.model(tokens, attention_mask=torch.ones_like(tokens), use_cache=False)[0]
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_hugging_face_models(device, name):
+    torch.manual_seed(0)
+    model, tokens = Decoder(CONFIGS[name]), torch.randint(64, (2, 40))
+    # The initial weights are so small that the positions would hardly matter.
+    for parameter in model.parameters():
+        if parameter.dim() == 2:
+            parameter.detach().normal_(std=0.1)
+    expected = model(tokens).detach()
+    compiled = compile_torch(model.bfloat16(), [tokens], device)
+    assert ROTATION in compiled.module.report
+    assert "negf" not in compiled.module.report.partition("in order")[2]
+    expect_close(compiled(tokens), [expected], 0.08)
 
 
 def test_jax(device):

@@ -6,6 +6,7 @@ from products import place
 from test_conv import check, compiled, make  # noqa: F401
 
 import gemm_opt
+from gemm_opt._runtime import programs
 
 
 def read_ir(jobs):
@@ -120,3 +121,37 @@ def test_f32_with_few_rows_or_columns(device, compiled, layout, m, n, k):  # noq
     actual = gemm_opt.matmul(a, b, bias=bias, activation="relu", device=device)
     assert torch.equal(actual.double(), expected.relu())
     assert "wgmma" not in read_ir(compiled)
+
+
+@pytest.mark.parametrize("layout", ["nt", "nn", "tn"])
+@pytest.mark.parametrize(("m", "n", "k"), [(2, 830, 1070), (62, 134, 4100), (33, 300, 70)])
+def test_few_rows_read_an_unaligned_weight_in_place(device, layout, m, n, k):
+    torch.manual_seed(0)
+    a, b = (torch.randint(-2, 3, shape).half() for shape in ((m, k), (k, n)))
+    expected = (a.float() @ b.float()).half()
+    a, b = (each.to(place(device)) for each in (a, b))
+    a = a.T.contiguous().T if layout[0] == "t" else a
+    b = b.T.contiguous().T if layout[1] == "t" else b
+    with programs.record_calls() as calls:
+        assert torch.equal(gemm_opt.matmul(a, b, device=device).cpu(), expected)
+    (source,) = {call.source for call in calls}
+    assert "repacked:      B" not in gemm_opt.compile(source).report
+
+
+@pytest.mark.gpu
+def test_no_block_exits_while_its_cluster_reads_its_sums():
+    """Most of this tile lies past the result's edge, where no store waits for a block's loads."""
+    x, weight, bias = (
+        torch.randint(-1, 2, shape, device="cuda").bfloat16()
+        for shape in ((7, 7, 7, 224), (96, 3, 3, 224), (96,))
+    )
+    x, weight = x.permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2)
+    expected = torch.nn.functional.conv2d(x.double(), weight.double(), bias.double(), 2, 1).relu()
+    gemm_opt.conv2d(x, weight, bias, 2, 1, activation="relu")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(500):
+            y = gemm_opt.conv2d(x, weight, bias, 2, 1, activation="relu").neg_()
+    for _ in range(100):
+        graph.replay()
+    assert torch.equal(-y, expected.bfloat16())

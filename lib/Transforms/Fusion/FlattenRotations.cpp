@@ -150,10 +150,21 @@ static bool hasDisjointUsers(Value value) {
   return true;
 }
 
+/// Whether a concatenation copies `tensor`. Its kernel can rotate for nothing.
+static bool isConcatenated(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [](Operation *user) {
+    return isa<tensor::ConcatOp>(user) ||
+           (onlyMovesElements(user, /*throughCasts=*/true) &&
+            llvm::any_of(user->getResults(), isConcatenated));
+  });
+}
+
 void RotationFinder::search(const View &view) {
   if (std::optional<Rotation> rotation = view.strides.back() == 1
                                              ? Rotation::match(view.value)
                                              : std::nullopt) {
+    if (isConcatenated(rotation->result))
+      return;
     alignment = std::gcd(alignment, view.offset);
     for (int64_t stride : ArrayRef(view.strides).drop_back())
       alignment = std::gcd(alignment, stride);

@@ -41,3 +41,17 @@ func.func @transposes_in_place(%x: memref<8x8xf32>) {
   linalg.transpose ins(%x : memref<8x8xf32>) outs(%x : memref<8x8xf32>) permutation = [1, 0]
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @inserts_that_fill_a_tensor
+// CHECK:         %[[ALL:.*]] = tensor.concat dim(1) %arg0, %arg1
+// CHECK:         %[[PART:.*]] = tensor.insert_slice %arg1
+// CHECK:         return %[[ALL]], %[[PART]]
+func.func @inserts_that_fill_a_tensor(%x: tensor<4x2xf32>, %y: tensor<4x6xf32>, %old: tensor<4x8xf32>)
+    -> (tensor<4x8xf32>, tensor<4x8xf32>) {
+  %first = tensor.insert_slice %x into %old[0, 0] [4, 2] [1, 1] : tensor<4x2xf32> into tensor<4x8xf32>
+  %all = tensor.insert_slice %y into %first[0, 2] [4, 6] [1, 1] : tensor<4x6xf32> into tensor<4x8xf32>
+  %part = tensor.insert_slice %y into %old[0, 2] [4, 6] [1, 1] : tensor<4x6xf32> into tensor<4x8xf32>
+  return %all, %part : tensor<4x8xf32>, tensor<4x8xf32>
+}
