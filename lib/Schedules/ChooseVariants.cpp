@@ -91,14 +91,6 @@ static SmallVector<Sizes<Count>> sampleProblems(const Task &task) {
   return problems;
 }
 
-/// Leaves out the problems that a `gemm.small` attribute rules out.
-static void keepSmallProblems(SmallVector<Sizes<Count>> &problems) {
-  constexpr int64_t kShortSide = 256;
-  auto isLarge = [](Sizes<Count> x) { return x.m.min(x.n).value > kShortSide; };
-  if (!llvm::all_of(problems, isLarge))
-    llvm::erase_if(problems, isLarge);
-}
-
 /// The variant whose addition to `picked` lowers the total loss the most, if it
 /// gains at least `kVariantGain` per problem.
 static std::optional<size_t> findBestAddition(ArrayRef<Losses> losses,
@@ -221,8 +213,6 @@ SmallVector<Variant, 0> Task::chooseVariants() const {
 
   SmallVector<Variant, 0> all = listVariants();
   SmallVector<Sizes<Count>> problems = sampleProblems(*this);
-  if (hasInheritedAttr(c.op, kSmallAttrName))
-    keepSmallProblems(problems);
   std::vector<Cycles> cycles;
   for (const Variant &variant : all) {
     CostModel model = getModel(*this, variant);
@@ -231,8 +221,8 @@ SmallVector<Variant, 0> Task::chooseVariants() const {
       cycles.back().push_back(static_cast<double>(
           model.estimate(addColumns(*this, variant, problem)).total.value));
   }
-  // Start from the fastest variant on the first problem, which has the task's
-  // assumed sizes unless those are ruled out.
+  // Start from the fastest variant at the task's assumed sizes, which are
+  // problem 0.
   auto best = llvm::min_element(
       cycles, [](const Cycles &x, const Cycles &y) { return x[0] < y[0]; });
   // Each variant of a shared launch has the code of all its kernels.

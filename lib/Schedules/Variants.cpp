@@ -167,6 +167,9 @@ static SmallVector<Variant, 0> listOwnVariants(const Task &task) {
       continue;
     if (c.decoding && c.hasVirtualOperand() && !leavesRoomToGather(task, v))
       continue;
+    // Beside a large accumulator, the threads that copy would spill.
+    if (v.copiesByThreads && v.tile.m * v.tile.n > int64_t{128} * 128)
+      continue;
     // Computing an operand takes registers beside the accumulator, and its
     // inputs take room in the ring.
     constexpr int64_t kMaxMappedRows = 128, kLeastMappedStages = 3;

@@ -1,5 +1,7 @@
 """RoPE that is interleaved, or covers part of a head, runs in the projection's epilogue."""
 
+import random
+
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -163,6 +165,70 @@ def test_jax(device):
     compiled, results = run_jax(layer, arguments, device)
     expect_close(results, compute_in_jax(layer, arguments), 0.03)
     expect_fused(compiled)
+
+
+def flattens_the_heads(x, cos, sin, w, gain):
+    y = split_heads(linear(x, w), 64).flatten(0, 1)
+    return rotate_every_two(y, cos.repeat(2, 1), sin.repeat(2, 1)).flatten(-2)
+
+
+def has_one_head(x, cos, sin, w, gain):
+    return rotate_halves(linear(x[0], w), cos, sin)
+
+
+def scales_first(x, cos, sin, w, gain):
+    return rotate_halves(split_heads(gain * linear(x, w), 64).transpose(1, 2), cos, sin)
+
+
+def scales_last(x, cos, sin, w, gain):
+    return rotate_halves(split_heads(linear(x, w) * gain + 1, 64).transpose(1, 2), cos, sin)
+
+
+def scales_the_heads(x, cos, sin, w, gain):
+    return rotate_halves((gain[:64] * split_heads(linear(x, w), 64)).transpose(1, 2), cos, sin)
+
+
+def stays_narrow(x, cos, sin, w, gain):
+    real, imaginary = linear(x, w).unflatten(-1, (-1, 16, 2)).unbind(-1)
+    cos, sin = cos[:, None], sin[:, None]
+    return torch.stack([real * cos - imaginary * sin, imaginary * cos + real * sin], -1).flatten(-2)
+
+
+@pytest.mark.parametrize(
+    "layer",
+    [flattens_the_heads, has_one_head, scales_first, scales_last, scales_the_heads, stays_narrow],
+)
+def test_what_surrounds_a_rotation(device, layer):
+    compiled = check_torch(layer, draw((2, 20, 64), (20, 16), (20, 16), (128, 64), (128,)), device)
+    assert ROTATION in compiled.module.report or layer is scales_the_heads
+
+
+def test_random_rotations(device, case_seed):
+    pick = random.Random(case_seed).choice
+    rotate = pick([rotate_halves, rotate_every_two, rotate_pairs])
+    size, heads = pick([16, 32, 48, 64, 80, 128]), pick([1, 2, 3, 9])
+    turned = size if rotate is rotate_pairs else pick([size, size // 2, size // 4, 8])
+    rows, k = pick([(1, 1), (5, 1), (1, 37), (3, 50)]), pick([32, 64, 2048])
+    parts, joins_heads = pick([1, 1, 3]), pick([False, True])
+    before = pick([lambda y, g: y, lambda y, g: g * y, lambda y, g: y + g, lambda y, g: y.relu()])
+    after = pick([lambda y: y, lambda y: y * 0.5, lambda y: y.flatten(-2), lambda y: y.amax(-1)])
+
+    def turn(y, cos, sin):
+        return after(rotate(y.transpose(1, 2) if rotate is rotate_halves else y, cos, sin))
+
+    def layer(x, cos, sin, w, gain):
+        y = before(linear(x, w), gain)
+        if joins_heads:
+            ys = split_heads(y, parts * size).chunk(parts, -1)
+        else:
+            ys = [split_heads(each, size) for each in y.chunk(parts, -1)]
+        return *(turn(each, cos, sin) for each in ys[:2]), *ys[2:]
+
+    table, n = (rows[1], turned if rotate is rotate_halves else turned // 2), parts * heads * size
+    dtype = pick([torch.bfloat16, torch.float16, torch.float32])
+    inputs = draw((*rows, k), table, table, (n, k), (n,), dtype=dtype)
+    chip = pick(["sm_90a", "sm_90a", "sm_80", "sm_90a" if device == "gpu" else "sm_100a"])
+    check_torch(layer, inputs, device, limit=0.06, chip=chip)
 
 
 def also_returns_its_input(y, cos, sin):

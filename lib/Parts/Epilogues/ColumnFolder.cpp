@@ -9,9 +9,11 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
-/// A number that is known to divide `offset`.
+/// A number that is known to divide `offset`, if the kernel has computed it.
 static int64_t findDivisor(Value offset) {
   Operation *op = offset.getDefiningOp();
+  if (op && !op->getParentOfType<KernelOp>())
+    op = nullptr;
   if (isa_and_present<arith::AddIOp>(op))
     return std::gcd(findDivisor(op->getOperand(0)),
                     findDivisor(op->getOperand(1)));
@@ -72,12 +74,15 @@ std::optional<ColumnFolder::Numbers> ColumnFolder::derive(Operation &op) const {
   if (!x || !y)
     return std::nullopt;
   int64_t divisor = getConstantIntValue(op.getOperand(1)).value_or(0);
+  bool dividesUnit = isa<arith::DivUIOp, arith::RemUIOp>(op) && divisor > 0 &&
+                     x->unit % divisor == 0 &&
+                     *llvm::min_element(x->known) >= 0;
   if (isa<arith::AddIOp>(op))
     result.unit = std::gcd(x->unit, y->unit);
-  else if (y->unit || (x->unit && !(isa<arith::RemUIOp>(op) && divisor > 0 &&
-                                    x->unit % divisor == 0 &&
-                                    *llvm::min_element(x->known) >= 0)))
+  else if (y->unit || (x->unit && !dividesUnit))
     return std::nullopt;
+  else if (isa<arith::DivUIOp>(op) && x->unit)
+    result.unit = x->unit / divisor;
   for (auto [left, right] : llvm::zip(x->known, y->known)) {
     std::optional<int64_t> number = evaluate(op, left, right);
     if (!number)

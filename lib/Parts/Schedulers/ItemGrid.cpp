@@ -115,10 +115,11 @@ SmallVector<Value> ItemGrid::locate(KernelBuilder &b, Value number) const {
   if (counts.size() > 2) {
     Int batch = item / (rows * columns);
     item = item % (rows * columns);
-    for (size_t i = counts.size() - 2; i-- > 0;) {
+    for (size_t i = counts.size() - 2; i-- > 1;) {
       offsets[i] = batch % b(counts[i]).to(i32);
       batch = batch / b(counts[i]).to(i32);
     }
+    offsets[0] = batch;
   }
   Value &row = offsets.end()[-2], &column = offsets.back();
   if (order.kind == TileOrder::Rows)

@@ -251,10 +251,6 @@ static Number estimateStart(const Launch<Number> &launch, int64_t perStep) {
                    shape.warpgroups * p.warpgroupLatency + ring) -
                   launch.leavesHalf() *
                       (p.headStart + shape.streamsB * p.streamedHeadStart);
-  // In a tiny product, blocks with no tile of their own only delay their peers.
-  if (shape.cluster.m > 1)
-    cycles = cycles + exceeds(launch.zero + m + 1, launch.sizes.m) *
-                          (2 * p.clusterLatency);
   if (shape.streamsB)
     cycles = cycles + countLines(shape, launch.filled, 0) * p.coldLine / 10000;
   if (!shape.prefetches)

@@ -26,6 +26,10 @@ struct View {
   SmallVector<int64_t> strides;
   int64_t offset = 0;
   SmallVector<Operation *> path = {};
+  /// Whether only expansions and plain ops lead here, and the expansion before
+  /// the first such op. The op must be flattened, and is not in `path`.
+  bool isOnlyExpanded = true;
+  tensor::ExpandShapeOp obstacle = {};
 };
 
 /// Finds the rotations among the views of a contraction's result.
@@ -45,6 +49,7 @@ private:
   /// The result after the elementwise ops that keep its shape.
   Value flat;
   SmallVector<RotatedView, 0> found;
+  tensor::ExpandShapeOp obstacle = {};
   /// The last dimension of each view starts at a multiple of this many columns.
   int64_t alignment;
 };
@@ -123,6 +128,7 @@ static std::optional<View> follow(View view, Operation *op) {
   }
   view.value = op->getResult(0);
   view.path.push_back(op);
+  view.isOnlyExpanded &= isa<tensor::ExpandShapeOp>(op);
   return view;
 }
 
@@ -169,16 +175,15 @@ void RotationFinder::search(const View &view) {
     for (int64_t stride : ArrayRef(view.strides).drop_back())
       alignment = std::gcd(alignment, stride);
     found.push_back({view.path, *rotation});
+    obstacle = obstacle ? obstacle : view.obstacle;
     return;
   }
   if (Operation *plain = findPlainUser(view.value);
-      plain && llvm::all_of(view.path, [](Operation *op) {
-        return isa<tensor::ExpandShapeOp>(op) ||
-               findPlainUser(op->getOperand(0)) == op;
-      })) {
+      plain && view.isOnlyExpanded) {
     View next = view;
     next.value = plain->getResult(0);
-    next.path.push_back(plain);
+    if (!next.obstacle)
+      next.obstacle = cast<tensor::ExpandShapeOp>(view.path.back());
     return search(next);
   }
   if (view.value.hasOneUse() || hasDisjointUsers(view.value))
@@ -272,14 +277,24 @@ bool RotationFinder::rewrite(RewriterBase &rewriter) {
   // The op that is written here would stop both of these rewrites.
   if (absorbReshapes(rewriter, c.op))
     return true;
-  for (const RotatedView &view : found)
-    for (Operation *op : view.path)
-      if (findPlainUser(op->getOperand(0)) == op)
-        return succeeded(sinkExpansion(
-            rewriter,
-            op->getOperand(0).getDefiningOp<tensor::ExpandShapeOp>()));
-  return succeeded(
-      writeRotations(rewriter, flat, c.out.value, found, *pairing));
+  if (obstacle) {
+    while (!obstacle->use_empty())
+      if (failed(flattenOneUser(rewriter, obstacle)))
+        return false;
+    rewriter.eraseOp(obstacle);
+    return true;
+  }
+  if (failed(writeRotations(rewriter, flat, c.out.value, found, *pairing)))
+    return false;
+  // An epilogue can store a transposed result only behind a single reshape.
+  ArrayRef<Operation *> path = found.front().path;
+  if (path.size() >= 2 &&
+      llvm::all_of(path.take_front(2), llvm::IsaPred<tensor::ExpandShapeOp>)) {
+    auto first = cast<tensor::ExpandShapeOp>(path.front());
+    if (succeeded(flattenOneUser(rewriter, first)) && first->use_empty())
+      rewriter.eraseOp(first);
+  }
+  return true;
 }
 
 bool gemm::flattenRotations(RewriterBase &rewriter, Operation *root) {

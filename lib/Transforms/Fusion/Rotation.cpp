@@ -25,8 +25,7 @@ private:
   using Live = llvm::BitVector;
 
   std::optional<int64_t> evaluate(AffineExpr index, int64_t position) const;
-  std::optional<Term> trace(Value value, ArrayRef<AffineExpr> at,
-                            const Live &live);
+  std::optional<Term> trace(Value value, Indices at, const Live &live);
   std::optional<Term> traceInput(ArrayRef<AffineExpr> at, const Live &live);
   std::optional<Term> tracePieces(ArrayRef<Piece> pieces, Live live);
   std::optional<Term> traceBody(linalg::LinalgOp op, ArrayRef<AffineExpr> at,
@@ -122,10 +121,9 @@ std::optional<Term> RotationTracer::traceBody(linalg::LinalgOp op,
     if (!ops.contains(op) || input->get() == rotation.input ||
         ops.contains(input->get().getDefiningOp()))
       continue;
-    for (auto [i, index, size] : llvm::enumerate(own, op.getShape(input))) {
+    for (auto [i, index] : llvm::enumerate(own)) {
       auto loop = dyn_cast<AffineDimExpr>(index);
-      if (loop && (ShapedType::isDynamic(size) ||
-                   result.isDynamicDim(loop.getPosition())))
+      if (loop && result.isDynamicDim(loop.getPosition()))
         rotation.sizes.push_back(
             {input->get(), static_cast<int64_t>(i), loop.getPosition()});
     }
@@ -145,10 +143,13 @@ static bool hasPlainBody(Operation *any) {
          });
 }
 
-std::optional<Term> RotationTracer::trace(Value value, ArrayRef<AffineExpr> at,
+std::optional<Term> RotationTracer::trace(Value value, Indices at,
                                           const Live &live) {
   if (++terms > kMaxTerms)
     return std::nullopt;
+  for (auto [i, index] : llvm::enumerate(at))
+    if (cast<ShapedType>(value.getType()).getShape()[i] == 1)
+      index = index * 0;
   if (value == rotation.input)
     return traceInput(at, live);
   // Outside the rotation, look only through the ops that a kernel would
@@ -159,7 +160,7 @@ std::optional<Term> RotationTracer::trace(Value value, ArrayRef<AffineExpr> at,
     return traceBody(cast<linalg::LinalgOp>(op), at, live);
   if (ops.contains(op) || (isTensorView(op) && isFusible(op)))
     return tracePieces(getPieces(op, at, rotation.symbols), live);
-  return Term{Term::Outside, value, Indices(at)};
+  return Term{Term::Outside, value, at};
 }
 
 bool RotationTracer::run() {

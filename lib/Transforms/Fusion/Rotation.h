@@ -44,7 +44,7 @@ struct Rotation {
   /// Matches the users of `input`, which must all belong to the rotation.
   static std::optional<Rotation> match(Value input);
 
-  /// A dimension of another tensor that must have the size of the result's.
+  /// A dimension of another tensor that must have a dynamic size of the result.
   struct SameSize {
     Value tensor;
     int64_t dimension, ofResult;

@@ -226,7 +226,9 @@ LogicalResult gemm::writeRotations(RewriterBase &rewriter, Value flat,
   for (OpOperand *use : uses)
     use->set(op.getResult(0));
   for (const RotatedView &view : views)
-    rewriter.replaceAllUsesWith(view.rotation.result, view.rotation.input);
+    rewriter.replaceAllUsesWith(view.rotation.result,
+                                view.path.empty() ? op.getResult(0)
+                                                  : view.rotation.input);
   eraseUnusedTensors(rewriter, op->getBlock());
   return success();
 }
