@@ -186,8 +186,10 @@ SmallVector<Point> MemoryKernel::placeElementwise() {
   for (auto [i, point] : llvm::enumerate(points))
     place(point, loops, first + static_cast<int64_t>(i) * plan.blockThreads,
           count);
-  return plan.broadcastLoop ? takeAllTrips(points.front(), *plan.broadcastLoop)
-                            : points;
+  if (plan.broadcastLoop)
+    for (const Point &point : std::exchange(points, {}))
+      points.append(takeAllTrips(point, *plan.broadcastLoop));
+  return points;
 }
 
 SmallVector<Point> MemoryKernel::placeTransposed() {
