@@ -38,6 +38,7 @@ gemm_add_library(GemmTransforms
   Input/AbsorbWidening.cpp
   Input/CheckOverlaps.cpp
   Input/Convolution.cpp
+  Input/ConvolutionGroups.cpp
   Input/InlineCalls.cpp
   Input/LowerControlFlow.cpp
   Input/LowerInputOps.cpp

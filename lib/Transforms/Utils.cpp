@@ -35,7 +35,7 @@ void gemm::eraseWithProducers(RewriterBase &rewriter, Operation *root) {
 void gemm::eraseUnusedTensors(RewriterBase &rewriter, Block *block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*block)))
     if (llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>) &&
-        (op.getNumRegions() == 0 || isa<linalg::LinalgOp>(op)) &&
+        (op.getNumRegions() == 0 || isa<linalg::LinalgOp, tensor::PadOp>(op)) &&
         !isContraction(&op) && isOpTriviallyDead(&op))
       rewriter.eraseOp(&op);
 }

@@ -106,3 +106,16 @@ def scale_by_norm(x, w):
 def test_sums_that_are_written_after_the_product_run_before_it(device, function, sums):
     compiled = check_torch(function, draw((150, 128), (264, 128)), device)
     assert compiled.launches == sums + 1, compiled.module.report
+
+
+@pytest.mark.parametrize("dynamic", [None, (0, *[None] * 4)])
+@pytest.mark.parametrize(("groups", "stride"), [(2, 1), (8, 2)])
+def test_grouped_convolution_keeps_its_padding_and_epilogue(device, groups, stride, dynamic):
+    def block(x, w0, w1, bias, w2):
+        y = functional.conv2d(x, w0).relu()
+        y = functional.conv2d(y, w1, bias, stride, padding=1, groups=groups).relu()
+        return functional.conv2d(y, w2)
+
+    shapes = (2, 16, 9, 7), (128, 16, 1, 1), (128, 128 // groups, 3, 3), (128,), (24, 128, 1, 1)
+    compiled = check_torch(block, draw(*shapes), device, dynamic=dynamic)
+    assert "memory-bound" not in compiled.module.report, compiled.module.report

@@ -107,8 +107,6 @@ bool gemm::canRebuild(linalg::LinalgOp op) {
          });
 }
 
-static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts);
-
 /// Builds a copy of `op` with split loops.
 static linalg::GenericOp buildSplitOp(KernelBuilder &b, linalg::LinalgOp op,
                                       ArrayRef<Cuts> cuts) {
@@ -128,7 +126,8 @@ static linalg::GenericOp buildSplitOp(KernelBuilder &b, linalg::LinalgOp op,
         indices.push_back(index);
     }
     maps.push_back(AffineMap::get(kinds.size(), 0, indices, b.getContext()));
-    operands.push_back(split(b, operand.get(), getOperandCuts(operand, cuts)));
+    operands.push_back(
+        buildSplit(b, operand.get(), getOperandCuts(operand, cuts)));
   }
   linalg::GenericOp copy = cloneAsGeneric(
       b, op, ArrayRef(operands).take_front(op.getNumDpsInputs()),
@@ -192,7 +191,7 @@ static Value splitCollapsed(KernelBuilder &b, tensor::CollapseShapeOp op,
   for (auto [i, starts] : llvm::enumerate(startsGroup))
     (starts ? groups.emplace_back() : groups.back())
         .push_back(static_cast<int64_t>(i));
-  return reshapeTo(b, split(b, op.getSrc(), sourceCuts),
+  return reshapeTo(b, buildSplit(b, op.getSrc(), sourceCuts),
                    splitType(op.getResultType(), cuts), groups);
 }
 
@@ -219,12 +218,11 @@ static Value splitExpanded(KernelBuilder &b, tensor::ExpandShapeOp op,
   }
   if (inner.empty())
     return nullptr;
-  return reshapeTo(b, split(b, op.getSrc(), inner),
+  return reshapeTo(b, buildSplit(b, op.getSrc(), inner),
                    splitType(op.getResultType(), cuts), groups);
 }
 
-/// Builds `value` with split dimensions.
-static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
+Value gemm::buildSplit(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
   if (splitsNothing(cuts))
     return value;
   RankedTensorType type =
@@ -237,7 +235,7 @@ static Value split(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts) {
     result = splitExpanded(b, expand, cuts);
   } else if (auto fill = dyn_cast_if_present<linalg::FillOp>(source)) {
     result = linalg::FillOp::create(b, fill.getInputs(),
-                                    split(b, fill.getOutputs()[0], cuts))
+                                    buildSplit(b, fill.getOutputs()[0], cuts))
                  .getResult(0);
   } else if (isa_and_present<tensor::EmptyOp>(source)) {
     SmallVector<Value> sizes;

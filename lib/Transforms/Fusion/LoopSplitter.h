@@ -34,6 +34,10 @@ bool canRebuild(linalg::LinalgOp op);
 bool splitLoops(RewriterBase &rewriter, linalg::LinalgOp op,
                 ArrayRef<Cuts> cuts);
 
+/// Builds `value` with its dimensions split by `cuts`. The reshape moves up as
+/// in `splitLoops`.
+Value buildSplit(KernelBuilder &b, Value value, ArrayRef<Cuts> cuts);
+
 /// Replaces `old` by `parts`, the same tensor with its dimensions split by
 /// `cuts`, and moves the reshape down as `splitLoops` does. The ops that this
 /// leaves unused stay.

@@ -5,8 +5,10 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "ConvolutionGroups.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/ConvolutionLoops.h"
+#include "gemm/Analysis/Operands.h"
 #include "gemm/Transforms/Input.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -73,12 +75,19 @@ bool Rewriter::skipPad() {
 }
 
 bool Rewriter::skipTranspose() {
-  auto transpose = image.getDefiningOp<linalg::TransposeOp>();
-  if (!transpose)
+  if (auto reshape = image.getDefiningOp<tensor::CollapseShapeOp>())
+    if (Value same = commuteWithTranspose(b, reshape))
+      image = same;
+  auto transpose = image.getDefiningOp<linalg::LinalgOp>();
+  if (!onlyMovesElements(transpose, /*throughCasts=*/false) ||
+      transpose->getNumResults() != 1 ||
+      !llvm::all_of(transpose.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isPermutation(); }))
     return false;
+  SmallVector<AffineMap> maps = transpose.getIndexingMapsArray();
   for (int64_t &dimension : loops.order)
-    dimension = transpose.getPermutation()[dimension];
-  image = transpose.getInput();
+    dimension = *maps[0].getResultPosition(maps[1].getResult(dimension));
+  image = transpose->getOperand(0);
   return true;
 }
 
@@ -325,5 +334,7 @@ void Rewriter::run() {
 
 void gemm::convolutionToContraction(RewriterBase &rewriter,
                                     linalg::LinalgOp op) {
+  if (!ConvolutionLoops::match(op)->groups.empty())
+    exposeGroups(rewriter, op);
   Rewriter(rewriter, op).run();
 }

@@ -1,5 +1,6 @@
 //===- Normalize.cpp - Calls, softmax and convolutions are spelled out ----===//
 
+#include "Transforms/Utils.h"
 #include "gemm/Analysis/Contraction.h"
 #include "gemm/Analysis/Placement.h"
 #include "gemm/IR/KernelBuilder.h"
@@ -87,9 +88,15 @@ static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
 static void rewriteConvolutions(Operation *function) {
   IRRewriter rewriter(function->getContext());
   prepareThinConvolutions(rewriter, function);
+  SetVector<Block *> blocks;
   for (linalg::LinalgOp op : llvm::filter_to_vector(
-           collect<linalg::LinalgOp>(function), isConvolution))
+           collect<linalg::LinalgOp>(function), isConvolution)) {
+    blocks.insert(op->getBlock());
     convolutionToContraction(rewriter, op);
+  }
+  // An unused op would count as a user that needs a result in memory.
+  for (Block *block : blocks)
+    eraseUnusedTensors(rewriter, block);
 }
 
 namespace {
