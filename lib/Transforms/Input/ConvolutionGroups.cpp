@@ -22,7 +22,8 @@ findCuts(ShapedType parts, ArrayRef<ReassociationIndices> groups) {
     int64_t unit = 1;
     for (int64_t i : llvm::reverse(ArrayRef(group).drop_front())) {
       int64_t size = parts.getDimSize(i);
-      if (size <= 0 || !own.insert(unit *= size).second)
+      unit *= size;
+      if (size <= 0 || !own.insert(unit).second)
         return std::nullopt;
     }
   }

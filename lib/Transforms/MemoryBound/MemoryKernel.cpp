@@ -186,10 +186,8 @@ SmallVector<Point> MemoryKernel::placeElementwise() {
   for (auto [i, point] : llvm::enumerate(points))
     place(point, loops, first + static_cast<int64_t>(i) * plan.blockThreads,
           count);
-  if (plan.broadcastLoop)
-    for (const Point &point : std::exchange(points, {}))
-      points.append(takeAllTrips(point, *plan.broadcastLoop));
-  return points;
+  return plan.broadcastLoop ? takeAllTrips(points.front(), *plan.broadcastLoop)
+                            : points;
 }
 
 SmallVector<Point> MemoryKernel::placeTransposed() {

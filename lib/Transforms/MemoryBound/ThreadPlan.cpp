@@ -229,8 +229,8 @@ static void planElementwise(const Group &group, ThreadPlan &plan,
   }
   plan.width = chooseWidth(group, plan, written);
   plan.broadcastLoop = findBroadcastLoop(group, written);
-  if (Extent(group, plan).rows > gpuThreads)
-    plan.unroll = plan.width < 4 ? kLoopUnroll : plan.broadcastLoop ? 1 : 2;
+  if (!plan.broadcastLoop && Extent(group, plan).rows > gpuThreads)
+    plan.unroll = plan.width < 4 ? kLoopUnroll : 2;
 }
 
 /// Neighbouring threads share a row, which is contiguous in memory.
