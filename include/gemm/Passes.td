@@ -15,6 +15,9 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
     After this pass, a schedule sees whole functions of plain linalg ops. Only
     functions that lead to a contraction change, unless `everything` is set.
 
+    With `everything`, the pass also lowers the scans, sorts, scatters and
+    attention that front ends leave in `tm_tensor` and `iree_linalg_ext`.
+
     The pass refuses an op that overwrites one of its own operands. Where the
     types cannot rule that out, the pass adds a run-time check to the host code.
 
@@ -56,11 +59,12 @@ def GemmLowerInputOps : GemmPass<"gemm-lower-input-ops"> {
   let summary = "Lowers groups, gathers and scales to linalg";
   let description = [{
     This is the reference lowering of `gemm.by_group`, `gemm.split_groups`,
-    `gemm.gather`, `gemm.scale` and `gemm.unpack`. Each result is materialised
-    in full. In the default pipeline, the pass sees only the ops that no kernel
-    has fused.
+    `gemm.gather`, `gemm.put`, `gemm.scale` and `gemm.unpack`. Each result is
+    materialised in full. In the default pipeline, the pass sees only the ops
+    that no kernel has fused.
   }];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
+                           "::mlir::bufferization::BufferizationDialect",
                            "::mlir::linalg::LinalgDialect"];
 }
 

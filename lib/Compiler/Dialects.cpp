@@ -6,6 +6,7 @@
 
 #include "gemm/Compiler/Compiler.h"
 #include "gemm/InitAll.h"
+#include "gemm/Transforms/FrontEnds.h"
 #include "mlir/Dialect/Affine/TransformOps/AffineTransformOps.h"
 #include "mlir/Dialect/GPU/TransformOps/GPUTransformOps.h"
 #include "mlir/Dialect/Linalg/TransformOps/DialectExtension.h"
@@ -25,6 +26,7 @@ using namespace mlir::gemm;
 DialectRegistry gemm::getCompilerDialects() {
   DialectRegistry registry;
   registerAll(registry);
+  registerFrontEndSyntax(registry);
 
   affine::registerTransformDialectExtension(registry);
   gpu::registerTransformDialectExtension(registry);

@@ -52,6 +52,15 @@ LogicalResult GatherOp::verify() {
   return verifyResultShape(*this, {rows.getDimSize(0), source.getDimSize(1)});
 }
 
+LogicalResult PutOp::verify() {
+  SmallVector<int64_t> shape(getType().getShape());
+  shape[0] = getRows().getType().getDimSize(0);
+  if (failed(verifyCompatibleShape(shape, getSource().getType().getShape())))
+    return emitOpError() << "needs a source of " << getType().clone(shape)
+                         << ", not " << getSource().getType();
+  return success();
+}
+
 LogicalResult ScaleOp::verify() {
   ArrayRef<int64_t> sizes = getSource().getType().getShape();
   if (getBlock().size() != sizes.size())

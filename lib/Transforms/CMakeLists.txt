@@ -12,6 +12,13 @@ gemm_add_library(GemmTransforms
   Chains/Scores.cpp
   Chains/TakeTurns.cpp
   Chains/Tracer.cpp
+  FrontEnds/Attention.cpp
+  FrontEnds/ForeignOp.cpp
+  FrontEnds/LowerFrontEndOps.cpp
+  FrontEnds/Scan.cpp
+  FrontEnds/Scatter.cpp
+  FrontEnds/Sort.cpp
+  FrontEnds/Syntax.cpp
   Fusion/AbsorbReshapes.cpp
   Fusion/Destinations.cpp
   Fusion/EpilogueBuilder.cpp
@@ -35,6 +42,7 @@ gemm_add_library(GemmTransforms
   Fusion/SinkExpansion.cpp
   Fusion/SinkTranspose.cpp
   Fusion/SplitResults.cpp
+  Generate.cpp
   Input/AbsorbWidening.cpp
   Input/CheckOverlaps.cpp
   Input/Convolution.cpp

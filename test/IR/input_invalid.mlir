@@ -28,6 +28,13 @@ func.func @f(%a: tensor<16x8xf16>, %rows: tensor<5xi32>) {
 }
 
 // -----
+func.func @f(%new: tensor<2x4xf16>, %rows: tensor<2xindex>, %old: tensor<9x8xf16>) {
+  // expected-error@+1 {{needs a source of 'tensor<2x8xf16>'}}
+  %0 = gemm.put %new, %rows into %old : tensor<2x4xf16>, tensor<2xindex> into tensor<9x8xf16>
+  return
+}
+
+// -----
 func.func @f(%a: tensor<8x300xf8E5M2>, %scales: tensor<8x2xf32>) {
   // expected-error@+1 {{needs scales of 'tensor<8x3xf32>'}}
   %0 = gemm.scale %a, %scales block [1, 128] : tensor<8x300xf8E5M2>, tensor<8x2xf32> to tensor<8x300xf32>

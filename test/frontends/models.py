@@ -21,8 +21,7 @@ class FirstOutput(torch.nn.Module):
         self.model = model
 
     def forward(self, x):
-        # With no mask, a text model looks for packed sequences by a cumulative sum, which
-        # torch-mlir cannot lower to linalg.
+        # With no mask, a text model looks for packed sequences.
         mask = {} if x.is_floating_point() else {"attention_mask": torch.ones_like(x)}
         return self.model(x, **mask)[0]
 

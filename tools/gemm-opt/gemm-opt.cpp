@@ -2,6 +2,7 @@
 
 #include "gemm/InitAll.h"
 #include "gemm/Support/Source.h"
+#include "gemm/Transforms/FrontEnds.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/IR/DialectRegistry.h"
 #include "mlir/InitAllDialects.h"
@@ -55,6 +56,7 @@ extern "C" int gemmOptMain(int argc, char **argv) {
   registerAllExtensions(registry);
   registerAllGPUToLLVMIRTranslations(registry);
   gemm::registerAll(registry);
+  gemm::registerFrontEndSyntax(registry);
   auto [input, output] = registerAndParseCLIOptions(
       argc, argv, "The gemm-opt optimizer driver\n", registry);
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();

@@ -1,7 +1,8 @@
 //===- InputOps.td - Operands that linalg cannot describe --*- tablegen -*-===//
 //
-// Each op produces an operand of an ordinary contraction. A kernel that fuses
-// the op reads the op's inputs directly, so the result is never materialised.
+// Each op but `gemm.put` produces an operand of an ordinary contraction. A
+// kernel that fuses the op reads the op's inputs directly, so the result is
+// never materialised.
 //
 //===----------------------------------------------------------------------===//
 
@@ -87,6 +88,34 @@ def Gemm_GatherOp : Gemm_Op<"gather", [Pure,
   let assemblyFormat = [{
     $source `,` $rows attr-dict
     `:` type($source) `,` type($rows) `to` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gemm_PutOp : Gemm_Op<"put", [Pure, AllTypesMatch<["dest", "result"]>,
+    AllElementTypesMatch<["source", "dest"]>]> {
+  let summary = "Replaces the rows of a tensor that a vector of indices names";
+  let description = [{
+    The result is `dest`, except that row `rows[i]` is `source[i]`. An index
+    that is out of range replaces nothing. If an index repeats, each element of
+    that row comes from any of its sources.
+
+    The op is internal: `--gemm-normalize` creates it from a front end's
+    scatter.
+
+    ```mlir
+    %cache = gemm.put %new, %rows into %old
+        : tensor<2x64xbf16>, tensor<2xindex> into tensor<100x64xbf16>
+    ```
+  }];
+  let arguments = (ins
+    Arg<AnyNon0RankedTensor, "the new rows">:$source,
+    Arg<1DTensorOf<[Index]>, "where each of them goes">:$rows,
+    Arg<AnyNon0RankedTensor, "the other rows">:$dest);
+  let results = (outs AnyNon0RankedTensor:$result);
+  let assemblyFormat = [{
+    $source `,` $rows `into` $dest attr-dict
+    `:` type($source) `,` type($rows) `into` type($dest)
   }];
   let hasVerifier = 1;
 }

@@ -9,6 +9,7 @@
 #include "ForwardLookups.h"
 #include "FuseRuns.h"
 #include "FusibleReductions.h"
+#include "Transforms/Generate.h"
 #include "Transforms/MemoryBound/Accumulation.h"
 #include "Transforms/Utils.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -59,11 +60,6 @@ private:
   IRMapping totals;
 };
 } // namespace
-
-static Value convertFloat(KernelBuilder &b, Value value, Type type) {
-  return convertScalarToDtype(b, b.getLoc(), value, type,
-                              /*isUnsignedCast=*/false);
-}
 
 /// Computes the inputs of `op` that depend on the kernel, and moves the others
 /// ahead of the kernel.
@@ -118,7 +114,7 @@ ReducePartOp ReductionFuser::reduce(Reduction kind, Value term, bool reducesN) {
   addNote(results.kernel, "fused",
           "a reduction by " + stringifyReduction(kind) +
               (reducesN ? " along each row" : " along each column"));
-  term = convertFloat(body, term, body.getF32Type());
+  term = convertFloats(body, term, body.getF32Type());
   return ReducePartOp::create(body, kind, term, position,
                               frame.loops[loops[m]].size, getSpan(reducesN),
                               allocateParts(reducesN),
@@ -179,7 +175,7 @@ void ReductionFuser::fusePlain(const FusibleReduction &reduction) {
       *getIndexed(*op.getDpsInitOperand(combiner.result), reduction.loops),
       [&](KernelBuilder &scalar, ValueRange args) {
         return combine(scalar, combiner, args[1],
-                       convertFloat(scalar, args[0], args[1].getType()));
+                       convertFloats(scalar, args[0], args[1].getType()));
       });
   results.rewriter.replaceAllUsesWith(op->getResult(combiner.result), total);
   totals.map(op->getResult(combiner.result), total);
@@ -209,11 +205,11 @@ void ReductionFuser::fuseExponentials(const FusibleReduction &reduction) {
       [&](KernelBuilder &scalar, ValueRange args) -> Value {
         Value distance = arith::SubFOp::create(
             scalar, args[0],
-            convertFloat(scalar, args[2], scalar.getF32Type()));
+            convertFloats(scalar, args[2], scalar.getF32Type()));
         Value term = arith::MulFOp::create(
             scalar, args[1], math::ExpOp::create(scalar, distance));
         return arith::AddFOp::create(
-            scalar, args[3], convertFloat(scalar, term, args[3].getType()));
+            scalar, args[3], convertFloats(scalar, term, args[3].getType()));
       });
   results.rewriter.replaceAllUsesWith(op->getResult(result), total);
 }
@@ -287,7 +283,7 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
   Value wanted = epilogue.read(columns);
   Int isWanted = body(epilogue.getPosition(n)).to(body.getI32Type()) == wanted;
   Value element =
-      convertFloat(body, known[lookup.getTensor()], body.getF32Type());
+      convertFloats(body, known[lookup.getTensor()], body.getF32Type());
   Value zero = arith::ConstantOp::create(body, body.getF32FloatAttr(-0.0));
   ReducePartOp parts = reduce(Reduction::Add, isWanted.select(element, zero),
                               /*reducesN=*/true);
@@ -306,8 +302,8 @@ void ReductionFuser::fuseLookup(tensor::ExtractOp lookup) {
                    });
   b.setInsertionPoint(lookup);
   results.rewriter.replaceOp(
-      lookup, convertFloat(b, tensor::ExtractOp::create(b, picked, at),
-                           lookup.getType()));
+      lookup, convertFloats(b, tensor::ExtractOp::create(b, picked, at),
+                            lookup.getType()));
 }
 
 /// Erases the ops after `kernel` that have no user left, last first.

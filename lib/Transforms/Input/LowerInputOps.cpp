@@ -1,12 +1,17 @@
 //===- LowerInputOps.cpp - Groups, gathers and scales as linalg -----------===//
 
-#include "gemm/IR/KernelBuilder.h"
+#include "Transforms/Generate.h"
+#include "Transforms/Tile/Frame.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::gemm {
@@ -16,31 +21,6 @@ namespace mlir::gemm {
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-using Element = function_ref<Value(KernelBuilder &, SmallVector<Value>)>;
-
-/// Builds a linalg.generic that produces a tensor of `sizes`. `element` builds
-/// the value at the given indices.
-static Value generate(KernelBuilder &b, RankedTensorType type,
-                      ArrayRef<Value> sizes, Element element) {
-  SmallVector<Value> dynamic;
-  for (auto [size, known] : llvm::zip(sizes, type.getShape()))
-    if (ShapedType::isDynamic(known))
-      dynamic.push_back(size);
-  Value empty = tensor::EmptyOp::create(b, type, dynamic);
-  auto op = linalg::GenericOp::create(
-      b, type, ValueRange(), empty, b.getMultiDimIdentityMap(sizes.size()),
-      SmallVector<utils::IteratorType>(sizes.size(),
-                                       utils::IteratorType::parallel),
-      [&](OpBuilder &inner, Location loc, ValueRange) {
-        KernelBuilder body(loc, inner);
-        SmallVector<Value> at;
-        for (size_t i = 0; i < sizes.size(); ++i)
-          at.push_back(linalg::IndexOp::create(body, i));
-        linalg::YieldOp::create(body, element(body, at));
-      });
-  return op.getResult(0);
-}
 
 static Value extractIf(KernelBuilder &b, Value condition, Value tensor,
                        ValueRange at) {
@@ -123,6 +103,46 @@ static Value lower(KernelBuilder &host, GatherOp op) {
                   });
 }
 
+static Value lower(KernelBuilder &host, PutOp op) {
+  Value result = allocateLike(host, op.getDest());
+  SplatElementsAttr splat;
+  markAsHelper(
+      matchPattern(op.getDest(), m_Constant(&splat))
+          ? linalg::FillOp::create(
+                host,
+                buildNumber(host, splat.getElementType(),
+                            splat.getSplatValue<Attribute>()),
+                result)
+                .getOperation()
+          : linalg::CopyOp::create(host, getBuffer(host, op.getDest()), result),
+      "writes the old contents of a scatter's result");
+
+  SmallVector<Value> sizes = host.dims(result);
+  for (size_t i = 1; i < sizes.size(); ++i)
+    host.require(host.dim(op.getSource(), static_cast<int64_t>(i)) == sizes[i],
+                 "the operands' sizes disagree");
+  AffineMap all = host.getMultiDimIdentityMap(sizes.size());
+  auto store = linalg::GenericOp::create(
+      host,
+      ValueRange{getBuffer(host, op.getSource()),
+                 getBuffer(host, op.getRows())},
+      ValueRange(), ArrayRef{all, all.getMajorSubMap(1)},
+      SmallVector<utils::IteratorType>(sizes.size(),
+                                       utils::IteratorType::parallel),
+      [&](OpBuilder &inner, Location loc, ValueRange arguments) {
+        KernelBuilder b(loc, inner);
+        SmallVector<Value> at{arguments[1]};
+        for (size_t i = 1; i < sizes.size(); ++i)
+          at.push_back(linalg::IndexOp::create(b, i));
+        b.when(b(at[0]) < sizes[0],
+               [&] { memref::StoreOp::create(b, arguments[0], result, at); });
+        linalg::YieldOp::create(b);
+      });
+  markAsHelper(store, "stores the updates of a scatter");
+  return host.createOrFold<tensor::CastOp>(op.getType(),
+                                           wrapInTensor(host, result));
+}
+
 static Value lower(KernelBuilder &host, ScaleOp op) {
   SmallVector<Value> sizes = host.dims(op.getSource());
   for (auto [size, block, blocks] :
@@ -177,7 +197,7 @@ struct LowerInputOps : gemm::impl::GemmLowerInputOpsBase<LowerInputOps> {
   void runOnOperation() override {
     for (Operation *op : collect<Operation *>(getOperation())) {
       llvm::TypeSwitch<Operation *>(op)
-          .Case<ByGroupOp, SplitGroupsOp, GatherOp, ScaleOp, UnpackOp>(
+          .Case<ByGroupOp, SplitGroupsOp, GatherOp, PutOp, ScaleOp, UnpackOp>(
               [](auto input) {
                 if (!isa<TensorType>(input.getType()))
                   return;

@@ -6,6 +6,7 @@
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/Passes.h"
 #include "gemm/Support/Source.h"
+#include "gemm/Transforms/FrontEnds.h"
 #include "gemm/Transforms/Input.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -126,6 +127,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
 
   LogicalResult normalizeFunction(Operation *function) {
     IRRewriter rewriter(&getContext());
+    if (everything && failed(lowerFrontEndOps(function)))
+      return failure();
     if (!asWritten)
       requireStaticSizes(function);
     if (failed(lowerUnbufferizable(function)))

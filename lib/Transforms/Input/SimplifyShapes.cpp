@@ -231,7 +231,12 @@ KnownSize Sizes::deriveSize(OpResult tensor, int64_t dimension) {
         return op.getPaddedDims()[dimension] ? std::nullopt
                                              : get(op.getSource(), dimension);
       })
-      .Default(std::nullopt);
+      .Case([&](PutOp op) { return get(op.getDest(), dimension); })
+      .Default([&](Operation *op) {
+        return op->hasTrait<OpTrait::Elementwise>() && op->getNumOperands() > 0
+                   ? get(op->getOperands().back(), dimension)
+                   : std::nullopt;
+      });
 }
 
 void Sizes::record(Operation *op) {

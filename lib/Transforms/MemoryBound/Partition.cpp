@@ -61,9 +61,12 @@ Partition::Cost Partition::measure(Operation *op) const {
   for (Region &body : op->getRegions())
     body.walk([&](Operation *step) {
       cost.loads += isa<tensor::ExtractOp>(step);
-      if (isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(
-              step) ||
-          isa_and_present<math::MathDialect>(step->getDialect()))
+      // A loop makes its op a node, so that no reader repeats the loop.
+      if (isa<LoopLikeOpInterface>(step))
+        cost.work += kInlinedWork + 1;
+      else if (isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
+                   arith::RemSIOp>(step) ||
+               isa_and_present<math::MathDialect>(step->getDialect()))
         cost.work += kHeavyWork;
       else
         cost.work += step->getNumOperands() > 0 && step->getNumResults() > 0;
