@@ -66,6 +66,7 @@ gemm_add_library(GemmTransforms
   MemoryBound/BuildMemoryKernels.cpp
   MemoryBound/Chunks.cpp
   MemoryBound/Evaluator.cpp
+  MemoryBound/FoldConstants.cpp
   MemoryBound/FusibleOps.cpp
   MemoryBound/Launches.cpp
   MemoryBound/LowerOtherLinalg.cpp

@@ -1,6 +1,7 @@
 //===- BuildMemoryKernels.cpp - Tensor ops become kernels -----------------===//
 
 #include "ArgReductions.h"
+#include "FoldConstants.h"
 #include "Launches.h"
 #include "Transforms/Fusion/ForwardLookups.h"
 #include "gemm/Analysis/Placement.h"
@@ -22,6 +23,7 @@ using namespace mlir::gemm;
 
 /// Handles `block` of host code, and then the blocks of its loops and branches.
 static void buildKernelsIn(Block &block) {
+  foldSmallConstants(block);
   for (linalg::LinalgOp op :
        llvm::to_vector(block.getOps<linalg::LinalgOp>())) {
     if (op.hasPureTensorSemantics())

@@ -4,6 +4,7 @@
 #include "gemm/IR/KernelBuilder.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -255,6 +256,12 @@ std::pair<Value, int64_t> gemm::findLoopDimension(linalg::LinalgOp op,
                 getAffineDimExpr(loop, op.getContext())))
       return {operand.get(), *dimension};
   llvm_unreachable("the verifier requires an operand along each loop");
+}
+
+bool gemm::isHeavyStep(Operation *step) {
+  return isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(
+             step) ||
+         isa_and_present<math::MathDialect>(step->getDialect());
 }
 
 bool gemm::isReduction(Operation *any) {

@@ -96,6 +96,9 @@ std::optional<SmallVector<Combiner>> matchCombiners(linalg::LinalgOp op);
 /// reduction with combiners, or a tensor op that only moves elements.
 bool isFusible(Operation *op);
 
+/// Whether the scalar op `step` is a division or a math function.
+bool isHeavyStep(Operation *step);
+
 /// Whether the fusible `op` is a reduction.
 bool isReduction(Operation *op);
 

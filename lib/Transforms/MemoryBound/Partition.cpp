@@ -5,7 +5,6 @@
 #include "ThreadPlan.h"
 #include "Transforms/Tile/Frame.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -64,9 +63,7 @@ Partition::Cost Partition::measure(Operation *op) const {
       // A loop makes its op a node, so that no reader repeats the loop.
       if (isa<LoopLikeOpInterface>(step))
         cost.work += kInlinedWork + 1;
-      else if (isa<arith::DivFOp, arith::RemFOp, arith::DivSIOp,
-                   arith::RemSIOp>(step) ||
-               isa_and_present<math::MathDialect>(step->getDialect()))
+      else if (isHeavyStep(step))
         cost.work += kHeavyWork;
       else
         cost.work += step->getNumOperands() > 0 && step->getNumResults() > 0;
