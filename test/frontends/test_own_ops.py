@@ -124,13 +124,22 @@ TORCH_SCATTERS = {
 @pytest.mark.parametrize("name", TORCH_SCATTERS)
 def test_repeated_indices(device, name):
     x, y = draw((9, 4), (90, 4), dtype=torch.float32)
-    check_torch(TORCH_SCATTERS[name], [x, torch.randint(7, (90,)), y], device, 1e-5)
+    compiled = check_torch(TORCH_SCATTERS[name], [x, torch.randint(7, (90,)), y], device, 1e-5)
+    assert "plain kernel" not in compiled.remarks
 
 
 def test_narrow_updates_of_one_row_accumulate_in_f32(device):
     inputs = [torch.zeros(3, 8).bfloat16(), torch.ones(1200).long(), torch.ones(1200, 8).bfloat16()]
     (sums,) = compile_torch(TORCH_SCATTERS["index_add"], inputs, device)(*inputs)
     assert sums[:, 0].tolist() == [0, 1200, 0]
+
+
+def test_a_narrow_mean_counts_its_updates_in_f32(device):
+    def average(x, i, y):
+        return x.scatter_reduce(0, i, y, "mean", include_self=False)
+
+    inputs = [torch.zeros(3).bfloat16(), torch.ones(600).long(), torch.ones(600).bfloat16()]
+    assert compile_torch(average, inputs, device)(*inputs)[0][1] == 1
 
 
 JAX_SCATTERS = {

@@ -1,6 +1,7 @@
 //===- ForeignOp.cpp - An op of a front end's own dialect -----------------===//
 
 #include "ForeignOp.h"
+#include "Transforms/Generate.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
@@ -34,13 +35,21 @@ LogicalResult ForeignOp::requireSizes(KernelBuilder &host, Value tensor,
 
 LogicalResult ForeignOp::checkBody(TypeRange arguments, Type result) const {
   auto isScalar = [](Operation &step) {
+    // The verifier checks no dominance within the body of an unregistered op.
+    auto comesLater = [&](Value operand) {
+      Operation *source = operand.getDefiningOp();
+      return source && source->getBlock() == step.getBlock() &&
+             !source->isBeforeInBlock(&step);
+    };
     return isPure(&step) && step.getNumRegions() == 0 &&
+           llvm::none_of(step.getOperands(), comesLater) &&
            llvm::none_of(step.getOperandTypes(), llvm::IsaPred<ShapedType>) &&
            llvm::none_of(step.getResultTypes(), llvm::IsaPred<ShapedType>);
   };
   if (op->getNumRegions() == 1 && op->getRegion(0).hasOneBlock() &&
       !getBody().empty() && getBody().getArgumentTypes() == arguments &&
       getBody().back().getName().stripDialect() == "yield" &&
+      getBody().back().getNumResults() == 0 &&
       getBody().back().getOperandTypes() == TypeRange(result) &&
       llvm::all_of(llvm::drop_end(getBody()), isScalar))
     return success();
@@ -59,21 +68,40 @@ Operation *ForeignOp::getOnlyStep() const {
              : nullptr;
 }
 
+bool ForeignOp::isKnownAssociative() const {
+  Operation *step = getOnlyStep();
+  return step && arith::getNeutralElement(step).has_value();
+}
+
 Type ForeignOp::getAccumulatorType() const {
   Type type = getBody().back().getOperand(0).getType();
-  return isa_and_present<arith::AddFOp, arith::MulFOp>(getOnlyStep()) &&
-                 type.getIntOrFloatBitWidth() < 32
+  auto steps = llvm::drop_end(getBody());
+  auto isArithmetic = [&](Operation &step) {
+    return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
+               arith::ConstantOp>(step) &&
+           step.getResult(0).getType() == type;
+  };
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32 &&
+                 !steps.empty() && llvm::all_of(steps, isArithmetic)
              ? Float32Type::get(op->getContext())
              : type;
 }
 
 Value ForeignOp::applyBody(KernelBuilder &b, ValueRange arguments) const {
+  Type type = arguments[0].getType();
+  bool isWide = type != getBody().getArgument(0).getType();
   IRMapping mapping;
   mapping.map(getBody().getArguments(), arguments);
-  for (Operation &step : llvm::drop_end(getBody()))
-    b.clone(step, mapping);
+  for (Operation &step : llvm::drop_end(getBody())) {
+    if (!isWide || isa<arith::ConstantOp>(step)) {
+      b.clone(step, mapping);
+      continue;
+    }
+    for (Value operand : step.getOperands())
+      mapping.map(operand,
+                  convertFloats(b, mapping.lookupOrDefault(operand), type));
+    b.clone(step, mapping)->getResult(0).setType(type);
+  }
   Value result = mapping.lookupOrDefault(getBody().back().getOperand(0));
-  if (arguments[0].getType() != getBody().getArgument(0).getType())
-    result.setType(arguments[0].getType());
-  return result;
+  return isWide ? convertFloats(b, result, type) : result;
 }

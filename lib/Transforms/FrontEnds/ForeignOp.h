@@ -38,8 +38,10 @@ public:
   /// The one op of the body, if the body applies it to its first two arguments
   /// and does nothing else. Otherwise null.
   Operation *getOnlyStep() const;
-  /// The type in which to combine many terms: f32 if the body adds or
-  /// multiplies narrower floats, and otherwise that of the body's result.
+  /// Whether that op is a sum, a product, an extreme or a bitwise op.
+  bool isKnownAssociative() const;
+  /// The type in which to combine many terms: f32 if the body is plain
+  /// arithmetic on narrower floats, and otherwise that of the body's result.
   Type getAccumulatorType() const;
   /// Builds the body's result for `arguments`, which may have the accumulator's
   /// type.

@@ -9,20 +9,46 @@
 using namespace mlir;
 using namespace mlir::gemm;
 
+namespace {
+struct Lowering {
+  Lowered (*build)(KernelBuilder &, ForeignOp) = nullptr;
+  /// The attributes whose meaning `build` keeps.
+  SmallVector<StringRef> settings;
+};
+} // namespace
+
+static Lowering findLowering(OperationName name) {
+  if (name.getStringRef() == "tm_tensor.attention")
+    return {lowerAttention, {"scale"}};
+  return llvm::StringSwitch<Lowering>(name.stripDialect())
+      .Case("scan", {lowerScan, {"dimension", "inclusive"}})
+      .Case("scatter", {lowerScatter, {"dimension_map", "unique_indices"}})
+      .Case("sort", {lowerSort, {"dimension", "is_stable"}})
+      .Case("topk", {lowerTopK, {"dimension"}})
+      .Default({});
+}
+
+/// A setting from a later release of a front end may change what `op` means. An
+/// attribute with a dialect's prefix cannot.
+static LogicalResult checkSettings(ForeignOp op, ArrayRef<StringRef> known) {
+  SmallVector<NamedAttribute> settings(op->getAttrs());
+  if (auto properties =
+          dyn_cast_if_present<DictionaryAttr>(op->getPropertiesAsAttribute()))
+    llvm::append_range(settings, properties);
+  for (NamedAttribute setting : settings)
+    if (StringRef name = setting.getName(); !llvm::is_contained(known, name) &&
+                                            !name.contains('.') &&
+                                            name != "operandSegmentSizes")
+      return op.emitError() << "has the unknown setting '" << name << "'";
+  return success();
+}
+
 static LogicalResult lower(ForeignOp op) {
-  auto *lowering = llvm::StringSwitch<Lowered (*)(KernelBuilder &, ForeignOp)>(
-                       op->getName().stripDialect())
-                       .Case("attention", op->getName().getDialectNamespace() ==
-                                                  kTorchDialect
-                                              ? lowerAttention
-                                              : nullptr)
-                       .Case("scan", lowerScan)
-                       .Case("scatter", lowerScatter)
-                       .Case("sort", lowerSort)
-                       .Case("topk", lowerTopK)
-                       .Default(nullptr);
-  if (!lowering)
+  Lowering lowering = findLowering(op->getName());
+  if (!lowering.build)
     return op.emitError() << "is not supported; decompose it in the front end";
+  if (failed(checkSettings(op, lowering.settings)))
+    return failure();
   if (op->getNumResults() == 0 || op->getNumOperands() < op->getNumResults() ||
       !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>) ||
       op.getOuts().getTypes() != op->getResultTypes())
@@ -30,7 +56,7 @@ static LogicalResult lower(ForeignOp op) {
            << "needs ranked tensors, and a result of the type of each 'outs'";
 
   KernelBuilder host(op);
-  Lowered values = lowering(host, op);
+  Lowered values = lowering.build(host, op);
   if (failed(values))
     return failure();
   for (auto [result, value] : llvm::zip_equal(op->getResults(), *values))

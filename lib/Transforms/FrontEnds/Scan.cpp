@@ -111,6 +111,12 @@ Lowered gemm::lowerScan(KernelBuilder &host, ForeignOp op) {
       failed(op.checkBody({type, type}, type)))
     return failure();
 
+  // StableHLO itself requires a longer body, such as log-sum-exp, to be
+  // associative.
+  if (!op.isKnownAssociative() &&
+      (op.getOnlyStep() || op->getName().getDialectNamespace() != kIreeDialect))
+    return op.emitError() << "needs an associative body, such as a sum";
+
   Type wide = op.getAccumulatorType();
   auto term = [&](KernelBuilder &b, const SmallVector<Value> &at) {
     return convertFloats(b, tensor::ExtractOp::create(b, input, at), wide);

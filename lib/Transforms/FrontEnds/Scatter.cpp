@@ -72,6 +72,9 @@ LogicalResult Scatter::check(KernelBuilder &host) {
     return op.emitError()
            << "needs a dimension_map that orders the first dimensions of "
            << original.getType();
+  if (Attribute isUnique = op->getAttr("unique_indices");
+      isUnique && !isa<BoolAttr>(isUnique))
+    return op.emitError() << "needs true or false for unique_indices";
   if (getRank(indices) != 2 ||
       !getElementTypeOrSelf(indices).isSignlessIntOrIndex())
     return op.emitError() << "needs a matrix of integer indices, not "
@@ -176,9 +179,8 @@ Value Scatter::applyAll(KernelBuilder &host, Value rows, Value order,
     };
     return b.either(read(b, firsts, at[0]) == at[0], start)[0];
   };
-  Operation *step = op.getOnlyStep();
   Scan scan{wide, sizes, /*dimension=*/0, term, combine, firsts};
-  scan.isAssociative = step && arith::getNeutralElement(step).has_value();
+  scan.isAssociative = op.isKnownAssociative();
   // Term by term, the totals that nothing reads would take quadratic time.
   if (!scan.isAssociative)
     scan.firsts =

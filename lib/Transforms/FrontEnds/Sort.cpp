@@ -76,7 +76,7 @@ static Value isStrictlyBefore(KernelBuilder &b, ForeignOp op, ValueRange x,
     SmallVector<Value> arguments;
     for (auto [own, other] : llvm::zip(first, second))
       arguments.append({own, other});
-    // A plain comparison cannot place NaN, which PyTorch and JAX treat as the
+    // A plain comparison cannot place NaN, which PyTorch treats as the
     // greatest number. So if there is one, compare 1 for NaN and 0 otherwise.
     if (isa_and_present<arith::CmpFOp>(op.getOnlyStep())) {
       auto hasNaN = [&](Value own, Value other) {

@@ -108,7 +108,7 @@ static bool isMishandledUpstream(linalg::LinalgOp op) {
 /// is tied to `init`.
 static bool coversResult(linalg::LinalgOp op, OpOperand &init) {
   AffineMap map = op.getMatchingIndexingMap(&init);
-  if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+  if (!map.dropZeroResults().isProjectedPermutation())
     return false;
   for (auto [index, size] : llvm::zip(map.getResults(), op.getShape(&init)))
     if (isa<AffineConstantExpr>(index) && size != 1)

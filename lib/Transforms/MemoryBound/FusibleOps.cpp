@@ -315,7 +315,7 @@ std::optional<SmallVector<Combiner>> gemm::matchCombiners(linalg::LinalgOp op) {
 /// that it reduces.
 static bool isRegularOutput(linalg::LinalgOp op, OpOperand &out) {
   AffineMap map = op.getMatchingIndexingMap(&out);
-  return map.isProjectedPermutation(/*allowZeroInResults=*/true) &&
+  return map.dropZeroResults().isProjectedPermutation() &&
          getMissingLoops(op, out) == getReducedLoops(op) &&
          llvm::all_of(llvm::zip(map.getResults(), op.getShape(&out)),
                       [](auto pair) {

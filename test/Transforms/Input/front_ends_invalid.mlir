@@ -68,3 +68,42 @@ func.func @f(%q: tensor<2x4x8xf16>, %k: tensor<2x4x8xf32>) -> tensor<2x4x8xf16> 
       outs(%q : tensor<2x4x8xf16>) -> tensor<2x4x8xf16>
   return %y : tensor<2x4x8xf16>
 }
+
+// -----
+func.func @f(%q: tensor<2x4x8xf16>) -> tensor<2x4x8xf16> {
+  // expected-error@+1 {{has the unknown setting 'is_causal'}}
+  %y = tm_tensor.attention <is_causal = true>
+      ins(%q, %q, %q : tensor<2x4x8xf16>, tensor<2x4x8xf16>, tensor<2x4x8xf16>)
+      outs(%q : tensor<2x4x8xf16>) -> tensor<2x4x8xf16>
+  return %y : tensor<2x4x8xf16>
+}
+
+// -----
+func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> {
+  // expected-error@+1 {{has the unknown setting 'reverse'}}
+  %y = "tm_tensor.sort"(%x) <{dimension = 0 : i64, reverse}> : (tensor<8xf32>) -> tensor<8xf32>
+  return %y : tensor<8xf32>
+}
+
+// -----
+func.func @f(%x: tensor<8xi1>) -> tensor<8xi1> {
+  // expected-error@+1 {{needs a body of scalar arithmetic}}
+  %y = tm_tensor.sort dimension(0) outs(%x : tensor<8xi1>) {
+  ^bb0(%a: i1, %b: i1):
+    %cycle = arith.andi %a, %cycle : i1
+    tm_tensor.yield %cycle : i1
+  } -> tensor<8xi1>
+  return %y : tensor<8xi1>
+}
+
+// -----
+func.func @f(%x: tensor<8xf32>, %zero: tensor<f32>) -> tensor<8xf32> {
+  // expected-error@+1 {{needs an associative body}}
+  %y:2 = iree_linalg_ext.scan dimension(0) inclusive(true) ins(%x : tensor<8xf32>)
+      outs(%x, %zero : tensor<8xf32>, tensor<f32>) {
+  ^bb0(%a: f32, %b: f32):
+    %difference = arith.subf %a, %b : f32
+    iree_linalg_ext.yield %difference : f32
+  } -> tensor<8xf32>, tensor<f32>
+  return %y#0 : tensor<8xf32>
+}
