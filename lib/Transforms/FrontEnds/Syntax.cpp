@@ -73,10 +73,9 @@ static ParseResult refuseOp(OpAsmParser &parser, OperationState &state) {
 }
 
 namespace {
-template <typename Self>
 struct StandIn : Dialect {
-  explicit StandIn(MLIRContext *context)
-      : Dialect(Self::getDialectNamespace(), context, TypeID::get<Self>()) {
+  StandIn(StringRef name, MLIRContext *context, TypeID id)
+      : Dialect(name, context, id) {
     allowUnknownOperations();
   }
 
@@ -92,15 +91,17 @@ struct StandIn : Dialect {
   }
 };
 
-struct TorchStandIn : StandIn<TorchStandIn> {
+struct TorchStandIn : StandIn {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TorchStandIn)
-  using StandIn::StandIn;
+  explicit TorchStandIn(MLIRContext *context)
+      : StandIn(kTorchDialect, context, TypeID::get<TorchStandIn>()) {}
   static StringRef getDialectNamespace() { return kTorchDialect; }
 };
 
-struct IreeStandIn : StandIn<IreeStandIn> {
+struct IreeStandIn : StandIn {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(IreeStandIn)
-  using StandIn::StandIn;
+  explicit IreeStandIn(MLIRContext *context)
+      : StandIn(kIreeDialect, context, TypeID::get<IreeStandIn>()) {}
   static StringRef getDialectNamespace() { return kIreeDialect; }
 };
 } // namespace
