@@ -1,7 +1,6 @@
 //===- Utils.cpp - What the rewrites share --------------------------------===//
 
 #include "Utils.h"
-#include "gemm/Analysis/Contraction.h"
 #include "gemm/Analysis/Resources.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -71,6 +70,21 @@ IRMapping gemm::getCounters(Operation *op) {
   IRMapping counters;
   counters.map(op->getBlock()->getArguments(), op->getBlock()->getArguments());
   return counters;
+}
+
+bool gemm::rewriteContractions(Operation *root, int rounds,
+                               function_ref<bool(Contraction &)> rewrite) {
+  // Suppress errors here; tile_to_kernel reports unsupported ops later.
+  ScopedDiagnosticHandler quiet(root->getContext(), [](Diagnostic &) {});
+  for (int round = 0; round < rounds; ++round) {
+    bool hasProgress = false;
+    for (Operation *op : findContractions(root))
+      if (FailureOr<Contraction> c = Contraction::match(op); succeeded(c))
+        hasProgress |= rewrite(*c);
+    if (!hasProgress)
+      return round > 0;
+  }
+  return true;
 }
 
 bool gemm::canPrecede(Value value, Operation *op, ArrayRef<Value> unread) {

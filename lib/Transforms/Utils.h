@@ -3,6 +3,7 @@
 #ifndef GEMM_LIB_TRANSFORMS_UTILS_H
 #define GEMM_LIB_TRANSFORMS_UTILS_H
 
+#include "gemm/Analysis/Contraction.h"
 #include "gemm/Analysis/KernelStructure.h"
 #include "gemm/IR/KernelBuilder.h"
 #include "gemm/IR/Utils.h"
@@ -30,6 +31,12 @@ IRMapping getCounters(Operation *op);
 /// gate.
 LogicalResult checkTileSizes(Location loc, TileSizes tile,
                              int64_t contractions);
+
+/// Offers each contraction in `root` to `rewrite`, which returns whether it has
+/// changed the IR. Repeats that until nothing changes, at most `rounds` times.
+/// Returns whether anything has changed.
+bool rewriteContractions(Operation *root, int rounds,
+                         function_ref<bool(Contraction &)> rewrite);
 
 /// Erases `op`, and the tensor ops that only it needed.
 void eraseWithProducers(RewriterBase &rewriter, Operation *op);

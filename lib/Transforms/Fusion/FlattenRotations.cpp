@@ -299,21 +299,9 @@ bool RotationFinder::rewrite(RewriterBase &rewriter) {
 
 bool gemm::flattenRotations(RewriterBase &rewriter, Operation *root) {
   constexpr int kMaxRounds = 12;
-  bool hasChanged = false;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    bool hasProgress = false;
-    for (Operation *op : findContractions(root)) {
-      // Suppress errors here; tile_to_kernel reports unsupported ops later.
-      ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
-      FailureOr<Contraction> c = Contraction::match(op);
-      if (succeeded(c) && c->op.hasPureTensorSemantics() && !c->groups &&
-          c->out.uses(c->n) && c->out.loops.back() == c->n &&
-          c->sizes[c->n] > 0)
-        hasProgress |= RotationFinder(*c).rewrite(rewriter);
-    }
-    if (!hasProgress)
-      break;
-    hasChanged = true;
-  }
-  return hasChanged;
+  return rewriteContractions(root, kMaxRounds, [&](Contraction &c) {
+    return c.op.hasPureTensorSemantics() && !c.groups && c.out.uses(c.n) &&
+           c.out.loops.back() == c.n && c.sizes[c.n] > 0 &&
+           RotationFinder(c).rewrite(rewriter);
+  });
 }

@@ -417,21 +417,10 @@ bool gemm::splitResults(RewriterBase &rewriter, Operation *root) {
   // its rows and heads, and one for the halves.
   constexpr int kMaxRounds = 4;
   constexpr size_t kMaxLoops = 6;
-  bool hasChanged = false;
-  for (int round = 0; round < kMaxRounds; ++round) {
-    bool hasProgress = false;
-    for (Operation *op : findContractions(root)) {
-      // Suppress errors here; tile_to_kernel reports unsupported ops later.
-      ScopedDiagnosticHandler quiet(op->getContext(), [](Diagnostic &) {});
-      FailureOr<Contraction> c = Contraction::match(op);
-      if (succeeded(c) && canBuildPart(c->op) && c->sizes.size() < kMaxLoops &&
-          c->out.uses(c->n) && ShapedType::isStatic(c->sizes[c->n]) &&
-          hasPlainOperands(*c) && !needsSplitting(*c))
-        hasProgress |= SlicedResult(*c).rewrite(rewriter);
-    }
-    if (!hasProgress)
-      break;
-    hasChanged = true;
-  }
-  return hasChanged;
+  return rewriteContractions(root, kMaxRounds, [&](Contraction &c) {
+    return canBuildPart(c.op) && c.sizes.size() < kMaxLoops &&
+           c.out.uses(c.n) && ShapedType::isStatic(c.sizes[c.n]) &&
+           hasPlainOperands(c) && !needsSplitting(c) &&
+           SlicedResult(c).rewrite(rewriter);
+  });
 }
