@@ -17,6 +17,7 @@ gemm_add_library(GemmTransforms
   FrontEnds/LowerFrontEndOps.cpp
   FrontEnds/Scan.cpp
   FrontEnds/Scatter.cpp
+  FrontEnds/Signedness.cpp
   FrontEnds/Sort.cpp
   FrontEnds/Syntax.cpp
   Fusion/AbsorbReshapes.cpp

@@ -21,6 +21,8 @@ from iree.compiler import ir, passmanager
 from iree.compiler.extras.fx_importer import FxImporter
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
+import gemm_opt
+
 
 def check_jax(function, arguments, device, limit=1e-5):
     compiled, results = run_jax(function, arguments, device)
@@ -90,13 +92,41 @@ JAX_SORTS = {
     "argsort": lambda x: jnp.argsort(x, 0),
     "two keys": lambda x: jax.lax.sort((x, -jnp.arange(x.size).reshape(x.shape)), num_keys=2),
     "unsigned": lambda x: jnp.sort(jax.lax.bitcast_convert_type(x, jnp.uint32)),
-    "top-k": lambda x: jax.lax.top_k(jnp.where(x == 0, 1, x), 7),
+    "top-k": lambda x: jax.lax.top_k(x, 7),
 }
 
 
 @pytest.mark.parametrize("name", JAX_SORTS)
 def test_jax_sorts(device, name):
     check_jax(JAX_SORTS[name], [jnp.asarray(draw_with_ties(9, 45).numpy())], device, 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float16"])
+def test_jax_top_k_orders_zeros_and_nan_by_their_sign(device, dtype):
+    x = jnp.asarray(np.array([-np.nan, -0.0, 0, -3, np.nan, -np.inf, 2], np.float32).astype(dtype))
+    _, (indices,) = run_jax(lambda x: jax.lax.top_k(x, 7)[1], [x], device)
+    assert indices.tolist() == [4, 6, 2, 1, 3, 5, 0]
+
+
+BOOLEANS = {
+    "sort": lambda x, i, y: x.sort(descending=True)[0],
+    "maximum": lambda x, i, y: x.scatter_reduce(0, i, y, "amax"),
+    "minimum": lambda x, i, y: x.scatter_reduce(0, i, y, "amin"),
+    "sum": lambda x, i, y: x.index_add(0, i, y),
+}
+
+
+@pytest.mark.parametrize("name", BOOLEANS)
+def test_booleans_are_not_signed_numbers(device, name):
+    x, y = torch.tensor([0, 1, 0, 1]).bool(), torch.tensor([1, 0, 1, 1]).bool()
+    check_torch(BOOLEANS[name], [x, torch.tensor([0, 1, 2, 2]), y], device)
+
+
+def test_integers_that_have_lost_their_signedness_are_refused():
+    with pytest.raises(gemm_opt.CompileError, match="convert them to int16"):
+        compile_torch(lambda x: x.sort()[0], [torch.tensor([200, 1]).byte()], "sim")
+    with pytest.raises(gemm_opt.CompileError, match="use a sort"):
+        run_jax(lambda x: jax.lax.top_k(x, 1), [jnp.ones(4, "uint32")], "sim")
 
 
 def write_cache(cache, positions, new):

@@ -53,6 +53,10 @@ private:
   Operation *op;
 };
 
+/// Gives booleans in the body of `op` the meaning that the framework has.
+/// Refuses a comparison of integers whose signedness the export has lost.
+LogicalResult repairSignedness(ForeignOp op);
+
 /// A value for each result of an op. That of an unused result may be null.
 using Lowered = FailureOr<SmallVector<Value>>;
 

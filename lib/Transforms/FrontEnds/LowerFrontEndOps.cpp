@@ -47,7 +47,8 @@ static LogicalResult lower(ForeignOp op) {
   Lowering lowering = findLowering(op->getName());
   if (!lowering.build)
     return op.emitError() << "is not supported; decompose it in the front end";
-  if (failed(checkSettings(op, lowering.settings)))
+  if (failed(checkSettings(op, lowering.settings)) ||
+      failed(repairSignedness(op)))
     return failure();
   if (op->getNumResults() == 0 || op->getNumOperands() < op->getNumResults() ||
       !llvm::all_of(op->getOperandTypes(), llvm::IsaPred<RankedTensorType>) ||

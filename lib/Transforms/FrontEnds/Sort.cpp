@@ -68,6 +68,39 @@ Value Sort::build(KernelBuilder &host) const {
   return loop.getResult(0);
 }
 
+/// Replaces the floats `x` and `y`, so that a plain comparison of them treats
+/// NaN as the greatest number, as PyTorch does.
+static void orderNaNLast(KernelBuilder &b, Value &x, Value &y) {
+  auto hasNaN = [&](Value own, Value other) {
+    return b(arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, own, other));
+  };
+  Int isUnordered = hasNaN(x, y);
+  for (Value *key : {&x, &y}) {
+    Value flag =
+        arith::UIToFPOp::create(b, key->getType(), Value(hasNaN(*key, *key)));
+    *key = isUnordered.select(flag, *key);
+  }
+}
+
+/// Replaces the floats `x` and `y`, so that a plain comparison of them follows
+/// IEEE's total order, as JAX's top-k does. There, -NaN < -inf and -0 < 0.
+static void orderTotally(KernelBuilder &b, Value &x, Value &y) {
+  Type type = x.getType();
+  unsigned width = type.getIntOrFloatBitWidth();
+  Type bitsType = b.getIntegerType(width);
+  Value signBit = arith::ConstantOp::create(
+      b, b.getIntegerAttr(bitsType, APInt::getSignMask(width)));
+  // As an unsigned number, the key grows with the float.
+  auto getKey = [&](Value number) {
+    Int bits = b(arith::BitcastOp::create(b, bitsType, number));
+    Int isPositive = bits < signBit;
+    return bits ^ isPositive.select(signBit, b.constant(bitsType, -1));
+  };
+  Int first = getKey(x), second = getKey(y);
+  x = arith::UIToFPOp::create(b, type, Value(second < first));
+  y = arith::UIToFPOp::create(b, type, Value(first < second));
+}
+
 /// Whether the body of `op` puts `x` strictly before `y`. Bodies differ in what
 /// they say of equal elements, so this asks in both directions.
 static Value isStrictlyBefore(KernelBuilder &b, ForeignOp op, ValueRange x,
@@ -76,20 +109,10 @@ static Value isStrictlyBefore(KernelBuilder &b, ForeignOp op, ValueRange x,
     SmallVector<Value> arguments;
     for (auto [own, other] : llvm::zip(first, second))
       arguments.append({own, other});
-    // A plain comparison cannot place NaN, which PyTorch treats as the
-    // greatest number. So if there is one, compare 1 for NaN and 0 otherwise.
-    if (isa_and_present<arith::CmpFOp>(op.getOnlyStep())) {
-      auto hasNaN = [&](Value own, Value other) {
-        return b(
-            arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, own, other));
-      };
-      Int isUnordered = hasNaN(first[0], second[0]);
-      for (Value &key : MutableArrayRef(arguments).take_front(2)) {
-        Value flag =
-            arith::UIToFPOp::create(b, key.getType(), Value(hasNaN(key, key)));
-        key = isUnordered.select(flag, key);
-      }
-    }
+    if (isa_and_present<arith::CmpFOp>(op.getOnlyStep()))
+      (op->getName().getDialectNamespace() == kTorchDialect
+           ? orderNaNLast
+           : orderTotally)(b, arguments[0], arguments[1]);
     return b(op.applyBody(b, arguments));
   };
   Int forwards = ask(x, y), backwards = ask(y, x);
