@@ -52,7 +52,11 @@ static void readLog(ModuleOp kernels, StringRef log, Cubin &cubin) {
 }
 
 static LogicalResult checkUsage(LLVM::LLVMFuncOp kernel, KernelUsage usage) {
-  if (usage.spillBytes > 0)
+  // With no limit from us, ptxas may spill a few words to fit one more block.
+  constexpr int64_t kChosenSpillBytes = 32;
+  bool isLimited = kernel->hasAttr(NVVM::NVVMDialect::getMinctasmAttrName()) ||
+                   kernel->hasAttr(NVVM::NVVMDialect::getMaxnregAttrName());
+  if (usage.spillBytes > (isLimited ? 0 : kChosenSpillBytes))
     emitWarning(kernel.getLoc())
         << "the kernel spills " << usage.spillBytes
         << " bytes of registers, which is slow; a schedule with a smaller tile "

@@ -12,6 +12,7 @@ gemm_add_library(GemmTransforms
   Chains/Scores.cpp
   Chains/TakeTurns.cpp
   Chains/Tracer.cpp
+  Constants.cpp
   FrontEnds/Attention.cpp
   FrontEnds/ForeignOp.cpp
   FrontEnds/LowerFrontEndOps.cpp
@@ -49,6 +50,7 @@ gemm_add_library(GemmTransforms
   Input/Convolution.cpp
   Input/ConvolutionGroups.cpp
   Input/InlineCalls.cpp
+  Input/KeepChannelsLast.cpp
   Input/LowerControlFlow.cpp
   Input/LowerInputOps.cpp
   Input/Normalize.cpp

@@ -75,6 +75,13 @@ Value buildTranspose(KernelBuilder &b, Value tensor,
 /// layout, so that the transpose comes after them.
 void sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp transpose);
 
+/// Looks back from `use`, through elementwise ops, for a transpose that
+/// `isWanted`, and sinks it. Returns the transpose that `use` then reads, or
+/// null.
+linalg::TransposeOp
+pullTranspose(RewriterBase &rewriter, OpOperand &use,
+              function_ref<bool(linalg::TransposeOp)> isWanted);
+
 /// Makes `op` read the input of each broadcast or transpose directly.
 void skipBroadcasts(linalg::GenericOp op);
 

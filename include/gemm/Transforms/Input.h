@@ -47,9 +47,18 @@ LogicalResult checkOverlaps(linalg::LinalgOp op);
 /// for.
 void absorbWidening(RewriterBase &rewriter, Operation *op);
 
-/// Folds the taps of each convolution with few channels into its channels, and
-/// gives the operands of each depthwise one the layout of its result.
-void prepareThinConvolutions(RewriterBase &rewriter, Operation *root);
+/// Folds the taps of each convolution with few channels into its channels.
+void foldStems(RewriterBase &rewriter, Operation *root);
+
+/// Gives the operands of each depthwise convolution the layout of its result.
+void arrangeStencils(RewriterBase &rewriter, Operation *root);
+
+/// Whether `op` is a pool, a depthwise convolution or a concatenation.
+bool mayKeepChannelsLast(Operation *op);
+
+/// If such an `op` reads the transpose of a channels-last image, makes it work
+/// on that image, and transposes its result instead.
+void keepChannelsLast(RewriterBase &rewriter, Operation *op);
 
 /// Replaces `op`, for which `isConvolution` holds, with a contraction over
 /// `gemm.patches`.

@@ -96,9 +96,12 @@ static bool feedsOnlyMemoryKernels(KernelOp kernel, ArrayRef<Value> stored,
     for (Operation *user : reached[i]->getUsers()) {
       if (isa<tensor::DimOp>(user))
         continue;
-      if (!isFusible(user) || isProduct(user))
+      // Windows overlap, so the ops before them would get a kernel of their
+      // own.
+      if (!isFusible(user) || isProduct(user) || slidesWindow(user))
         return false;
-      if ((isElementwiseOrView(user) || joinsResults(user, stored)) &&
+      if ((isElementwiseOrView(user) || isa<tensor::PadOp>(user) ||
+           joinsResults(user, stored)) &&
           !waitsForReduction(kernel, stored, user))
         reached.insert(user);
     }

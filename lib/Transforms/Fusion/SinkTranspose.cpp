@@ -77,3 +77,26 @@ void gemm::sinkTranspose(RewriterBase &rewriter, linalg::TransposeOp first) {
     if (transpose->use_empty())
       rewriter.eraseOp(transpose);
 }
+
+linalg::TransposeOp
+gemm::pullTranspose(RewriterBase &rewriter, OpOperand &use,
+                    function_ref<bool(linalg::TransposeOp)> isWanted) {
+  constexpr size_t kMostOps = 32;
+  SetVector<Value> sources;
+  sources.insert(use.get());
+  for (size_t i = 0; i < std::min(sources.size(), kMostOps); ++i) {
+    Operation *source = sources[i].getDefiningOp();
+    if (auto transpose = dyn_cast_if_present<linalg::TransposeOp>(source)) {
+      if (!isWanted(transpose))
+        continue;
+      sinkTranspose(rewriter, transpose);
+      transpose = use.get().getDefiningOp<linalg::TransposeOp>();
+      return transpose && isWanted(transpose) ? transpose : nullptr;
+    }
+    if (source)
+      for (OpOperand &operand : source->getOpOperands())
+        if (keepsLayout(operand))
+          sources.insert(operand.get());
+  }
+  return nullptr;
+}

@@ -88,13 +88,20 @@ static LogicalResult checkFloatTypes(linalg::LinalgOp op) {
 
 static void rewriteConvolutions(Operation *function) {
   IRRewriter rewriter(function->getContext());
-  prepareThinConvolutions(rewriter, function);
+  foldStems(rewriter, function);
   SetVector<Block *> blocks;
-  for (linalg::LinalgOp op : llvm::filter_to_vector(
-           collect<linalg::LinalgOp>(function), isConvolution)) {
+  // Each op takes up the layout that the ops before it have left.
+  for (Operation *op : llvm::filter_to_vector(
+           collect<Operation *>(function), [](Operation *op) {
+             return isConvolution(op) || mayKeepChannelsLast(op);
+           })) {
     blocks.insert(op->getBlock());
-    convolutionToContraction(rewriter, op);
+    if (isConvolution(op))
+      convolutionToContraction(rewriter, cast<linalg::LinalgOp>(op));
+    else
+      keepChannelsLast(rewriter, op);
   }
+  arrangeStencils(rewriter, function);
   // An unused op would count as a user that needs a result in memory.
   for (Block *block : blocks)
     eraseUnusedTensors(rewriter, block);

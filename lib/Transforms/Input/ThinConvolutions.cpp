@@ -7,7 +7,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Transforms/Constants.h"
 #include "Transforms/Fusion/LoopSplitter.h"
+#include "Transforms/MemoryBound/FusibleOps.h"
 #include "Transforms/Tile/Frame.h"
 #include "Transforms/Utils.h"
 #include "gemm/Analysis/ConvolutionLoops.h"
@@ -165,13 +167,24 @@ static int64_t findInnermost(OpOperand &operand) {
 
 static bool isStencil(linalg::LinalgOp op) {
   return op.getNumDpsInputs() == 2 && op.getNumDpsInits() == 1 &&
-         op.getNumReductionLoops() > 0 && needsKernel(op) &&
+         slidesWindow(op) && needsKernel(op) &&
          llvm::all_of(op->getOperandTypes(), llvm::IsaPred<ShapedType>) &&
-         llvm::any_of(op.getIndexingMapsArray()[0].getResults(),
-                      [](AffineExpr index) {
-                        return index.getKind() == AffineExprKind::Add;
-                      }) &&
          isSumOfProducts(op);
+}
+
+/// A dense copy of the buffer `source` with its dimensions in `order`. A copy
+/// on tensors would be fused back into the stencil.
+static Value copyInOrder(KernelBuilder &b, Value source,
+                         ArrayRef<int64_t> order) {
+  int64_t columns = cast<MemRefType>(source.getType()).getDimSize(order.back());
+  if (Value copy = copyIfConstant(b, b.arrange(source, order), columns))
+    return copy;
+  Value copy = memref::AllocOp::create(
+      b, applyPermutation(getAsOpFoldResult(b.dims(source)), order),
+      getElementTypeOrSelf(source));
+  markAsHelper(linalg::TransposeOp::create(b, source, copy, order),
+               "rearranges an operand of a stencil");
+  return copy;
 }
 
 /// Copies each input of the stencil `op` that is not contiguous along the same
@@ -191,13 +204,7 @@ static void arrangeStencil(RewriterBase &rewriter, linalg::LinalgOp op) {
       continue;
     auto order = llvm::to_vector(llvm::seq<int64_t>(maps[i].getNumResults()));
     std::rotate(order.begin() + *own, order.begin() + *own + 1, order.end());
-    // A copy on tensors would be fused back into the stencil.
-    Value source = getBuffer(b, input);
-    Value copy = memref::AllocOp::create(
-        b, applyPermutation(getAsOpFoldResult(b.dims(source)), order),
-        getElementTypeOrSelf(source));
-    markAsHelper(linalg::TransposeOp::create(b, source, copy, order),
-                 "rearranges an operand of a stencil");
+    Value copy = copyInOrder(b, getBuffer(b, input), order);
     input = isa<TensorType>(input.getType()) ? wrapInTensor(b, copy) : copy;
     maps[i] =
         AffineMap::getPermutationMap(order, b.getContext()).compose(maps[i]);
@@ -207,11 +214,14 @@ static void arrangeStencil(RewriterBase &rewriter, linalg::LinalgOp op) {
                                           op.getIteratorTypesArray()));
 }
 
-void gemm::prepareThinConvolutions(RewriterBase &rewriter, Operation *root) {
-  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(root)) {
+void gemm::foldStems(RewriterBase &rewriter, Operation *root) {
+  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(root))
     if (isConvolution(op))
       foldStem(rewriter, op);
-    else if (isStencil(op))
+}
+
+void gemm::arrangeStencils(RewriterBase &rewriter, Operation *root) {
+  for (linalg::LinalgOp op : collect<linalg::LinalgOp>(root))
+    if (isStencil(op))
       arrangeStencil(rewriter, op);
-  }
 }

@@ -2,8 +2,8 @@
 
 #include "FoldConstants.h"
 #include "FusibleOps.h"
+#include "Transforms/Constants.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -29,16 +29,10 @@ private:
 
 static DenseElementsAttr readConstant(Attribute constant) {
   auto resource = dyn_cast<DenseResourceElementsAttr>(constant);
-  if (!resource)
-    return dyn_cast<DenseElementsAttr>(constant);
-  ArrayRef<char> bytes = resource.getData();
-  ShapedType type = resource.getType();
-  int64_t bits = type.getElementTypeBitWidth();
-  // The two forms differ in how they store parts of bytes.
-  if (bits % 8 != 0 ||
-      static_cast<int64_t>(bytes.size()) != type.getNumElements() * bits / 8)
-    return nullptr;
-  return DenseElementsAttr::getFromRawBuffer(type, bytes);
+  ArrayRef<char> bytes = getConstantBytes(constant);
+  return resource && !bytes.empty()
+             ? DenseElementsAttr::getFromRawBuffer(resource.getType(), bytes)
+             : dyn_cast<DenseElementsAttr>(constant);
 }
 
 /// The results of `step`, or none.

@@ -375,6 +375,15 @@ bool gemm::isFusible(Operation *op) {
          (!linalgOp || isFusibleLinalgOp(linalgOp));
 }
 
+bool gemm::slidesWindow(Operation *any) {
+  auto op = dyn_cast<linalg::LinalgOp>(any);
+  return op && op.getNumDpsInputs() > 0 && op.getNumReductionLoops() > 0 &&
+         llvm::any_of(op.getIndexingMapsArray()[0].getResults(),
+                      [](AffineExpr index) {
+                        return index.getKind() == AffineExprKind::Add;
+                      });
+}
+
 SmallVector<Value> gemm::getOutputs(Operation *op) {
   if (op->getNumResults() > 0)
     return llvm::to_vector_of<Value>(op->getResults());

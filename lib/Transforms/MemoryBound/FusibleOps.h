@@ -102,6 +102,10 @@ bool isHeavyStep(Operation *step);
 /// Whether the fusible `op` is a reduction.
 bool isReduction(Operation *op);
 
+/// Whether `op` reduces windows that slide over its first operand, as a pool or
+/// a convolution does.
+bool slidesWindow(Operation *op);
+
 /// The result tensors of the fusible `op`, or its `outs` if it is on buffers.
 SmallVector<Value> getOutputs(Operation *op);
 

@@ -2,6 +2,7 @@
 
 #include "RepackOperands.h"
 #include "Frame.h"
+#include "Transforms/Constants.h"
 #include "Transforms/Utils.h"
 #include "gemm/IR/TensorMap.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -106,6 +107,10 @@ static Value repack(KernelBuilder &host, Value source, Int usable) {
   if (!type.isDynamicDim(type.getRank() - 1) && type.getShape().back() < line)
     line = kTmaAlignment / getElementBytes(type);
   Int columns = host(sizes.back()).ceilDiv(line) * line;
+  if (std::optional<int64_t> known = getConstantIntValue(Value(columns));
+      known && matchPattern(Value(usable), m_Zero()))
+    if (Value copy = copyIfConstant(host, source, *known))
+      return host.prefix(copy, sizes);
   padded.back() = usable.select(host.index(0), columns);
   Value copy = memref::AllocOp::create(host, getAsOpFoldResult(padded),
                                        type.getElementType());
