@@ -142,6 +142,10 @@ def GemmLowerEpilogues : GemmPass<"gemm-lower-epilogues"> {
     Each thread runs the body of the epilogue's `linalg.generic` on short
     vectors of its own accumulator elements. The pass also builds the loads of
     the other inputs and the stores of the results.
+
+    Loads start as early as spare registers allow, and those of a vector such
+    as a bias before the K loop. A staged piece is computed before the wait for
+    its staging tile, if this pass runs before `gemm-lower-copies`.
   }];
 }
 

@@ -4,6 +4,7 @@ gemm_add_library(GemmLowering
   Arithmetic/ExpandFloat8.cpp
   Arithmetic/ExpandMath.cpp
   Arithmetic/ExpandRounding.cpp
+  Arithmetic/Factors.cpp
   HostToLLVM/EntryPoint.cpp
   HostToLLVM/FillSplats.cpp
   HostToLLVM/GpuHostToLLVM.cpp
@@ -26,6 +27,7 @@ gemm_add_library(GemmLowering
   NVGPUToNVVM/UserOpsToNVVM.cpp
   RingToNVGPU/AssignPhases.cpp
   RingToNVGPU/CleanUp.cpp
+  RingToNVGPU/EpilogueLatency.cpp
   RingToNVGPU/KernelPass.cpp
   RingToNVGPU/LowerBlockCopies.cpp
   RingToNVGPU/LowerCopies.cpp

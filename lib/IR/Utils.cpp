@@ -61,3 +61,18 @@ bool gemm::comesFromDevice(Value value) {
   }
   return false;
 }
+
+bool gemm::tryHoisting(ValueRange values, Operation *place) {
+  for (Value value : values) {
+    Operation *source = value.getDefiningOp();
+    if (!source || source->getBlock() != place->getBlock() ||
+        source->isBeforeInBlock(place))
+      continue;
+    if (source == place || source->getNumRegions() > 0 ||
+        !isMemoryEffectFree(source) ||
+        !tryHoisting(source->getOperands(), place))
+      return false;
+    source->moveBefore(place);
+  }
+  return true;
+}

@@ -26,8 +26,8 @@ void gemm::addLoweringToNVGPU(OpPassManager &pm) {
   pm.addPass(createGemmLowerVariants());
   pm.addPass(createGemmAssignPhases());
   pm.addPass(createGemmLowerRings());
-  pm.addPass(createGemmLowerCopies());
   pm.addPass(createGemmLowerEpilogues());
+  pm.addPass(createGemmLowerCopies());
   pm.addPass(createGemmLowerMiddles());
   pm.addPass(createGemmLowerMma());
   pm.addPass(createGemmLowerRoles());

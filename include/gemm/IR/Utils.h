@@ -16,6 +16,10 @@ void eraseDeadOps(RewriterBase &rewriter, Operation *root);
 /// Whether `source` is among the values that `value` is computed from.
 bool dependsOn(Value value, Value source);
 
+/// Moves the ops that compute `values` before `place`, if they follow it in its
+/// block. Returns false if one of them has a region or a memory effect.
+bool tryHoisting(ValueRange values, Operation *place);
+
 /// Builds a constant of `type`, which is any number.
 Value buildNumber(ImplicitLocOpBuilder &b, Type type, Attribute value);
 /// Builds the zero of `type`, which is any number.

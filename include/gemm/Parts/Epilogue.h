@@ -87,16 +87,30 @@ Value readPartners(KernelBuilder &b, PartnerOp op, AccumulatorViewOp view,
 using AccumulatorReader =
     function_ref<Value(AccumulatorViewOp, VectorType, PartnerOp)>;
 
+/// The memory accesses in the blocks of one epilogue, in program order.
+struct EpilogueAccesses {
+  /// The loads of aligned pairs from matrices, and all loads from vectors such
+  /// as a bias. Both are in global memory.
+  SmallVector<Operation *> matrixLoads, vectorLoads;
+  SmallVector<Operation *> tileStores;
+  /// The vectors' loads by their operand, the row or column of their block, and
+  /// their offset in that block. Other elements and blocks reuse them.
+  DenseMap<std::tuple<OpOperand *, Value, int64_t>, Value> loaded;
+};
+
 /// Builds the loads, the arithmetic and the stores of `epilogue` for one lane's
 /// elements of `block`. For code that is built in another kernel, `outside`
 /// maps the epilogue's windows and scalars to that kernel's. An epilogue that
-/// reduces needs a `reducer`. Returns the loads that read matrices, which the
-/// caller may move earlier.
-SmallVector<vector::LoadOp> buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
-                                          const EpilogueBlock &block,
-                                          AccumulatorReader readSums,
-                                          const IRMapping &outside = {},
-                                          PartReducer *reducer = nullptr);
+/// reduces needs a `reducer`.
+void buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
+                   const EpilogueBlock &block, AccumulatorReader readSums,
+                   EpilogueAccesses &accesses, const IRMapping &outside = {},
+                   PartReducer *reducer = nullptr);
+
+/// Makes the team bring the vectors that `epilogue` reads into L2, before the
+/// K loop `loop` in the same block. A layer's bias is in DRAM, and waiting for
+/// it would add about half a microsecond to a kernel.
+void prefetchVectors(EpilogueOp epilogue, Operation *loop);
 
 } // namespace mlir::gemm
 

@@ -9,8 +9,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Factors.h"
 #include "gemm/Analysis/Placement.h"
-#include "gemm/IR/Reals.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Iterators.h"
@@ -118,78 +118,114 @@ static Value findOther(Operation *op, function_ref<bool(Value)> matches) {
   return nullptr;
 }
 
-/// Returns {x, factor} such that `value` is x * factor, for a constant factor
-/// whose magnitude is between 2^-8 and 2^8. Falls back to {value, 1}.
-static std::pair<Value, double> splitFactor(Value value) {
-  Operation *op = value.getDefiningOp();
-  if (isa_and_present<arith::NegFOp>(op))
-    return {op->getOperand(0), -1};
-  if (!isa_and_present<arith::MulFOp, arith::DivFOp>(op) ||
-      getBits(value) != 32)
-    return {value, 1};
-  double factor = matchReal(op->getOperand(1)).value_or(0);
-  if (!(std::abs(factor) > 0x1p-8 && std::abs(factor) < 0x1p8))
-    return {value, 1};
-  return {op->getOperand(0), isa<arith::MulFOp>(op) ? factor : 1 / factor};
+namespace {
+/// The core of both forms of GELU: `weight * (1 + sign * step)` times `others`,
+/// where `step` is a tanh or an erf.
+struct GeluCore {
+  Operation *step;
+  double sign = 1, weight = 1;
+  SmallVector<Value, 2> others = {};
+};
+} // namespace
+
+static Operation *getTanhOrErf(Value value) {
+  Operation *op = value ? value.getDefiningOp() : nullptr;
+  return isa_and_present<math::TanhOp, math::ErfOp>(op) && getBits(value) == 32
+             ? op
+             : nullptr;
 }
 
-/// Builds 1 + sign * step, where `step` is a tanh or an erf. The result is more
-/// accurate than the sum as written, which cancels where sign * step nears -1.
-static Value buildOnePlus(RealBuilder &b, Operation *step, double sign) {
-  auto [x, factor] = splitFactor(step->getOperand(0));
-  factor *= sign;
-  if (isa<math::TanhOp>(step)) {
-    Value decay =
-        approximate(b, Approximation::Exp2, b.scale(x, -2 * log2e * factor));
-    Value half = b.real(x, 0.5);
-    return approximate(b, Approximation::Reciprocal,
-                       Value(math::FmaOp::create(b, decay, half, half)));
-  }
-  Value size = math::AbsFOp::create(b, x), sum;
-  for (size_t power = std::size(kLogErfc); power > 0; --power) {
-    Value term =
-        b.real(x, kLogErfc[power - 1] * std::pow(std::abs(factor), power));
-    sum = sum ? math::FmaOp::create(b, sum, size, term) : term;
-  }
-  Value tail = approximate(b, Approximation::Exp2, b.mul(sum, size));
-  Int isLow = b.compare(
-      x, factor > 0 ? arith::CmpFPredicate::OLT : arith::CmpFPredicate::OGT,
-      b.real(x, 0));
-  return isLow.select(tail, b.sub(b.real(x, 2), tail));
-}
-
-static bool isTanhOrErf(Value value) {
-  return isa_and_present<math::TanhOp, math::ErfOp>(value.getDefiningOp()) &&
-         getBits(value) == 32;
-}
-
-/// Rewrites 1 + s, 1 - s and x + x * s, where s is a tanh or an erf: the core
-/// of both forms of GELU. Returns null for any other sum.
-static Value approximateSum(RealBuilder &b, Operation *op) {
+/// Matches 1 + s, 1 - s and x + x * s.
+static std::optional<GeluCore> matchSum(Operation *op) {
   auto isOne = [](Value value) { return matchReal(value) == 1.0; };
-  if (isa<arith::SubFOp>(op))
-    return isOne(op->getOperand(0)) && isTanhOrErf(op->getOperand(1))
-               ? buildOnePlus(b, op->getOperand(1).getDefiningOp(), -1)
-               : nullptr;
-  if (Value step = isa<arith::AddFOp>(op) ? findOther(op, isOne) : nullptr)
-    return isTanhOrErf(step) ? buildOnePlus(b, step.getDefiningOp(), 1)
-                             : nullptr;
+  if (isa<arith::SubFOp>(op) && isOne(op->getOperand(0)))
+    if (Operation *step = getTanhOrErf(op->getOperand(1)))
+      return GeluCore{step, -1};
+  if (!isa<arith::AddFOp, math::FmaOp>(op))
+    return std::nullopt;
+  if (isa<arith::AddFOp>(op))
+    if (Operation *step = getTanhOrErf(findOther(op, isOne)))
+      return GeluCore{step};
 
   for (Value x : op->getOperands().take_back(isa<math::FmaOp>(op) ? 1 : 2)) {
     auto isX = [&](Value value) { return value == x; };
     Operation *product = op;
     if (isa<arith::AddFOp>(op))
       product = findOther(op, isX).getDefiningOp<arith::MulFOp>();
-    if (Value step = product ? findOther(product, isX) : nullptr;
-        step && isTanhOrErf(step))
-      return b.mul(x, buildOnePlus(b, step.getDefiningOp(), 1));
+    if (Operation *step =
+            product ? getTanhOrErf(findOther(product, isX)) : nullptr)
+      return GeluCore{step, 1, 1, {x}};
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+/// Also matches up to `products` multiplications after the sum.
+static std::optional<GeluCore> matchCore(Operation *op, int products) {
+  if (!isa<arith::MulFOp>(op))
+    return matchSum(op);
+  for (unsigned i = 0; i < 2 && products > 0; ++i) {
+    Operation *source = op->getOperand(i).getDefiningOp();
+    if (!source || !source->hasOneUse())
+      continue;
+    if (std::optional<GeluCore> core = matchCore(source, products - 1)) {
+      core->others.push_back(op->getOperand(1 - i));
+      return core;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Builds `core` without its `others`. The result is more accurate than the sum
+/// as written, which cancels where sign * step nears -1.
+static Value buildOnePlus(RealBuilder &b, const GeluCore &core) {
+  Value argument = core.step->getOperand(0);
+  if (isa<math::TanhOp>(core.step)) {
+    Value decay = approximate(b, Approximation::Exp2,
+                              buildScaled(b, argument, -2 * log2e * core.sign));
+    Value share = b.real(argument, 0.5 / core.weight);
+    return approximate(b, Approximation::Reciprocal,
+                       Value(math::FmaOp::create(b, decay, share, share)));
+  }
+  auto [x, factor] = splitFactor(argument);
+  factor *= core.sign;
+  Value size = math::AbsFOp::create(b, x), sum;
+  for (size_t power = std::size(kLogErfc); power > 0; --power) {
+    Value term =
+        b.real(x, kLogErfc[power - 1] * std::pow(std::abs(factor), power));
+    sum = sum ? math::FmaOp::create(b, sum, size, term) : term;
+  }
+  Value tail =
+      approximate(b, Approximation::Exp2,
+                  Value(math::FmaOp::create(
+                      b, sum, size, b.real(x, std::log2(core.weight)))));
+  Int isLow = b.compare(
+      x, factor > 0 ? arith::CmpFPredicate::OLT : arith::CmpFPredicate::OGT,
+      b.real(x, 0));
+  return isLow.select(tail, b.sub(b.real(x, 2 * core.weight), tail));
+}
+
+/// Rewrites the core of a GELU that ends in `op`, or returns null.
+static Value approximateGelu(RealBuilder &b, Operation *op) {
+  std::optional<GeluCore> core = matchCore(op, /*products=*/2);
+  if (!core)
+    return nullptr;
+  // One factor of a half moves into the constants of the approximation.
+  for (Value &other : core->others) {
+    auto [rest, factor] = splitFactor(other);
+    if (factor == 0.5 || matchReal(other) == 0.5) {
+      core->weight = 0.5;
+      other = factor == 0.5 ? rest : nullptr;
+      break;
+    }
+  }
+  Value product = buildOnePlus(b, *core);
+  for (Value other : core->others)
+    product = other ? b.mul(other, product) : product;
+  return product;
 }
 
 static Value approximateExp(RealBuilder &b, math::ExpOp op) {
-  auto [x, factor] = splitFactor(op.getOperand());
-  Value exponent = b.scale(b.resize(x, b.getF32Type()), factor * log2e);
+  Value exponent = buildScaled(b, op.getOperand(), log2e);
   // A result that is only added to 1, as in a sigmoid, may be flushed to zero.
   bool mayFlush = llvm::all_of(op->getUsers(), [](Operation *user) {
     return isa<arith::AddFOp>(user) &&
@@ -202,8 +238,8 @@ static Value approximateExp(RealBuilder &b, math::ExpOp op) {
 /// Builds an f32 approximation of `op`. Returns null if there is none, or if
 /// its error would be visible.
 static Value approximateAny(Operation *op) {
-  if (!isa<arith::AddFOp, arith::SubFOp, arith::DivFOp, math::FmaOp,
-           math::ExpOp, math::TanhOp>(op) ||
+  if (!isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
+           math::FmaOp, math::ExpOp, math::TanhOp>(op) ||
       op->use_empty() ||
       !mayApproximate(op->getResult(0),
                       isa<math::TanhOp>(op) ? kBF16Bits : kF16Bits))
@@ -212,7 +248,7 @@ static Value approximateAny(Operation *op) {
   if (auto exp = dyn_cast<math::ExpOp>(op))
     return approximateExp(b, exp);
   if (!isa<arith::DivFOp, math::TanhOp>(op))
-    return approximateSum(b, op);
+    return approximateGelu(b, op);
   return approximate(
       b, isa<math::TanhOp>(op) ? Approximation::Tanh : Approximation::Quotient,
       llvm::map_to_vector(op->getOperands(), [&](Value operand) {

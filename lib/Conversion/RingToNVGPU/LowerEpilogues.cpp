@@ -1,7 +1,7 @@
 //===- LowerEpilogues.cpp - Epilogues become per-thread code --------------===//
 
+#include "EpilogueLatency.h"
 #include "KernelPass.h"
-#include "gemm/Parts/Epilogue.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -12,9 +12,6 @@ namespace mlir::gemm {
 
 using namespace mlir;
 using namespace mlir::gemm;
-
-/// Registers per thread to leave for an epilogue's addresses and arithmetic.
-constexpr int64_t kWorkingRegisters = 40;
 
 static bool canLower(linalg::GenericOp op) {
   auto isAccessible = [&](OpOperand &operand) {
@@ -52,63 +49,32 @@ static bool holdsWholeRuns(linalg::GenericOp op) {
          op.getStaticLoopRanges()[1] % span == 0;
 }
 
-/// Moves `op`, and the ops that compute its operands, before `place`. Returns
-/// false if one of the latter has a region or a memory effect.
-static bool tryHoisting(Operation *op, Operation *place) {
-  for (Value operand : op->getOperands()) {
-    Operation *source = operand.getDefiningOp();
-    if (!source || source->getBlock() != place->getBlock() ||
-        source->isBeforeInBlock(place))
-      continue;
-    if (source == place || source->getNumRegions() > 0 ||
-        !isMemoryEffectFree(source) || !tryHoisting(source, place))
-      return false;
-  }
-  op->moveBefore(place);
-  return true;
-}
-
-/// Hoists as many of the epilogue's `loads` as fit in spare registers to just
-/// after the K loop, where they overlap the last MMA. Otherwise each part of a
-/// staged epilogue would stall on its own loads.
-static void hoistEpilogueLoads(ArrayRef<vector::LoadOp> loads,
-                               AccumulatorType sums) {
-  auto role = loads.front()->getParentOfType<RoleOp>();
-  Operation *loop = loads.front();
-  while (loop && !(isa<scf::ForOp>(loop) &&
-                   llvm::is_contained(loop->getResultTypes(), sums)))
-    loop = loop->getPrevNode();
-  if (!role || !loop)
-    return;
-  Operation *place = loop->getNextNode();
-  int64_t spare = static_cast<int64_t>(role.getRegisters()) -
-                  sums.getRegisters() - kWorkingRegisters;
-  for (vector::LoadOp load : loads) {
-    spare -= llvm::divideCeilSigned(2 * getElementBytes(load.getType()), 4);
-    if (spare < 0 || load->getBlock() != place->getBlock() ||
-        !tryHoisting(load, place))
-      return;
-  }
-}
-
-/// Builds `epilogue` for every element of the accumulator view `sums` that this
-/// thread holds, and appends the loads of its matrix inputs to `loads`.
-static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
-                           PartReducer &reducer,
-                           SmallVectorImpl<vector::LoadOp> &loads) {
+/// Builds `epilogue`, right after it, for every element of the accumulator view
+/// `sums` that this thread holds.
+static LoweredPiece buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
+                                   PartReducer &reducer) {
   KernelBuilder b(epilogue);
+  b.setInsertionPointAfter(epilogue);
   AccumulatorType acc = sums.getAcc().getType();
   FragmentLayout layout = acc.getLayout();
   int64_t columns = sums.getType().getDimSize(1);
+  // The slabs share these values, and through them the loads of a bias.
+  SmallVector<Int> starts;
+  for (int64_t column = 0; column < columns; column += EpilogueBlock::kMaxWidth)
+    starts.push_back(b.index(column));
+
+  LoweredPiece piece;
+  piece.epilogue = epilogue;
   for (int64_t slab = 0;
        slab < sums.getType().getDimSize(0) / acc.getSlabRows(); ++slab) {
     reducer.slab = slab;
     Int row = b.warp() * layout.warpRows + slab * acc.getSlabRows();
     for (int64_t column = 0; column < columns;
          column += EpilogueBlock::kMaxWidth) {
-      EpilogueBlock block{layout, b.lane(), row, b.index(column),
+      EpilogueBlock block{layout, b.lane(), row,
+                          starts[column / EpilogueBlock::kMaxWidth],
                           std::min(EpilogueBlock::kMaxWidth, columns - column)};
-      loads.append(buildEpilogue(
+      buildEpilogue(
           b, epilogue, block,
           [&](AccumulatorViewOp view, VectorType type,
               PartnerOp partner) -> Value {
@@ -118,13 +84,17 @@ static void buildAllBlocks(EpilogueOp epilogue, AccumulatorViewOp sums,
                                              view.getSlab() + slab,
                                              view.getColumn() + column);
           },
-          /*outside=*/{}, &reducer));
+          piece.accesses, /*outside=*/{}, &reducer);
+      // A later piece may still read these sums as partners.
+      if (collect<PartnerOp>(epilogue).empty())
+        piece.registers += layout.countElements(block.width);
     }
   }
+  return piece;
 }
 
 static LogicalResult lowerEpilogues(KernelOp kernel) {
-  llvm::MapVector<Value, SmallVector<vector::LoadOp>> loadsBySums;
+  llvm::MapVector<Value, SmallVector<LoweredPiece, 0>> piecesBySums;
   PartReducer reducer;
   for (EpilogueOp epilogue : KernelStructure(kernel).epilogues) {
     linalg::GenericOp compute = epilogue.getCompute();
@@ -141,12 +111,15 @@ static LogicalResult lowerEpilogues(KernelOp kernel) {
     while (&epilogue.getBody()->front() != compute)
       epilogue.getBody()->front().moveBefore(epilogue);
     auto sums = compute.getInputs()[0].getDefiningOp<AccumulatorViewOp>();
-    buildAllBlocks(epilogue, sums, reducer, loadsBySums[sums.getAcc()]);
-    epilogue.erase();
+    piecesBySums[sums.getAcc()].push_back(
+        buildAllBlocks(epilogue, sums, reducer));
   }
-  for (auto &[sums, loads] : loadsBySums)
-    if (!loads.empty())
-      hoistEpilogueLoads(loads, cast<AccumulatorType>(sums.getType()));
+  for (auto &[sums, pieces] : piecesBySums) {
+    llvm::for_each(pieces, sinkStores);
+    hoistLoads(pieces, cast<AccumulatorType>(sums.getType()));
+    for (LoweredPiece &piece : pieces)
+      piece.epilogue.erase();
+  }
   for (AccumulatorViewOp view : collect<AccumulatorViewOp>(kernel))
     if (view->use_empty())
       view.erase();

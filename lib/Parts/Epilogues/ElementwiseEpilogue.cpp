@@ -23,13 +23,12 @@ namespace {
 class BlockLowering : public std::enable_shared_from_this<BlockLowering> {
 public:
   BlockLowering(KernelBuilder &b, linalg::GenericOp epilogue,
-                const EpilogueBlock &block, const IRMapping &outside)
-      : b(b), epilogue(epilogue), block(block), outside(outside),
-        size(block.layout.countElements(block.width)), columns(block) {}
-  /// Builds the epilogue, and appends its vector loads from matrices in global
-  /// memory to `loads`.
-  void run(AccumulatorReader readSums, PartReducer *reducer,
-           SmallVectorImpl<vector::LoadOp> &loads);
+                const EpilogueBlock &block, EpilogueAccesses &accesses,
+                const IRMapping &outside)
+      : b(b), epilogue(epilogue), block(block), accesses(accesses),
+        outside(outside), size(block.layout.countElements(block.width)),
+        columns(block) {}
+  void run(AccumulatorReader readSums, PartReducer *reducer);
 
 private:
   VectorType getVectorType(Type element) const {
@@ -43,7 +42,7 @@ private:
   void forEachAccess(
       OpOperand &operand,
       function_ref<void(int64_t i, int64_t count, WindowElement)> access);
-  Value load(OpOperand &operand, SmallVectorImpl<vector::LoadOp> &loads);
+  Value load(OpOperand &operand);
   /// A view of this thread's elements `i` and `i + 1` in the shared `tile`.
   Value viewPair(TileViewOp tile, int64_t i);
   Value loadFromTile(TileViewOp tile);
@@ -61,6 +60,7 @@ private:
   KernelBuilder &b;
   linalg::GenericOp epilogue;
   EpilogueBlock block;
+  EpilogueAccesses &accesses;
   IRMapping outside;
   /// The number of elements that this thread has.
   int64_t size;
@@ -96,38 +96,58 @@ void BlockLowering::forEachAccess(
                          applyPermutationMap<Value>(map, getPosition(i))));
 }
 
-static vector::LoadOp appendPair(KernelBuilder &b, Value buffer,
-                                 ValueRange indices,
-                                 SmallVectorImpl<Value> &elements) {
+static Value loadPair(KernelBuilder &b, Value buffer, ValueRange indices) {
   auto type = VectorType::get(2, getElementTypeOrSelf(buffer));
-  auto pair =
-      vector::LoadOp::create(b, type, buffer, indices, /*nontemporal=*/false,
-                             llvm::Align(2 * getElementBytes(type)));
-  for (int64_t i : {0, 1})
-    elements.push_back(vector::ExtractOp::create(b, pair, i));
-  return pair;
+  return vector::LoadOp::create(b, type, buffer, indices, /*nontemporal=*/false,
+                                llvm::Align(2 * getElementBytes(type)));
 }
 
-Value BlockLowering::load(OpOperand &operand,
-                          SmallVectorImpl<vector::LoadOp> &loads) {
+/// Appends the scalar `loaded`, or both elements of the pair `loaded`.
+static void append(KernelBuilder &b, Value loaded,
+                   SmallVectorImpl<Value> &elements) {
+  if (!isa<VectorType>(loaded.getType()))
+    return elements.push_back(loaded);
+  for (int64_t i : {0, 1})
+    elements.push_back(vector::ExtractOp::create(b, loaded, i));
+}
+
+Value BlockLowering::load(OpOperand &operand) {
   if (auto tile = operand.get().getDefiningOp<TileViewOp>())
     return loadFromTile(tile);
-  Type type = getElementTypeOrSelf(operand.get());
+  AffineMap map = epilogue.getMatchingIndexingMap(&operand);
   SmallVector<Value> elements;
-  forEachAccess(operand, [&](int64_t, int64_t count, WindowElement element) {
-    // Clamp the indices instead of branching, so that all loads can be in
-    // flight together. Results beyond the edge are dropped, so their inputs may
-    // have any value.
-    element.clamp(count);
-    if (count == 1)
-      return elements.push_back(
-          memref::LoadOp::create(b, element.buffer, element.indices));
-    vector::LoadOp pair =
-        appendPair(b, element.buffer, element.indices, elements);
-    if (epilogue.getMatchingIndexingMap(&operand).isIdentity())
-      loads.push_back(pair);
+  forEachAccess(operand, [&](int64_t i, int64_t count, WindowElement element) {
+    auto build = [&]() -> Value {
+      // Clamp the indices instead of branching, so that all loads can be in
+      // flight together. Results beyond the edge are dropped, so their inputs
+      // may have any value.
+      element.clamp(count);
+      if (count == 2)
+        return loadPair(b, element.buffer, element.indices);
+      return memref::LoadOp::create(b, element.buffer, element.indices);
+    };
+    if (map.getNumResults() == 2) {
+      Value loaded = build();
+      if (count == 2)
+        accesses.matrixLoads.push_back(loaded.getDefiningOp());
+      return append(b, loaded, elements);
+    }
+    Value start;
+    int64_t offset = 0;
+    if (map.isFunctionOfDim(0))
+      std::tie(start, offset) = std::pair(block.row, block.layout.getRow(i));
+    if (map.isFunctionOfDim(1))
+      std::tie(start, offset) =
+          std::pair(block.column, block.layout.getColumn(i));
+    Value &loaded = accesses.loaded[{&operand, start, offset}];
+    if (!loaded) {
+      loaded = build();
+      accesses.vectorLoads.push_back(loaded.getDefiningOp());
+    }
+    append(b, loaded, elements);
   });
-  return vector::FromElementsOp::create(b, getVectorType(type), elements);
+  return vector::FromElementsOp::create(
+      b, getVectorType(getElementTypeOrSelf(operand.get())), elements);
 }
 
 Value BlockLowering::viewPair(TileViewOp tile, int64_t i) {
@@ -141,7 +161,7 @@ Value BlockLowering::loadFromTile(TileViewOp tile) {
   SmallVector<Value> elements;
   for (int64_t i = 0; i < size; i += 2) {
     Value view = viewPair(tile, i);
-    appendPair(b, view, Value(b.index(0)), elements);
+    append(b, loadPair(b, view, Value(b.index(0))), elements);
   }
   return vector::FromElementsOp::create(b, getVectorType(type), elements);
 }
@@ -166,16 +186,16 @@ void BlockLowering::storeToTile(Value values, TileViewOp tile,
     Int left = (size == 8 ? lane / 16 * 8 : b.index(0)) + block.column;
     Int offset = transposes ? layout.getOffset(left + line, top)
                             : layout.getOffset(top + line, left);
-    StMatrixOp::create(b, values, tile.getBytes(), offset + tile.getOffset(),
-                       transposes);
+    accesses.tileStores.push_back(StMatrixOp::create(
+        b, values, tile.getBytes(), offset + tile.getOffset(), transposes));
     return;
   }
   for (int64_t i = 0; i < size; i += 2) {
     Value view = viewPair(tile, i);
     Value first = b.index(0);
-    vector::StoreOp::create(b, b.slice(values, i, 2), view, first,
-                            /*nontemporal=*/false,
-                            llvm::Align(2 * layout.elementBytes));
+    accesses.tileStores.push_back(vector::StoreOp::create(
+        b, b.slice(values, i, 2), view, first,
+        /*nontemporal=*/false, llvm::Align(2 * layout.elementBytes)));
   }
 }
 
@@ -221,7 +241,7 @@ void BlockLowering::lookUp(memref::LoadOp op) {
                      : outside.lookupOrDefault(index);
         });
     if (mayPair && columns.startsPair(op.getIndices().back(), i))
-      appendPair(b, buffer, indices, elements);
+      append(b, loadPair(b, buffer, indices), elements);
     else
       elements.push_back(memref::LoadOp::create(b, buffer, indices));
   }
@@ -250,8 +270,7 @@ void BlockLowering::computeOneByOne(Operation &op) {
                             b, getVectorType(result.getType()), list));
 }
 
-void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer,
-                        SmallVectorImpl<vector::LoadOp> &loads) {
+void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer) {
   for (OpOperand &operand : epilogue->getOpOperands()) {
     if (!epilogue.payloadUsesValueFromOperand(&operand))
       continue;
@@ -260,7 +279,7 @@ void BlockLowering::run(AccumulatorReader readSums, PartReducer *reducer,
                 view ? readSums(view,
                                 getVectorType(view.getType().getElementType()),
                                 nullptr)
-                     : load(operand, loads));
+                     : load(operand));
   }
   for (PartnerOp op : epilogue.getBody()->getOps<PartnerOp>())
     vectors.map(
@@ -309,12 +328,28 @@ void BlockLowering::finish(Block::iterator first, PartReducer *reducer) {
   }
 }
 
-SmallVector<vector::LoadOp>
-gemm::buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
-                    const EpilogueBlock &block, AccumulatorReader readSums,
-                    const IRMapping &outside, PartReducer *reducer) {
-  SmallVector<vector::LoadOp> loads;
-  std::make_shared<BlockLowering>(b, epilogue.getCompute(), block, outside)
-      ->run(readSums, reducer, loads);
-  return loads;
+void gemm::buildEpilogue(KernelBuilder &b, EpilogueOp epilogue,
+                         const EpilogueBlock &block, AccumulatorReader readSums,
+                         EpilogueAccesses &accesses, const IRMapping &outside,
+                         PartReducer *reducer) {
+  std::make_shared<BlockLowering>(b, epilogue.getCompute(), block, accesses,
+                                  outside)
+      ->run(readSums, reducer);
+}
+
+void gemm::prefetchVectors(EpilogueOp epilogue, Operation *loop) {
+  KernelBuilder b(loop);
+  for (Value input : epilogue.getCompute().getInputs()) {
+    auto window = input.getDefiningOp<WindowOp>();
+    if (!window || window.getType().getRank() != 1 || !tryHoisting(input, loop))
+      continue;
+    int64_t size = window.getType().getDimSize(0);
+    Int first = b(TeamThreadOp::create(b)) *
+                llvm::divideCeilSigned(size, kWarpgroupThreads);
+    WindowElement element(b, window, Value(first.min(size - 1)));
+    element.clamp(1);
+    memref::PrefetchOp::create(b, element.buffer, element.indices,
+                               /*isWrite=*/false,
+                               /*localityHint=*/2, /*isDataCache=*/true);
+  }
 }

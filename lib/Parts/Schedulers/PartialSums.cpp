@@ -72,5 +72,6 @@ void PartialSums::buildFinish(KernelBuilder &b, Int quad,
     return readQuad(view, first / type.getSlabRows(), group,
                     warp * kWarpThreads + block.lane);
   };
-  buildEpilogue(b, epilogue, block, readSums, outside);
+  EpilogueAccesses accesses;
+  buildEpilogue(b, epilogue, block, readSums, accesses, outside);
 }

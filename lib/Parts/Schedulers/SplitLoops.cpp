@@ -287,6 +287,8 @@ LogicalResult gemm::buildSplitLoops(RewriterBase &rewriter, KernelOp kernel,
 
   if (failed(checkPartners(epilogues[0], /*isExchanged=*/true)))
     return failure();
+  if (loops[0]->getBlock() == epilogues[0]->getBlock())
+    prefetchVectors(epilogues[0], loops[0]);
   if (splitting.kind != Splitting::InCluster) {
     Splitter(rewriter, kernel, tiles, loops[0], *sums, splitting, order)
         .reduceInWorkspace();

@@ -56,3 +56,35 @@ func.func @also_stored_in_f32(%x: f32, %out: memref<bf16>, %wide: memref<f32>) {
   }
   return
 }
+
+// The constants of a GELU, as torch-mlir writes it, fold into the approximation.
+// CHECK-LABEL: func @gelu_constants
+// CHECK-SAME:    %[[X:[a-z0-9]*]]: f32
+// CHECK:         %[[SQUARE:.*]] = arith.mulf %[[X]], %[[X]]
+// CHECK-NEXT:    %[[FACTOR:.*]] = math.fma %[[SQUARE]]
+// CHECK-NEXT:    arith.mulf %[[X]], %[[FACTOR]]
+// CHECK-NEXT:    gemm.approximate exp2
+// CHECK-NEXT:    math.fma
+// CHECK-NEXT:    %[[SHARE:.*]] = gemm.approximate reciprocal
+// CHECK-NEXT:    arith.mulf %[[X]], %[[SHARE]]
+// CHECK-NEXT:    arith.truncf
+func.func @gelu_constants(%x: f32, %out: memref<bf16>) {
+  gemm.kernel threads(32) {
+    %small = arith.constant 0.044715 : f32
+    %root = arith.constant 0.797884583 : f32
+    %one = arith.constant 1.0 : f32
+    %half = arith.constant 0.5 : f32
+    %square = arith.mulf %x, %x : f32
+    %cube = arith.mulf %square, %x : f32
+    %term = arith.mulf %cube, %small : f32
+    %sum = arith.addf %x, %term : f32
+    %inner = arith.mulf %sum, %root : f32
+    %step = math.tanh %inner : f32
+    %twice = arith.addf %step, %one : f32
+    %share = arith.mulf %twice, %half : f32
+    %y = arith.mulf %x, %share : f32
+    %narrow = arith.truncf %y : f32 to bf16
+    memref.store %narrow, %out[] : memref<bf16>
+  }
+  return
+}
