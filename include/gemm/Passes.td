@@ -17,6 +17,7 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
 
     With `everything`, the pass also lowers the scans, sorts, scatters and
     attention that front ends leave in `tm_tensor` and `iree_linalg_ext`.
+    Scans and sorts become kernels at once, or linalg with `as-written`.
 
     The pass refuses an op that overwrites one of its own operands. Where the
     types cannot rule that out, the pass adds a run-time check to the host code.
@@ -31,13 +32,15 @@ def GemmNormalize : GemmPass<"gemm-normalize"> {
     Option<"everything", "everything", "bool", "false",
            "Prepare the whole module to be compiled">,
     Option<"asWritten", "as-written", "bool", "false",
-           "Keep convolutions and casts, and check nothing, for a reference">
+           "Keep convolutions and casts, and check nothing, for a reference">,
+    Option<"chip", "chip", "std::string", "", "The GPU to compile for">
   ];
   let dependentDialects = ["::mlir::gemm::GemmDialect",
                            "::mlir::bufferization::BufferizationDialect",
                            "::mlir::linalg::LinalgDialect",
                            "::mlir::math::MathDialect",
-                           "::mlir::tensor::TensorDialect"];
+                           "::mlir::tensor::TensorDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 def GemmApplySchedule : GemmPass<"gemm-apply-schedule"> {

@@ -17,9 +17,12 @@ gemm_add_library(GemmTransforms
   FrontEnds/ForeignOp.cpp
   FrontEnds/LowerFrontEndOps.cpp
   FrontEnds/Scan.cpp
+  FrontEnds/ScanKernels.cpp
   FrontEnds/Scatter.cpp
   FrontEnds/Signedness.cpp
   FrontEnds/Sort.cpp
+  FrontEnds/SortKernels.cpp
+  FrontEnds/SortOps.cpp
   FrontEnds/Syntax.cpp
   Fusion/AbsorbReshapes.cpp
   Fusion/Destinations.cpp

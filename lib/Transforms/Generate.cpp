@@ -59,7 +59,7 @@ Value gemm::convertFloats(KernelBuilder &b, Value value, Type elementType) {
 
 Int gemm::findFirst(KernelBuilder &b, Value from, Value to,
                     function_ref<Value(Int)> test) {
-  SmallVector<Type> types(2, b.getIndexType());
+  SmallVector<Type> types(2, from.getType());
   SmallVector<Location> locs(2, b.getLoc());
   auto loop = scf::WhileOp::create(b, types, ValueRange{from, to});
   OpBuilder::InsertionGuard guard(b);

@@ -38,7 +38,16 @@ def draw_array(*shape, below=None):
 
 
 @pytest.mark.parametrize(
-    ("shape", "dimension"), [((3, 1), 1), ((5, 64), 1), ((2, 65, 3), 1), ((1043, 2), 0)]
+    ("shape", "dimension"),
+    [
+        ((3, 1), 1),
+        ((5, 64), 1),
+        ((2, 65, 3), 1),
+        ((1043, 2), 0),
+        ((2, 2049), 1),
+        ((70, 33), 0),
+        ((2, 603, 32), 1),
+    ],
 )
 def test_cumsum(device, shape, dimension):
     x = torch.randint(-99, 99, shape)
@@ -72,7 +81,10 @@ def draw_with_ties(*shape):
 
 
 @pytest.mark.parametrize("descending", [False, True])
-@pytest.mark.parametrize(("shape", "dimension"), [((3, 1), 1), ((4, 64), 1), ((2, 77, 3), 1)])
+@pytest.mark.parametrize(
+    ("shape", "dimension"),
+    [((3, 1), 1), ((4, 64), 1), ((2, 77, 3), 1), ((300, 9), 1), ((2, 2049), 1), ((9001, 2), 0)],
+)
 def test_a_sort_is_stable_and_puts_nan_above_all(device, shape, dimension, descending):
     x = draw_with_ties(*shape)
     compiled = compile_torch(lambda x: tuple(x.sort(dimension, descending)), [x], device)
@@ -80,9 +92,12 @@ def test_a_sort_is_stable_and_puts_nan_above_all(device, shape, dimension, desce
     expect_close(compiled(x), expected, 0)
 
 
-@pytest.mark.parametrize("k", [1, 5, 32, 150])
-def test_top_k(device, k):
-    x = draw_with_ties(3, 150).bfloat16()
+@pytest.mark.parametrize(
+    ("length", "k"),
+    [(150, 1), (150, 5), (150, 32), (150, 150), (6150, 9), (10243, 50), (9000, 2048), (9000, 3000)],
+)
+def test_top_k(device, length, k):
+    x = draw_with_ties(3, length).bfloat16()
     compiled = compile_torch(lambda x: tuple(x.topk(k)), [x], device)
     expected = x.sort(dim=1, descending=True, stable=True)
     expect_close(compiled(x), [each[:, :k] for each in expected], 0)
@@ -93,6 +108,8 @@ JAX_SORTS = {
     "two keys": lambda x: jax.lax.sort((x, -jnp.arange(x.size).reshape(x.shape)), num_keys=2),
     "unsigned": lambda x: jnp.sort(jax.lax.bitcast_convert_type(x, jnp.uint32)),
     "top-k": lambda x: jax.lax.top_k(x, 7),
+    "many keys": lambda x: jax.lax.sort([jnp.roll(x, i, 1) > 0 for i in range(3)] + [x], num_keys=4),
+    "wide keys": lambda x: jax.lax.sort([jnp.roll(x, i, 1) for i in range(5)], num_keys=5),
 }
 
 
@@ -158,6 +175,14 @@ def test_repeated_indices(device, name):
     assert "plain kernel" not in compiled.remarks
 
 
+@pytest.mark.parametrize("features", [1, 40])
+@pytest.mark.parametrize("rows", [3, 2000])
+def test_many_updates(device, rows, features):
+    torch.manual_seed(0)
+    x, y = (torch.randint(-9, 9, (count, features)).float() for count in (rows, 4500))
+    check_torch(TORCH_SCATTERS["index_add"], [x, torch.randint(rows, (4500,)), y], device, 0)
+
+
 def test_narrow_updates_of_one_row_accumulate_in_f32(device):
     inputs = [torch.zeros(3, 8).bfloat16(), torch.ones(1200).long(), torch.ones(1200, 8).bfloat16()]
     (sums,) = compile_torch(TORCH_SCATTERS["index_add"], inputs, device)(*inputs)
@@ -213,9 +238,26 @@ def test_dynamic_lengths(device, name):
 
     shapes = (({0: torch.export.Dim("length")},) * 2,)
     compiled = compile_torch(DYNAMIC[name], draw_inputs(5), device, shapes, strict_shapes=True)
-    for length in (0, 1, 2, 16, 17, 300, *[4200] * (name == "scan")):
+    for length in (0, 1, 2, 16, 17, 300, 4200):
         inputs = draw_inputs(length)
         expect_close(compiled(*inputs), [DYNAMIC[name](*inputs)], 0)
+
+
+BATCHED = {
+    "scan": lambda x: x.cumsum(1),
+    "sort": lambda x: x.sort(1)[0],
+    "top-k": lambda x: x.topk(20)[0],
+}
+
+
+@pytest.mark.parametrize("name", BATCHED)
+@pytest.mark.parametrize("dimension", [0, 1])
+def test_long_rows_with_one_dynamic_size(device, name, dimension):
+    shapes = (({dimension: torch.export.Dim("size", min=21 * dimension)},),)
+    compiled = compile_torch(BATCHED[name], [torch.ones(3, 2500)], device, shapes, True)
+    for shape in [[(1, 2500), (5, 2500)], [(3, 21), (3, 2048), (3, 7000)]][dimension]:
+        x = torch.randint(-999, 999, shape).float()
+        expect_close(compiled(x), [BATCHED[name](x)], 0)
 
 
 def compile_undecomposed(function, inputs, device, shapes=None):

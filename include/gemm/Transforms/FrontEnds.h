@@ -18,8 +18,9 @@ namespace mlir::gemm {
 /// real ones.
 void registerFrontEndSyntax(DialectRegistry &registry);
 
-/// Rewrites the ops of both dialects in `function` as linalg on tensors.
-LogicalResult lowerFrontEndOps(Operation *function);
+/// Rewrites the ops of both dialects in `function` as linalg on tensors. With
+/// `buildsKernels`, scans and sorts of the GPU's tensors become kernels.
+LogicalResult lowerFrontEndOps(Operation *function, bool buildsKernels);
 
 } // namespace mlir::gemm
 

@@ -14,9 +14,12 @@ constexpr StringLiteral kTorchDialect = "tm_tensor",
 /// result. No verifier has seen the op, so each lowering checks what it needs.
 class ForeignOp {
 public:
-  explicit ForeignOp(Operation *op) : op(op) {}
+  ForeignOp(Operation *op, bool hasKernels) : op(op), kernels(hasKernels) {}
   Operation *operator->() const { return op; }
   operator Operation *() const { return op; }
+
+  /// Whether the op may become kernels, and not only linalg.
+  bool hasKernels() const { return kernels; }
 
   ValueRange getIns() const {
     return op->getOperands().drop_back(op->getNumResults());
@@ -51,6 +54,7 @@ private:
   Block &getBody() const { return op->getRegion(0).front(); }
 
   Operation *op;
+  bool kernels;
 };
 
 /// Gives booleans in the body of `op` the meaning that the framework has.

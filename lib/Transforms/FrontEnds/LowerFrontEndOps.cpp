@@ -1,6 +1,7 @@
 //===- LowerFrontEndOps.cpp - Front ends' own ops become linalg -----------===//
 
 #include "ForeignOp.h"
+#include "gemm/Analysis/Placement.h"
 #include "gemm/Transforms/FrontEnds.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -77,13 +78,13 @@ static void allowReciprocalsOfZero(Operation *function) {
       check.erase();
 }
 
-LogicalResult gemm::lowerFrontEndOps(Operation *function) {
+LogicalResult gemm::lowerFrontEndOps(Operation *function, bool buildsKernels) {
   allowReciprocalsOfZero(function);
-  WalkResult result = function->walk<WalkOrder::PreOrder>([](Operation *op) {
+  WalkResult result = function->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!llvm::is_contained({kTorchDialect, kIreeDialect},
                             op->getName().getDialectNamespace()))
       return WalkResult::advance();
-    return failed(lower(ForeignOp(op))) ? WalkResult::interrupt()
+    return failed(lower(ForeignOp(op, buildsKernels && needsKernel(op)))) ? WalkResult::interrupt()
                                         : WalkResult::skip();
   });
   return failure(result.wasInterrupted());

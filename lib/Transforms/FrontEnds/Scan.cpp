@@ -1,8 +1,9 @@
 //===- Scan.cpp - Running totals along one dimension ----------------------===//
 //
-// The dimension is cut into blocks. An element's total is that of all earlier
-// blocks, combined with the terms of its own block up to itself. The totals of
-// the blocks come from a scan in turn, so the work is linear in the length.
+// In linalg, the dimension is cut into blocks. An element's total is that of all
+// earlier blocks, combined with the terms of its own block up to itself. The
+// totals of the blocks come from a scan in turn, so the work is linear in the
+// length.
 //
 //===----------------------------------------------------------------------===//
 
@@ -21,8 +22,8 @@ constexpr int64_t kLongestUncut = 64;
 /// How often a dynamic length is cut into blocks.
 constexpr int kDynamicLevels = 3;
 
-static Int getFirst(KernelBuilder &b, const Scan &scan, Value index) {
-  return scan.firsts ? b(tensor::ExtractOp::create(b, scan.firsts, index))
+Int Scan::getFirst(KernelBuilder &b, Value index) const {
+  return firsts ? b(tensor::ExtractOp::create(b, firsts, index))
                      : b.index(0);
 }
 
@@ -55,13 +56,13 @@ static Value scanBlocks(KernelBuilder &host, const Scan &scan, int level) {
       [&](KernelBuilder &b, SmallVector<Value> at) {
         Int block = b(at[scan.dimension]), last = getLast(b, block);
         return combineRange(b, scan, at,
-                            getFirst(b, scan, last).max(block * kBlock), last);
+                            scan.getFirst(b, last).max(block * kBlock), last);
       });
   if (scan.firsts)
     outer.firsts =
         generateAs(host, host.getIndexType(), blocks,
                    [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
-                     return getFirst(b, scan, getLast(b, at[0])) / kBlock;
+                     return scan.getFirst(b, getLast(b, at[0])) / kBlock;
                    });
   auto readTotal = [&](KernelBuilder &b,
                        const SmallVector<Value> &at) -> Value {
@@ -80,7 +81,7 @@ static Value buildLevel(KernelBuilder &host, const Scan &scan, int level) {
   return generateAs(
       host, scan.elementType, scan.sizes,
       [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
-        Int index = b(at[scan.dimension]), first = getFirst(b, scan, index);
+        Int index = b(at[scan.dimension]), first = scan.getFirst(b, index);
         if (!isCut)
           return combineRange(b, scan, at, first, index);
         Int block = index / kBlock, start = block * kBlock;
@@ -92,8 +93,10 @@ static Value buildLevel(KernelBuilder &host, const Scan &scan, int level) {
       });
 }
 
-Value Scan::build(KernelBuilder &host) const {
-  return buildLevel(host, *this, 0);
+Value Scan::build(KernelBuilder &host, bool hasKernels) const {
+  if (Value totals = hasKernels ? buildScanKernels(host, *this) : nullptr)
+    return totals;
+  return convertFloats(host, buildLevel(host, *this, 0), resultType);
 }
 
 Lowered gemm::lowerScan(KernelBuilder &host, ForeignOp op) {
@@ -124,6 +127,6 @@ Lowered gemm::lowerScan(KernelBuilder &host, ForeignOp op) {
   auto combine = [&](KernelBuilder &b, Value earlier, Value later) {
     return op.applyBody(b, {earlier, later});
   };
-  Value totals = Scan{wide, sizes, *dimension, term, combine}.build(host);
-  return SmallVector<Value>{convertFloats(host, totals, type), nullptr};
+  Scan scan{wide, type, sizes, *dimension, term, combine};
+  return SmallVector<Value>{scan.build(host, op.hasKernels()), nullptr};
 }

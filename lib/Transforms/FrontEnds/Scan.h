@@ -10,10 +10,14 @@ namespace mlir::gemm {
 /// An inclusive scan. The terms are combined in a fixed order, so every call
 /// gives the same bits.
 struct Scan {
-  /// Builds the tensor of running totals.
-  Value build(KernelBuilder &host) const;
+  /// Builds the tensor of running totals, by kernels if `hasKernels` and they
+  /// can. Otherwise it builds linalg, which is slow but runs anywhere.
+  Value build(KernelBuilder &host, bool hasKernels) const;
+  /// The first index of the segment that holds `index`.
+  Int getFirst(KernelBuilder &b, Value index) const;
 
-  Type elementType;
+  /// The type of the terms, and the type to which the totals are rounded.
+  Type elementType, resultType;
   SmallVector<Value> sizes;
   int64_t dimension;
   ElementFn term;
@@ -24,6 +28,10 @@ struct Scan {
   /// If false, each total is computed from its segment's start, term by term.
   bool isAssociative = true;
 };
+
+/// Builds `scan` as kernels. Returns null, and builds nothing, unless the scan
+/// is associative and its terms are real numbers.
+Value buildScanKernels(KernelBuilder &host, const Scan &scan);
 
 } // namespace mlir::gemm
 

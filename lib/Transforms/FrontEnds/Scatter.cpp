@@ -30,11 +30,12 @@ public:
 private:
   Value findRow(KernelBuilder &b, Value update);
   Value readUpdate(KernelBuilder &b, SmallVector<Value> at, Value update);
-  Value readOriginal(KernelBuilder &b, SmallVector<Value> at, Value row);
+  Value readOriginal(KernelBuilder &b, SmallVector<Value> at, Int row);
   Value forEachUpdate(KernelBuilder &host,
                       function_ref<Value(KernelBuilder &, Int)> element);
   Value applyEach(KernelBuilder &host, Value rows, Value order);
   Value applyAll(KernelBuilder &host, Value rows, Value order, Value targets);
+  Sorted sortUpdates(KernelBuilder &host);
   Value putRows(KernelBuilder &host);
 
   ForeignOp op;
@@ -122,16 +123,19 @@ Value Scatter::readUpdate(KernelBuilder &b, SmallVector<Value> at,
   return extractAlong(b, updates, at, 0, update);
 }
 
-Value Scatter::readOriginal(KernelBuilder &b, SmallVector<Value> at,
-                            Value row) {
+/// The result is arbitrary if `row` stands for no row.
+Value Scatter::readOriginal(KernelBuilder &b, SmallVector<Value> at, Int row) {
   Type type = getElementTypeOrSelf(table);
-  return b.either(b(row) < rowCount, [&](bool isInside) -> SmallVector<Value> {
-    return {isInside ? extractAlong(b, table, at, 0, row) : buildZero(b, type)};
+  return b.either(b.index(0) < rowCount, [&](bool exists) -> SmallVector<Value> {
+    return {exists ? extractAlong(b, table, at, 0, row.min(b(rowCount) - 1))
+                   : buildZero(b, type)};
   })[0];
 }
 
 static Int read(KernelBuilder &b, Value vector, Value index) {
-  return b(tensor::ExtractOp::create(b, vector, index));
+  return b(getValueOrCreateCastToIndexLike(
+      b, b.getLoc(), b.getIndexType(),
+      tensor::ExtractOp::create(b, vector, index)));
 }
 
 /// A vector with an index for each update.
@@ -155,31 +159,28 @@ Value Scatter::applyEach(KernelBuilder &host, Value rows, Value order) {
 }
 
 /// Like `applyEach`, but the last update of each row gives the result of all of
-/// that row's updates. `order` sorts `rows`, and `targets` marks the last ones.
+/// that row's updates. `rows` is sorted, and `targets` marks the last ones.
 Value Scatter::applyAll(KernelBuilder &host, Value rows, Value order,
                         Value targets) {
   Value firsts = forEachUpdate(host, [&](KernelBuilder &b, Int place) -> Value {
-    Int row = read(b, rows, read(b, order, place));
+    Int row = read(b, rows, place);
     return findFirst(b, b.index(0), place, [&](Int other) -> Value {
-      return read(b, rows, read(b, order, other)) == row;
+      return read(b, rows, other) == row;
     });
   });
   Type wide = op.getAccumulatorType();
   auto combine = [&](KernelBuilder &b, Value current, Value update) {
     return op.applyBody(b, {update, current});
   };
-  auto term = [&](KernelBuilder &b, const SmallVector<Value> &at) {
-    Value source = read(b, order, at[0]),
-          update = convertFloats(b, readUpdate(b, at, source), wide);
-    auto start = [&](bool isFirst) -> SmallVector<Value> {
-      if (!isFirst)
-        return {update};
-      Value old = readOriginal(b, at, read(b, rows, source));
-      return {combine(b, convertFloats(b, old, wide), update)};
-    };
-    return b.either(read(b, firsts, at[0]) == at[0], start)[0];
+  // With no branch, the loads of several terms can be in flight together.
+  auto term = [&](KernelBuilder &b, const SmallVector<Value> &at) -> Value {
+    Value update = readUpdate(b, at, read(b, order, at[0]));
+    update = convertFloats(b, update, wide);
+    Value old = readOriginal(b, at, read(b, rows, at[0]));
+    Value both = combine(b, convertFloats(b, old, wide), update);
+    return (read(b, firsts, at[0]) == at[0]).select(both, update);
   };
-  Scan scan{wide, sizes, /*dimension=*/0, term, combine, firsts};
+  Scan scan{wide, getElementTypeOrSelf(table), sizes, /*dimension=*/0, term, combine, firsts};
   scan.isAssociative = op.isKnownAssociative();
   // Term by term, the totals that nothing reads would take quadratic time.
   if (!scan.isAssociative)
@@ -188,33 +189,44 @@ Value Scatter::applyAll(KernelBuilder &host, Value rows, Value order,
           Int isLast = read(b, targets, place) < rowCount;
           return isLast.select(read(b, firsts, place), place);
         });
-  return convertFloats(host, scan.build(host), getElementTypeOrSelf(table));
+  return scan.build(host, op.hasKernels());
+}
+
+/// Sorts the updates by their rows.
+Sorted Scatter::sortUpdates(KernelBuilder &host) {
+  bool isSmall = getConstantIntValue(rowCount).value_or(INT64_MAX) <= INT32_MAX;
+  Type type = host.getIntegerType(isSmall ? 32 : 64);
+  Value rows = generateAs(host, type, sizes[0],
+                          [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+                            return b(findRow(b, at[0])).to(type);
+                          });
+  auto precedes = [](KernelBuilder &b, ValueRange x, ValueRange y) -> Value {
+    return b(x[0]) < y[0];
+  };
+  return Sort{{rows}, {sizes[0]}, /*dimension=*/0, precedes, sizes[0]}.build(
+      host, op.hasKernels());
 }
 
 Value Scatter::putRows(KernelBuilder &host) {
-  Value rows = forEachUpdate(
-      host, [&](KernelBuilder &b, Int update) { return findRow(b, update); });
   auto isUnique = op->getAttrOfType<BoolAttr>("unique_indices");
-  if (!isUnique || isUnique.getValue())
+  if (!isUnique || isUnique.getValue() || isOneInteger(sizes[0])) {
+    Value rows = forEachUpdate(
+        host, [&](KernelBuilder &b, Int update) { return findRow(b, update); });
     return PutOp::create(host, applyEach(host, rows, nullptr), rows, table);
+  }
 
-  auto precedes = [&](KernelBuilder &b, const SmallVector<Value> &, Value x,
-                      Value y) -> Value {
-    Int first = read(b, rows, x);
-    return first < read(b, rows, y);
-  };
-  Value order =
-      Sort{{sizes[0]}, /*dimension=*/0, precedes, sizes[0]}.build(host);
+  Sorted sorted = sortUpdates(host);
+  Value rows = sorted.keys[0];
   Value targets =
       forEachUpdate(host, [&](KernelBuilder &b, Int place) -> Value {
-        Int row = read(b, rows, read(b, order, place)), last = b(sizes[0]) - 1;
-        Int isLast = row < read(b, rows, read(b, order, (place + 1).min(last)));
+        Int row = read(b, rows, place), last = b(sizes[0]) - 1;
+        Int isLast = row < read(b, rows, (place + 1).min(last));
         return (isLast | (place == last)).select(row, rowCount);
       });
   bool overwrites = op->getRegion(0).getArgument(1).use_empty();
   return PutOp::create(host,
-                       overwrites ? applyEach(host, targets, order)
-                                  : applyAll(host, rows, order, targets),
+                       overwrites ? applyEach(host, targets, sorted.order)
+                                  : applyAll(host, rows, sorted.order, targets),
                        targets, table);
 }
 

@@ -1,4 +1,4 @@
-//===- Sort.h - The order that sorts one dimension --------------*- C++ -*-===//
+//===- Sort.h - A stable sort along one dimension ---------------*- C++ -*-===//
 
 #ifndef GEMM_LIB_TRANSFORMS_FRONTENDS_SORT_H
 #define GEMM_LIB_TRANSFORMS_FRONTENDS_SORT_H
@@ -7,22 +7,35 @@
 
 namespace mlir::gemm {
 
-/// A stable sort. Its result holds valid indices even if `precedes` is no
-/// order.
-struct Sort {
-  /// Builds a tensor of `sizes`, which gives each place the index along
-  /// `dimension` of the element that belongs there.
-  Value build(KernelBuilder &host) const;
+/// The first places of a sort, as tensors.
+struct Sorted {
+  SmallVector<Value> keys;
+  /// For each place, the index of its element along the sorted dimension. The
+  /// indices are valid even if the comparison is no order.
+  Value order;
 
-  SmallVector<Value> sizes;
+  /// The element `at` of `order`, as an index.
+  Int readOrder(KernelBuilder &b, ValueRange at) const;
+  /// The elements of `source` in this order along `dimension`.
+  Value permute(KernelBuilder &host, Value source, int64_t dimension) const;
+};
+
+struct Sort {
+  /// Builds kernels if `hasKernels` and they can hold the keys. Otherwise it
+  /// builds linalg, which is slow but runs anywhere.
+  Sorted build(KernelBuilder &host, bool hasKernels) const;
+
+  /// Tensors of `sizes`.
+  SmallVector<Value> keys, sizes;
   int64_t dimension;
-  /// Builds the test that, in the row `at`, the element with the index `x` goes
-  /// strictly before that with the index `y`.
-  function_ref<Value(KernelBuilder &, SmallVector<Value> at, Value x, Value y)>
-      precedes;
-  /// Only so many first places of the result need to be right.
+  /// Builds the test that the keys `x` go strictly before the keys `y`.
+  function_ref<Value(KernelBuilder &, ValueRange x, ValueRange y)> precedes;
+  /// How many first places the result has, which is at most the length.
   Value wanted;
 };
+
+/// Builds `sort` as kernels, or nothing if they cannot hold its keys.
+std::optional<Sorted> buildSortKernels(KernelBuilder &host, const Sort &sort);
 
 } // namespace mlir::gemm
 

@@ -23,6 +23,16 @@ static bool isSmaller(ArrayRef<int64_t> x, ArrayRef<int64_t> y) {
   return measure(x) < measure(y);
 }
 
+/// Whether `op` only numbers its elements, as for the indices of a sort.
+static bool isIota(linalg::LinalgOp op) {
+  return op.getNumDpsInputs() == 0 &&
+         llvm::all_of(op.getBlock()->getOperations(),
+                      [](Operation &step) {
+                        return isa<linalg::IndexOp, arith::IndexCastOp,
+                                   arith::IndexCastUIOp, linalg::YieldOp>(step);
+                      });
+}
+
 /// Replaces `lookup` by the body of `producer`, and appends the lookups of that
 /// op's operands to `pending`.
 static void inlineProducer(tensor::ExtractOp lookup, linalg::LinalgOp producer,
@@ -67,7 +77,7 @@ void gemm::forwardLookups(linalg::LinalgOp op) {
     if (!EpilogueBuilder::isElementwise(producer) ||
         !producer.hasPureTensorSemantics() || !isMemoryEffectFree(producer) ||
         producer.getNumLoops() == 0 ||
-        !isSmaller(op.getStaticLoopRanges(), producer.getStaticLoopRanges()))
+        !(isIota(producer) || isSmaller(op.getStaticLoopRanges(), producer.getStaticLoopRanges())))
       continue;
     inlineProducer(lookup, producer, pending);
     ++forwarded;

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -112,6 +113,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
   using Base::Base;
 
   LogicalResult normalize(ModuleOp module) {
+    if (failed(setChip(module, chip)))
+      return failure();
     SetVector<Operation *> functions = findOwnFunctions(module);
     if (everything) {
       functions.insert_range(collect<func::FuncOp>(module));
@@ -134,7 +137,7 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
 
   LogicalResult normalizeFunction(Operation *function) {
     IRRewriter rewriter(&getContext());
-    if (everything && failed(lowerFrontEndOps(function)))
+    if (everything && failed(lowerFrontEndOps(function, /*buildsKernels=*/!asWritten)))
       return failure();
     if (!asWritten)
       requireStaticSizes(function);

@@ -1,8 +1,8 @@
 //===- Accumulation.cpp - Reductions within and across threads ------------===//
 
 #include "Accumulation.h"
+#include "Transforms/Tile/Frame.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -38,9 +38,7 @@ Value gemm::combine(KernelBuilder &b, const Combiner &combiner, Value x,
   return b.OpBuilder::create(state)->getResult(0);
 }
 
-/// The scalar `value` of the lane whose number differs from this one's in
-/// `mask`.
-static Value exchange(KernelBuilder &b, Value value, int32_t mask) {
+Value gemm::shuffle(KernelBuilder &b, Value value, int32_t offset, gpu::ShuffleMode mode) {
   Type type = value.getType(), i32 = b.getI32Type();
   unsigned bits = type.getIntOrFloatBitWidth();
   Type own = b.getIntegerType(bits),
@@ -54,8 +52,7 @@ static Value exchange(KernelBuilder &b, Value value, int32_t mask) {
   Int mine = b(resize(b.createOrFold<arith::BitcastOp>(own, value), whole)),
       theirs = b.constant(whole, 0);
   for (unsigned shift = 0; shift < bits; shift += 32) {
-    Value word = gpu::ShuffleOp::create(b, resize(mine >> shift, i32), mask,
-                                        kWarpThreads, gpu::ShuffleMode::XOR)
+    Value word = gpu::ShuffleOp::create(b, resize(mine >> shift, i32), offset, kWarpThreads, mode)
                      .getShuffleResult();
     theirs = (b(resize(word, whole)) << shift) | theirs;
   }
@@ -65,13 +62,8 @@ static Value exchange(KernelBuilder &b, Value value, int32_t mask) {
 /// New shared memory for `count` values of `type`, a scalar or a vector.
 static Value allocateSlots(KernelBuilder &b, int64_t count, Type type) {
   auto vector = dyn_cast<VectorType>(type);
-  auto slots =
-      MemRefType::get({vector ? vector.getNumElements() : 1, count},
-                      getElementTypeOrSelf(type), AffineMap(), kSharedSpace);
-  Value bytes = memref::AllocOp::create(
-      b, MemRefType::get({slots.getNumElements() * getElementBytes(slots)},
-                         b.getI8Type(), AffineMap(), kSharedSpace));
-  return memref::ViewOp::create(b, slots, bytes, b.index(0), ValueRange());
+  return allocateShared(b, {vector ? vector.getNumElements() : 1, count},
+                        getElementTypeOrSelf(type));
 }
 
 static void storeSlot(KernelBuilder &b, Value value, Value slots, Value slot) {
@@ -102,7 +94,7 @@ SmallVector<Value> gemm::combineAcrossTeam(KernelBuilder &b, RowTeam team,
   int64_t lanes = team.isContiguous ? std::min(team.threads, kWarpThreads) : 1;
   for (auto [combiner, total] : llvm::zip(combiners, totals))
     for (int32_t mask = 1; mask < lanes; mask *= 2)
-      total = combine(b, combiner, total, exchange(b, total, mask));
+      total = combine(b, combiner, total, shuffle(b, total, mask, gpu::ShuffleMode::XOR));
   int64_t members = team.threads / lanes;
   if (members == 1)
     return totals;

@@ -5,6 +5,7 @@
 
 #include "FusibleOps.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
 namespace mlir::gemm {
 
@@ -17,6 +18,11 @@ Value buildNeutralElement(KernelBuilder &b, const Combiner &combiner);
 
 /// Applies `combiner` to two scalars or two vectors of one type.
 Value combine(KernelBuilder &b, const Combiner &combiner, Value x, Value y);
+
+/// The scalar `value` of another lane of the warp, as `gpu.shuffle` finds it
+/// from `offset` and `mode`. The value may have any width.
+Value shuffle(KernelBuilder &b, Value value, int32_t offset,
+              gpu::ShuffleMode mode);
 
 /// The threads that share a row, within a block of `blockThreads`.
 struct RowTeam {

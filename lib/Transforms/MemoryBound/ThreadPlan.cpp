@@ -113,10 +113,11 @@ static unsigned elect(ArrayRef<double> votes) {
 }
 
 /// Whether every value that the kernel computes can be an element of a vector.
+/// A thread would run a loop, such as a search, for one element after another.
 static bool canVectorize(const Group &group) {
   return llvm::all_of(group.ops, [](Operation *root) {
     WalkResult result = root->walk([&](Operation *op) {
-      return WalkResult(success(llvm::all_of(
+      return WalkResult(success(!isa<LoopLikeOpInterface>(op) && llvm::all_of(
           llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
                              llvm::to_vector(op->getResultTypes())),
           [](Type type) {

@@ -56,6 +56,15 @@ Value gemm::allocateLike(KernelBuilder &b, Value shaped) {
       b, MemRefType::get(type.getShape(), type.getElementType()), sizes);
 }
 
+Value gemm::allocateShared(KernelBuilder &b, ArrayRef<int64_t> shape,
+                           Type element) {
+  auto type = MemRefType::get(shape, element, AffineMap(), kSharedSpace);
+  Value bytes = memref::AllocOp::create(
+      b, MemRefType::get({type.getNumElements() * getElementBytes(type)},
+                         b.getI8Type(), AffineMap(), kSharedSpace));
+  return memref::ViewOp::create(b, type, bytes, b.index(0), ValueRange());
+}
+
 Value gemm::wrapInTensor(KernelBuilder &b, Value buffer) {
   return bufferization::ToTensorOp::create(
       b, memref::getTensorTypeFromMemRefType(buffer.getType()), buffer,

@@ -69,6 +69,9 @@ void overlapWithNeighbours(KernelOp kernel);
 /// Allocates a dense buffer with the shape and the element type of `shaped`.
 Value allocateLike(KernelBuilder &b, Value shaped);
 
+/// Allocates a dense buffer in the shared memory of the kernel around `b`.
+Value allocateShared(KernelBuilder &b, ArrayRef<int64_t> shape, Type element);
+
 /// Wraps `buffer`, which a kernel has written, in a tensor for later ops.
 Value wrapInTensor(KernelBuilder &b, Value buffer);
 

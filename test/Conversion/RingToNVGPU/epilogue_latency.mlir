@@ -3,7 +3,7 @@
 // The bias is loaded before the K loop. Each piece is computed before the wait
 // for its staging tile.
 // CHECK-LABEL: func @bias
-// CHECK:         .load {{.*}} memref<4096xf32>
+// CHECK:         tensor.extract {{.*}} tensor<4096xf32>
 // CHECK:         scf.for
 // CHECK:           gemm.wgmma
 // CHECK:         gemm.wgmma.wait {{.*}}pending 0

@@ -1,16 +1,23 @@
 // RUN: gemm-opt %s --gemm-normalize=everything | FileCheck %s --implicit-check-not tm_tensor --implicit-check-not linalg_ext
 // The ops survive a round trip, in which they take the generic form.
 // RUN: gemm-opt %s --emit-bytecode | gemm-opt --gemm-normalize=everything | FileCheck %s
+// The reference shares no kernel with what it checks.
+// RUN: gemm-opt %s --gemm-normalize="everything as-written" | FileCheck %s --check-prefix LINALG --implicit-check-not gemm.kernel
 // A compiler that embeds ours keeps them.
 // RUN: gemm-opt %s --gemm-to-nvgpu | FileCheck %s --check-prefix KEPT
 
 // KEPT: tm_tensor.scan
 
-// 1000 terms take two kernels for their 63 blocks, and sum in f32.
+// One warp scans 1000 terms, and sums in f32.
 // CHECK-LABEL: func @scan(
-// CHECK-COUNT-2: } -> tensor<63xf32>
-// CHECK:         } -> tensor<1000xf32>
-// CHECK:         arith.truncf
+// CHECK:         gemm.kernel
+// CHECK:           gpu.shuffle up
+// CHECK:           arith.addf {{.*}} : f32
+// CHECK-NOT:     gemm.kernel
+
+// LINALG-LABEL: func @scan(
+// LINALG-COUNT-2: } -> tensor<63xf32>
+// LINALG:         } -> tensor<1000xf32>
 func.func @scan(%x: tensor<1000xbf16>, %zero: tensor<bf16>) -> tensor<1000xbf16> {
   %y:2 = tm_tensor.scan dimension(0) inclusive(true) ins(%x : tensor<1000xbf16>)
       outs(%x, %zero : tensor<1000xbf16>, tensor<bf16>) {
@@ -35,10 +42,14 @@ func.func @unique(%new: tensor<2x1x1x8xf32>, %at: tensor<2x2xi32>, %old: tensor<
   return %y : tensor<3x4x8xf32>
 }
 
-// Eight elements take three merges.
+// A short row takes one kernel, or three merges in linalg.
 // CHECK-LABEL: func @sort(
-// CHECK-COUNT-3: } -> tensor<8xindex>
-// CHECK-NOT:     } -> tensor<8xindex>
+// CHECK:         gemm.kernel
+// CHECK-NOT:     gemm.kernel
+
+// LINALG-LABEL: func @sort(
+// LINALG-COUNT-3: scf.while
+// LINALG-NOT:     scf.while
 func.func @sort(%x: tensor<8xi32>) -> tensor<8xi32> {
   %y = "iree_linalg_ext.sort"(%x) <{dimension = 0 : i64}> ({
   ^bb0(%a: i32, %b: i32):
