@@ -74,6 +74,21 @@ def test_dynamic_sizes(device, name):
         expect_close(compiled(x), compute_in_torch(ONE_KERNEL[name], [x]), 1e-5)
 
 
+RESHAPED = {
+    "heads": (lambda x: x.view(6, 32, 128).sum(-1), "16 thread(s) for each row, held"),
+    "group norm": (lambda x: functional.group_norm(x.view(2, 12, 32, 32), 3), "3 reduction(s)"),
+}
+
+
+@pytest.mark.parametrize("name", RESHAPED)
+def test_threads_lie_along_the_runs_of_a_reshape(device, name):
+    function, plan = RESHAPED[name]
+    x = torch.randn(6, 4096, generator=torch.manual_seed(0)).bfloat16()
+    compiled = compile_torch(function, [x], device)
+    assert plan in compiled.module.report
+    expect_close(compiled(x), compute_in_torch(function, [x]), 0.05)
+
+
 def test_embedding(device):
     table, words = torch.randn(50, 64).bfloat16(), torch.randint(50, (3, 7))
     compiled = compile_torch(functional.embedding, [words, table], device)

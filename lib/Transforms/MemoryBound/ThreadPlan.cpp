@@ -278,16 +278,33 @@ static bool usesColumns(const Group &group, const Access &access) {
   });
 }
 
+/// How far so many `trips` of `loop` move `index`.
+static int64_t getDistance(AffineExpr index, unsigned loop, int64_t trips) {
+  return std::abs(evaluateAt(index, loop, trips).value_or(0) -
+                  evaluateAt(index, loop, 0).value_or(0));
+}
+
 /// If `access` is a window that slides along the row loop `loop`, returns the
-/// column loop within the window.
+/// column loop within the window. A reshape also adds a column to a row, but
+/// its runs do not overlap. Those count as windows only if they are as short as
+/// a pool's.
 static std::optional<unsigned> findTaps(const Group &group,
                                         const Access &access, unsigned loop) {
-  for (AffineExpr index : access.at)
+  constexpr int64_t kWidestPool = 4;
+  for (AffineExpr index : access.at) {
+    if (index.getKind() != AffineExprKind::Add || !index.isFunctionOfDim(loop))
+      continue;
+    std::optional<unsigned> taps;
+    int64_t reach = 0, widest = 0;
     for (auto [i, other] : llvm::enumerate(group.loops))
-      if (index.getKind() == AffineExprKind::Add &&
-          index.isFunctionOfDim(loop) && other.isColumn &&
-          index.isFunctionOfDim(i))
-        return i;
+      if (other.isColumn && index.isFunctionOfDim(i)) {
+        taps = taps.value_or(i);
+        reach += getDistance(index, i, getSize(other) - 1);
+ widest = std::max(widest, getSize(other));
+      }
+    if (taps && (widest <= kWidestPool || getDistance(index, loop, 1) <= reach))
+      return taps;
+  }
   return std::nullopt;
 }
 
