@@ -59,6 +59,15 @@ static MmaAtom getAtom(const Task &task, const Variant &v) {
                    v.warpgroups * kWarpgroupThreads / kWarpThreads));
 }
 
+/// Whether each consumer of a ping-pong kernel takes longer over its activation
+/// than the other takes over its K loop. A second staging buffer then gains
+/// more than a further stage.
+static bool isBoundByActivation(const Task &task, const Variant &v) {
+  constexpr int64_t kLeastOps = 6, kLongestK = 1024;
+  return v.isPingPong && task.hasSimpleEpilogue && task.products == 1 &&
+         v.epilogueOps >= kLeastOps && task.sizes.k.value <= kLongestK;
+}
+
 /// Whether the variant `v` uses this step of the default schedule.
 static bool isNeeded(Operation *step, const Variant &v, const Task &task) {
   return llvm::TypeSwitch<Operation *, bool>(step)
@@ -110,6 +119,10 @@ static void specializeStep(Operation *step, const Variant &v, const Task &task,
                              {staging.buffers * task.outputs, staging.width}) <
                    kWantedStages)
           staging.width /= 2;
+        if (isBoundByActivation(task, v) &&
+            v.countStages(getChip(task.c.op), {2, staging.width}) >=
+                kWantedStages)
+          staging.buffers = 2;
         op.setBuffers(staging.buffers);
         op.setWidth(staging.width);
       })

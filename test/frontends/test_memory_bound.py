@@ -89,6 +89,22 @@ def test_threads_lie_along_the_runs_of_a_reshape(device, name):
     expect_close(compiled(x), compute_in_torch(function, [x]), 0.05)
 
 
+@pytest.mark.parametrize("shape", [(3, 72, 7, 7), (2, 16, 5, 24), (2, 19, 3, 33), (1, 10, 12, 12)])
+@pytest.mark.parametrize("order", [(0, 2, 3, 1), (0, 3, 1, 2), (3, 2, 1, 0)])
+def test_images_of_any_size_are_transposed(device, shape, order):
+    x = torch.randn(shape, generator=torch.manual_seed(0)).bfloat16()
+    compiled = compile_torch(lambda x: x.permute(order).contiguous(), [x], device)
+    assert order != (0, 2, 3, 1) or "transposed in registers" in compiled.module.report
+    assert torch.equal(compiled(x)[0], x.permute(order))
+
+
+def test_many_short_rows_share_a_block(device):
+    x = torch.randint(-9, 9, (17001, 49), generator=torch.manual_seed(0)).float()
+    compiled = compile_torch(lambda x: x.sum(1), [x], device)
+    assert "by 8 thread(s) for each row" in compiled.module.report
+    assert torch.equal(compiled(x)[0], x.sum(1))
+
+
 def test_embedding(device):
     table, words = torch.randn(50, 64).bfloat16(), torch.randint(50, (3, 7))
     compiled = compile_torch(functional.embedding, [words, table], device)

@@ -23,14 +23,15 @@ static bool isSmaller(ArrayRef<int64_t> x, ArrayRef<int64_t> y) {
   return measure(x) < measure(y);
 }
 
-/// Whether `op` only numbers its elements, as for the indices of a sort.
-static bool isIota(linalg::LinalgOp op) {
-  return op.getNumDpsInputs() == 0 &&
-         llvm::all_of(op.getBlock()->getOperations(),
-                      [](Operation &step) {
-                        return isa<linalg::IndexOp, arith::IndexCastOp,
-                                   arith::IndexCastUIOp, linalg::YieldOp>(step);
-                      });
+/// Whether `op` only widens its input, or numbers its elements as for the
+/// indices of a sort. Looking it up in memory would save nothing.
+static bool isFree(linalg::LinalgOp op) {
+  return llvm::all_of(op.getIndexingMapsArray(),
+                      [](AffineMap map) { return map.isIdentity(); }) &&
+         llvm::all_of(op.getBlock()->getOperations(), [](Operation &step) {
+           return isa<linalg::IndexOp, arith::IndexCastOp, arith::IndexCastUIOp,
+                      arith::ExtFOp, linalg::YieldOp>(step);
+         });
 }
 
 /// Replaces `lookup` by the body of `producer`, and appends the lookups of that
@@ -77,7 +78,8 @@ void gemm::forwardLookups(linalg::LinalgOp op) {
     if (!EpilogueBuilder::isElementwise(producer) ||
         !producer.hasPureTensorSemantics() || !isMemoryEffectFree(producer) ||
         producer.getNumLoops() == 0 ||
-        !(isIota(producer) || isSmaller(op.getStaticLoopRanges(), producer.getStaticLoopRanges())))
+        !(isFree(producer) ||
+          isSmaller(op.getStaticLoopRanges(), producer.getStaticLoopRanges())))
       continue;
     inlineProducer(lookup, producer, pending);
     ++forwarded;

@@ -9,7 +9,7 @@ namespace mlir::gemm {
 
 /// Makes each `tensor.extract` in the body of `op` compute its element, if its
 /// tensor comes from elementwise ops and has more elements than `op` looks up,
-/// or only holds its own indices. That tensor then need not be in memory.
+/// or costs nothing to compute. That tensor then need not be in memory.
 void forwardLookups(linalg::LinalgOp op);
 
 } // namespace mlir::gemm

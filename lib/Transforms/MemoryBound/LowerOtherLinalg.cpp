@@ -71,15 +71,20 @@ static LogicalResult lowerToKernel(linalg::LinalgOp op) {
         getValueOrCreateConstantIndexOp(host, op.getLoc(), ranges[loop].size));
   }
 
+  // If each thread has one element, the rate at which the GPU starts blocks
+  // limits the kernel.
+  int64_t threads = parallel.size() == ranges.size() ? 512 : 128;
   IRRewriter rewriter(op.getContext());
   FailureOr<linalg::LinalgLoops> loops = failure();
   KernelOp kernel = host.flatKernel(
-      counts, [&](KernelBuilder &b, const SmallVector<Value> &point) {
+      counts,
+      [&](KernelBuilder &b, const SmallVector<Value> &point) {
         rewriter.restoreInsertionPoint(b.saveInsertionPoint());
         loops = linalg::linalgOpToLoops(rewriter, op);
         if (succeeded(loops))
           keepOnePoint(rewriter, *loops, parallel, point);
-      });
+      },
+      threads);
   if (failed(loops))
     return emitError(op.getLoc())
            << "cannot lower '" << op->getName() << "' to loops";

@@ -139,9 +139,10 @@ Int MemoryKernel::countChunks(unsigned loop) {
   if (loop == plan.sharingLoop)
     return host.dim(group.loops[loop].value, group.loops[loop].dimension)
         .ceilDiv(plan.sharedRows);
-  bool isWide = loop == plan.vectorLoop || loop == plan.transposedLoop;
   return host.dim(group.loops[loop].value, group.loops[loop].dimension) /
-         (isWide ? plan.width : 1);
+         (loop == plan.vectorLoop       ? plan.width
+          : loop == plan.transposedLoop ? plan.transposedWidth
+                                        : 1);
 }
 
 Int MemoryKernel::countChunks(ArrayRef<unsigned> loops) {
@@ -192,28 +193,37 @@ SmallVector<Point> MemoryKernel::placeElementwise() {
 
 SmallVector<Point> MemoryKernel::placeTransposed() {
   unsigned across = *plan.vectorLoop, down = *plan.transposedLoop;
-  SmallVector<unsigned> others = listLoops(/*isColumn=*/false);
-  llvm::erase_if(others,
+  // A block goes on into the next trips of the other loops, so that a short
+  // `down`, such as the width of an image, leaves no thread idle.
+  SmallVector<unsigned> loops = listLoops(/*isColumn=*/false);
+  llvm::erase_if(loops,
                  [&](unsigned loop) { return loop == across || loop == down; });
+  loops.push_back(down);
   int64_t height = plan.blockThreads / kTransposedThreads;
-  Int batches = countChunks(others), columns = countChunks(across),
-      rows = countChunks(down);
-  SmallVector<Value> tiles{batches, rows.ceilDiv(height),
+  Int columns = countChunks(across), rows = countChunks(loops);
+  SmallVector<Value> tiles{rows.ceilDiv(height * plan.unroll),
                            columns.ceilDiv(kTransposedThreads)};
-  kernel.getClustersMutable().assign(batches * tiles[1] * tiles[2]);
+  kernel.getClustersMutable().assign(host(tiles[0]) * tiles[1]);
 
   SmallVector<Value> tile = b.delinearize(b.cluster(), tiles);
   Int thread = b.thread();
   Point corner = row;
-  place(corner, others, b(tile[0]), batches);
-  Int top = b(tile[1]) * height, left = b(tile[2]) * kTransposedThreads;
-  place(corner, down, top + thread / kTransposedThreads, rows);
+  Int top = b(tile[0]) * (height * plan.unroll),
+      left = b(tile[1]) * kTransposedThreads;
+  top = top + thread / kTransposedThreads;
   place(corner, across, left + thread % kTransposedThreads, columns);
-  chunks.transposedCounter = dyn_cast<AffineSymbolExpr>(corner.loops[down]);
+  if (plan.transposedWidth == 1) {
+    SmallVector<Point> points(plan.unroll, corner);
+    for (auto [i, point] : llvm::enumerate(points))
+      place(point, loops, top + static_cast<int64_t>(i) * height, rows);
+    return points;
+  }
+  place(corner, loops, top, rows);
+  AffineExpr counter = chunks.symbols.get(chunks.build(corner.loops[down]));
+  chunks.transposedCounter = dyn_cast<AffineSymbolExpr>(counter);
   SmallVector<Point> points(plan.width, corner);
   for (auto [i, point] : llvm::enumerate(points))
-    point.loops[down] =
-        corner.loops[down] * plan.width + static_cast<int64_t>(i);
+    point.loops[down] = counter * plan.width + static_cast<int64_t>(i);
   return points;
 }
 
@@ -553,7 +563,9 @@ void MemoryKernel::build() {
 
 Value MemoryKernel::buildSizeTest() {
   Int all = host.index(0);
-  for (std::optional<unsigned> loop : {plan.vectorLoop, plan.transposedLoop})
+  for (std::optional<unsigned> loop :
+       {plan.vectorLoop,
+        plan.transposedWidth > 1 ? plan.transposedLoop : std::nullopt})
     if (loop)
       all = host.dim(group.loops[*loop].value, group.loops[*loop].dimension) |
             all;

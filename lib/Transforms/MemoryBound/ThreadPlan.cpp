@@ -21,6 +21,10 @@ constexpr int64_t kLeastSplitElements = 1 << 16;
 /// The threads that an SM holds, and needs in order to draw its share of DRAM's
 /// bandwidth.
 constexpr int64_t kThreadsPerSm = 2048;
+/// Hopper starts about one block in each nanosecond, so a block that moves less
+/// than this cannot keep up with DRAM.
+constexpr int64_t kLeastBlockBytes = 8 << 10;
+constexpr int64_t kMaxBlockThreads = 512;
 constexpr int64_t kExchangeBytes = 32 << 10;
 /// The most rows, and the most sums, of a thread whose rows share their loads.
 constexpr int64_t kMaxSharedRows = 8, kMaxSums = 56;
@@ -87,6 +91,12 @@ static bool usesLoop(const Access &access, unsigned loop) {
       access.at, [&](AffineExpr index) { return index.isFunctionOfDim(loop); });
 }
 
+static bool usesColumns(const Group &group, const Access &access) {
+  return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
+    return loop.value().isColumn && usesLoop(access, loop.index());
+  });
+}
+
 /// Estimates the bytes that `access` moves to or from DRAM.
 static double estimateTraffic(const Group &group, const Access &access) {
   auto bytes = static_cast<double>(getAccessBytes(access));
@@ -117,13 +127,15 @@ static unsigned elect(ArrayRef<double> votes) {
 static bool canVectorize(const Group &group) {
   return llvm::all_of(group.ops, [](Operation *root) {
     WalkResult result = root->walk([&](Operation *op) {
-      return WalkResult(success(!isa<LoopLikeOpInterface>(op) && llvm::all_of(
-          llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
-                             llvm::to_vector(op->getResultTypes())),
-          [](Type type) {
-            return !isa<VectorType>(type) &&
-                   getElementTypeOrSelf(type).isIntOrIndexOrFloat();
-          })));
+      return WalkResult(
+          success(!isa<LoopLikeOpInterface>(op) &&
+                  llvm::all_of(
+                      llvm::concat<Type>(llvm::to_vector(op->getOperandTypes()),
+                                         llvm::to_vector(op->getResultTypes())),
+                      [](Type type) {
+                        return !isa<VectorType>(type) &&
+                               getElementTypeOrSelf(type).isIntOrIndexOrFloat();
+                      })));
     });
     return !result.wasInterrupted();
   });
@@ -214,6 +226,26 @@ static std::optional<unsigned> findBroadcastLoop(const Group &group,
   return std::nullopt;
 }
 
+/// How many neighbouring elements a load along `read` passes, before it reaches
+/// the next trip of `written`.
+static int64_t measureRun(const Group &group, unsigned read, unsigned written) {
+  int64_t longest = getSize(group.loops[read]);
+  for (const Access &access : group.loads) {
+    if (findContiguousLoop(access, group.loops.size()) != read ||
+        !usesLoop(access, written))
+      continue;
+    int64_t run = 1;
+    for (AffineExpr index : llvm::reverse(access.at)) {
+      auto loop = dyn_cast<AffineDimExpr>(index);
+      if (!loop || loop.getPosition() == written || run >= kAssumedSize)
+        break;
+      run *= getSize(group.loops[loop.getPosition()]);
+    }
+    longest = std::max(longest, run);
+  }
+  return longest;
+}
+
 static void planElementwise(const Group &group, ThreadPlan &plan,
                             int64_t gpuThreads) {
   SmallVector<double> reads = countVotes(group, group.loads),
@@ -222,10 +254,18 @@ static void planElementwise(const Group &group, ThreadPlan &plan,
   plan.vectorLoop = written;
   // Rows shorter than a sector gain nothing from being read along.
   if (read != written && reads[read] * 4 > writes[written] &&
-      getSize(group.loops[read]) >= kShortReduction &&
+      measureRun(group, read, written) >= kShortReduction &&
       getSize(group.loops[written]) >= kMaxWidth) {
     plan.transposedLoop = read;
-    plan.width = chooseWidth(group, plan, {written, read});
+    plan.width = plan.transposedWidth =
+        chooseWidth(group, plan, {written, read});
+    // Odd sizes allow no large square. Stores are then as wide as they
+    // can be, and a thread takes enough of them.
+    if (plan.width < kMaxWidth / 2) {
+      plan.width = chooseWidth(group, plan, written);
+      plan.transposedWidth = 1;
+      plan.unroll = kMaxWidth / plan.width;
+    }
     return;
   }
   plan.width = chooseWidth(group, plan, written);
@@ -237,7 +277,6 @@ static void planElementwise(const Group &group, ThreadPlan &plan,
 /// Neighbouring threads share a row, which is contiguous in memory.
 static void planAdjacentTeams(ThreadPlan &plan, Extent extent,
                               int64_t gpuThreads) {
-  constexpr int64_t kMaxTeam = 512;
   // With few rows, short work for each thread matters more than few shuffles.
   int64_t chunks = extent.rows * extent.columns < gpuThreads ? 1 : kLoopUnroll;
   // Each of a thread's rows has shuffles of its own.
@@ -245,10 +284,40 @@ static void planAdjacentTeams(ThreadPlan &plan, Extent extent,
     chunks *= 4;
   plan.teamThreads = std::clamp(
       ceilToPowerOfTwo(llvm::divideCeilSigned(extent.columns, chunks)),
-      std::min(ceilToPowerOfTwo(extent.columns), kWarpThreads), kMaxTeam);
+      std::min(ceilToPowerOfTwo(extent.columns), kWarpThreads),
+      kMaxBlockThreads);
   if (!extent.hasStaticColumns)
     plan.teamThreads = kWarpgroupThreads;
   plan.blockThreads = std::max(plan.teamThreads, kWarpgroupThreads);
+}
+
+/// Gives a block more short rows, by more threads and by smaller teams, until
+/// it moves `kLeastBlockBytes`.
+static void enlargeBlocks(const Group &group, ThreadPlan &plan, Extent extent,
+                          int64_t gpuThreads) {
+  constexpr int64_t kLeastTeam = 4;
+  if (!extent.hasStaticColumns || plan.sharingLoop ||
+      extent.rows * plan.teamThreads < 2 * gpuThreads)
+    return;
+  int64_t chunkBytes = 0;
+  for (const Access &access :
+       llvm::concat<const Access>(group.loads, group.outputs))
+    if (usesColumns(group, access) &&
+        llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
+          return !loop.value().isColumn && usesLoop(access, loop.index());
+        }))
+      chunkBytes += getAccessBytes(access) * plan.width;
+  while (chunkBytes * extent.columns * plan.blockThreads <
+         kLeastBlockBytes * plan.teamThreads) {
+    bool mayShrink = group.runs.empty() && plan.teamThreads > kLeastTeam &&
+                     extent.columns <= plan.teamThreads / 2 * kMaxHeldChunks;
+    if (mayShrink && 2 * plan.blockThreads >= kMaxBlockThreads)
+      plan.teamThreads /= 2;
+    else if (plan.blockThreads < kMaxBlockThreads)
+      plan.blockThreads *= 2;
+    else
+      break;
+  }
 }
 
 /// Neighbouring threads have neighbouring rows, and a team is spread over
@@ -270,12 +339,6 @@ static int64_t countAccumulatorBytes(const Group &group) {
       bytes += llvm::divideCeilSigned(
           getAccumulatorType(combiner).getIntOrFloatBitWidth(), 8);
   return bytes;
-}
-
-static bool usesColumns(const Group &group, const Access &access) {
-  return llvm::any_of(llvm::enumerate(group.loops), [&](auto loop) {
-    return loop.value().isColumn && usesLoop(access, loop.index());
-  });
 }
 
 /// How far so many `trips` of `loop` move `index`.
@@ -300,7 +363,7 @@ static std::optional<unsigned> findTaps(const Group &group,
       if (other.isColumn && index.isFunctionOfDim(i)) {
         taps = taps.value_or(i);
         reach += getDistance(index, i, getSize(other) - 1);
- widest = std::max(widest, getSize(other));
+        widest = std::max(widest, getSize(other));
       }
     if (taps && (widest <= kWidestPool || getDistance(index, loop, 1) <= reach))
       return taps;
@@ -401,10 +464,12 @@ static void planReduction(const Group &group, ThreadPlan &plan,
   while (!plan.reducesChunks(group) && plan.width > 1 && !fitsExchange())
     plan.width /= 2;
   Extent extent(group, plan);
-  if (plan.reducesChunks(group))
+  if (plan.reducesChunks(group)) {
     planAdjacentTeams(plan, extent, gpuThreads);
-  else if (fitsExchange())
+    enlargeBlocks(group, plan, extent, gpuThreads);
+  } else if (fitsExchange()) {
     planSpreadTeams(plan, extent, gpuThreads);
+  }
 
   // A dynamic row may be long, and a part that turns out empty costs little.
   int64_t columns = extent.hasStaticColumns

@@ -30,8 +30,10 @@ struct ThreadPlan {
   /// check that they are.
   bool assumesDivisible = false;
   /// In a transposition, the loop along which the input is contiguous. Each
-  /// thread then takes a square of `width` by `width` elements.
+  /// thread then takes `unroll` patches, each with `transposedWidth` trips of
+  /// it. That is `width`, for a square, or else 1.
   std::optional<unsigned> transposedLoop;
+  int64_t transposedWidth = 1;
   /// In an elementwise kernel, a short loop that no load depends on. A thread
   /// takes all its trips, which share the loads and most of the arithmetic.
   std::optional<unsigned> broadcastLoop;
