@@ -3,6 +3,7 @@
 #include "gemm/IR/Utils.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -60,6 +61,11 @@ bool gemm::comesFromDevice(Value value) {
       inputs.insert_range(op->getOperands());
   }
   return false;
+}
+
+bool gemm::writesTo(Operation *op, Value buffer) {
+  return !isa<memref::PrefetchOp>(op) &&
+         hasEffect<MemoryEffects::Write>(op, buffer);
 }
 
 bool gemm::tryHoisting(ValueRange values, Operation *place) {

@@ -16,6 +16,10 @@ void eraseDeadOps(RewriterBase &rewriter, Operation *root);
 /// Whether `source` is among the values that `value` is computed from.
 bool dependsOn(Value value, Value source);
 
+/// Whether `op` writes to its operand `buffer`. Upstream says that a prefetch
+/// does, only to keep it from being erased.
+bool writesTo(Operation *op, Value buffer);
+
 /// Moves the ops that compute `values` before `place`, if they follow it in its
 /// block. Returns false if one of them has a region or a memory effect.
 bool tryHoisting(ValueRange values, Operation *place);

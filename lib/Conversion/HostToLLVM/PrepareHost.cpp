@@ -4,6 +4,7 @@
 #include "gemm/Analysis/Placement.h"
 #include "gemm/Conversion/EntryPoint.h"
 #include "gemm/IR/KernelBuilder.h"
+#include "gemm/IR/Utils.h"
 #include "gemm/Passes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -162,7 +163,7 @@ static void markWrittenArguments(Operation *op) {
   auto store = dyn_cast<nvgpu::TmaAsyncStoreOp>(op);
   for (Value operand : op->getOperands()) {
     if (store ? operand != store.getTensorMapDescriptor()
-              : !hasEffect<MemoryEffects::Write>(op, operand))
+              : !writesTo(op, operand))
       continue;
     for (Value origin : getOrigins(operand)) {
       auto argument = dyn_cast<BlockArgument>(origin);

@@ -35,7 +35,7 @@ static void protectTensors(Operation *function) {
   SetVector<Value> written;
   function->walk([&](Operation *op) {
     for (Value operand : op->getOperands())
-      if (hasEffect<MemoryEffects::Write>(op, operand))
+      if (writesTo(op, operand))
         written.insert_range(getOrigins(operand));
   });
   for (Value buffer : written) {
@@ -72,7 +72,7 @@ static void protectReads(Operation *function) {
     llvm::erase_if(unwritten, [&](bufferization::ToTensorOp wrap) {
       bool isWritten = llvm::any_of(op->getOperands(), [&](Value operand) {
         return isa<BaseMemRefType>(operand.getType()) &&
-               hasEffect<MemoryEffects::Write>(op, operand) &&
+               writesTo(op, operand) &&
                mayShareOrigin(operand, wrap.getBuffer());
       });
       if (isWritten)

@@ -18,7 +18,7 @@ static std::optional<SmallVector<Value>> findWritten(Operation *root) {
       return WalkResult::interrupt();
     for (Value operand : op->getOperands()) {
       if (!isa<MemRefType>(operand.getType()) ||
-          !(hasEffect<MemoryEffects::Write>(op, operand) ||
+          !(writesTo(op, operand) ||
             hasEffect<MemoryEffects::Free>(op, operand)))
         continue;
       auto window = operand.getDefiningOp<WindowOp>();
