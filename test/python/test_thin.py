@@ -32,6 +32,18 @@ def test_depthwise(device, compiled, image, features, taps, options, layout):  #
     assert "wgmma" not in read_ir(compiled)
 
 
+@pytest.mark.parametrize(("side", "taps", "stride"), [(28, 3, 1), (27, 7, 1), (54, 5, 2)])
+def test_depthwise_with_many_images_and_with_one(device, side, taps, stride):
+    """The two take different kernels, which add in the same order."""
+    x = make(device, 12, 64, side, side).contiguous(memory_format=torch.channels_last)
+    weight = make(device, 64, 1, taps, taps)
+    options = {"groups": 64, "padding": taps // 2, "stride": stride}
+    check(device, x, weight, **options)
+    x = x + torch.rand_like(x)
+    many, one = (gemm_opt.conv2d(each, weight, device=device, **options) for each in (x, x[:1]))
+    assert torch.equal(many[:1], one)
+
+
 @pytest.mark.parametrize(("channels", "features"), [(4, 4), (8, 16), (3, 2)])
 def test_small_groups(device, compiled, channels, features):  # noqa: F811
     x, weight = make(device, 2, 4 * channels, 5, 8), make(device, 4 * features, channels, 3, 3)

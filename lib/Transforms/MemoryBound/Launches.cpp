@@ -82,8 +82,17 @@ static void describeKernel(KernelOp kernel, const Group &group,
   addNote(kernel, "threads", how);
 }
 
-/// Builds the kernel of `group`. If a dynamic size stands in the way of vector
-/// accesses, builds a second one for sizes that allow them, and the host picks.
+/// Whether the result of `group` is small enough for its thin plan.
+static Value buildThinTest(KernelBuilder &host, const Group &group) {
+  Int results = host.index(1);
+  for (KernelLoop loop : group.loops)
+    if (!loop.isColumn)
+      results = results * host.dim(loop.value, loop.dimension);
+  return results < ThreadPlan::kMostThinResults + 1;
+}
+
+/// Builds the kernel of `group`. If the best plan depends on dynamic sizes,
+/// builds a second kernel, and the host picks one.
 static void buildKernels(KernelBuilder &host, const Group &group,
                          const DenseMap<Value, Value> &buffers) {
   auto build = [&](const ThreadPlan &plan) -> std::pair<KernelOp, Value> {
@@ -93,18 +102,31 @@ static void buildKernels(KernelBuilder &host, const Group &group,
     describeKernel(kernel, group, plan);
     return {kernel, fits};
   };
+  auto choose = [&](Value test, KernelOp first, StringRef ofFirst,
+                    KernelOp second, StringRef ofSecond) {
+    second->removeAttr(kUnfusedAttrName);
+    addNote(first, "variant", "1 of 2; for " + ofFirst);
+    addNote(second, "variant", "2 of 2; for " + ofSecond);
+    auto branch = scf::IfOp::create(host, test, /*withElseRegion=*/true);
+    first->moveBefore(branch.thenYield());
+    second->moveBefore(branch.elseYield());
+  };
   ThreadPlan general = ThreadPlan::choose(group),
              wide = ThreadPlan::choose(group, /*assumesDivisible=*/true);
-  KernelOp fallback = build(general).first;
-  if (wide.width <= general.width)
+  if (wide.width > general.width) {
+    KernelOp fallback = build(general).first;
+    auto [fast, fits] = build(wide);
+    return choose(fits, fast, "rows of whole chunks", fallback,
+                  "rows of any length");
+  }
+  std::optional<ThreadPlan> thin = ThreadPlan::chooseThin(group);
+  Value isThin = thin ? buildThinTest(host, group) : nullptr;
+  if (!thin || getConstantIntValue(isThin)) {
+    build(thin && !isZeroInteger(isThin) ? *thin : general);
     return;
-  auto [fast, fits] = build(wide);
-  fallback->removeAttr(kUnfusedAttrName);
-  addNote(fast, "variant", "1 of 2; for rows of whole chunks");
-  addNote(fallback, "variant", "2 of 2; for rows of any length");
-  auto branch = scf::IfOp::create(host, fits, /*withElseRegion=*/true);
-  fast->moveBefore(branch.thenYield());
-  fallback->moveBefore(branch.elseYield());
+  }
+  KernelOp large = build(general).first, small = build(*thin).first;
+  choose(host(isThin) ^ -1, large, "large results", small, "small results");
 }
 
 void gemm::requireMatchingSizes(KernelBuilder &host, linalg::LinalgOp op) {

@@ -304,8 +304,10 @@ SmallVector<Value> MemoryKernel::forEachChunk(ValueRange initial,
               static_cast<int64_t>(i) * plan.teamThreads,
           count);
   if (plan.tapLoop) {
-    points.front().isValid = row.isValid;
-    points = takeAllTrips(points.front(), *plan.tapLoop);
+    for (Point point : std::exchange(points, {})) {
+      point.isValid = row.isValid;
+      points.append(takeAllTrips(point, *plan.tapLoop));
+    }
   }
   scf::YieldOp::create(b, visit(points, loop.getRegionIterArgs()));
   return loop.getResults();

@@ -498,3 +498,15 @@ ThreadPlan ThreadPlan::choose(const Group &group, bool assumesDivisible) {
     planElementwise(group, plan, gpuThreads);
   return plan;
 }
+
+std::optional<ThreadPlan> ThreadPlan::chooseThin(const Group &group) {
+  constexpr int64_t kMostTapsInFlight = 49;
+  ThreadPlan plan = choose(group);
+  if (!plan.tapLoop)
+    return std::nullopt;
+  plan.sharedRows = 1;
+  plan.width = std::min<int64_t>(plan.width, 2);
+  if (int64_t taps = Extent(group, plan).columns; taps <= kMostTapsInFlight)
+    plan.unroll = taps / group.loops[*plan.tapLoop].getStaticSize();
+  return plan;
+}

@@ -16,6 +16,13 @@ struct ThreadPlan {
   /// Chooses the plan that makes the most traffic of `group` coalesced.
   static ThreadPlan choose(const Group &group, bool assumesDivisible = false);
 
+  /// The plan for a stencil whose result has at most `kMostThinResults`
+  /// elements, or none for any other group. Sharing loads would leave most of
+  /// the GPU idle, so each thread takes one pixel and has all its taps in
+  /// flight. The sums keep their order.
+  static std::optional<ThreadPlan> chooseThin(const Group &group);
+  static constexpr int64_t kMostThinResults = 1 << 19;
+
   /// Whether `vectorLoop` is reduced. A team's threads are then neighbours, and
   /// can use shuffles.
   bool reducesChunks(const Group &group) const {
