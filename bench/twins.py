@@ -105,6 +105,14 @@ def make_mask(device: str) -> Tensor:
     return torch.full((1024, 1024), -1e9, dtype=torch.bfloat16, device=device).triu(1)
 
 
+def wide(*shape: int) -> Input:
+    return Input(shape, make=lambda device: torch.randn(shape, device=device))
+
+
+def indices(count: int, bound: int) -> Input:
+    return Input((count,), make=lambda device: torch.randint(bound, (count,), device=device))
+
+
 MATRIX = Input((ROWS, COLUMNS))
 TWINS: dict[str, tuple[Callable[..., Tensor], list[Input]]] = {
     "softmax": (lambda x: functional.softmax(x, -1, dtype=torch.float32).to(x.dtype), [MATRIX]),
@@ -117,13 +125,34 @@ TWINS: dict[str, tuple[Callable[..., Tensor], list[Input]]] = {
     "column_sum": (lambda x: x.sum(0), [MATRIX]),
     "transpose": (lambda x: x.T.contiguous(), [MATRIX]),
     "elementwise": (lambda x, y, b: functional.silu(x + b) * y, [MATRIX, MATRIX, bias(COLUMNS)]),
+    "head_norm": (
+        lambda x, scale: rms_norm(x.unflatten(1, (-1, 128)), scale),
+        [Input((8192, 4096)), gain(128)],
+    ),
+    "odd_softmax": (
+        lambda x: functional.softmax(x, -1, dtype=torch.float32).to(x.dtype),
+        [Input((128, 12, 197, 197))],
+    ),
+    "group_norm": (
+        lambda x, scale, shift: functional.silu(functional.group_norm(x, 32, scale, shift)),
+        [Input((16, 512, 64, 64)), gain(512), bias(512)],
+    ),
+    "global_pool": (lambda x: x.mean((2, 3)), [Input((256, 2048, 7, 7))]),
+    "max_pool": (lambda x: functional.max_pool2d(x, 3, 2, 1), [Input((32, 64, 112, 112))]),
+    "channels_last": (lambda x: x.permute(0, 2, 3, 1).contiguous(), [Input((256, 2048, 7, 7))]),
+    "row_scan": (lambda x: x.cumsum(1), [wide(4096, 4096)]),
+    "long_scan": (lambda x: x.cumsum(0), [wide(1 << 24)]),
+    "router_top_k": (lambda x: x.topk(8)[0], [wide(4096, 128)]),
+    "sampling_top_k": (lambda x: x.topk(50)[0], [wide(32, 128256)]),
+    "row_sort": (lambda x: x.sort()[0], [wide(4096, 1024)]),
+    "long_sort": (lambda x: x.sort()[0], [wide(1 << 20)]),
+    "index_add": (
+        lambda table, rows, updates: table.index_add(0, rows, updates),
+        [wide(32000, 1024), indices(16384, 32000), wide(16384, 1024)],
+    ),
     "cross_entropy": (
         linear_loss,
-        [
-            Input((4096, 4096)),
-            weight(128256, 4096),
-            Input((4096,), make=lambda device: torch.randint(128256, (4096,), device=device)),
-        ],
+        [Input((4096, 4096)), weight(128256, 4096), indices(4096, 128256)],
     ),
     "llama_layer": (
         llama_layer,

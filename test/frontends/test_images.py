@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from exported import compile_torch, draw, expect_close
+from exported import Compiled, compile_torch, draw, expect_close
 from torch import nn
 from torch.nn import functional
 
@@ -79,6 +79,29 @@ def test_an_image_that_the_model_permutes(device):
     block = Joined(mix, nn.Conv2d(32, 32, 7, padding=3, groups=32), nn.Identity())
     kinds = check([convolve(16, 32, 3), block, block, convolve(32, 8, 1)], device)
     assert kinds.count("repacks an operand") == 1
+
+
+def test_a_pad_that_holds_its_own_constant(device):
+    source = """!padded = tensor<2x16x9x9xf32>
+    !result = tensor<2x16x4x4xf32>
+    func.func @f(%x: tensor<2x8x8x16xf32>, %lowest: !result) -> !result {
+      %empty = tensor.empty() : tensor<2x16x8x8xf32>
+      %image = linalg.transpose ins(%x : tensor<2x8x8x16xf32>)
+          outs(%empty : tensor<2x16x8x8xf32>) permutation = [0, 3, 1, 2]
+      %padded = tensor.pad %image low[0, 0, 1, 1] high[0, 0, 0, 0] {
+      ^bb0(%n: index, %c: index, %h: index, %w: index):
+        %filler = arith.constant 0.5 : f32
+        tensor.yield %filler : f32
+      } : tensor<2x16x8x8xf32> to !padded
+      %window = tensor.empty() : tensor<3x3xf32>
+      %y = linalg.pooling_nchw_max {strides = dense<2> : tensor<2xi64>}
+          ins(%padded, %window : !padded, tensor<3x3xf32>) outs(%lowest : !result) -> !result
+      return %y : !result
+    }"""
+    x, lowest = draw((2, 8, 8, 16), (2, 16, 4, 4), dtype=torch.float32)
+    padded = functional.pad(x.permute(0, 3, 1, 2), (1, 0, 1, 0), value=0.5)
+    expected = functional.max_pool2d(padded, 3, 2).maximum(lowest)
+    assert torch.equal(Compiled(source, "f", device)(x, lowest)[0], expected)
 
 
 def test_a_sequence_with_a_depthwise_convolution(device):

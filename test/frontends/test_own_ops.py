@@ -60,6 +60,22 @@ def test_a_narrow_cumsum_accumulates_in_f32(device):
     assert torch.equal(sums[1], torch.arange(1.0, 1001).bfloat16())
 
 
+@pytest.mark.parametrize(("shape", "dimension"), [((100, 4, 8), 0), ((3, 4, 2500), 2)])
+def test_a_batch_invariant_scan(device, shape, dimension):
+    def scan(x):
+        return compile_torch(lambda x: x.cumsum(dimension), [x], device, batch_invariant=True)(x)[0]
+
+    (x,) = draw(shape, dtype=torch.float32)
+    assert torch.equal(scan(x[:, :1].contiguous()), scan(x)[:, :1])
+
+
+def test_gemm_run_checks_scans_and_sorts(tools, device):
+    function = Function(lambda x: x.sort()[0].cumsum(0))
+    source = tools.write(str(from_torch.export(function, (torch.ones(70, 90),))))
+    result = tools.attempt("gemm-run", source, "--check", f"--device={device}")
+    assert result.returncode == 0, result.stderr
+
+
 JAX_SCANS = {
     "product": lambda x: jnp.cumprod(1 + x / 50, 1),
     "maximum": lambda x: jax.lax.cummax(x, 1),
@@ -108,7 +124,9 @@ JAX_SORTS = {
     "two keys": lambda x: jax.lax.sort((x, -jnp.arange(x.size).reshape(x.shape)), num_keys=2),
     "unsigned": lambda x: jnp.sort(jax.lax.bitcast_convert_type(x, jnp.uint32)),
     "top-k": lambda x: jax.lax.top_k(x, 7),
-    "many keys": lambda x: jax.lax.sort([jnp.roll(x, i, 1) > 0 for i in range(3)] + [x], num_keys=4),
+    "many keys": lambda x: jax.lax.sort(
+        [jnp.roll(x, i, 1) > 0 for i in range(3)] + [x], num_keys=4
+    ),
     "wide keys": lambda x: jax.lax.sort([jnp.roll(x, i, 1) for i in range(5)], num_keys=5),
 }
 

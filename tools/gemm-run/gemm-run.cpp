@@ -186,8 +186,9 @@ static LogicalResult checkTuning(ModuleOp source, const EntryPoint &entry,
   return checkWritable(flags.tune, source.getContext());
 }
 
-static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
-                                const Flags &flags,
+/// `source` is `input` in normal form.
+static LogicalResult checkFlags(ModuleOp input, ModuleOp source,
+                                const EntryPoint &entry, const Flags &flags,
                                 const CompileOptions &options) {
   if (failed(checkTuning(source, entry, flags, options)))
     return failure();
@@ -203,8 +204,8 @@ static LogicalResult checkFlags(ModuleOp source, const EntryPoint &entry,
            << " buffer(s), but there are " << flags.outputs.size()
            << " outputs";
   if (flags.check &&
-      (getWritten(entry).empty() || !collect<KernelOp>(source).empty() ||
-       source.lookupSymbol(kKernelModuleName)))
+      (getWritten(entry).empty() || !collect<KernelOp>(input).empty() ||
+       input.lookupSymbol(kKernelModuleName)))
     return emitError(entry.loc)
            << "--check needs a linalg program that writes a result, "
               "to compute the reference from";
@@ -234,7 +235,8 @@ static LogicalResult run(ModuleOp module, CompileOptions options,
   if (!source)
     return failure();
   FailureOr<EntryPoint> entry = chooseEntry(module, flags.entry);
-  if (failed(entry) || failed(checkFlags(*source, *entry, flags, options)))
+  if (failed(entry) ||
+      failed(checkFlags(*input, *source, *entry, flags, options)))
     return failure();
   FailureOr<Device> device = chooseDevice(module, flags);
   if (failed(device))

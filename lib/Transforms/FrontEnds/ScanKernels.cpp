@@ -44,8 +44,8 @@ struct Walk {
 private:
   Value combineInTeam(KernelBuilder &b, Value total, Int lane,
                       Int predecessors) const;
-  void buildTeam(KernelBuilder &b, SmallVector<Value> at, Int lane, Value result,
-                 bool findsTotals) const;
+  void buildTeam(KernelBuilder &b, SmallVector<Value> at, Int lane,
+                 Value result, bool findsTotals) const;
 };
 } // namespace
 
@@ -67,9 +67,9 @@ void Walk::buildTeam(KernelBuilder &b, SmallVector<Value> at, Int lane,
   Int to = (from + blockLength).min(scan.sizes[scan.dimension]), last = to - 1;
   if (findsTotals)
     from = from.max(scan.getFirst(b, last));
-  Value carry = earlier ? extractAlong(b, earlier, at, scan.dimension,
-                                       block.max(1) - 1)
-                        : buildZero(b, scan.elementType);
+  Value carry =
+      earlier ? extractAlong(b, earlier, at, scan.dimension, block.max(1) - 1)
+              : buildZero(b, scan.elementType);
   auto loop = scf::ForOp::create(b, from, to, b.index(lanes * kUnroll), carry);
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(loop.getBody());
@@ -90,9 +90,9 @@ void Walk::buildTeam(KernelBuilder &b, SmallVector<Value> at, Int lane,
                           scan.firsts ? start + lane - first : lane);
     Value both = scan.combine(b, carry, total);
     total = (first < start).select(both, total);
-    carry = lanes == 1 ? total
-                       : shuffle(b, total, kWarpThreads - 1,
-                                 gpu::ShuffleMode::IDX);
+    carry = lanes == 1
+                ? total
+                : shuffle(b, total, kWarpThreads - 1, gpu::ShuffleMode::IDX);
   }
   for (auto [start, total] : llvm::zip(starts, totals)) {
     Int index = start + lane;
@@ -122,23 +122,28 @@ Value Walk::build(KernelBuilder &host, bool findsTotals) const {
   return wrapInTensor(host, result);
 }
 
-static int64_t chooseLanes(const Scan &scan) {
+static int64_t chooseLanes(const Scan &scan, bool ignoresRows) {
   constexpr int64_t kShortRow = 16;
   int64_t stride = 1;
   for (Value size : ArrayRef(scan.sizes).drop_front(scan.dimension + 1))
-    stride = std::min(kWarpThreads,
-                      stride * getConstantIntValue(size).value_or(kWarpThreads));
-  bool isShort = getConstantIntValue(scan.sizes[scan.dimension])
-                     .value_or(INT64_MAX) <= kShortRow;
+    stride = ignoresRows ? kWarpThreads
+                         : std::min(kWarpThreads,
+                                    stride * getConstantIntValue(size).value_or(
+                                                 kWarpThreads));
+  bool isShort =
+      getConstantIntValue(scan.sizes[scan.dimension]).value_or(INT64_MAX) <=
+      kShortRow;
   return isShort || stride == kWarpThreads ? 1 : kWarpThreads;
 }
 
 static Value buildLevel(KernelBuilder &host, const Scan &scan,
                         bool mayCutDynamic) {
-  int64_t lanes = chooseLanes(scan), trip = lanes * kUnroll;
-  Int length = host(scan.sizes[scan.dimension]), threads = host.index(lanes);
   // In batch-invariant mode the order of a sum must not depend on its rows.
-  if (!hasInheritedAttr(&*host.getInsertionPoint(), kBatchInvariantAttrName))
+  bool ignoresRows =
+      hasInheritedAttr(&*host.getInsertionPoint(), kBatchInvariantAttrName);
+  int64_t lanes = chooseLanes(scan, ignoresRows), trip = lanes * kUnroll;
+  Int length = host(scan.sizes[scan.dimension]), threads = host.index(lanes);
+  if (!ignoresRows)
     for (auto [i, size] : llvm::enumerate(scan.sizes))
       if (static_cast<int64_t>(i) != scan.dimension)
         threads = threads * size;
@@ -160,12 +165,12 @@ static Value buildLevel(KernelBuilder &host, const Scan &scan,
   Value covered = (blocks == 1).select(host.index(1), blockLength);
   Value totals = Walk{scan, lanes, others, covered}.build(host, true);
   if (scan.firsts)
-    outer.firsts = generateAs(
-        host, host.getIndexType(), others,
-        [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
-          Int last = ((b(at[0]) + 1) * blockLength).min(length) - 1;
-          return scan.getFirst(b, last) / blockLength;
-        });
+    outer.firsts =
+        generateAs(host, host.getIndexType(), others,
+                   [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+                     Int last = ((b(at[0]) + 1) * blockLength).min(length) - 1;
+                     return scan.getFirst(b, last) / blockLength;
+                   });
   auto readTotal = [&](KernelBuilder &b,
                        const SmallVector<Value> &at) -> Value {
     return tensor::ExtractOp::create(b, totals, at);

@@ -18,8 +18,8 @@ static Value isBelowWithNaNLast(KernelBuilder &b, Value x, Value y) {
   return isNumber & Value(arith::CmpFOp::create(b, Predicate::ULT, x, y));
 }
 
-/// The same in IEEE's total order, which JAX's top-k follows. There, -NaN < -inf
-/// and -0 < 0.
+/// The same in IEEE's total order, which JAX's top-k follows. There, -NaN <
+/// -inf and -0 < 0.
 static Value isBelowTotally(KernelBuilder &b, Value x, Value y) {
   unsigned width = x.getType().getIntOrFloatBitWidth();
   Type bitsType = b.getIntegerType(width);
@@ -106,7 +106,9 @@ static std::optional<int64_t> countUsedPlaces(ForeignOp op, int64_t dimension) {
     auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
     if (isa<tensor::DimOp>(user))
       continue;
-    if (!slice || slice.getStaticOffsets()[dimension] != 0 ||
+    // A slice in a branch may be there because the row can be too short for it.
+    if (!slice || slice->getBlock() != op->getBlock() ||
+        slice.getStaticOffsets()[dimension] != 0 ||
         slice.getStaticStrides()[dimension] != 1 ||
         slice.isDynamicSize(dimension))
       return std::nullopt;

@@ -92,7 +92,7 @@ static void rewriteWindows(RewriterBase &rewriter, linalg::LinalgOp op) {
             applyPermutation(pad.getResultType().getShape(), undo)),
         inputs[0], applyPermutation(pad.getMixedLowPad(), undo),
         applyPermutation(pad.getMixedHighPad(), undo),
-        pad.getConstantPaddingValue());
+        b.recompute(pad.getConstantPaddingValue(), pad));
   for (AffineMap *map : {&maps.front(), &maps.back()})
     *map = AffineMap::getPermutationMap(undo, b.getContext()).compose(*map);
   linalg::GenericOp moved = cloneAsGeneric(

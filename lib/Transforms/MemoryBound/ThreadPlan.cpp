@@ -431,6 +431,15 @@ static void planSharing(const Group &group, ThreadPlan &plan) {
     plan.tapLoop = taps[loop];
 }
 
+/// Whether windows slide along `loop` with a stride. Each load of a warp then
+/// spreads over more sectors, the more results a thread takes.
+static bool skipsElements(const Group &group, unsigned loop) {
+  return llvm::any_of(group.loads, [&](const Access &access) {
+    return findTaps(group, access, loop) &&
+           getDistance(access.at.back(), loop, 1) > 1;
+  });
+}
+
 static void planReduction(const Group &group, ThreadPlan &plan,
                           int64_t gpuThreads) {
   SmallVector<double> votes = countVotes(group, group.loads);
@@ -446,6 +455,8 @@ static void planReduction(const Group &group, ThreadPlan &plan,
     votes = countVotes(group, group.outputs);
   plan.vectorLoop = elect(votes);
   plan.width = chooseWidth(group, plan, *plan.vectorLoop);
+  if (skipsElements(group, *plan.vectorLoop))
+    plan.width = std::min<int64_t>(plan.width, 2);
   planSharing(group, plan);
   if (plan.tapLoop) {
     plan.blockThreads = kWarpgroupThreads;
