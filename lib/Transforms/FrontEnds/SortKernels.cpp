@@ -40,8 +40,8 @@ static Item select(Int condition, const Item &x, const Item &y) {
 /// The smallest `power` for which `unit << power` is at least `size`.
 static Int findPower(KernelBuilder &host, Value size, int64_t unit) {
   if (std::optional<int64_t> known = getConstantIntValue(size))
-    return host.index(
-        llvm::Log2_64_Ceil(std::max<int64_t>(llvm::divideCeil(*known, unit), 1)));
+    return host.index(llvm::Log2_64_Ceil(
+        std::max<int64_t>(llvm::divideCeil(*known, unit), 1)));
   return findFirst(host, host.index(0), host.index(31),
                    [&](Int power) -> Value {
                      return host(size) < (host.index(unit) << power) + 1;
@@ -64,14 +64,15 @@ public:
 
 private:
   Int precedes(KernelBuilder &b, const Item &x, const Item &y) const {
-    return b(sort.precedes(b, ArrayRef(x).drop_back(), ArrayRef(y).drop_back()));
+    return b(
+        sort.precedes(b, ArrayRef(x).drop_back(), ArrayRef(y).drop_back()));
   }
   /// What is left of `count` items, once runs of `width` are sorted.
   Int countKept(Int count, Int width) const;
   SmallVector<Item> sortOwn(KernelBuilder &b, ItemReader read, Int first,
                             Int count) const;
   SmallVector<Item> merge(KernelBuilder &b, ItemReader read, Int first,
-                          Int count, Int width) const;
+                          Int count, Int width, bool readsGlobal) const;
   void storeItems(KernelBuilder &b, ArrayRef<Item> items, Int side,
                   ArrayRef<Value> row, Int first) const;
   void sortTiles(Int levels);
@@ -129,16 +130,28 @@ SmallVector<Item> SortWriter::sortOwn(KernelBuilder &b, ItemReader read,
 /// The items from `first` on, after the runs of `width` have merged in pairs.
 /// `count` items are left before that.
 SmallVector<Item> SortWriter::merge(KernelBuilder &b, ItemReader read,
-                                    Int first, Int count, Int width) const {
+                                    Int first, Int count, Int width,
+                                    bool readsGlobal) const {
   Int pitch = width.min(longestRun), merged = (width * 2).min(longestRun);
   Int rank = first & (merged - 1), left = first - rank;
   left = (merged == pitch).select(left * 2, left);
   Int right = (left + pitch).min(count), end = (right + pitch).min(count);
-  Int taken = findFirst(b, rank - rank.min(end - right), rank.min(right - left),
-                        [&](Int lefts) -> Value {
-                          Item y = read(right + rank - lefts - 1);
-                          return precedes(b, y, read(left + lefts));
-                        });
+  // How many of the first `places` come from the left run, within the bounds.
+  auto countLefts = [&](Int places, Int least, Int most) {
+    return findFirst(b, least.max(places - places.min(end - right)),
+                     most.min(right - left), [&](Int lefts) -> Value {
+                       Item y = read(right + places - lefts - 1);
+                       return precedes(b, y, read(left + lefts));
+                     });
+  };
+  // Far apart, each lane's probes would fetch sectors of their own. So all
+  // lanes first search for the start of their warp's places.
+  Int least = b.constant(b.getI32Type(), 0), shared = least;
+  if (readsGlobal) {
+    shared = rank & -(kWarpThreads * kThreadItems);
+    least = countLefts(shared, least, shared);
+  }
+  Int taken = countLefts(rank, least, least + (rank - shared));
 
   Int last = count - 1, i = left + taken, j = right + rank - taken;
   Item x = read(i.min(last)), y = read(j.min(last));
@@ -168,10 +181,11 @@ void SortWriter::storeItems(KernelBuilder &b, ArrayRef<Item> items, Int side,
     for (const Item &item : items)
       elements.push_back(item[field]);
     auto all = VectorType::get(kThreadItems, type);
-    vector::StoreOp::create(
-        b, vector::FromElementsOp::create(b, all, elements), buffers[field], at,
-        /*nontemporal=*/false,
-        llvm::Align(std::min<int64_t>(kThreadItems * getElementBytes(all), 16)));
+    vector::StoreOp::create(b, vector::FromElementsOp::create(b, all, elements),
+                            buffers[field], at,
+                            /*nontemporal=*/false,
+                            llvm::Align(std::min<int64_t>(
+                                kThreadItems * getElementBytes(all), 16)));
   }
 }
 
@@ -184,7 +198,8 @@ void SortWriter::sortTiles(Int levels) {
   Int tiles = host.index(1);
   for (Value count : counts)
     tiles = tiles * count;
-  auto kernel = KernelOp::create(host, (tiles * team).ceilDiv(threads), threads);
+  auto kernel =
+      KernelOp::create(host, (tiles * team).ceilDiv(threads), threads);
   KernelBuilder b(kernel);
   b.createBlock(&kernel.getRegion());
   SmallVector<Value> shared;
@@ -232,7 +247,8 @@ void SortWriter::sortTiles(Int levels) {
     Int side = level & 1, width = (b.index(kThreadItems) << level).to(i32);
     auto read = [&](Int place) { return load(side, place); };
     b.when(first < countKept(count, width * 2), [&] {
-      store(side ^ 1, merge(b, read, first, countKept(count, width), width));
+      store(side ^ 1, merge(b, read, first, countKept(count, width), width,
+                            /*readsGlobal=*/false));
     });
   });
   Int isKept = first < countKept(count, b(tile).to(i32));
@@ -252,22 +268,23 @@ void SortWriter::mergeRuns(Int width, Int side) {
   Int count = countKept(length, width);
   SmallVector<Value> counts(rowSizes);
   counts.push_back(countKept(length, width * 2).ceilDiv(kThreadItems));
-  KernelOp kernel = host.flatKernel(counts, [&](KernelBuilder &b,
-                                                SmallVector<Value> row) {
-    Type i32 = b.getI32Type();
-    Int first = b(row.pop_back_val()) * kThreadItems;
-    auto read = [&](Int place) {
-      SmallVector<Value> at{side};
-      llvm::append_range(at, row);
-      at.push_back(place.to(b.getIndexType()));
-      return llvm::map_to_vector(buffers, [&](Value buffer) -> Value {
-        return memref::LoadOp::create(b, buffer, at);
+  KernelOp kernel =
+      host.flatKernel(counts, [&](KernelBuilder &b, SmallVector<Value> row) {
+        Type i32 = b.getI32Type();
+        Int first = b(row.pop_back_val()) * kThreadItems;
+        auto read = [&](Int place) {
+          SmallVector<Value> at{side};
+          llvm::append_range(at, row);
+          at.push_back(place.to(b.getIndexType()));
+          return llvm::map_to_vector(buffers, [&](Value buffer) -> Value {
+            return memref::LoadOp::create(b, buffer, at);
+          });
+        };
+        SmallVector<Item> items =
+            merge(b, read, first.to(i32), b(count).to(i32), b(width).to(i32),
+                  /*readsGlobal=*/true);
+        storeItems(b, items, b(side) ^ 1, row, first);
       });
-    };
-    SmallVector<Item> items =
-        merge(b, read, first.to(i32), b(count).to(i32), b(width).to(i32));
-    storeItems(b, items, b(side) ^ 1, row, first);
-  });
   overlapWithNeighbours(kernel);
   addNote(kernel, "purpose", "merges sorted runs");
 }
