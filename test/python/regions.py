@@ -51,10 +51,13 @@ class Backend:
     def count_regions(self):
         return [sum(node.target is REGION for node in graph.nodes) for graph in self.graphs]
 
-    def list_left(self, kinds=(Kind.POINTWISE, Kind.OTHER, Kind.PRODUCT)):
-        """The ops that stayed with Inductor although there is a rule for them."""
+    def list_left(self, kinds=(Kind.POINTWISE, Kind.OTHER, Kind.PRODUCT), dtype=None):
+        """The ops, of any or of one dtype, that stayed with Inductor although they have a rule."""
         nodes = [node for graph in self.graphs for node in graph.nodes if node.target in RULES]
-        return [node.target.__name__ for node in nodes if RULES[node.target].kind in kinds]
+        nodes = [node for node in nodes if RULES[node.target].kind in kinds]
+        return [
+            node.target.__name__ for node in nodes if not dtype or node.meta["val"].dtype == dtype
+        ]
 
     def draw(self, *shape, dtype=torch.bfloat16):
         return torch.randn(shape, device=self.place).to(dtype)

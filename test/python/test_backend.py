@@ -75,8 +75,8 @@ def test_hugging_face(backend, scenes, kind):
     model = model.bfloat16().requires_grad_(False)
     actual, expected = backend.compile(model)(*inputs), model(*inputs)
     assert (actual - expected).norm() < 0.02 * expected.norm()
-    # Only RoPE's angles are left, which are a product in exact f32.
-    assert len(backend.list_left([Kind.PRODUCT])) <= 1
+    # Only products in exact f32 are left: RoPE's angles, and attention that PyTorch decomposes.
+    assert backend.list_left([Kind.PRODUCT]) == backend.list_left([Kind.PRODUCT], torch.float32)
 
 
 def test_autocast_and_a_dynamic_batch_in_training(backend):
