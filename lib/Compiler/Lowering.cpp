@@ -46,7 +46,8 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
     return outcome;
   };
   if (failed(reach("input", [](OpPassManager &pm) {
-        pm.addPass(createGemmNormalize({/*everything=*/true, /*asWritten=*/false, /*chip=*/""}));
+        pm.addPass(createGemmNormalize(
+            {/*everything=*/true, /*asWritten=*/false, /*chip=*/""}));
       })))
     return failure();
 
@@ -75,7 +76,8 @@ LogicalResult gemm::lowerToNVVM(ModuleOp module,
 OwningOpRef<ModuleOp> gemm::cloneNormalized(ModuleOp module, bool asWritten) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager pm(module.getContext());
-  pm.addPass(createGemmNormalize({/*everything=*/true, asWritten, /*chip=*/""}));
+  pm.addPass(
+      createGemmNormalize({/*everything=*/true, asWritten, /*chip=*/""}));
   return succeeded(pm.run(*copy)) ? std::move(copy) : nullptr;
 }
 

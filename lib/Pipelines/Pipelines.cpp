@@ -86,7 +86,8 @@ void gemm::addLoweringToNVVM(OpPassManager &pm) {
 
 static void buildToNVGPU(OpPassManager &pm, const PipelineOptions &options,
                          bool isWholeModule) {
-  pm.addPass(createGemmNormalize({/*everything=*/isWholeModule, /*asWritten=*/false, options.chip}));
+  pm.addPass(createGemmNormalize(
+      {/*everything=*/isWholeModule, /*asWritten=*/false, options.chip}));
   pm.addPass(createGemmApplySchedule({options.chip, options.schedule}));
   addLoweringToNVGPU(pm);
 }

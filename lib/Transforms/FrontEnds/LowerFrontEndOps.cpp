@@ -84,8 +84,9 @@ LogicalResult gemm::lowerFrontEndOps(Operation *function, bool buildsKernels) {
     if (!llvm::is_contained({kTorchDialect, kIreeDialect},
                             op->getName().getDialectNamespace()))
       return WalkResult::advance();
-    return failed(lower(ForeignOp(op, buildsKernels && needsKernel(op)))) ? WalkResult::interrupt()
-                                        : WalkResult::skip();
+    return failed(lower(ForeignOp(op, buildsKernels && needsKernel(op))))
+               ? WalkResult::interrupt()
+               : WalkResult::skip();
   });
   return failure(result.wasInterrupted());
 }

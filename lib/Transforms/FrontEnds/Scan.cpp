@@ -1,9 +1,9 @@
 //===- Scan.cpp - Running totals along one dimension ----------------------===//
 //
-// In linalg, the dimension is cut into blocks. An element's total is that of all
-// earlier blocks, combined with the terms of its own block up to itself. The
-// totals of the blocks come from a scan in turn, so the work is linear in the
-// length.
+// In linalg, the dimension is cut into blocks. An element's total is that of
+// all earlier blocks, combined with the terms of its own block up to itself.
+// The totals of the blocks come from a scan in turn, so the work is linear in
+// the length.
 //
 //===----------------------------------------------------------------------===//
 
@@ -23,8 +23,7 @@ constexpr int64_t kLongestUncut = 64;
 constexpr int kDynamicLevels = 3;
 
 Int Scan::getFirst(KernelBuilder &b, Value index) const {
-  return firsts ? b(tensor::ExtractOp::create(b, firsts, index))
-                     : b.index(0);
+  return firsts ? b(tensor::ExtractOp::create(b, firsts, index)) : b.index(0);
 }
 
 /// Combines the terms from `first` to `last`, both included, in the row `at`.

@@ -126,10 +126,11 @@ Value Scatter::readUpdate(KernelBuilder &b, SmallVector<Value> at,
 /// The result is arbitrary if `row` stands for no row.
 Value Scatter::readOriginal(KernelBuilder &b, SmallVector<Value> at, Int row) {
   Type type = getElementTypeOrSelf(table);
-  return b.either(b.index(0) < rowCount, [&](bool exists) -> SmallVector<Value> {
-    return {exists ? extractAlong(b, table, at, 0, row.min(b(rowCount) - 1))
-                   : buildZero(b, type)};
-  })[0];
+  return b.either(
+      b.index(0) < rowCount, [&](bool exists) -> SmallVector<Value> {
+        return {exists ? extractAlong(b, table, at, 0, row.min(b(rowCount) - 1))
+                       : buildZero(b, type)};
+      })[0];
 }
 
 static Int read(KernelBuilder &b, Value vector, Value index) {
@@ -180,7 +181,9 @@ Value Scatter::applyAll(KernelBuilder &host, Value rows, Value order,
     Value both = combine(b, convertFloats(b, old, wide), update);
     return (read(b, firsts, at[0]) == at[0]).select(both, update);
   };
-  Scan scan{wide, getElementTypeOrSelf(table), sizes, /*dimension=*/0, term, combine, firsts};
+  Scan scan{
+      wide,  getElementTypeOrSelf(table), sizes, /*dimension=*/0, term, combine,
+      firsts};
   scan.isAssociative = op.isKnownAssociative();
   // Term by term, the totals that nothing reads would take quadratic time.
   if (!scan.isAssociative)
@@ -196,10 +199,11 @@ Value Scatter::applyAll(KernelBuilder &host, Value rows, Value order,
 Sorted Scatter::sortUpdates(KernelBuilder &host) {
   bool isSmall = getConstantIntValue(rowCount).value_or(INT64_MAX) <= INT32_MAX;
   Type type = host.getIntegerType(isSmall ? 32 : 64);
-  Value rows = generateAs(host, type, sizes[0],
-                          [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
-                            return b(findRow(b, at[0])).to(type);
-                          });
+  Value rows =
+      generateAs(host, type, sizes[0],
+                 [&](KernelBuilder &b, SmallVector<Value> at) -> Value {
+                   return b(findRow(b, at[0])).to(type);
+                 });
   auto precedes = [](KernelBuilder &b, ValueRange x, ValueRange y) -> Value {
     return b(x[0]) < y[0];
   };

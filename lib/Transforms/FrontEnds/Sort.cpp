@@ -1,8 +1,8 @@
 //===- Sort.cpp - A stable sort along one dimension -----------------------===//
 //
 // In linalg, this is a merge sort of indices, with one op for each doubling of
-// the sorted runs. Each place of a merged run finds its element on its own, by a
-// binary search for how many of the earlier places come from the left run.
+// the sorted runs. Each place of a merged run finds its element on its own, by
+// a binary search for how many of the earlier places come from the left run.
 //
 //===----------------------------------------------------------------------===//
 
@@ -61,8 +61,8 @@ static Value findOrder(KernelBuilder &host, const Sort &sort) {
   Value order = mergeRuns(host, sort, nullptr, host.index(1));
   if (std::optional<int64_t> length = getConstantIntValue(size)) {
     for (uint64_t width = 2; width < static_cast<uint64_t>(*length); width *= 2)
-      order = mergeRuns(host, sort, order,
-                        host.index(static_cast<int64_t>(width)));
+      order =
+          mergeRuns(host, sort, order, host.index(static_cast<int64_t>(width)));
     return order;
   }
   Int one = host.index(1);
@@ -78,8 +78,9 @@ static Value findOrder(KernelBuilder &host, const Sort &sort) {
 }
 
 Int Sorted::readOrder(KernelBuilder &b, ValueRange at) const {
-  return b(getValueOrCreateCastToIndexLike(
-      b, b.getLoc(), b.getIndexType(), tensor::ExtractOp::create(b, order, at)));
+  return b(
+      getValueOrCreateCastToIndexLike(b, b.getLoc(), b.getIndexType(),
+                                      tensor::ExtractOp::create(b, order, at)));
 }
 
 Value Sorted::permute(KernelBuilder &host, Value source,

@@ -137,7 +137,8 @@ struct Normalize : gemm::impl::GemmNormalizeBase<Normalize> {
 
   LogicalResult normalizeFunction(Operation *function) {
     IRRewriter rewriter(&getContext());
-    if (everything && failed(lowerFrontEndOps(function, /*buildsKernels=*/!asWritten)))
+    if (everything &&
+        failed(lowerFrontEndOps(function, /*buildsKernels=*/!asWritten)))
       return failure();
     if (!asWritten)
       requireStaticSizes(function);

@@ -38,7 +38,8 @@ Value gemm::combine(KernelBuilder &b, const Combiner &combiner, Value x,
   return b.OpBuilder::create(state)->getResult(0);
 }
 
-Value gemm::shuffle(KernelBuilder &b, Value value, int32_t offset, gpu::ShuffleMode mode) {
+Value gemm::shuffle(KernelBuilder &b, Value value, int32_t offset,
+                    gpu::ShuffleMode mode) {
   Type type = value.getType(), i32 = b.getI32Type();
   unsigned bits = type.getIntOrFloatBitWidth();
   Type own = b.getIntegerType(bits),
@@ -52,7 +53,8 @@ Value gemm::shuffle(KernelBuilder &b, Value value, int32_t offset, gpu::ShuffleM
   Int mine = b(resize(b.createOrFold<arith::BitcastOp>(own, value), whole)),
       theirs = b.constant(whole, 0);
   for (unsigned shift = 0; shift < bits; shift += 32) {
-    Value word = gpu::ShuffleOp::create(b, resize(mine >> shift, i32), offset, kWarpThreads, mode)
+    Value word = gpu::ShuffleOp::create(b, resize(mine >> shift, i32), offset,
+                                        kWarpThreads, mode)
                      .getShuffleResult();
     theirs = (b(resize(word, whole)) << shift) | theirs;
   }
@@ -94,7 +96,8 @@ SmallVector<Value> gemm::combineAcrossTeam(KernelBuilder &b, RowTeam team,
   int64_t lanes = team.isContiguous ? std::min(team.threads, kWarpThreads) : 1;
   for (auto [combiner, total] : llvm::zip(combiners, totals))
     for (int32_t mask = 1; mask < lanes; mask *= 2)
-      total = combine(b, combiner, total, shuffle(b, total, mask, gpu::ShuffleMode::XOR));
+      total = combine(b, combiner, total,
+                      shuffle(b, total, mask, gpu::ShuffleMode::XOR));
   int64_t members = team.threads / lanes;
   if (members == 1)
     return totals;
