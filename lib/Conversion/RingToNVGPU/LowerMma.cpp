@@ -61,8 +61,8 @@ struct FragmentPattern : OpConversionPattern<OpT> {
 template <typename OpT>
 using FragmentsOf = typename FragmentPattern<OpT>::Adaptor;
 
-static SmallVector<Value> buildZero(KernelBuilder &b, AccumulatorZeroOp op,
-                                    FragmentsOf<AccumulatorZeroOp>) {
+static SmallVector<Value> buildZeroSums(KernelBuilder &b, AccumulatorZeroOp op,
+                                        FragmentsOf<AccumulatorZeroOp>) {
   AccumulatorType acc = op.getType();
   SmallVector<Type> types = getSlabStorage(acc);
   SmallVector<Value> zero, slabs;
@@ -191,7 +191,8 @@ static LogicalResult lowerMma(KernelOp kernel) {
   });
   MLIRContext *context = kernel.getContext();
   RewritePatternSet patterns(context);
-  patterns.add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZero)
+  patterns
+      .add<FragmentPattern<AccumulatorZeroOp>>(types, context, buildZeroSums)
       .add<FragmentPattern<AccumulatorPlaceOp>>(types, context, buildPlace)
       .add<FragmentPattern<AccumulatorAddOp>>(types, context, buildAdd)
       .add<FragmentPattern<AccumulatorScaleOp>>(types, context, buildScale)
